@@ -1,4 +1,4 @@
-//! The figures and the plots in docs/lab.md and docs/twin.md: `cargo bench -p clawfleet-lab --bench lab [-- PART...]`.
+//! The lab's and the twin's figures and plots in docs/: `cargo bench -p clawfleet-lab --bench lab [-- PART...]`.
 //!
 //! The parts are `speed`, `walls`, `planner`, `plots`, `assumed` and `calibration`. Speed is measured in the thread's
 //! processor time, so other work on the machine hardly moves it. All else is seeded, and comes out the same each time.
