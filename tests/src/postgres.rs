@@ -64,6 +64,20 @@ impl Postgres {
         format!("postgres://clawfleet@127.0.0.1:{}/{name}", self.port)
     }
 
+    /// A database as SQL, from `pg_dump`.
+    pub fn dump(&self, url: &str) -> String {
+        run(self.program("pg_dump").args(["--no-owner", url])).ok()
+    }
+
+    /// Makes a database from such a dump, and returns its URL.
+    pub fn load(&self, dump: &str) -> String {
+        let (url, file) = (self.database(), self.folder.path().join("dump.sql"));
+        fs::write(&file, dump).unwrap();
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();
+        run(self.program("psql").args(["--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file=dump.sql", &url])).ok();
+        url
+    }
+
     fn client(&self, name: &str) -> Command {
         let mut command = self.program(name);
         command.args(["-h", "127.0.0.1", "-U", "clawfleet", "-p", &self.port.to_string()]);
