@@ -21,7 +21,7 @@ They take --json, and every change takes --dry-run. `clawfleet COMMAND --help` s
 
 pub fn grouped(program: Command) -> Command {
     let (header, literal) = (*program.get_styles().get_header(), *program.get_styles().get_literal());
-    let mut rest: Vec<_> = program.get_subcommands().filter(|command| !command.is_hide_set()).collect();
+    let mut rest: Vec<_> = program.get_subcommands().collect();
     let width = rest.iter().map(|command| command.get_name().len()).max().unwrap_or_default();
     let mut text = String::new();
     for (place, (heading, names)) in GROUPS.iter().enumerate() {

@@ -12,7 +12,6 @@ mod lab;
 mod operator;
 mod trust;
 
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -42,17 +41,13 @@ enum Command {
     Tune(lab::TuneArgs),
     /// Print a script that completes these commands in your shell
     Completions { shell: clap_complete::Shell },
-    /// One of the demo's cabinets: `cabinetd`, tied to the life of its parent.
-    #[command(hide = true)]
-    DemoCabinet {
-        parent: i32,
-        #[arg(last = true)]
-        args: Vec<OsString>,
-    },
 }
 
 fn main() -> ExitCode {
     clawfleet_host::run_if_policy_child();
+    if let Some(code) = demo::run_if_cabinet() {
+        return code;
+    }
     let cli = Cli::from_arg_matches(&help::grouped(Cli::command()).get_matches()).unwrap_or_else(|error| error.exit());
     let result = match cli.command {
         Command::Operator(command) => operator::run(command),
@@ -62,13 +57,6 @@ fn main() -> ExitCode {
         Command::Sim(args) => lab::sim(&args),
         Command::Tune(args) => lab::tune(&args),
         Command::Completions { shell } => completions(shell),
-        Command::DemoCabinet { parent, args } => match demo::end_with(parent) {
-            Ok(()) => {
-                cabinetd::config::link_hardware(clawfleet_twin::clawfleet_plugin);
-                return cabinetd::main(args);
-            }
-            Err(error) => Err(error),
-        },
     };
     match result {
         Err(error) if !is_closed_pipe(&error) => {

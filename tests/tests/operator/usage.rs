@@ -51,6 +51,13 @@ fn bad_usage_exits_2_and_says_what_to_type() {
 }
 
 #[test]
+fn only_real_commands_are_offered_for_a_typo_and_in_completions() {
+    let typo = run(&mut clawfleet("cabinet")).stderr;
+    assert!(typo.contains("'cabinets'") && !typo.contains("demo-cabinet"), "{typo}");
+    assert!(!run(&mut clawfleet("completions bash")).ok().contains("demo-cabinet"));
+}
+
+#[test]
 fn a_closed_pipe_is_no_error_and_a_full_disk_is() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);

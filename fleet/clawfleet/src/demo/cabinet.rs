@@ -4,13 +4,13 @@ use std::fs::{self, File};
 use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use clawfleet_protocol::message::Telemetry;
 use clawfleet_protocol::topic::Name;
 use rustix::process::{Pid, Signal, getppid, kill_process, set_parent_process_death_signal};
@@ -20,6 +20,8 @@ use super::{FLEET, LOOK_EVERY, PATIENCE, player};
 
 /// Many more at once starve one another, and a policy that misses its deadline stops its daemon's start.
 const BOOT_TOGETHER: u8 = 4;
+/// Followed by the demo's process id, and `cabinetd`'s command line.
+const CABINET_ARGUMENT: &str = "demo-cabinet";
 const SITES: [&str; 4] = ["Mall", "Arcade", "Cinema", "Station"];
 
 #[derive(Debug)]
@@ -59,7 +61,7 @@ impl Cabinet {
         fs::create_dir(&folder)?;
         fs::write(&config, config_text(&id, broker, key, games, twin.is_some()))?;
         let daemon = Command::new(std::env::current_exe()?)
-            .args(["demo-cabinet", &std::process::id().to_string(), "--", "cabinetd", "run", "--config"])
+            .args([CABINET_ARGUMENT, &std::process::id().to_string(), "cabinetd", "run", "--config"])
             .arg(&config)
             .stdin(Stdio::null())
             .stdout(Stdio::null())
@@ -130,11 +132,18 @@ impl Drop for Cabinet {
     }
 }
 
-/// In a cabinet's process: stop when `parent` ends, even by SIGKILL.
-pub fn end_with(parent: i32) -> Result<()> {
-    set_parent_process_death_signal(Some(Signal::TERM))?;
-    ensure!(getppid() == Pid::from_raw(parent.max(0)), "the demo has already ended");
-    Ok(())
+/// In a cabinet's process, runs `cabinetd` until it or the demo ends, even by SIGKILL. It is no command of the
+/// parser's, which would offer it for a typo and in completions.
+pub fn run_if_cabinet() -> Option<ExitCode> {
+    let mut args = std::env::args_os().skip(1);
+    args.next().filter(|first| first == CABINET_ARGUMENT)?;
+    let parent = args.next().and_then(|parent| Pid::from_raw(parent.to_str()?.parse::<i32>().ok()?.max(0)));
+    if set_parent_process_death_signal(Some(Signal::TERM)).is_err() || parent.is_none() || getppid() != parent {
+        crate::operator::output::note("error: the demo has already ended");
+        return Some(ExitCode::FAILURE);
+    }
+    cabinetd::config::link_hardware(clawfleet_twin::clawfleet_plugin);
+    Some(cabinetd::main(args))
 }
 
 /// The mock's gantry is ten times as fast as a real one, so that there is something to see. The twin runs slow on a busy

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-pub use cabinet::end_with;
+pub use cabinet::run_if_cabinet;
 use clawfleet_hub::Role;
 use clawfleet_hub::cabinets::Sync;
 use clawfleet_hub::settings::ChangeSettings;
