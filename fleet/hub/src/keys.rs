@@ -70,6 +70,11 @@ impl Ring {
     }
 }
 
+/// It changes with each rotation, and costs far less than loading the keys.
+pub(crate) fn newest_number(tx: &mut Tx) -> Result<i64> {
+    tx.one("SELECT MAX(number) FROM signing_keys", params![])
+}
+
 pub(crate) fn add(tx: &mut Tx) -> Result<PublicKey> {
     let seed = Hex(text::random::<32>()?);
     let public = FleetKey::from_seed(seed.0).public();

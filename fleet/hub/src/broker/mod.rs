@@ -1,8 +1,10 @@
 //! The hub's connection to its broker, and the thread that works through what arrives.
 //!
 //! The connection only files messages in the inbox and never waits for the database, so the broker never finds the hub
-//! slow. `worker` does the rest.
+//! slow. `worker` does the rest, with `intake` to read the mail and `lead` to learn whether this hub leads.
 
+mod intake;
+mod lead;
 mod worker;
 
 use std::sync::{Arc, Condvar, Mutex};

@@ -9,9 +9,11 @@ use rumqttc::v5::{AsyncClient, ClientError};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
+use super::intake::Intake;
+use super::lead::Lead;
 use super::{DeskState, Session};
 use crate::db::lock;
-use crate::engine::{Engine, News, Outgoing, Standing};
+use crate::engine::{Engine, Mail, Outgoing, Standing};
 use crate::{Error, Hub};
 
 /// The longest between looks at the duties. It is how soon a change made through another hub is noticed.
@@ -20,93 +22,104 @@ const IDLE: Duration = Duration::from_millis(500);
 const BUSY: Duration = Duration::from_millis(50);
 /// A trickle of mail is gathered for this long, so that one cabinet cannot keep the database to itself.
 const SHORTEST_TURN: Duration = Duration::from_millis(5);
-const LEAD_EVERY: Duration = Duration::from_secs(1);
+const AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 pub fn run(hub: &Hub, runtime: &Handle, set_leading: &watch::Sender<Option<bool>>) {
-    let (mut engine, mut generation) = (Engine::new(hub.clone(), Standing::CutOff), 0);
-    let (mut attend_at, mut lead_at) = (Instant::now(), Instant::now());
-    let (mut last_failure, mut read_ahead, mut spent): (Option<Error>, Vec<News>, Vec<News>) = Default::default();
+    let (engine, lead) = (Engine::new(hub.clone(), Standing::CutOff), Lead::new(hub, set_leading));
+    let (intake, session, generation, attend_at) = (Intake::default(), None, 0, Instant::now());
+    let mut worker = Worker { hub, runtime, engine, lead, intake, session, generation, attend_at };
+    let mut last_failure = None;
     loop {
-        if Instant::now() >= lead_at {
-            let leads = hub.db().leads();
-            hub.set_leading(leads);
-            set_leading.send_if_modified(|known| known.replace(leads) != Some(leads));
-            lead_at = Instant::now() + LEAD_EVERY;
-            // A failing database is reported below, and a folder that cannot be written was at the start.
-            let _ = hub.write_public_key();
-        }
-        let is_quiet = |state: &mut DeskState| {
-            let has_mail = !state.inbox.is_empty() || !read_ahead.is_empty();
-            !has_mail && !state.is_woken && !state.is_stopping && state.generation == generation
-        };
-        let wait = attend_at.saturating_duration_since(Instant::now());
-        let waited = hub.desk().changed.wait_timeout_while(lock(&hub.desk().state), wait, is_quiet);
-        let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        if state.is_stopping {
-            drop(state);
-            return hub.db().resign();
-        }
-        let (mail, is_woken, session) =
-            (state.inbox.take_turn(), std::mem::take(&mut state.is_woken), state.session.clone());
-        let (is_caught_up, is_new) =
-            (state.inbox.is_empty(), std::mem::replace(&mut generation, state.generation) != state.generation);
-        drop(state);
-        if is_new {
-            let standing = |session: &Session| if session.is_leading { Standing::Leading } else { Standing::Following };
-            engine = Engine::new(hub.clone(), session.as_ref().map_or(Standing::CutOff, standing));
-            read_ahead.clear();
-        }
-        let send =
-            |outgoing| _ = session.as_ref().map(|session| runtime.block_on(send(hub, &session.client, outgoing)));
-
-        let mut failure: Option<Error> = None;
-        if !mail.is_empty() || !read_ahead.is_empty() || !is_caught_up {
-            let started = Instant::now();
-            let is_backlog = !mail.is_empty() && !is_caught_up;
-            let read = || mail.into_iter().map(News::read).collect::<Vec<_>>();
-            let absorbed = if !is_backlog && read_ahead.is_empty() {
-                engine.absorb(&read()).map(send)
-            } else {
-                // In a backlog, one turn is read, and the last one freed, while the one between is stored.
-                let last = std::mem::replace(&mut spent, std::mem::take(&mut read_ahead));
-                std::thread::scope(|scope| {
-                    let reader = scope.spawn(|| {
-                        drop(last);
-                        read()
-                    });
-                    let absorbed = engine.absorb(&spent).map(send);
-                    read_ahead = reader.join().unwrap_or_default();
-                    absorbed
-                })
-            };
-            if let Err(error) = absorbed {
-                // Statuses and reports were lost with it, and only a new connection brings them again.
-                set_leading.send_replace(None);
-                (failure, lead_at) = (Some(error), Instant::now());
-            }
-            attend_at = attend_at.min(Instant::now() + BUSY);
-            std::thread::sleep(SHORTEST_TURN.saturating_sub(started.elapsed()));
-        }
-        if is_woken || Instant::now() >= attend_at {
-            attend_at = Instant::now() + IDLE;
-            if hub.is_leading() && session.as_ref().is_none_or(|session| session.is_leading) {
-                match engine.attend(is_caught_up && read_ahead.is_empty()) {
-                    Ok((outgoing, has_more)) => {
-                        send(outgoing);
-                        attend_at = if has_more { Instant::now() } else { attend_at };
-                    }
-                    Err(error) => failure = Some(error),
-                }
-            }
-        }
-        if let Some(error) = failure {
+        worker.lead.keep();
+        let Some(Turn { mail, is_woken, is_caught_up }) = worker.wait() else { return hub.db().resign() };
+        let stored = worker.store(mail, is_caught_up);
+        if let Err(error) = worker.attend(is_woken, is_caught_up).and(stored) {
             if last_failure.as_ref() != Some(&error) {
                 tracing::error!("{error}");
             }
             last_failure = Some(error);
-            std::thread::sleep(LEAD_EVERY);
+            std::thread::sleep(AFTER_FAILURE);
         }
     }
+}
+
+struct Worker<'a> {
+    hub: &'a Hub,
+    runtime: &'a Handle,
+    lead: Lead<'a>,
+    /// These four belong to one connection.
+    engine: Engine,
+    intake: Intake,
+    session: Option<Session>,
+    generation: u64,
+    attend_at: Instant,
+}
+
+struct Turn {
+    mail: Vec<Mail>,
+    is_woken: bool,
+    /// No more mail waits in the inbox.
+    is_caught_up: bool,
+}
+
+impl Worker<'_> {
+    /// Until there is something to do. `None` when the hub is stopping.
+    fn wait(&mut self) -> Option<Turn> {
+        let is_quiet = |state: &mut DeskState| {
+            let has_mail = !state.inbox.is_empty() || !self.intake.is_empty();
+            !has_mail && !state.is_woken && !state.is_stopping && state.generation == self.generation
+        };
+        let (desk, wait) = (self.hub.desk(), self.attend_at.saturating_duration_since(Instant::now()));
+        let waited = desk.changed.wait_timeout_while(lock(&desk.state), wait, is_quiet);
+        let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        if state.is_stopping {
+            return None;
+        }
+        let (mail, is_woken) = (state.inbox.take_turn(), std::mem::take(&mut state.is_woken));
+        let (is_caught_up, generation) = (state.inbox.is_empty(), state.generation);
+        self.session.clone_from(&state.session);
+        drop(state);
+        if std::mem::replace(&mut self.generation, generation) != generation {
+            let standing = |session: &Session| if session.is_leading { Standing::Leading } else { Standing::Following };
+            self.engine = Engine::new(self.hub.clone(), self.session.as_ref().map_or(Standing::CutOff, standing));
+            self.intake = Intake::default();
+        }
+        Some(Turn { mail, is_woken, is_caught_up })
+    }
+
+    fn store(&mut self, mail: Vec<Mail>, is_caught_up: bool) -> Result<(), Error> {
+        if mail.is_empty() && self.intake.is_empty() && is_caught_up {
+            return Ok(());
+        }
+        let (started, post) = (Instant::now(), post(self.hub, self.runtime, self.session.as_ref()));
+        let stored = self.intake.take(mail, is_caught_up, |news| self.engine.absorb(news).map(post));
+        if stored.is_err() {
+            // Statuses and reports were lost with it, and only a new connection brings them again.
+            self.lead.reconnect();
+        }
+        self.attend_at = self.attend_at.min(Instant::now() + BUSY);
+        std::thread::sleep(SHORTEST_TURN.saturating_sub(started.elapsed()));
+        stored
+    }
+
+    fn attend(&mut self, is_woken: bool, is_caught_up: bool) -> Result<(), Error> {
+        if !is_woken && Instant::now() < self.attend_at {
+            return Ok(());
+        }
+        self.attend_at = Instant::now() + IDLE;
+        if self.hub.is_leading() && self.session.as_ref().is_none_or(|session| session.is_leading) {
+            let (outgoing, has_more) = self.engine.attend(is_caught_up && self.intake.is_empty())?;
+            post(self.hub, self.runtime, self.session.as_ref())(outgoing);
+            if has_more {
+                self.attend_at = Instant::now();
+            }
+        }
+        Ok(())
+    }
+}
+
+fn post(hub: &Hub, runtime: &Handle, session: Option<&Session>) -> impl FnOnce(Vec<Outgoing>) {
+    move |outgoing| _ = session.map(|session| runtime.block_on(send(hub, &session.client, outgoing)))
 }
 
 /// It fails only when the connection has, and the next one makes up for whatever was not sent.
