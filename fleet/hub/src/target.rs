@@ -74,8 +74,17 @@ impl From<Target> for String {
 }
 
 impl Target {
-    /// The layers that a change to it is written to.
+    /// The layers that a change to it is written to. A revoked cabinet takes none.
     pub fn scopes(&self, tx: &mut Tx, by: &Actor) -> Result<Vec<Scope>> {
+        let scopes = self.layers(tx, by)?;
+        if let Self::Cabinet(id) = self {
+            cabinets::find(tx, by, id.as_str())?.in_fleet()?;
+        }
+        Ok(scopes)
+    }
+
+    /// The same for reading, which a revoked cabinet allows.
+    pub fn layers(&self, tx: &mut Tx, by: &Actor) -> Result<Vec<Scope>> {
         Ok(match self {
             Self::Fleet => vec![Scope::Fleet],
             Self::Site(name) => vec![Scope::Site(sites::find(tx, by, name)?)],
@@ -86,7 +95,7 @@ impl Target {
                         ..error
                     });
                 }
-                found => vec![Scope::Cabinet(found?.in_fleet()?.number)],
+                found => vec![Scope::Cabinet(found?.number)],
             },
             Self::Tag(tag) => {
                 let sql = "SELECT c.number FROM cabinets c JOIN tags t ON t.cabinet = c.number WHERE c.revoked = 0";

@@ -202,6 +202,16 @@ pub struct Rejection {
     /// `null` if the message had none that could be read.
     pub version: Option<u64>,
     pub reason: String,
+    /// Whether only a higher version could be taken. The first cabinets do not send it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stale: Option<bool>,
+}
+
+impl Rejection {
+    /// A cabinet that does not send `stale` says it in these words.
+    pub fn is_stale(&self) -> bool {
+        self.stale.unwrap_or_else(|| self.reason.contains("is stale"))
+    }
 }
 
 /// `plugin/want`: asks for the part of a plugin's file that begins at `offset`.

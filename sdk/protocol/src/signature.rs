@@ -98,6 +98,7 @@ pub enum Distrust {
     Unsigned,
     #[error("its signature is not a trusted key's, or it was altered, or it was signed for another topic")]
     BadSignature,
+    /// Hubs know this refusal of a command by its text, which must therefore never change.
     #[error("it was signed for another connection, so it may be a replay; sign it for the link in the current status")]
     StaleLink,
 }
@@ -175,6 +176,10 @@ mod tests {
         assert_eq!(verdict(&keys, false, TOPIC, Some(Hex::ZERO), signed), Err(Distrust::StaleLink));
         let unlinked = FleetKey::from_seed([7; 32]).sign(TOPIC, None, &1).unwrap();
         assert_eq!(verdict(&keys, false, TOPIC, LINK, unlinked.as_bytes()), Err(Distrust::StaleLink));
+        assert_eq!(
+            Distrust::StaleLink.to_string(),
+            "it was signed for another connection, so it may be a replay; sign it for the link in the current status"
+        );
         for (old, new) in [("\"x\"", "\"y\""), ("ab\"", "ac\""), ("WZDq", "WZDr"), ("WZDq", "")] {
             let altered = SIGNED.replacen(old, new, 1);
             assert_eq!(verdict(&keys, true, TOPIC, None, altered.as_bytes()), Err(Distrust::BadSignature), "{altered}");

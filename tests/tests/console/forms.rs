@@ -2,7 +2,7 @@
 
 use clawfleet_hub::Role;
 use clawfleet_hub::audit::ListAudit;
-use clawfleet_hub::cabinets::{EditCabinet, ListCabinets};
+use clawfleet_hub::cabinets::{EditCabinet, ListCabinets, RevokeCabinet};
 use clawfleet_hub::collections::ListCollections;
 use clawfleet_hub::commands::ListCommands;
 use clawfleet_hub::import::{Import, Outcome};
@@ -145,6 +145,20 @@ fn text_stays_text_on_every_page_in_every_language() {
             .collect();
         assert!(labels.len() > 10 && labels.iter().all(|label| label.is_ascii() == (language == "en")), "{labels:?}");
     }
+}
+
+#[test]
+fn every_page_of_a_revoked_cabinet_still_shows_and_it_takes_no_change() {
+    let Route { office, .. } = &Route::open();
+    office.clawfleet(&["set", CABINET, "pricing.price=150", "--wait"]).ok();
+    office.client().run(&RevokeCabinet { cabinet: CABINET.to_owned(), reason: String::new() }).unwrap();
+    let mut admin = Visitor::user(office, "kim", Role::Admin, &[]);
+    for page in PAGES.split_whitespace().filter(|page| page.starts_with("/cabinets/")) {
+        admin.get(page).has(200, CABINET);
+    }
+    admin.get("/cabinets/mall-07/history").has(200, "1.50");
+    assert!(office.clawfleet(&["history", CABINET]).ok().contains("150 (1.50 USD)"));
+    assert!(office.clawfleet(&["set", CABINET, "pricing.price=200"]).failed().contains("revoked"));
 }
 
 #[test]

@@ -40,6 +40,7 @@ fn bad_settings_are_refused_with_a_reason_and_leave_the_old_ones_and_the_connect
         let mut report = reported.until(reason, |report| report.get("rejected").is_some());
         let rejected = report.as_object_mut().unwrap().remove("rejected").unwrap();
         assert!(rejected["version"] == version && rejected["reason"].as_str().unwrap().contains(reason), "{rejected}");
+        assert_eq!(rejected["stale"], reason == "stale", "{rejected}");
         assert_eq!(report, good);
     }
 

@@ -133,7 +133,9 @@ fn a_plugin_that_is_unsigned_damaged_or_unsound_is_refused_and_the_old_one_plays
     fleet.send("settings/desired", &junk.document(6, json!({})));
     junk.await_want(&wants, 0);
     fleet.send("settings/desired", &json!({"version": 5, "settings": {}}));
-    assert!(fleet.rejection(5).contains("the plugin for version 6 is on its way"));
+    let rejected = &fleet.reported.until("a rejection", |report| report["rejected"]["version"] == 5)["rejected"];
+    assert!(rejected["reason"].as_str().unwrap().contains("the plugin for version 6 is on its way"));
+    assert_eq!(rejected["stale"], true);
     assert_eq!(site.status()["settings_version"], 0);
     fleet.send("settings/desired", &json!({"version": 7, "settings": {}}));
     let report = fleet.reported.until("the newer document", |report| report["version"] == 7);

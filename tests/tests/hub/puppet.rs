@@ -30,6 +30,8 @@ pub struct Puppet {
     pub keys: Vec<PublicKey>,
     /// Its reason for refusing all settings and commands, cancels aside.
     pub refuses: Option<&'static str>,
+    /// It words a stale version as the first cabinets do, and sends no `stale`.
+    pub is_first_release: bool,
     /// Messages on these channels are lost, in whichever direction they go.
     pub loses: Vec<Channel>,
     /// Messages whose signature it did not accept.
@@ -58,10 +60,23 @@ impl Puppet {
     }
 
     fn on(id: Name, card: Card, keys: Vec<PublicKey>, now: Stamp) -> Self {
-        let (refuses, loses, distrusted, link, announced, rejected, letters) = Default::default();
+        let (refuses, is_first_release, loses, distrusted, link, announced, rejected, letters) = Default::default();
         let ledger = open(&card, now);
-        let mut puppet =
-            Self { id, card, ledger, now, keys, refuses, loses, distrusted, link, announced, rejected, letters };
+        let mut puppet = Self {
+            id,
+            card,
+            ledger,
+            now,
+            keys,
+            refuses,
+            is_first_release,
+            loses,
+            distrusted,
+            link,
+            announced,
+            rejected,
+            letters,
+        };
         puppet.write(Event::Boot { software: fastrand::u64(..).to_string() });
         puppet
     }
@@ -227,18 +242,21 @@ impl Puppet {
 
     fn follow(&mut self, Desired { version, settings, locked, author, .. }: Desired) {
         let (fleet, old) = (Layer::from_json(&settings).unwrap(), self.ledger.books().in_force.layers.clone());
+        let is_stale = version <= old.version;
         let reason = match self.refuses {
             _ if (version, &fleet) == (old.version, &old.fleet) => return,
-            _ if version <= old.version => {
+            _ if is_stale && self.is_first_release => {
                 format!("version {version} is stale: the cabinet runs version {}", old.version)
             }
+            _ if is_stale => "the number is too low".to_owned(),
             Some(reason) => reason.to_owned(),
             None => {
                 self.rejected = None;
                 return self.run(Layers { fleet, version, locked, menu: Layer::default(), ..old }, &author);
             }
         };
-        self.rejected = Some(Rejection { version: Some(version), reason });
+        self.rejected =
+            Some(Rejection { version: Some(version), reason, stale: (!self.is_first_release).then_some(is_stale) });
         self.report(false);
     }
 

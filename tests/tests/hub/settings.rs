@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clawfleet_hub::cabinets::{EditCabinet, Sync};
+use clawfleet_hub::engine::News;
 use clawfleet_hub::settings::{
     AddSchedule, ChangeSettings, GetChange, GetSettings, ListChanges, PushSettings, RemoveSchedule, RevertChange,
 };
@@ -20,6 +21,7 @@ on_both!(
     a_change_that_one_cabinet_refuses_is_taken_back_so_that_the_next_goes_through,
     drift_shows_until_the_office_says_its_value_again,
     a_lost_document_is_sent_again,
+    a_stale_version_is_known_by_its_field_or_by_the_first_cabinets_words,
     a_restored_hub_overwrites_nothing_by_itself_and_issues_above_the_cabinet,
     a_weekend_price_follows_the_clock_of_each_site_across_a_restart,
 );
@@ -187,6 +189,35 @@ fn a_restored_hub_overwrites_nothing_by_itself_and_issues_above_the_cabinet(data
         (prices(&fleet), fleet.ok::<GetChange>(json!({"number": change})).progress.confirmed),
         (vec![700, 700], 2)
     );
+}
+
+fn a_stale_version_is_known_by_its_field_or_by_the_first_cabinets_words(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["new", "old"]);
+    fleet.cabinet("old").is_first_release = true;
+    let early = back_up(&fleet);
+    set(&mut fleet, "fleet", json!({"pricing.price": 200}));
+    ["new", "old"].into_iter().for_each(|name| fleet.cabinet(name).disconnect());
+    restore(&mut fleet, &early);
+    // It gets the very number under which they run the other price.
+    let change = json!({"number": set(&mut fleet, "fleet", json!({"pricing.price": 700}))});
+    let confirmed = |fleet: &Fleet| fleet.ok::<GetChange>(change.clone()).progress.confirmed;
+    for name in ["new", "old"] {
+        fleet.connect(name);
+        let now = fleet.now();
+        let cabinet = fleet.cabinet(name);
+        let mail = (cabinet.id.clone(), cabinet.collect(now));
+        fleet.engine.absorb(&[News::read(mail)]).unwrap();
+    }
+    assert_eq!((prices(&fleet), confirmed(&fleet)), (vec![200, 200], 0));
+    fleet.pass(5);
+    assert_eq!((prices(&fleet), confirmed(&fleet)), (vec![700, 700], 2));
+
+    let version = fleet.cabinet("new").version();
+    let rejected = json!({"version": version, "reason": "the plugin is stale", "stale": false});
+    let report = json!({"version": version, "settings": {}, "rejected": rejected});
+    fleet.inject("new", Channel::SettingsReported, report.to_string().as_bytes());
+    fleet.pass(5);
+    assert_eq!(fleet.cabinet("new").version(), version, "the field wins over the words");
 }
 
 fn a_weekend_price_follows_the_clock_of_each_site_across_a_restart(database: Option<String>) {

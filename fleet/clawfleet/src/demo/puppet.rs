@@ -198,7 +198,7 @@ impl Puppet {
         if version > old.version {
             let layers = Layer::from_json(&settings).map(|fleet| Layers { fleet, version, locked, ..old });
             if let Err(error) = layers.map_err(Into::into).and_then(|it| self.run(it, SettingsSource::Fleet, &author)) {
-                self.report(Some(Rejection { version: Some(version), reason: error.to_string() }));
+                self.report(Some(Rejection { version: Some(version), reason: error.to_string(), stale: Some(false) }));
             }
         }
     }

@@ -1,16 +1,13 @@
 //! Starting, pausing and rolling back.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{GetRollout, Guards, Rollout, RolloutState, advance};
 use crate::db::{Json, Tx, Word};
 use crate::settings::desired::{self, Suppose};
-use crate::settings::{Plan, RevertChange, edits};
-use crate::target::{Scope, Target};
+use crate::settings::{Plan, RevertChange, editing_operation, edits};
+use crate::target::Scope;
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 
 const MAX_ACTIVE: u64 = 100;
@@ -24,21 +21,13 @@ pub struct Started {
     pub plan: Plan,
 }
 
-/// Starts a change of settings or of a plugin, in waves. It rolls back by itself if cabinets refuse it, fault, go
-/// silent or pay out beyond its bounds.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct StartRollout {
-    pub target: Target,
-    /// As for a change of settings.
-    #[serde(default)]
-    pub set: BTreeMap<String, Value>,
-    #[serde(default)]
-    pub unset: Vec<String>,
-    #[serde(default)]
-    pub note: String,
-    #[serde(default)]
-    pub guards: Guards,
+editing_operation! {
+    /// Starts a change of settings or of a plugin, in waves. It rolls back by itself if cabinets refuse it, fault, go
+    /// silent or pay out beyond its bounds.
+    StartRollout {
+        #[serde(default)]
+        pub guards: Guards,
+    }
 }
 
 impl Operation for StartRollout {

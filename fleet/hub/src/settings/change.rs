@@ -124,21 +124,34 @@ fn permit<'a>(tx: &mut Tx, by: &Actor, edits: &[Edit], keys: impl IntoIterator<I
     guarded.map_or(Ok(()), |key| by.require(Role::Manager, &format!("changing {}", text::detail(key))))
 }
 
-/// Changes settings at once for the fleet, a site, the cabinets with a tag, or one cabinet. Only a manager or an admin
-/// may change odds, money, or more than one cabinet.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ChangeSettings {
-    pub target: Target,
-    /// Values by dotted key, with money in minor units. `payout.NAME` is one parameter of the policy. `locked.KEY` is
-    /// true or false, and `plugin.NAME` is `"latest"` or the start of a file's hash.
-    #[serde(default)]
-    pub set: BTreeMap<String, Value>,
-    /// Keys and groups to take out of this layer.
-    #[serde(default)]
-    pub unset: Vec<String>,
-    #[serde(default)]
-    pub note: String,
+/// Declares an operation that edits a target's layers, with any fields of its own. serde's `flatten` would do, but its
+/// errors no longer name the field at fault.
+macro_rules! editing_operation {
+    ($(#[$about:meta])* $name:ident { $($own_fields:tt)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            pub target: $crate::target::Target,
+            /// Values by dotted key, with money in minor units. `payout.NAME` is one parameter of the policy. `locked.KEY` is
+            /// true or false, and `plugin.NAME` is `"latest"` or the start of a file's hash.
+            #[serde(default)]
+            pub set: std::collections::BTreeMap<String, serde_json::Value>,
+            /// Keys and groups to take out of this layer.
+            #[serde(default)]
+            pub unset: Vec<String>,
+            #[serde(default)]
+            pub note: String,
+            $($own_fields)*
+        }
+    };
+}
+pub(crate) use editing_operation;
+
+editing_operation! {
+    /// Changes settings at once for the fleet, a site, the cabinets with a tag, or one cabinet. Only a manager or an admin
+    /// may change odds, money, or more than one cabinet.
+    ChangeSettings {}
 }
 
 impl Operation for ChangeSettings {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Difference, one_scope};
+use super::{Config, Difference, one_scope, refusal};
 use crate::db::{FromRow, Row, Tx};
 use crate::operation::page;
 use crate::target::{Scope, Target};
@@ -75,7 +75,10 @@ impl Operation for ListChanges {
     const ROUTE: Route = Route::get("/changes", Role::Viewer);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
-        let scopes = self.target.map(|target| one_scope(tx, by, &target)?.with_those_beneath(tx)).transpose()?;
+        let scopes = self
+            .target
+            .map(|target| one_scope(&target, &target.layers(tx, by)?)?.with_those_beneath(tx))
+            .transpose()?;
         select(tx, by, scopes, 0, self.before.unwrap_or(i64::MAX), page(self.limit)?)
     }
 }
@@ -129,13 +132,13 @@ impl Operation for GetChange {
         let sql = format!(
             "SELECT CASE WHEN d.refusal IS NOT NULL THEN 0
                 WHEN c.reported_version BETWEEN d.version AND c.desired_version
-                    AND (c.reported_version < c.desired_version OR COALESCE(c.rejected_version, -1) <> c.desired_version
-                         OR c.rejection NOT LIKE '%is stale%') THEN 1
+                    AND NOT (c.number IN LIST($4)) THEN 1
                 WHEN c.online = 1 THEN 2 ELSE 3 END AS stage, COUNT(*)
              {from} GROUP BY stage"
         );
+        let stale: Vec<i64> = refusal::stale_cabinets(tx)?.into_iter().map(|(cabinet, _)| cabinet).collect();
         let mut progress = Progress::default();
-        for (stage, count) in tx.all::<(u32, u64)>(&sql, by.seeing(params![self.number]))? {
+        for (stage, count) in tx.all::<(u32, u64)>(&sql, by.seeing(params![self.number, stale]))? {
             match stage {
                 0 => progress.refused = count,
                 1 => progress.confirmed = count,

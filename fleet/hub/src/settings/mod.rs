@@ -16,7 +16,7 @@ pub(crate) mod schedule;
 use std::collections::BTreeMap;
 
 pub use change::{ChangeSettings, Changed, PushSettings, RevertChange};
-pub(crate) use change::{Edit, commit, edits};
+pub(crate) use change::{Edit, commit, editing_operation, edits};
 pub use config::{Config, Difference, is_guarded};
 pub use history::{Change, ChangeDetail, GetChange, ListChanges, Progress, Refusal};
 pub use plan::{Group, Plan, running};
@@ -49,7 +49,7 @@ impl Operation for GetSettings {
     const ROUTE: Route = Route::get("/settings", Role::Viewer);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
-        let scopes = one_scope(tx, by, &self.target)?.with_those_beneath(tx)?;
+        let scopes = one_scope(&self.target, &self.target.layers(tx, by)?)?.with_those_beneath(tx)?;
         let mut layers = desired::load_layers(tx, scopes.iter().copied())?;
         let mut settings = BTreeMap::new();
         for scope in scopes {
@@ -72,8 +72,11 @@ impl Operation for ListCurrencies {
     const ROUTE: Route = Route::get("/settings/currencies", Role::Viewer);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
-        let scopes = self.target.scopes(tx, by)?;
-        let cabinets = Scope::cabinets(tx, &scopes)?;
+        let cabinets = match self.target.layers(tx, by)?.as_slice() {
+            // Even a revoked one, whose history has amounts too.
+            [Scope::Cabinet(cabinet)] => vec![*cabinet],
+            scopes => Scope::cabinets(tx, scopes)?,
+        };
         let sql = format!(
             "SELECT DISTINCT c.currency FROM cabinets c
              WHERE {} AND c.number IN LIST($3) AND c.currency IS NOT NULL ORDER BY c.currency",
@@ -83,8 +86,8 @@ impl Operation for ListCurrencies {
     }
 }
 
-fn one_scope(tx: &mut Tx, by: &Actor, target: &Target) -> Result<Scope> {
-    match (target, target.scopes(tx, by)?.as_slice()) {
+fn one_scope(target: &Target, scopes: &[Scope]) -> Result<Scope> {
+    match (target, scopes) {
         (Target::Fleet | Target::Site(_) | Target::Cabinet(_), [scope]) => Ok(*scope),
         _ => Err(Error::invalid("target", "a tag has no settings of its own; name the fleet, a site or a cabinet")),
     }

@@ -1,10 +1,12 @@
 //! What the hub does when a cabinet refuses the version that it should run.
 
+use clawfleet_protocol::message::{MAX_VERSION, Rejection};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::RevertChange;
 use super::desired::{self, Suppose};
-use crate::db::Tx;
+use crate::db::{Json, Tx};
 use crate::target::Scope;
 use crate::{Actor, ErrorKind, Hub, Operation, Result, audit, params};
 
@@ -23,14 +25,24 @@ pub fn follow_up(tx: &mut Tx, hub: &Hub) -> Result<()> {
     refused.iter().try_for_each(|(change, cabinet, reason)| undo(tx, hub, *change, *cabinet, reason))
 }
 
-/// A version was issued without knowing how high the cabinet had got, as after a restore. It goes again, higher.
-fn outbid(tx: &mut Tx) -> Result<()> {
-    let stale: Vec<i64> = tx.all(
-        "SELECT number FROM cabinets WHERE rejected_version = desired_version AND reported_version >= desired_version
-           AND rejection LIKE '%is stale%' AND reported_version < 9007199254740991 AND revoked = 0",
+/// The cabinets that call their desired version stale, each with the version that it runs.
+pub(super) fn stale_cabinets(tx: &mut Tx) -> Result<Vec<(i64, u64)>> {
+    #[derive(Deserialize)]
+    struct Report {
+        rejected: Option<Rejection>,
+    }
+    let refusing: Vec<(i64, u64, Json<Report>)> = tx.all(
+        "SELECT c.number, c.reported_version, r.message FROM cabinets c JOIN reported r ON r.cabinet = c.number
+         WHERE c.rejected_version = c.desired_version AND c.reported_version >= c.desired_version AND c.revoked = 0",
         params![],
     )?;
-    for cabinet in stale {
+    let stale = refusing.into_iter().filter(|(.., report)| report.0.rejected.as_ref().is_some_and(Rejection::is_stale));
+    Ok(stale.map(|(cabinet, version, _)| (cabinet, version)).collect())
+}
+
+/// A version was issued without knowing how high the cabinet had got, as after a restore. It goes again, higher.
+fn outbid(tx: &mut Tx) -> Result<()> {
+    for (cabinet, _) in stale_cabinets(tx)?.into_iter().filter(|(_, version)| *version < MAX_VERSION) {
         let author: String = tx.one("SELECT author FROM desired WHERE cabinet = $1", params![cabinet])?;
         let mut drafts = desired::work_out(tx, &[cabinet], Suppose::Nothing)?;
         drafts.iter_mut().for_each(|draft| draft.is_news = true);

@@ -211,7 +211,7 @@ impl Operation for AddSchedule {
     const ROUTE: Route = Route::post("/schedules", Role::Manager);
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Plan> {
-        let (name, scope) = (text::label("name", &self.name)?, one_scope(tx, by, &self.target)?);
+        let (name, scope) = (text::label("name", &self.name)?, one_scope(&self.target, &self.target.scopes(tx, by)?)?);
         Scope::require(tx, &[scope], by)?;
         self.hours.hold(&ZonedDateTime::default())?;
         let (current, mut config) = (change::current(tx, scope, &self.set)?, Config::default());

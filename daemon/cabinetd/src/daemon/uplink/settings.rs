@@ -36,6 +36,18 @@ pub enum Unfetched {
     Failed(String),
 }
 
+/// Why a document was refused.
+struct Refusal {
+    reason: String,
+    is_stale: bool,
+}
+
+impl From<String> for Refusal {
+    fn from(reason: String) -> Self {
+        Self { reason, is_stale: false }
+    }
+}
+
 /// A document whose plugin is on its way. It ends in whether the file was missing.
 struct Fetching<'a> {
     document: Arc<Document>,
@@ -85,13 +97,16 @@ impl Link<'_> {
                     Err(RecvError::Closed) => return Err(CLOSED.to_owned()),
                 },
             };
-            if let Err(reason) = &verdict {
+            if let Err(Refusal { reason, .. }) = &verdict {
                 self.refuse("a change of settings", reason);
                 // Each refusal is reported, even one that is like the last.
                 sent = None;
             }
-            refusals.borrow_mut().reported =
-                verdict.err().map(|reason| Rejection { version: document.version, reason });
+            refusals.borrow_mut().reported = verdict.err().map(|Refusal { reason, is_stale }| Rejection {
+                version: document.version,
+                reason,
+                stale: Some(is_stale),
+            });
         }
     }
 
@@ -101,24 +116,25 @@ impl Link<'_> {
         document: &Arc<Document>,
         fetching: &mut Option<Fetching<'a>>,
         refusals: &RefCell<Refusals>,
-    ) -> Option<Result<(), String>> {
+    ) -> Option<Result<(), Refusal>> {
         let (desired, layer) = match (document.distrust, &document.content) {
             // After a change of keys the broker still holds what the old key signed, and that asks for nothing new.
             (Some(Distrust::BadSignature), Ok((desired, layer))) if self.is_in_force(desired, layer) => return None,
-            (Some(distrust), _) => return Some(Err(distrust.to_string())),
-            (None, Err(reason)) => return Some(Err(reason.clone())),
+            (Some(distrust), _) => return Some(Err(distrust.to_string().into())),
+            (None, Err(reason)) => return Some(Err(reason.clone().into())),
             (None, Ok(content)) => content,
         };
         match fetching.as_ref().map(|fetching| &fetching.document) {
             Some(awaited) if awaited == document => return None,
             Some(awaited) if awaited.version >= document.version => {
                 let (version, newer) = (desired.version, awaited.version.unwrap_or_default());
-                return Some(Err(format!("version {version} is stale: the plugin for version {newer} is on its way")));
+                let reason = format!("version {version} is stale: the plugin for version {newer} is on its way");
+                return Some(Err(Refusal { reason, is_stale: true }));
             }
             _ => *fetching = None,
         }
         if let Some((_, reason)) = refusals.borrow().unfit.as_ref().filter(|(unfit, _)| unfit == document) {
-            return Some(Err(reason.clone()));
+            return Some(Err(reason.clone().into()));
         }
         match self.needed_plugin(desired, layer, document.is_signed) {
             Ok(Some((payout, file))) => {
@@ -126,7 +142,7 @@ impl Link<'_> {
                 None
             }
             Ok(None) => Some(self.apply(document).await.map(drop)),
-            Err(reason) => Some(Err(reason)),
+            Err(reason) => Some(Err(reason.into())),
         }
     }
 
@@ -135,7 +151,7 @@ impl Link<'_> {
         document: &Arc<Document>,
         fetched: Result<bool, Unfetched>,
         refusals: &RefCell<Refusals>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Refusal> {
         let was_missing = fetched.map_err(|unfetched| match unfetched {
             Unfetched::Unfit(reason) => refusals.borrow_mut().unfit.insert((document.clone(), reason)).1.clone(),
             Unfetched::Failed(reason) => reason,
@@ -187,11 +203,14 @@ impl Link<'_> {
     }
 
     /// The core takes the settings and the plugin in one entry, between games.
-    async fn apply(&self, document: &Document) -> Result<Done, String> {
+    async fn apply(&self, document: &Document) -> Result<Done, Refusal> {
         let (Desired { version, locked, author, plugins, .. }, layer) = document.content.clone()?;
         let plugins =
             plugins.into_iter().filter(|_| document.is_signed).map(|(name, file)| (name, file.hash)).collect();
-        self.board.request(Request::FleetSettings { version, layer, locked, plugins, author }).await
+        // The core looks at the version before anything else.
+        let is_stale = version <= self.board.ledger.in_force.borrow().layers.version;
+        let reply = self.board.request(Request::FleetSettings { version, layer, locked, plugins, author }).await;
+        reply.map_err(|reason| Refusal { reason, is_stale })
     }
 
     #[cfg(not(feature = "payout"))]
