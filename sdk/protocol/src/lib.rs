@@ -7,7 +7,7 @@
 //!   `narrate`: an event in words.
 //! - [`books`]: the lasting state, as a fold over events.
 //! - [`trouble`]: the table of faults and alerts. [`status`]: what a cabinet says about itself.
-//! - [`evadts`]: the books as an audit file for vending back offices.
+//! - [`evadts`]: the books as an audit file for vending back offices. [`sheet`]: text that is safe in a CSV file.
 //! - [`topic`] and [`message`]: MQTT. `command`: what the fleet can tell a cabinet to do.
 //! - [`signature`]: whose word a cabinet takes.
 //! - [`bytes`]: hashes and other bytes that are written as hex.
@@ -23,6 +23,7 @@ pub mod money;
 mod narrate;
 pub mod rules;
 pub mod settings;
+pub mod sheet;
 pub mod signature;
 pub mod status;
 pub mod topic;

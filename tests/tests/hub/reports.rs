@@ -291,6 +291,9 @@ fn a_statement_keeps_its_months_terms_and_a_prize_its_cost_at_the_time(database:
     };
     assert_eq!(due("2027-01"), json!([["Mall", 251, false]]));
     assert_eq!(due("2027-02"), json!([["Mall", 5100, true], ["Pier", 900, true]]));
+    assert!(fleet.refused::<ListStatements>(json!({"month": "2027-03"})).contains("2027-03 has not begun"));
+    assert!(fleet.refused::<ExportStatements>(json!({"month": "2027-03", "site": "Pier"})).contains("has not begun"));
+    assert!(fleet.refused::<ExportReport>(json!({"limit": 1})).contains("the whole report"));
     let file = fleet.ask::<ExportStatements>(&Fleet::viewer_of(2), json!({})).unwrap().text;
     assert_eq!(file.lines().skip(1).collect::<Vec<_>>(), ["Pier,2027-02,JPY,0.00,0,0,900,900"]);
     assert!(fleet.refused::<SetCommission>(json!({"site": "Mall", "basis_points": 10_001})).contains("0 to 100%"));

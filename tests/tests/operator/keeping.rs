@@ -49,7 +49,9 @@ fn an_old_key_is_retired_only_once_no_cabinet_needs_it(route: &mut Route) {
     route.switch_off_pier();
     route.rehearses("key rotate", "Would have made a new key for 2 cabinets");
     assert_eq!(route.json("key rotate --dry-run"), route.json("key list"));
-    let old = route.json("key rotate")[1]["number"].clone();
+    let keys = route.json("key rotate");
+    let (old, public_key) = (&keys[1]["number"], || fs::read_to_string(route.office.data().join("fleet.pub")).unwrap());
+    wait_for("fleet.pub to be the new key", || (keys[0]["public_key"] == public_key().trim()).then_some(()));
     route.until("key list", |keys| keys[0]["trusted_by"] == 1 && keys[1]["trusted_by"] == 1);
     route.fails(&format!("key retire {old}"), "still trusted by 1 cabinet");
     route.pier_daemon = Some(route.pier.start());

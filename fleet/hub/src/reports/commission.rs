@@ -139,6 +139,9 @@ impl Operation for ListStatements {
         let (site, zones) = (self.site.as_deref().map(|site| sites::find(tx, by, site)).transpose()?, Zones::load(tx)?);
         let this_month = Day::at(tx.now, zones.at(site.unwrap_or(0))).first_of_month();
         let first = self.month.as_deref().map_or(Ok(this_month), |month| Day::parse_month("month", month))?;
+        if first > site.map_or(zones.latest_day(tx.now), |site| Day::at(tx.now, zones.at(site))) {
+            return Err(Error::invalid("month", format!("{} has not begun, so it has no statements", first.month())));
+        }
         let (last, sites) = (first.last_of_month(), site.map(|site| vec![site]).or_else(|| by.sites.clone()));
         let in_sight = Filter::new().and_any("site IN LIST(?)", sites);
 
@@ -152,7 +155,10 @@ impl Operation for ListStatements {
         let sql = format!("SELECT site, currency, {sums} FROM site_days WHERE {sql} GROUP BY site, currency");
         let mut earned: HashMap<(i64, Currency), (u64, u64, u64)> = tx.all(&sql, params)?.into_iter().collect();
         for (site, currency) in terms.iter().filter_map(|(site, terms)| Some((*site, terms.currency?))) {
-            earned.entry((site, currency)).or_default();
+            // No rent is due where the month has yet to begin.
+            if first <= Day::at(tx.now, zones.at(site)) {
+                earned.entry((site, currency)).or_default();
+            }
         }
 
         let names: HashMap<i64, String> = tx.all("SELECT number, name FROM sites", params![])?.into_iter().collect();

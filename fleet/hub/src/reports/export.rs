@@ -2,10 +2,11 @@
 
 use clawfleet_protocol::evadts::{self, Heading};
 use clawfleet_protocol::money::{Amount, Currency};
+use clawfleet_protocol::sheet::cell;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GetReport, Grouping, ListStatements, ReportSort};
+use super::{GetReport, Grouping, ListStatements};
 use crate::calendar::{self, Zones};
 use crate::db::Tx;
 use crate::ingest::Strand;
@@ -42,18 +43,6 @@ impl Sheet {
         sheet.row(headings.into_iter().map(str::to_owned)).map(|()| sheet)
     }
 
-    /// A cell of somebody's text. What could begin a formula gets an apostrophe before it; also after a semicolon or a
-    /// tab, where a spreadsheet that splits on those would begin a cell.
-    pub fn text(text: &str) -> String {
-        let (mut cell, mut is_at_start) = (String::with_capacity(text.len()), true);
-        for letter in text.chars() {
-            cell.extend((is_at_start && "=+-@＝＋－＠".contains(letter)).then_some('\''));
-            cell.push(letter);
-            is_at_start = ";\t\r\n".contains(letter) || (is_at_start && (letter.is_whitespace() || letter == '"'));
-        }
-        cell
-    }
-
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) -> Result<()> {
         self.0.write_record(cells).map_err(|error| Error::caused("cannot write a row", &error))
     }
@@ -75,27 +64,30 @@ fn major(currency: Currency) -> impl Fn(u64) -> String {
     move |amount| currency.major(Amount(amount))
 }
 
-/// A whole report as CSV, with money in major units. It has no row of totals, so a column's sum is the total.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ExportReport {
-    #[serde(default)]
-    pub by: Grouping,
-    pub from: Option<String>,
-    pub to: Option<String>,
-    pub month: Option<String>,
-    pub site: Option<String>,
-    pub cabinet: Option<String>,
-    pub tag: Option<String>,
-    #[serde(default)]
-    pub sort: ReportSort,
-    #[serde(default)]
-    pub reverse: bool,
-}
+/// It takes the fields of a [`GetReport`], other than those for paging.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ExportReport(GetReport);
 
 impl From<GetReport> for ExportReport {
-    fn from(GetReport { by, from, to, month, site, cabinet, tag, sort, reverse, .. }: GetReport) -> Self {
-        Self { by, from, to, month, site, cabinet, tag, sort, reverse }
+    fn from(report: GetReport) -> Self {
+        Self(GetReport { offset: None, limit: None, ..report })
+    }
+}
+
+impl JsonSchema for ExportReport {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "ExportReport".into()
+    }
+
+    fn json_schema(schemas: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let mut schema = GetReport::json_schema(schemas);
+        if let Some(fields) = schema.get_mut("properties").and_then(|fields| fields.as_object_mut()) {
+            fields.retain(|name, _| name != "offset" && name != "limit");
+        }
+        let about = "A whole report as CSV, with money in major units. It has no row of totals, so a column's sum is the total.";
+        schema.insert("description".to_owned(), about.into());
+        schema
     }
 }
 
@@ -104,13 +96,15 @@ impl Operation for ExportReport {
     const ROUTE: Route = Route::get("/reports/csv", Role::Viewer);
 
     fn run(self, tx: &mut Tx, actor: &Actor, _: &Hub) -> Result<Download> {
-        let Self { by, from, to, month, site, cabinet, tag, sort, reverse } = self;
-        let asked = GetReport { by, from, to, month, site, cabinet, tag, sort, reverse, offset: None, limit: None };
+        let Self(asked) = self;
+        if let Some(field) = asked.offset.map(|_| "offset").or(asked.limit.map(|_| "limit")) {
+            return Err(Error::invalid(field, format!("{field}: the file always has the whole report")));
+        }
         let report = asked.rows(tx, actor, MAX_ROWS)?;
         if report.count > MAX_ROWS as u64 {
             return Err(Error::invalid("from", format!("the report has over {MAX_ROWS} rows; ask for less at once")));
         }
-        let keys: &[&str] = match by {
+        let keys: &[&str] = match asked.by {
             Grouping::Day => &["day"],
             Grouping::Week => &["week"],
             Grouping::Month => &["month"],
@@ -127,7 +121,7 @@ impl Operation for ExportReport {
             let games = [it.plays, it.free_plays, it.strong_plays, it.voided_plays, it.prizes];
             let others = [it.bonus_credits, it.remote_credits, it.rejected_pulses];
             sheet.row(
-                ([&row.key, &row.name, &site].into_iter().take(keys.len()).map(|text| Sheet::text(text)))
+                ([&row.key, &row.name, &site].into_iter().take(keys.len()).map(|text| cell(text)))
                     .chain([row.currency.to_string()])
                     .chain(money.map(major(row.currency)))
                     .chain(games.into_iter().chain(others).map(|count| count.to_string()))
@@ -156,7 +150,7 @@ impl Operation for ExportStatements {
         let mut sheet = Sheet::new("site month currency share_percent takings share rent due".split(' '))?;
         for it in &statements {
             let share = percent(it.basis_points.map(|points| u64::from(points) * 100));
-            let words = [Sheet::text(&it.site), it.month.clone(), it.currency.to_string(), share];
+            let words = [cell(&it.site), it.month.clone(), it.currency.to_string(), share];
             sheet.row(words.into_iter().chain([it.takings, it.share, it.rent, it.due].map(major(it.currency))))?;
         }
         sheet.finish(&statements.first().map_or("commission".to_owned(), |it| format!("commission-{}", it.month)))
@@ -186,25 +180,5 @@ impl Operation for ExportEvaDts {
         let heading = Heading { cabinet: known.id.as_str(), software: &software, date: &date, time: &time };
         let name = format!("{}-{date}.eva.txt", known.id);
         Ok(Download::new(&name, "text/plain; charset=utf-8", evadts::audit(&books, &heading)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_text_can_begin_a_formula_whichever_separator_the_spreadsheet_expects() {
-        for (text, cell) in [
-            ("=1+1", "'=1+1"),
-            (" @SUM(A1)", " '@SUM(A1)"),
-            ("-2", "'-2"),
-            ("＝1", "'＝1"),
-            ("a;=1", "a;'=1"),
-            ("a;\"+1", "a;\"'+1"),
-            ("西門町 A-1", "西門町 A-1"),
-        ] {
-            assert_eq!(Sheet::text(text), cell);
-        }
     }
 }

@@ -72,18 +72,9 @@ impl Spreadsheet {
     }
 }
 
-/// Text that no spreadsheet takes for a formula. One that is set to split at semicolons ignores our quotes, so what
-/// follows a semicolon or a line break must not look like a formula either.
+/// On one line, and never a formula.
 fn text(text: String) -> String {
-    let (mut safe, mut starts_cell) = (String::with_capacity(text.len()), true);
-    for character in text.chars().map(|it| if it.is_control() { ' ' } else { it }) {
-        if starts_cell && matches!(character, '=' | '+' | '-' | '@') {
-            safe.push('\'');
-        }
-        starts_cell = character == ';' || (starts_cell && matches!(character, ' ' | '"'));
-        safe.push(character);
-    }
-    safe
+    clawfleet_protocol::sheet::cell(&text.replace(char::is_control, " "))
 }
 
 #[cfg(test)]
