@@ -18,7 +18,6 @@ pub struct Broker {
     pub port: u16,
     folder: TempDir,
     process: Option<Process>,
-    login: Vec<String>,
     prefix: String,
 }
 
@@ -28,17 +27,12 @@ impl Broker {
         let (port, folder) = (free_port(), tempfile::tempdir().unwrap());
         fs::write(folder.path().join("conf"), format!("listener {port} 127.0.0.1\nallow_anonymous true\n")).unwrap();
         // The cabinet that a `Site` sets up.
-        Self { port, folder, process: None, login: Vec::new(), prefix: "clawfleet/v1/demo/mall-07".to_owned() }
+        Self { port, folder, process: None, prefix: "clawfleet/v1/demo/mall-07".to_owned() }
     }
 
     /// Its config's path, for a test that writes its own before it starts the broker.
     pub fn config(&self) -> PathBuf {
         self.folder.path().join("conf")
-    }
-
-    /// More arguments for `mosquitto_pub` and `mosquitto_sub` from now on, such as a certificate.
-    pub fn log_in(&mut self, arguments: Vec<String>) {
-        self.login = arguments;
     }
 
     /// Whose topics to publish and subscribe to from now on.
@@ -110,7 +104,7 @@ impl Broker {
     pub fn client(&self, program: &str, channel: &str) -> Command {
         let mut command = Command::new(program);
         command.args(["-h", "127.0.0.1", "-p", &self.port.to_string(), "-V", "5", "-q", "1"]);
-        command.args(["-t", &self.topic(channel)]).args(&self.login);
+        command.args(["-t", &self.topic(channel)]);
         command
     }
 }

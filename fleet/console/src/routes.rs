@@ -9,7 +9,9 @@ use clawfleet_hub::users::LINK_PATH;
 
 use crate::pages::cabinet::{details, orders, summary, timeline};
 use crate::pages::settings::{changes, editor, preview, rollouts, schedules};
-use crate::pages::{account, activity, alerts, collections, fleet, import, overview, reports, sites, stock, users};
+use crate::pages::{
+    account, activity, alerts, collections, fleet, import, overview, reports, sites, statements, stock, users,
+};
 use crate::serve::{self, Handler, OpenPage, Page};
 use crate::{Console, assets};
 
@@ -82,8 +84,8 @@ fn table() -> Vec<(&'static str, Method)> {
 
         ("/reports", show_or(Viewer, reports::page, Some(reports::again))),
         ("/reports/csv", show(Viewer, reports::csv)),
-        ("/statements", show(Viewer, reports::statements)),
-        ("/statements/csv", show(Viewer, reports::statements_csv)),
+        ("/statements", show(Viewer, statements::page)),
+        ("/statements/csv", show(Viewer, statements::csv)),
         ("/collections", show(Viewer, collections::boxes)),
         ("/collections/history", show(Viewer, collections::history)),
         ("/stock", show(Viewer, stock::page)),

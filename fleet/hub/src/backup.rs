@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use clawfleet_protocol::bytes::Hex;
+
 use crate::db::{Db, Location, Tx, Value, system_clock};
 use crate::folder::{self, DATABASE};
 use crate::{Error, Result, audit, params};
@@ -100,7 +102,7 @@ struct Scratch(std::path::PathBuf);
 
 impl Scratch {
     fn new(beside: &Path) -> Result<Self> {
-        Ok(Self(with_suffix(beside, &format!(".{}.partial", hex::encode(crate::text::random::<4>()?)))))
+        Ok(Self(with_suffix(beside, &format!(".{}.partial", Hex(crate::text::random::<4>()?)))))
     }
 }
 

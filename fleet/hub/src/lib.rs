@@ -5,7 +5,7 @@
 //! - [`Hub`]: one hub. [`db`]: SQLite or PostgreSQL. [`folder`]: its files. [`backup`]: copies of the database.
 //! - [`Broker`]: its MQTT connection. [`engine`]: its side of the protocol. [`ingest`]: taking in ledgers.
 //! - [`Operation`]: anything that can be asked of it, by an [`Actor`]. [`api`] serves those over HTTP, and [`Client`]
-//!   calls them. [`web`]: calling out. [`text`]: bounds on what is sent.
+//!   calls them. [`web`]: calling out. `seal`: signing webhooks. [`text`]: bounds on what is sent.
 //!
 //! What can be asked:
 //! - [`fleet`], [`sites`], [`cabinets`], and the [`findings`] about them. [`import`]: those from a spreadsheet.
@@ -43,6 +43,7 @@ pub mod payments;
 pub mod plugins;
 pub mod reports;
 pub mod rollout;
+mod seal;
 pub mod settings;
 pub mod sites;
 pub mod stock;

@@ -1,30 +1,25 @@
 //! Phone payments. A provider's webhook becomes one `pay` command, whose id is made from the payment's, so the hub,
 //! the cabinet and the ledger all know a repeat when they see one.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use clawfleet_protocol::message::Action;
 use clawfleet_protocol::money::{Amount, Currency};
-use hmac::{Hmac, KeyInit, Mac};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sha2::Sha256;
 
 use crate::cabinets::{self, Known};
 use crate::commands::{self, Order};
 use crate::db::{FromRow, Row, Tx, Word};
 use crate::operation::page;
+pub use crate::seal::Seal;
+use crate::seal::new_secret;
 use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, audit, params, text};
 
 const AUTHOR: &str = "payments";
 const ID_PREFIX: &str = "pay:";
-const SECRET_PREFIX: &str = "whsec_";
 const MAX_ID_CHARS: usize = 100;
 /// The player is standing there, and will not be for long.
 const LASTS_S: u32 = 60;
-/// How far a webhook's timestamp may be from the hub's clock.
-const TOLERANCE_S: u64 = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -88,52 +83,6 @@ pub struct PaymentNotice {
     pub amount: u64,
     /// It must be the cabinet's.
     pub currency: String,
-}
-
-/// The headers of a webhook, as the Standard Webhooks specification has them.
-#[derive(Clone, Copy, Debug)]
-pub struct Seal<'a> {
-    pub id: &'a str,
-    /// Seconds since 1970.
-    pub timestamp: &'a str,
-    /// One or more of `v1,BASE64`, with spaces between.
-    pub signature: &'a str,
-}
-
-impl Seal<'_> {
-    fn mac(&self, secret: &str, body: &[u8]) -> Option<Hmac<Sha256>> {
-        let key = BASE64_STANDARD.decode(secret.trim().strip_prefix(SECRET_PREFIX)?).ok()?;
-        let mac = Hmac::new_from_slice(&key).ok()?;
-        Some(mac.chain_update(format!("{}.{}.", self.id, self.timestamp)).chain_update(body))
-    }
-
-    /// The `webhook-signature` header for a body. `None` if the secret is malformed.
-    pub fn sign(id: &str, timestamp: &str, secret: &str, body: &[u8]) -> Option<String> {
-        let mac = Seal { id, timestamp, signature: "" }.mac(secret, body)?;
-        Some(format!("v1,{}", BASE64_STANDARD.encode(mac.finalize().into_bytes())))
-    }
-
-    fn verify(&self, tx: &mut Tx, body: &[u8]) -> Result<()> {
-        let refuse = |message: &str| Err(Error::new(ErrorKind::Unauthenticated, message));
-        let Some(secrets) = tx.meta::<Vec<String>>("payment_secrets")? else {
-            return refuse("the hub takes no payments until it has a secret for them");
-        };
-        let offered =
-            self.signature.split(' ').take(8).filter_map(|one| BASE64_STANDARD.decode(one.strip_prefix("v1,")?).ok());
-        let macs: Vec<_> = secrets.iter().filter_map(|secret| self.mac(secret, body)).collect();
-        if !offered.into_iter().any(|signature| macs.iter().any(|mac| mac.clone().verify_slice(&signature).is_ok())) {
-            return refuse("webhook-signature does not match webhook-id, webhook-timestamp and the body");
-        }
-        if !self.timestamp.parse::<i64>().is_ok_and(|sent| sent.abs_diff(tx.now / 1000) <= TOLERANCE_S) {
-            return refuse("webhook-timestamp is not within 5 minutes of the hub's clock; give it in seconds");
-        }
-        Ok(())
-    }
-}
-
-/// A secret for signing webhooks.
-pub fn new_secret() -> Result<String> {
-    Ok(format!("{SECRET_PREFIX}{}", BASE64_STANDARD.encode(text::random::<32>()?)))
 }
 
 impl Hub {

@@ -1,6 +1,6 @@
 //! Tokens for the API. Only a token's digest is stored.
 
-use clawfleet_protocol::bytes::Sha256Sum;
+use clawfleet_protocol::bytes::{Hex, Sha256Sum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +59,7 @@ impl Operation for AddToken {
             return Err(Error::invalid("name", format!("names that begin with {AUTHOR_PREFIX:?} are kept for users")));
         }
         let sites = sites::limit(tx, by, self.role, &self.sites)?;
-        let token = format!("cf_{}", hex::encode(text::random::<32>()?));
+        let token = format!("cf_{}", Hex(text::random::<32>()?));
         let added = tx.execute(
             "INSERT INTO tokens (name, digest, role, sites, created_ms) VALUES ($1, $2, $3, $4, $5)
              ON CONFLICT (name) DO NOTHING",

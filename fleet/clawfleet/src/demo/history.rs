@@ -1,17 +1,15 @@
 //! Three weeks of a small route, so that every page has something to show. The games are made up and are named as
 //! simulated; but the entries are real, and the hub takes them in and is run as it always is, only on a faster clock.
 
-use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clawfleet_hub::alerts::{AcknowledgeAlert, ListAlerts};
 use clawfleet_hub::cabinets::EditCabinet;
-use clawfleet_hub::calendar::{DAY_MS, HOUR_MS, MINUTE_MS, local};
+use clawfleet_hub::calendar::{DAY_MS, HOUR_MS, MINUTE_MS};
 use clawfleet_hub::collections::RecordCollection;
 use clawfleet_hub::engine::{Engine, Letter, News, Outgoing, Standing};
 use clawfleet_hub::fleet::GetFleet;
@@ -26,56 +24,12 @@ use clawfleet_plugin::hardware::Input;
 use clawfleet_protocol::event::{Event, MoneyClass};
 use clawfleet_protocol::topic::{Channel, Name};
 use clawfleet_protocol::trouble::Trouble;
-use jiff::tz::TimeZone;
-use rumqttc::v5::mqttbytes::QoS;
-use rumqttc::v5::mqttbytes::v5::Packet;
-use rumqttc::v5::{AsyncClient, MqttOptions};
 use serde_json::{Value, json};
 
 use super::puppet::Puppet;
+use super::route::{AUTHOR, CABINETS, Route, VENUES, Venue};
 
 const DAYS: i64 = 21;
-const AUTHOR: &str = "simulation";
-/// At most one player comes to a cabinet in each.
-const TURN_MS: i64 = 20 * MINUTE_MS;
-
-struct Venue {
-    name: &'static str,
-    /// The fleet's, unless given.
-    zone: Option<&'static str>,
-    /// From and until which hour.
-    open: (i8, i8),
-    currency: &'static str,
-    price: u64,
-    basis_points: u32,
-}
-
-/// The first never closes, so that today has takings at whatever hour the demo is run.
-#[rustfmt::skip]
-const VENUES: [Venue; 3] = [
-    Venue { name: "Airport (simulated)", zone: None, open: (0, 24), currency: "USD", price: 200, basis_points: 3000 },
-    Venue { name: "Bowling (simulated)", zone: None, open: (10, 23), currency: "USD", price: 100, basis_points: 2500 },
-    Venue { name: "西門町 (simulated)", zone: Some("Asia/Taipei"), open: (9, 24), currency: "TWD", price: 2000, basis_points: 2000 },
-];
-
-/// An id, a venue, a prize, and players in a day.
-const CABINETS: [(&str, usize, &str, u32); 6] = [
-    ("sim-airport-1", 0, "Plush bears", 7),
-    ("sim-airport-2", 0, "Key rings", 4),
-    ("sim-bowling-1", 1, "Rubber ducks", 4),
-    ("sim-bowling-2", 1, "Toy cars", 3),
-    ("sim-ximen-1", 2, "Plush cats", 5),
-    ("sim-ximen-2", 2, "Figures", 3),
-];
-
-/// The cabinets of the history, which go on as they were once it has caught up with the present.
-#[derive(Debug)]
-pub struct Route {
-    fleet: Name,
-    puppets: Vec<(Puppet, TimeZone)>,
-    /// Players have come up to this time.
-    turn_ms: i64,
-}
 
 struct Past {
     route: Route,
@@ -250,72 +204,5 @@ impl Past {
             }
             Outgoing::AskAgain(_) => Ok(()),
         })
-    }
-}
-
-impl Route {
-    /// Plays each turn that has ended by then.
-    fn play_until(&mut self, time_ms: i64) -> Result<()> {
-        while self.turn_ms + TURN_MS <= time_ms {
-            for ((puppet, zone), (_, venue, _, players)) in self.puppets.iter_mut().zip(CABINETS) {
-                let (now, (from, until)) = (local(self.turn_ms, zone), VENUES[venue].open);
-                let turns = i64::from(until - from) * HOUR_MS / TURN_MS;
-                let tenths = if now.weekday().to_monday_zero_offset() >= 4 { 14 } else { 8 };
-                if (from..until).contains(&now.hour()) && puppet.random.i64(0..turns * 10) < i64::from(players) * tenths
-                {
-                    puppet.now_ms = puppet.now_ms.max(self.turn_ms + puppet.random.i64(0..TURN_MS - 4 * MINUTE_MS));
-                    puppet.serve()?;
-                }
-            }
-            self.turn_ms += TURN_MS;
-        }
-        self.puppets.iter_mut().for_each(|(puppet, _)| puppet.now_ms = puppet.now_ms.max(time_ms));
-        Ok(())
-    }
-
-    fn receive(&mut self, id: &Name, channel: Channel, payload: &[u8]) -> Result<()> {
-        let puppet = self.puppets.iter_mut().find(|(puppet, _)| puppet.id == *id);
-        puppet.map_or(Ok(()), |(puppet, _)| puppet.receive(channel, payload))
-    }
-
-    /// Keeps them online, so that a visitor's change for the whole fleet is not left waiting for them.
-    pub async fn go_on(mut self, broker: SocketAddr) -> Result<()> {
-        let mut options = MqttOptions::new(AUTHOR, broker.ip().to_string(), broker.port());
-        options.set_max_packet_size(Some(clawfleet_protocol::message::MAX_PACKET_BYTES));
-        let (client, mut events) = AsyncClient::new(options, 1024);
-        for (puppet, _) in &self.puppets {
-            for channel in [Channel::LedgerAck, Channel::SettingsDesired, Channel::Command] {
-                client.try_subscribe(channel.topic(&self.fleet, &puppet.id), QoS::AtLeastOnce)?;
-            }
-        }
-        // Polling a connection is not safe to cancel, so it has a task of its own.
-        let (heard, mut messages) = tokio::sync::mpsc::channel(1024);
-        tokio::spawn(async move {
-            while let Ok(event) = events.poll().await {
-                if let rumqttc::v5::Event::Incoming(Packet::Publish(message)) = event {
-                    let _ = heard.try_send(message);
-                }
-            }
-        });
-        let mut ticks = tokio::time::interval(Duration::from_millis(500));
-        for tick in 0_u64.. {
-            ticks.tick().await;
-            self.play_until(jiff::Timestamp::now().as_millisecond())?;
-            while let Ok(message) = messages.try_recv() {
-                if let Some((id, channel)) = Channel::parse(&String::from_utf8_lossy(&message.topic), &self.fleet) {
-                    self.receive(&id, channel, &message.payload)?;
-                }
-            }
-            for (puppet, _) in &mut self.puppets {
-                if tick % 1200 == 0 {
-                    puppet.announce();
-                }
-                for (channel, payload) in puppet.take_mail() {
-                    let topic = channel.topic(&self.fleet, &puppet.id);
-                    client.try_publish(topic, QoS::AtLeastOnce, channel.is_retained(), payload)?;
-                }
-            }
-        }
-        Ok(())
     }
 }

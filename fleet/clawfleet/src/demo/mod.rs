@@ -5,7 +5,7 @@
 //! - `cabinet`: one real daemon on the mock. `player`: somebody at its joystick.
 //! - `twin`: the last cabinet, which runs on the physics twin. `panel`: its picture and controls in the console.
 //! - `office`: the real hub, which knows only what the cabinets send it, and a commentary on that.
-//! - `history`: the weeks before, played by each `puppet`. `monitoring`: a config for Prometheus.
+//! - `history`: the weeks before, played by each `puppet` of the `route`. `monitoring`: a config for Prometheus.
 
 mod broker;
 mod cabinet;
@@ -15,6 +15,7 @@ mod office;
 mod panel;
 mod player;
 mod puppet;
+mod route;
 mod twin;
 
 use std::io::{self, Write};

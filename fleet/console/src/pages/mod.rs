@@ -11,5 +11,6 @@ pub mod overview;
 pub mod reports;
 pub mod settings;
 pub mod sites;
+pub mod statements;
 pub mod stock;
 pub mod users;

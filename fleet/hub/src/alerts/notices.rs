@@ -4,13 +4,14 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use clawfleet_protocol::bytes::Hex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Alert, AlertKind, SELECT};
 use crate::calendar::{DAY_MS, MINUTE_MS};
 use crate::db::{Json, Tx};
-use crate::payments::Seal;
+use crate::seal::Seal;
 use crate::{Hub, Result, params, text, web};
 
 /// For each webhook. Beyond this, its oldest are dropped.
@@ -92,7 +93,7 @@ fn add(
     let (timestamp, mut rows) = (jiff::Timestamp::from_millisecond(tx.now).unwrap_or_default().to_string(), Vec::new());
     for (text, data) in told {
         // Not its number, which a hub that is restored from a backup would use again.
-        let id = format!("msg_{}", hex::encode(text::random::<12>()?));
+        let id = format!("msg_{}", Hex(text::random::<12>()?));
         let notice = Notice { r#type, timestamp: timestamp.clone(), fleet: fleet.clone(), text, data };
         rows.push(params![webhook, id, tx.now, Json(notice)]);
     }

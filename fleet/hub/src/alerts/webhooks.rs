@@ -6,7 +6,7 @@ use ureq::http::Uri;
 
 use super::{AlertKind, notices};
 use crate::db::{FromRow, Json, Row, Tx};
-use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, payments, text};
+use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, seal, text};
 
 /// Each has a thread while it is being sent to.
 const MAX_WEBHOOKS: u64 = 16;
@@ -95,7 +95,7 @@ impl Operation for AddWebhook {
         }
         self.kinds.sort_unstable();
         self.kinds.dedup();
-        let secret = payments::new_secret()?;
+        let secret = seal::new_secret()?;
         let sql = "INSERT INTO webhooks (name, url, secret, kinds) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
         if tx.execute(sql, params![name, url, secret, Json(self.kinds)])? == 0 {
             let taken = Error::conflict(format!("there is a webhook {name:?} already"));

@@ -1,5 +1,6 @@
 //! The commands that people can ask for, and following them.
 
+use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::message::Action;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -96,7 +97,7 @@ impl Operation for SendCommand {
             // The hub's own ids have a colon.
             Some(id) if id.contains(':') => return Err(Error::invalid("id", "a command's id may not have a colon")),
             Some(id) => text::label("id", id)?,
-            None => hex::encode(text::random::<12>()?),
+            None => Hex(text::random::<12>()?).to_string(),
         };
         if let Some(earlier) = Command::find(tx, known.number, &id)? {
             let other = || Error::conflict(format!("the id {id:?} has been used for another command"));

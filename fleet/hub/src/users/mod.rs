@@ -7,7 +7,7 @@ mod attempts;
 mod password;
 mod session;
 
-use clawfleet_protocol::bytes::Sha256Sum;
+use clawfleet_protocol::bytes::{Hex, Sha256Sum};
 use clawfleet_protocol::schema::excerpt;
 pub use password::{MAX_PASSWORD_CHARS, MIN_PASSWORD_CHARS};
 use schemars::JsonSchema;
@@ -55,7 +55,7 @@ fn find(tx: &mut Tx, name: &str) -> Result<i64> {
 }
 
 fn new_secret() -> Result<(String, Sha256Sum)> {
-    let secret = hex::encode(text::random::<32>()?);
+    let secret = Hex(text::random::<32>()?).to_string();
     let digest = Sha256Sum::digest(&secret);
     Ok((secret, digest))
 }
