@@ -20,6 +20,15 @@ fn assert_refused(site: &Site, command: &str, causes: &[&str]) {
     assert!(site.snapshot() == before, "{command} changed the folder before it said: {error}");
 }
 
+/// What the daemon tells systemd.
+fn messages(systemd: &UnixDatagram) -> impl Iterator<Item = String> {
+    std::iter::repeat_with(|| {
+        let mut buffer = [0; 64];
+        let length = systemd.recv(&mut buffer).expect("the daemon says something");
+        String::from_utf8_lossy(&buffer[..length]).trim().to_owned()
+    })
+}
+
 #[test]
 fn a_bad_config_gives_one_error_that_names_the_cause_and_changes_nothing() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -118,6 +127,30 @@ fn sigterm_in_a_game_sets_the_safe_state_and_returns_the_credit() {
 }
 
 #[test]
+fn sigusr1_in_a_game_refuses_coins_lets_it_end_and_keeps_systemd_waiting_meanwhile() {
+    let site = Site::new("");
+    let systemd = UnixDatagram::bind(site.path("notify.sock")).unwrap();
+    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+    let mut daemon = site.spawn(site.command(&["run"]).env("NOTIFY_SOCKET", site.path("notify.sock")));
+    site.wait_until("the cabinet to be idle", |status| status["state"] == "idle");
+    site.insert_coins(2);
+    site.start_game();
+    daemon.process.signal(rustix::process::Signal::USR1);
+    let told: Vec<_> = messages(&systemd).take(6).collect();
+    assert_eq!(told, [&["READY=1"][..], &["EXTEND_TIMEOUT_USEC=3000000"; 5]].concat());
+    let status = site.status();
+    assert_eq!((&status["state"], &status["coin_inhibit"]), (&json!("aim"), &json!(true)));
+
+    site.mock().step("pulse grab 20 10");
+    messages(&systemd).find(|message| message == "EXTEND_TIMEOUT_USEC=30000000");
+    assert!(daemon.process.wait().success());
+    let _daemon = site.start();
+    let (status, one) = (site.status(), json!(1));
+    assert_eq!([&status["credits"], &status["totals"]["plays"]], [&one, &one]);
+    assert_eq!(status["totals"]["voided_plays"], 0);
+}
+
+#[test]
 fn a_currency_cannot_be_changed_in_the_file_while_credit_remains() {
     let site = Site::new("");
     let daemon = site.start();
@@ -147,11 +180,7 @@ fn systemd_is_told_of_readiness_fed_only_while_the_loop_turns_and_told_of_the_st
     let mut command = site.command(&["run"]);
     command.env("NOTIFY_SOCKET", site.path("notify.sock")).env("WATCHDOG_USEC", "300000");
     let mut daemon = site.spawn(&mut command);
-    let mut messages = std::iter::repeat_with(|| {
-        let mut buffer = [0; 64];
-        let length = systemd.recv(&mut buffer).unwrap();
-        String::from_utf8_lossy(&buffer[..length]).trim().to_owned()
-    });
+    let mut messages = messages(&systemd);
     assert_eq!(messages.by_ref().take(3).collect::<Vec<_>>(), ["READY=1", "WATCHDOG=1", "WATCHDOG=1"]);
 
     // The control loop is the main thread. With that alone held, the others run on, and must not feed the watchdog.

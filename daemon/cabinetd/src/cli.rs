@@ -8,11 +8,11 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::config::Config;
-use crate::{commands, daemon};
+use crate::{commands, daemon, manual};
 
 /// Runs one claw machine: coins, motors, claw, ledger and fleet.
 #[derive(Debug, Parser)]
-#[command(name = "cabinetd", version = BUILD)]
+#[command(name = "cabinetd", version = BUILD, after_long_help = WHERE)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -21,10 +21,16 @@ struct Cli {
 pub const BUILD: &str = if cfg!(feature = "payout") { crate::VERSION } else { SKILL_ONLY };
 pub const DEFAULT_CONFIG: &str = "/etc/cabinetd/cabinet.toml";
 const SKILL_ONLY: &str = concat!(env!("CARGO_PKG_VERSION"), " (skill-only: no payout control)");
+const WHERE: &str = "The Debian package runs it as cabinetd.service, with the config /etc/cabinetd/cabinet.toml and \
+    the ledger in /var/lib/cabinetd. Examples of the config are in /usr/share/cabinetd, and the manual in \
+    /usr/share/doc/cabinetd.";
 
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Run the cabinet
+    ///
+    /// SIGTERM and SIGINT set the safe state at once, and void a game under way. SIGUSR1 refuses coins, and exits once
+    /// any game has ended. SIGHUP loads the policy's file again.
     Run(ConfigArg),
     /// Validate the config, its settings and its plugins, touching no output
     Check(ConfigArg),
@@ -44,6 +50,8 @@ enum Command {
     SafeOff(ConfigArg),
     /// Run a scenario on simulated hardware, in virtual time
     Replay(commands::replay::Args),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 #[derive(Debug, Args)]
@@ -89,6 +97,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Plugin(args) => commands::plugin::run(&args, out),
         Command::SafeOff(config) => commands::safe_off::run(&config.config, out),
         Command::Replay(args) => commands::replay::run(&args, out),
+        Command::Manual(command) => manual::run(&command, Cli::command(), out),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -4,8 +4,8 @@
 //! - `daemon`: `run`.
 //! - [`config`]: the config file, and rule profiles. `text`: reading a file that a person has typed.
 //! - `local`: what the commands and a running daemon say to each other.
-//! - `wiring`: the last wiring that worked, kept for `safe-off`.
-//! - `logging`: text, JSON or journald.
+//! - `wiring`: the last wiring that worked, kept for `safe-off`. `storage`: whether the data folder lasts.
+//! - `logging`: text, JSON or journald. [`manual`]: completions and man pages.
 
 mod cli;
 mod commands;
@@ -13,6 +13,8 @@ pub mod config;
 mod daemon;
 mod local;
 mod logging;
+pub mod manual;
+mod storage;
 pub mod text;
 mod wiring;
 

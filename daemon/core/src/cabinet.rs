@@ -11,6 +11,7 @@ use clawfleet_protocol::trouble::Trouble;
 
 use crate::change::Changes;
 use crate::clock::Clock;
+use crate::drain::Drain;
 use crate::game::Game;
 use crate::lookahead::Lookahead;
 use crate::machine::{Beacon, Counter, Drive, Homing, Lamp, Machine, Z};
@@ -63,6 +64,7 @@ pub struct Cabinet {
     pub(crate) lamp: Lamp,
     pub(crate) beacon: Beacon,
     pub(crate) orders: Orders,
+    pub(crate) drain: Option<Drain>,
     pub(crate) lookahead: Lookahead,
     pub(crate) changes: Changes,
     pub(crate) desk: Desk,
@@ -96,6 +98,7 @@ impl Cabinet {
             lamp: Lamp::default(),
             beacon: Beacon::default(),
             orders: Orders::default(),
+            drain: None,
             lookahead: Lookahead::default(),
             changes: Changes::default(),
             failing: Failing::default(),
@@ -124,12 +127,14 @@ impl Cabinet {
             Stimulus::Output(output, result) => self.on_output(output, result),
             Stimulus::Display(display, result) => self.on_display(display, result),
             Stimulus::ReadFailed(reason) => self.raise(Trouble::HardwareFailed, &reason),
+            Stimulus::Drain => self.begin_drain(),
             Stimulus::Stop => {
                 self.stopping = true;
                 self.interrupt(Interruption::Stop);
             }
         }
         self.run();
+        self.run_drain();
         self.set_outputs(effects);
         effects.append(&mut self.effects);
     }
@@ -154,7 +159,7 @@ impl Cabinet {
         self.record.is_settled()
     }
 
-    /// Whether a command has ordered a restart. Nothing new begins; whoever runs the cabinet is to stop it and boot.
+    /// Whether a command has ordered a restart. Once it is drained, whoever runs the cabinet is to stop it and boot.
     pub fn is_restarting(&self) -> bool {
         self.orders.restarting
     }
@@ -231,6 +236,9 @@ impl Cabinet {
         match sensed {
             Sensed::Pulse { slot, pulse, width } => {
                 self.follow_service_switch();
+                if let Some(drain) = &mut self.drain {
+                    drain.hear_money(self.clock.now());
+                }
                 self.till.take(slot, pulse, width, self.desk.takes_test_money());
             }
             Sensed::Prize { entered } => self.on_prize(entered),
@@ -338,7 +346,7 @@ impl Cabinet {
             self.run_changes();
         }
         self.run_deferred_commands();
-        if self.has_fault() || self.is_restarting() {
+        if self.has_fault() || self.is_draining() {
             self.desk.errand = None;
             return Activity::Rest;
         }

@@ -5,6 +5,7 @@
 //! the same code.
 //!
 //! - `port`: what goes in and what comes out. `cabinet`: one turn of the machine. `boot`: the first turn.
+//!   `drain`: the last ones before a restart.
 //! - `sense`: edges to presses, pulses and prizes.
 //! - `machine`: motors, coil, homing, meters, lamp and display.
 //! - `record`: the books, and the entries that are not yet durable.
@@ -19,6 +20,7 @@ mod cabinet;
 mod change;
 mod clock;
 mod credit;
+mod drain;
 mod game;
 mod lookahead;
 mod machine;

@@ -65,6 +65,8 @@ pub enum Stimulus<'a> {
     Display(Display, Result<(), String>),
     /// The inputs could not be read.
     ReadFailed(String),
+    /// Refuse coins, and let what is under way end. [`Cabinet::is_drained`](crate::Cabinet::is_drained) says when it has.
+    Drain,
     /// Void any game, set the safe state, and write the last entry.
     Stop,
 }

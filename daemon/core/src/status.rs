@@ -17,7 +17,7 @@ impl Cabinet {
             Activity::Settling(settling) if settling.is_game() => State::Watch,
             Activity::Settling(_) | Activity::Jog(_) => State::Service,
             Activity::Rest if self.is_closing_game() => State::Watch,
-            Activity::Rest if self.is_restarting() => State::Homing,
+            Activity::Rest if self.is_draining() => State::Homing,
             Activity::Rest if self.has_fault() => State::Fault,
             Activity::Rest if self.desk.is_open() => State::Service,
             Activity::Rest if !self.homed => State::Homing,
@@ -58,7 +58,7 @@ impl Cabinet {
     }
 
     pub(crate) fn inhibits_coins(&self) -> bool {
-        if self.is_stopping() || self.is_restarting() || self.has(Trouble::LedgerUnwritable) {
+        if self.is_stopping() || self.is_draining() || self.has(Trouble::LedgerUnwritable) {
             return true;
         }
         let pricing = &self.settings().pricing;

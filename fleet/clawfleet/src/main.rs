@@ -12,9 +12,10 @@ mod lab;
 mod operator;
 mod trust;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
+use cabinetd::manual;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// The office program for a fleet of claw machines.
@@ -39,8 +40,8 @@ enum Command {
     Sim(lab::SimArgs),
     /// Find the settings for a target payout
     Tune(lab::TuneArgs),
-    /// Print a script that completes these commands in your shell
-    Completions { shell: clap_complete::Shell },
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 fn main() -> ExitCode {
@@ -56,7 +57,7 @@ fn main() -> ExitCode {
         Command::Hub(args) => hub::run(&args),
         Command::Sim(args) => lab::sim(&args),
         Command::Tune(args) => lab::tune(&args),
-        Command::Completions { shell } => completions(shell),
+        Command::Manual(command) => manual::run(&command, Cli::command(), &mut io::stdout()),
     };
     match result {
         Err(error) if !is_closed_pipe(&error) => {
@@ -70,13 +71,6 @@ fn main() -> ExitCode {
 /// As after `| head`. A socket's error has a context, and so is never taken for it.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.chain().count() == 1 && error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
-}
-
-fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
-    // Into memory, since it panics if it cannot write.
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "clawfleet", &mut script);
-    Ok(io::stdout().write_all(&script)?)
 }
 
 #[cfg(test)]

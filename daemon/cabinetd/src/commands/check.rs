@@ -9,6 +9,7 @@ use clawfleet_plugin::socket::SocketFile;
 use clawfleet_replay::Oracle;
 
 use crate::config::Config;
+use crate::storage;
 
 pub fn run(config: &Config, out: &mut impl Write) -> Result<()> {
     let driver = config.driver()?;
@@ -52,6 +53,9 @@ pub fn run(config: &Config, out: &mut impl Write) -> Result<()> {
     }
     if !wiring.outputs.contains(Output::CoinInhibit) {
         writeln!(out, "warning: with no coin_inhibit, coins are swallowed while the Pi boots")?;
+    }
+    if let Some(warning) = storage::warning(config, &driver) {
+        writeln!(out, "warning: {warning}")?;
     }
     if let Some(reason) = dropped {
         writeln!(out, "warning: a start would leave out a value that the fleet or the menu has set: {reason}")?;

@@ -77,7 +77,9 @@ pub struct Control {
     to_network: Post<Report>,
     reported: Option<Status>,
     stop_by: Option<Uptime>,
-    restart_at: Option<Uptime>,
+    /// Until when a restart waits for its result to reach the broker.
+    answer_by: Option<Uptime>,
+    /// What follows once the core has stopped, or is drained.
     ending: Ending,
 }
 
@@ -99,8 +101,8 @@ impl Control {
             to_network,
             reported: None,
             stop_by: None,
-            restart_at: None,
-            ending: Ending::Stop,
+            answer_by: None,
+            ending: Ending::Restart,
         }
     }
 
@@ -116,7 +118,7 @@ impl Control {
                 self.take(message, now)?;
                 self.run_errands(now)?;
             }
-            self.restart_if_due(now)?;
+            self.stop_if_drained(now)?;
             self.report_status();
 
             let cabinet = self.rig.cabinet();
@@ -126,8 +128,9 @@ impl Control {
             if self.stop_by.is_some_and(|limit| now >= limit) {
                 bail!("stopped with entries that could not be written; the log has each of them");
             }
+            let answer_by = self.answer_by.filter(|time| *time > now);
             let deadline =
-                earliest([self.rig.deadline(), self.stop_by, self.restart_at, (mail == MAIL_A_TURN).then_some(now)]);
+                earliest([self.rig.deadline(), self.stop_by, answer_by, (mail == MAIL_A_TURN).then_some(now)]);
             let is_reading = self.rig.is_reading();
             let hardware = is_reading.then_some(&*self.rig.device()).map(AsFd::as_fd);
             self.bell.wait(hardware, deadline.map(|deadline| deadline.since(uptime())));
@@ -137,11 +140,11 @@ impl Control {
     fn take(&mut self, message: Message, now: Uptime) -> Result<()> {
         match message {
             Message::Stimulus(stimulus) => {
-                if matches!(stimulus, Stimulus::Stop) {
-                    self.stop_by.get_or_insert(now + STOP_WITHIN);
-                    (self.ending, self.restart_at) = (Ending::Stop, None);
+                // A signal wins over the fleet's restart.
+                if matches!(stimulus, Stimulus::Stop | Stimulus::Drain) {
+                    self.ending = Ending::Stop;
                 }
-                self.rig.turn(now, stimulus);
+                self.turn(now, stimulus);
             }
             Message::Question(ticket, question) => {
                 let response = match question {
@@ -156,22 +159,28 @@ impl Control {
                 };
                 self.tell(Report::Response(ticket, response));
             }
-            Message::RestartAnswered => self.restart_at = self.restart_at.and(Some(now)),
+            Message::RestartAnswered => self.answer_by = self.answer_by.and(Some(now)),
             Message::Died(thread) => bail!("the {thread} thread failed"),
         }
         Ok(())
     }
 
-    /// Only once the command's entry is durable: the next run then knows the command, and does not restart again.
-    fn restart_if_due(&mut self, now: Uptime) -> Result<()> {
-        let cabinet = self.rig.cabinet();
-        let is_ready = cabinet.is_restarting() && cabinet.is_settled() && self.stop_by.is_none();
-        if is_ready {
-            self.restart_at.get_or_insert(now + RESTART_WITHIN);
+    fn turn(&mut self, now: Uptime, stimulus: Stimulus<'_>) {
+        if matches!(stimulus, Stimulus::Stop) {
+            self.stop_by.get_or_insert(now + STOP_WITHIN);
         }
-        if self.restart_at.is_some_and(|time| now >= time) {
-            self.take(Message::Stimulus(Stimulus::Stop), now)?;
-            self.ending = Ending::Restart;
+        self.rig.turn(now, stimulus);
+    }
+
+    /// A restart also waits until its entry is durable: the next run then knows the command, and does not restart again.
+    fn stop_if_drained(&mut self, now: Uptime) -> Result<()> {
+        let cabinet = self.rig.cabinet();
+        if cabinet.is_restarting() && cabinet.is_settled() {
+            self.answer_by.get_or_insert(now + RESTART_WITHIN);
+        }
+        let is_due = self.ending == Ending::Stop || self.answer_by.is_some_and(|time| now >= time);
+        if is_due && cabinet.is_drained() && self.stop_by.is_none() {
+            self.turn(now, Stimulus::Stop);
             self.run_errands(now)?;
         }
         Ok(())

@@ -9,9 +9,11 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::Duration;
 
-use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+use rustix::event::{EventfdFlags, eventfd};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
+
+use super::system;
 
 /// Rings when there is mail in any of its mailboxes.
 #[derive(Clone, Debug)]
@@ -29,11 +31,8 @@ impl Bell {
 
     /// Waits for the bell, for `other` to be readable, or for the time to run out. Look in the mailboxes after it.
     pub fn wait(&self, other: Option<BorrowedFd<'_>>, timeout: Option<Duration>) {
-        let mut fds =
-            [self.0.as_fd(), other.unwrap_or(self.0.as_fd())].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-        let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
         // A signal ends the wait early, which does no harm.
-        if poll(&mut fds, timeout.as_ref()).is_ok() && !fds[0].revents().is_empty() {
+        if let [true, _] = system::poll([Some(self.0.as_fd()), other], timeout) {
             self.silence();
         }
     }

@@ -12,7 +12,7 @@
 //! - `network`: the tokio thread. Its tasks reach the rest through the `switchboard`.
 //! - `uplink`: MQTT. `metrics`: HTTP. `socket`: local commands. `accept`: what those two share.
 //! - `flight`: saving flight records. `restart`: starting again at the fleet's word.
-//! - `lock`: one daemon to a data folder. `system`: clocks and priorities.
+//! - `lock`: one daemon to a data folder. `system`: clocks and priorities. `systemd`: readiness and the watchdog.
 
 mod accept;
 mod control;
@@ -28,6 +28,7 @@ mod socket;
 mod sweep;
 mod switchboard;
 mod system;
+mod systemd;
 mod umpire;
 mod uplink;
 
@@ -47,9 +48,10 @@ pub use self::uplink::{KEEP_ALIVE, MessageReader, TelemetryPace};
 use crate::cli::ConfigArg;
 use crate::config::Config;
 use crate::wiring::LastWiring;
-use crate::{VERSION, logging};
+use crate::{VERSION, logging, storage};
 
 pub fn run(config: &ConfigArg) -> Result<()> {
+    system::give_memory_back();
     match config.load().and_then(serve).inspect_err(|_| leave_safe(&config.config))? {
         Ending::Stop => Ok(()),
         Ending::Restart => Err(restart::exec()),
@@ -75,6 +77,9 @@ fn serve(config: Config) -> Result<Ending> {
     // Whatever else can be wrong with the config is found before anything is written.
     config.vet_for_start(&device.wiring())?;
     let _log = logging::start(config.log)?;
+    if let Some(warning) = storage::warning(&config, &driver) {
+        tracing::warn!("{warning}");
+    }
     let network = Network::bind(&config)?;
     lock.keep();
 
@@ -132,6 +137,7 @@ fn serve(config: Config) -> Result<Ending> {
         let _ = scribe.close().inspect_err(|error| tracing::warn!("the ledger was not closed: {error}"));
         return ended;
     }
+    systemd::closing();
     let closed = scribe.close().context("the ledger was not closed");
     ended.and_then(|ending| closed.map(|()| ending))
 }

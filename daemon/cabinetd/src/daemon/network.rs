@@ -10,7 +10,6 @@ use anyhow::{Context, Result};
 use clawfleet_core::{Request, Stimulus};
 use clawfleet_plugin::socket::SocketFile;
 use clawfleet_protocol::status::Status;
-use sd_notify::NotifyState;
 use tokio::io::unix::AsyncFd;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -22,7 +21,7 @@ use super::flight::FlightFolder;
 use super::mailbox::{Bell, Post};
 use super::scribe::Desk;
 use super::switchboard::{RELOAD, Switchboard};
-use super::{metrics, restart, socket, uplink};
+use super::{metrics, socket, systemd, uplink};
 use crate::config::{Config, Credentials};
 
 const MAX_REPORTS: usize = 1024;
@@ -31,8 +30,8 @@ const MAX_REPORTS: usize = 1024;
 #[derive(Debug)]
 pub struct Network {
     runtime: Runtime,
-    /// Terminate, interrupt and hang up.
-    signals: [Signal; 3],
+    /// Terminate, interrupt, hang up, and SIGUSR1.
+    signals: [Signal; 4],
     metrics: Option<TcpListener>,
     socket: Option<SocketFile>,
     credentials: Credentials,
@@ -50,7 +49,8 @@ impl Network {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
         let signals = {
             let _inside = runtime.enter();
-            [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?]
+            let [terminate, interrupt] = [SignalKind::terminate(), SignalKind::interrupt()].map(signal);
+            [terminate?, interrupt?, signal(SignalKind::hangup())?, signal(SignalKind::user_defined1())?]
         };
         let metrics = config.metrics.map(|address| {
             let listener =
@@ -84,7 +84,7 @@ impl Network {
                 tokio::join!(
                     take_reports(&board, &bell, &reports),
                     take_signals(&board, signals),
-                    serve_systemd(&board),
+                    systemd::serve(&board),
                     socket::serve(&board, socket),
                     metrics::serve(&board, metrics),
                     uplink::run(&board, &credentials),
@@ -129,37 +129,23 @@ async fn take_reports(board: &Switchboard, bell: &AsyncFd<Bell>, reports: &Recei
     }
 }
 
-async fn take_signals(board: &Switchboard, [mut terminate, mut interrupt, mut hang_up]: [Signal; 3]) {
+async fn take_signals(board: &Switchboard, [mut terminate, mut interrupt, mut hang_up, mut drain]: [Signal; 4]) {
+    let stop = || {
+        systemd::stopping();
+        Message::Stimulus(Stimulus::Stop)
+    };
     loop {
-        let is_reload = tokio::select! {
-            _ = terminate.recv() => false,
-            _ = interrupt.recv() => false,
-            _ = hang_up.recv() => true,
-        };
-        board.to_control.send(if is_reload {
-            Message::Question(RELOAD, Question::Request(Request::ReloadPolicy { author: "SIGHUP".to_owned() }))
-        } else {
-            let _ = sd_notify::notify(&[NotifyState::Stopping]);
-            Message::Stimulus(Stimulus::Stop)
+        board.to_control.send(tokio::select! {
+            _ = terminate.recv() => stop(),
+            _ = interrupt.recv() => stop(),
+            _ = hang_up.recv() => {
+                Message::Question(RELOAD, Question::Request(Request::ReloadPolicy { author: "SIGHUP".to_owned() }))
+            }
+            _ = drain.recv() => {
+                tracing::info!("refusing coins, and stopping once any game has ended");
+                board.draining.notify_one();
+                Message::Stimulus(Stimulus::Drain)
+            }
         });
-    }
-}
-
-/// systemd hears that the daemon is ready, and that it is alive, only when the control thread has just answered.
-async fn serve_systemd(board: &Switchboard) {
-    while !board.is_turning().await {
-        tokio::time::sleep(Duration::from_millis(100)).await;
-    }
-    if let Err(error) = sd_notify::notify(&[NotifyState::Ready]) {
-        tracing::warn!("cannot tell systemd that the cabinet is ready: {error}");
-    }
-    tracing::info!("ready");
-    let Some(period) = sd_notify::watchdog_enabled() else { return };
-    restart::tighten_watchdog(period);
-    loop {
-        if board.is_turning().await {
-            let _ = sd_notify::notify(&[NotifyState::Watchdog]);
-        }
-        tokio::time::sleep(period / 3).await;
     }
 }

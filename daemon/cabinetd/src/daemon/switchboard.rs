@@ -9,7 +9,7 @@ use clawfleet_plugin::schema::Field;
 use clawfleet_protocol::message::{Health, Telemetry};
 use clawfleet_protocol::status::Status;
 use clawfleet_replay::Recording;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::{Instant, timeout};
 
 use super::control::{Message, Question, Response};
@@ -35,6 +35,8 @@ pub struct Switchboard {
     pub fleet_problem: RefCell<Option<String>>,
     pub connections: Cell<u64>,
     pub refused: watch::Sender<u64>,
+    /// Rung when a signal has begun a drain.
+    pub draining: Notify,
     pub to_control: Post<Message>,
     started: Instant,
     tickets: Cell<u64>,
@@ -52,6 +54,7 @@ impl Switchboard {
             fleet_problem: RefCell::default(),
             connections: Cell::new(0),
             refused: watch::Sender::new(0),
+            draining: Notify::new(),
             to_control,
             started: Instant::now(),
             tickets: Cell::new(0),

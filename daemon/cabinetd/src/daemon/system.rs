@@ -1,8 +1,10 @@
-//! The kernel's clocks, and the control thread's priority.
+//! The kernel's clocks, waiting on them, the allocator, and the control thread's priority.
 
 #![allow(unsafe_code)]
 
 use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::time::Duration;
 
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::entry::Stamp;
@@ -12,9 +14,27 @@ use rustix::time::{ClockId, clock_gettime};
 /// Above every ordinary thread, and below the kernel's interrupt threads (50), which deliver our edges.
 const PRIORITY: i32 = 40;
 
+/// This and [`poll`] go through the C library, where the soak test's clock can take their place.
 pub fn uptime() -> Uptime {
-    let time = clock_gettime(ClockId::Monotonic);
+    let mut time = libc::timespec::default();
+    // SAFETY: `time` outlives the call, which cannot fail for this clock.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     Uptime::from_nanos(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+/// Waits until one of these is readable, the time runs out or a signal comes, and says which are.
+pub fn poll<const N: usize>(fds: [Option<BorrowedFd<'_>>; N], timeout: Option<Duration>) -> [bool; N] {
+    let watch = |fd: Option<BorrowedFd<'_>>| fd.map_or(-1, |fd| fd.as_raw_fd());
+    let mut fds = fds.map(|fd| libc::pollfd { fd: watch(fd), events: libc::POLLIN, revents: 0 });
+    let timeout = timeout.and_then(|timeout| {
+        let mut time = libc::timespec::default();
+        (time.tv_sec, time.tv_nsec) = (timeout.as_secs().try_into().ok()?, timeout.subsec_nanos() as _);
+        Some(time)
+    });
+    let timeout = timeout.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+    // SAFETY: `fds` has `N` elements, and it and the timeout outlive the call.
+    unsafe { libc::ppoll(fds.as_mut_ptr(), N as libc::nfds_t, timeout, std::ptr::null()) };
+    fds.map(|fd| fd.revents != 0)
 }
 
 /// The stamp for something that happened at `at`.
@@ -35,6 +55,16 @@ pub fn is_clock_synced() -> bool {
     state >= 0 && state != libc::TIME_ERROR
 }
 
+/// Has large buffers given back to the kernel when they are freed. Left alone, glibc raises this threshold to the
+/// largest that it has seen, and then each thread keeps twice that for good.
+pub fn give_memory_back() {
+    // SAFETY: it only sets a number.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10)
+    };
+}
+
 /// Lets the calling thread run ahead of ordinary ones, and keeps its code from being paged out to the SD card.
 pub fn become_real_time() -> io::Result<()> {
     // Locking is a refinement, and is refused under the usual limit on locked memory.
@@ -45,14 +75,15 @@ pub fn become_real_time() -> io::Result<()> {
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-/// Undoes what a program that takes this one's place should not inherit. SIGTERM and SIGINT, which nobody is listening
-/// for any more, end the process again.
+/// Undoes what a program that takes this one's place should not inherit. The signals that stop it, which nobody
+/// is listening for any more, end the process again.
 pub fn become_ordinary() {
     let param = libc::sched_param { sched_priority: 0 };
     // SAFETY: `param` outlives the call, and the default action of a signal runs none of our code.
     unsafe {
         libc::sched_setscheduler(0, libc::SCHED_OTHER | libc::SCHED_RESET_ON_FORK, &param);
-        libc::signal(libc::SIGTERM, libc::SIG_DFL);
-        libc::signal(libc::SIGINT, libc::SIG_DFL);
+        for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGUSR1] {
+            libc::signal(signal, libc::SIG_DFL);
+        }
     }
 }

@@ -24,7 +24,7 @@ const MAX_DEFERRED: usize = 8;
 pub struct Orders {
     /// Commands that wait for the machine to come to rest.
     deferred: VecDeque<(Ticket, Command)>,
-    /// A restart has been ordered, so nothing new begins. It is not in the books, so no boot can find it there.
+    /// A restart has been ordered. It is not in the books, so no boot can find it there.
     pub restarting: bool,
 }
 
@@ -106,6 +106,7 @@ impl Cabinet {
                 // It homes when it comes back.
                 self.require_nobody_inside()?;
                 self.orders.restarting = true;
+                self.begin_drain();
             }
             Action::Identify { seconds } => self.beacon.light(self.clock.now(), secs(u64::from(*seconds))),
             // For the rest, the entry is all that the core has to do.

@@ -32,7 +32,7 @@ pub(super) fn detach(parent: u32) -> io::Result<File> {
             libc::close(fd);
         }
         // Ctrl-C and systemd signal the whole group, but the parent may still have a game to settle.
-        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGUSR1] {
             libc::signal(signal, libc::SIG_IGN);
         }
         libc::sched_setscheduler(0, libc::SCHED_OTHER, &std::mem::zeroed());

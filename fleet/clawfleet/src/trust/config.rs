@@ -19,8 +19,8 @@ pub const PASSWORD: &str = "password";
 const UNWIRED: &str = r#"data_dir = "/var/lib/cabinetd"
 socket = "/run/cabinetd/control.sock"
 
-# Simulated hardware, which moves nothing. Put this cabinet's wiring in its place: deploy/wiring/ has the [hardware]
-# tables for a Pi 4 and a Pi 5.
+# Simulated hardware, which moves nothing. Put this cabinet's wiring in its place: /usr/share/cabinetd/wiring/ has
+# the [hardware] tables for a Pi 4 and a Pi 5.
 [hardware]
 plugin = "mock"
 "#;

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use clawfleet_hub::text::random;
+use clawfleet_protocol::bytes::Hex;
 use ring::pbkdf2;
 use serde::{Deserialize, Serialize};
 
@@ -50,7 +51,7 @@ pub fn folder(data: &Path) -> PathBuf {
 
 /// A password, and its hash for the password file.
 pub fn new_password() -> Result<(String, String)> {
-    let (password, salt, mut hash) = (hex::encode(random::<24>()?), random::<12>()?, [0; 64]);
+    let (password, salt, mut hash) = (Hex(random::<24>()?).to_string(), random::<12>()?, [0; 64]);
     pbkdf2::derive(pbkdf2::PBKDF2_HMAC_SHA512, ITERATIONS, &salt, password.as_bytes(), &mut hash);
     Ok((password, format!("$7${ITERATIONS}${}${}", BASE64_STANDARD.encode(salt), BASE64_STANDARD.encode(hash))))
 }
@@ -94,8 +95,10 @@ impl Setup {
         files::replace(&folder, "clawfleet.conf", &CONFIG.lines().map(fill).collect::<String>(), PUBLIC)
     }
 
-    /// The command that gives the broker the folder. Mosquitto reads it as its own user.
+    /// The command that gives the broker the folder. Mosquitto reads it as its own user. The user's own shell may
+    /// not be allowed to list the folder, so there is no `*` in it.
     pub fn install_command(&self, data: &Path) -> String {
-        format!("sudo install -D -o mosquitto -m 600 -t {} {}/*", quoted(&self.install_dir), quoted(&folder(data)))
+        let (from, to) = (quoted(&folder(data)), quoted(&self.install_dir));
+        format!("sudo find {from} -type f -exec install -D -o mosquitto -m 600 -t {to} {{}} +")
     }
 }

@@ -1,0 +1,59 @@
+//! What systemd is told. It hears that the daemon is ready or alive only when the control thread has just answered.
+
+use std::time::Duration;
+
+use sd_notify::NotifyState;
+use tokio::time::sleep;
+
+use super::restart;
+use super::switchboard::Switchboard;
+
+/// How long a drain may go without a sign of life.
+const DRAIN_PERIOD: Duration = Duration::from_secs(3);
+/// Nothing is powered meanwhile, and closing a ledger on an SD card can take longer than a stop is given.
+const CLOSE_WITHIN: Duration = Duration::from_secs(30);
+
+pub async fn serve(board: &Switchboard) {
+    while !board.is_turning().await {
+        sleep(Duration::from_millis(100)).await;
+    }
+    if let Err(error) = sd_notify::notify(&[NotifyState::Ready]) {
+        tracing::warn!("cannot tell systemd that the cabinet is ready: {error}");
+    }
+    tracing::info!("ready");
+    tokio::join!(feed_watchdog(board), prolong_drain(board));
+}
+
+pub fn stopping() {
+    let _ = sd_notify::notify(&[NotifyState::Stopping]);
+}
+
+/// Call it once the outputs are safe.
+pub fn closing() {
+    extend_timeout(CLOSE_WITHIN);
+}
+
+async fn feed_watchdog(board: &Switchboard) {
+    let Some(period) = sd_notify::watchdog_enabled() else { return };
+    restart::tighten_watchdog(period);
+    while_turning(board, period, || drop(sd_notify::notify(&[NotifyState::Watchdog]))).await;
+}
+
+/// systemd runs no watchdog while it waits for a service to stop. Its stop timeout, put off a little at a time, is one.
+async fn prolong_drain(board: &Switchboard) {
+    board.draining.notified().await;
+    while_turning(board, DRAIN_PERIOD, || extend_timeout(DRAIN_PERIOD)).await;
+}
+
+async fn while_turning(board: &Switchboard, period: Duration, tell: impl Fn()) {
+    loop {
+        if board.is_turning().await {
+            tell();
+        }
+        sleep(period / 3).await;
+    }
+}
+
+fn extend_timeout(by: Duration) {
+    let _ = sd_notify::notify(&[NotifyState::Custom(&format!("EXTEND_TIMEOUT_USEC={}", by.as_micros()))]);
+}
