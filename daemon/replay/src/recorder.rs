@@ -81,6 +81,9 @@ impl Recorder {
             Event::Command { action: action @ (Action::OutOfService | Action::SelfTest), .. } => {
                 self.push(now, Item::Command(Arc::new(action.clone())));
             }
+            Event::Restore { inheritance, .. } => {
+                self.push(now, Item::Command(Arc::new(Action::Restore { inheritance: inheritance.clone() })));
+            }
             Event::Settings(change) => self.push(now, Item::Settings(Arc::new(change.in_force.settings.clone()))),
             Event::Cleared { name, author } if name.is_fault() && !author.is_empty() => self.push(now, Item::Cleared),
             Event::Fault { name, .. } => self.push(now, Item::Fault(*name)),

@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use clawfleet_core::{Done, Reply, Request, Service, Ticket};
+use clawfleet_core::{Done, Reply, Request, Service, Stimulus, Ticket};
 use clawfleet_protocol::books::{Books, Inheritance};
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::message::{Action, Command};
@@ -171,6 +171,33 @@ fn a_restart_waits_for_the_game_and_then_lets_no_other_begin() {
     remote.run("power-cut; expect state = \"idle\"; expect totals = {plays = 1, voided_plays = 0}");
 }
 
+#[test]
+fn a_drain_lets_the_game_end_and_keeps_the_credit_for_the_next() {
+    let mut remote = Remote::after("pulse coin1 50 100 2; pulse right 300 10");
+    remote.cabinet.turn(Stimulus::Drain);
+    remote.run("wait 10000; expect state = \"aim\"; expect coin_inhibit = true");
+    assert!(remote.cabinet.run_until(|cabinet| cabinet.cabinet().is_drained()));
+    remote.run("pulse right 300 10; expect credits = 1; expect totals = {plays = 1, voided_plays = 0}");
+    assert!(remote.cabinet.cabinet().is_drained(), "no other game begins");
+}
+
+#[test]
+fn every_restart_waits_for_a_note_that_was_already_in_the_acceptor_but_not_for_ever() {
+    let by_signal: fn(&mut Remote) = |remote| remote.cabinet.turn(Stimulus::Drain);
+    for begin in [by_signal, |remote| _ = remote.send("a", Action::Restart)] {
+        let drained_after = |scenario| {
+            let mut remote = Remote::after("");
+            begin(&mut remote);
+            remote.run(scenario);
+            remote.cabinet.cabinet().is_drained()
+        };
+        assert!(!drained_after("wait 2900") && drained_after("wait 3100"));
+        assert!(!drained_after("wait 2900; pulse bill 50 300 10; wait 2500; expect totals.cash = 1000"));
+        assert!(drained_after("wait 2900; pulse bill 50 300 10; wait 3000"));
+        assert!(!drained_after("pulse bill 50 950 59") && drained_after("pulse bill 50 950 61"));
+    }
+}
+
 fn old_card() -> Remote {
     let mut old = Remote::after("");
     old.follow(4, json!({"payout": {"policy": "fixed", "games": 9}, "guarantee.amount": 2000}));
@@ -218,6 +245,16 @@ fn credit_is_not_inherited_in_another_currency_and_bad_calibration_costs_no_mone
     let mut new = Remote::after("set grip.strong_volts = 48");
     new.ask("a", old.bequest()).unwrap();
     new.run("expect totals.cash = 500; expect alerts = [\"settings_refused\"]");
+}
+
+#[test]
+fn a_flight_record_replays_what_a_new_card_inherited() {
+    let odds = "set payout = {policy = \"fixed\", games = 3}; set guarantee.amount = 5000";
+    let (old, mut new) = (Remote::after(&format!("{odds}; pulse coin1 50 100 4; play")), Remote::after(odds));
+    new.ask("a", old.bequest()).unwrap();
+    let mut again = Remote::after(&new.cabinet.recording().to_string().replace("; ", ", "));
+    again.run("expect credits = 3");
+    assert_eq!(again.books().standing, new.books().standing);
 }
 
 #[test]
