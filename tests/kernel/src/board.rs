@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use clawfleet_plugin::hardware::Input;
 
@@ -132,6 +133,13 @@ impl Board {
         }
     }
 
+    pub fn pulse(&self, input: Input, millis: u64) {
+        for active in [true, false] {
+            self.set(input, active);
+            std::thread::sleep(Duration::from_millis(millis));
+        }
+    }
+
     /// Pulls one of the Pi's pins from outside.
     pub fn pull(&self, gpio: u32, high: bool) {
         write(self.pi.line(gpio).join("pull"), if high { "pull-up" } else { "pull-down" });
@@ -235,7 +243,7 @@ struct SimChip {
 
 impl SimChip {
     fn new(name: &str, label: &str, lines: u32) -> Self {
-        let config = Path::new("/sys/kernel/config/gpio-sim").join(name);
+        let config = Path::new("/config/gpio-sim").join(name);
         let bank = config.join("bank0");
         // The MCP23017's overlay takes GPIO 4.
         fs::create_dir_all(bank.join("line4/hog")).unwrap();

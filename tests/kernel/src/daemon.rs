@@ -92,33 +92,11 @@ impl Cabinet {
         });
     }
 
-    fn pulse(&self, input: Input, millis: u64) {
-        for active in [true, false] {
-            self.board.set(input, active);
-            sleep(Duration::from_millis(millis));
-        }
-    }
-
-    /// Pays for a game, and steers out over the prizes.
-    fn pay_and_aim(&self) {
-        self.board.set(Input::Coin1, true);
-        sleep(Duration::from_millis(50));
-        self.board.set(Input::Coin1, false);
-        wait_until("the coin meter clicks", || self.board.mcp_output(METER_COIN) == Some(true));
-        for (axis, input) in [Input::Right, Input::Back].into_iter().enumerate() {
-            self.board.set(input, true);
-            wait_until("the gantry has moved", || self.gantry.motion().position[axis] > 0.4);
-            assert_eq!(self.board.pca()[2 * axis..][..2], [FULL, FULL], "full speed, away from home");
-            self.board.set(input, false);
-            wait_until("the gantry stops", || self.board.pca()[2 * axis] == 0);
-        }
-    }
-
     /// Kills the daemon while the claw is closed and on its way up.
     fn kill_in_mid_grab(&mut self) {
         self.start();
-        self.pay_and_aim();
-        self.pulse(Input::Grab, 50);
+        self.gantry.pay_and_aim();
+        self.board.pulse(Input::Grab, 50);
         wait_until("the claw lifts", || self.board.pi_pwm(COIL_CHANNEL).0 > 0 && self.board.pca()[4] > 0);
         assert!(self.gantry.motion().powered);
         assert_eq!(self.end(Signal::KILL), None);
@@ -156,13 +134,13 @@ fn play_a_whole_game(model: Model, chip_numbers: [&str; 3]) {
     cabinet.start();
     let trace = Trace::start(&board);
 
-    cabinet.pay_and_aim();
-    cabinet.pulse(Input::Grab, 50);
+    cabinet.gantry.pay_and_aim();
+    cabinet.board.pulse(Input::Grab, 50);
     wait_until("the claw closes", || board.pi_pwm(COIL_CHANNEL).0 > 0);
     assert!(cabinet.gantry.motion().position[2] > 0.9, "at the bottom");
     wait_until("the claw opens", || board.pi_pwm(COIL_CHANNEL).0 == 0);
     assert!(cabinet.gantry.is_home(), "above the chute");
-    cabinet.pulse(Input::Prize, 400);
+    cabinet.board.pulse(Input::Prize, 400);
     wait_until("the relay drops", || !cabinet.gantry.motion().powered);
     cabinet.wait_for("/state", json!("idle"));
 
@@ -284,6 +262,7 @@ fn check_refuses_unsafe_wiring_and_touches_no_output() {
     let trace = Trace::start(&cabinet.board);
     let (code, printed) = cabinetd(&["check"]);
     assert_eq!(code, 0, "{printed}");
+    assert!(printed.contains("warning: /var/lib/cabinetd is in memory"), "as all is in this guest: {printed}");
     for (change, expected) in [
         (("pi:18", "pi:17"), "hardware.inputs.coin2 (pi:17): this pin is used twice; it is also hardware.inputs.coin1"),
         (("pi:18", "pi:2"), "it is also the I2C bus"),
@@ -307,22 +286,22 @@ fn a_coin_is_counted_though_another_line_overflows_while_the_daemon_is_held_up()
     cabinet.start();
     assert_eq!(cabinetd(&["check"]).0, 0, "check works beside the daemon");
     cabinet.signal(Signal::STOP);
-    cabinet.pulse(Input::Coin1, 50);
-    (0..600).for_each(|_| cabinet.pulse(Input::Coin2, 1));
+    cabinet.board.pulse(Input::Coin1, 50);
+    (0..600).for_each(|_| cabinet.board.pulse(Input::Coin2, 1));
     cabinet.signal(Signal::CONT);
     cabinet.wait_for("/alerts", json!(["edges_lost"]));
     cabinet.wait_for("/totals/cash", json!(100));
 
     sleep(Duration::from_secs(1));
-    cabinet.pulse(Input::Coin2, 50);
+    cabinet.board.pulse(Input::Coin2, 50);
     cabinet.wait_for("/totals/cash", json!(200));
 }
 
 fn a_pca9685_that_dies_in_a_game_halts_the_cabinet_and_opens_the_gate() {
     let mut cabinet = Cabinet::new(PI4);
     cabinet.start();
-    cabinet.pay_and_aim();
-    cabinet.pulse(Input::Grab, 50);
+    cabinet.gantry.pay_and_aim();
+    cabinet.board.pulse(Input::Grab, 50);
     wait_until("the claw drops", || cabinet.board.pca()[4] == FULL);
     cabinet.board.tell("dead_address", "0x40");
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use clawfleet_plugin::hardware::Input;
 
-use crate::board::{Board, FULL};
+use crate::board::{Board, FULL, METER_COIN};
+use crate::wait_until;
 
 /// Shorter than the gate's 10 ms, so that no toggle is missed.
 const STEP: Duration = Duration::from_millis(8);
@@ -35,6 +36,7 @@ pub struct Motion {
 /// Runs until it is dropped.
 #[derive(Debug)]
 pub struct Gantry {
+    board: Arc<Board>,
     motion: Arc<Mutex<Motion>>,
     stop: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
@@ -45,8 +47,10 @@ impl Gantry {
     pub fn start(board: Arc<Board>) -> Self {
         let motion = Arc::new(Mutex::new(Motion { position: [0.5; 3], powered: false }));
         let stop = Arc::new(AtomicBool::new(false));
-        let (shared, stopped) = (motion.clone(), stop.clone());
+        let (wired, shared, stopped) = (board.clone(), motion.clone(), stop.clone());
         let thread = thread::spawn(move || {
+            // Steel waits for no other process.
+            rustix::process::setpriority_process(Some(rustix::thread::gettid()), -20).unwrap();
             let (mut gate, mut hold, mut closed) = (false, 0_u32, [[false; 2]; 3]);
             while !stopped.load(Ordering::Relaxed) {
                 thread::sleep(STEP);
@@ -67,11 +71,26 @@ impl Gantry {
                 }
             }
         });
-        Self { motion, stop, thread: Some(thread) }
+        Self { board: wired, motion, stop, thread: Some(thread) }
     }
 
     pub fn motion(&self) -> Motion {
         *self.motion.lock().unwrap()
+    }
+
+    /// Pays for a game, and steers out over the prizes.
+    pub fn pay_and_aim(&self) {
+        self.board.set(Input::Coin1, true);
+        thread::sleep(Duration::from_millis(50));
+        self.board.set(Input::Coin1, false);
+        wait_until("the coin meter clicks", || self.board.mcp_output(METER_COIN) == Some(true));
+        for (axis, input) in [Input::Right, Input::Back].into_iter().enumerate() {
+            self.board.set(input, true);
+            wait_until("the gantry has moved", || self.motion().position[axis] > 0.4);
+            assert_eq!(self.board.pca()[2 * axis..][..2], [FULL, FULL], "full speed, away from home");
+            self.board.set(input, false);
+            wait_until("the gantry stops", || self.board.pca()[2 * axis] == 0);
+        }
     }
 
     pub fn is_home(&self) -> bool {
