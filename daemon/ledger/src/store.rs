@@ -16,8 +16,9 @@ use crate::disk::make_folder;
 pub(crate) const FOLDER: &str = "sled";
 const CACHE_BYTES: u64 = 1 << 20;
 /// sled evicts nothing until one of its 256 shards has been used 64 times, so a scan that reads each leaf once keeps
-/// over 100 MB whatever the cache's size. Asking for each key again this many times makes it let go.
-const TOUCHES: usize = 4;
+/// over 100 MB whatever the cache's size. A leaf has 8 keys or more. Asking for each this many times, once it has been
+/// read or written, leaves about one leaf in a shard.
+const TOUCHES: usize = 16;
 const CALL_DEADLINE: Duration = Duration::from_secs(30);
 /// Opening reads all that was written since the last opening, which can be a whole rebuild.
 const OPEN_DEADLINE: Duration = Duration::from_secs(600);
@@ -149,6 +150,10 @@ fn open(path: &Path) -> Result<sled::Db, StoreError> {
     Ok(db)
 }
 
+fn let_go(db: &sled::Db, key: &[u8]) -> sled::Result<()> {
+    (0..TOUCHES).try_for_each(|_| db.get(key).map(drop))
+}
+
 impl Store for Sled {
     fn exists(&self) -> bool {
         self.path().exists()
@@ -178,7 +183,7 @@ impl Store for Sled {
             let mut pairs = Vec::new();
             for pair in db.range(keys).take(limit) {
                 let (key, value) = pair?;
-                (0..TOUCHES).try_for_each(|_| db.get(&key).map(drop))?;
+                let_go(db, &key)?;
                 pairs.push((key.to_vec(), value.to_vec()));
             }
             Ok(pairs)
@@ -189,6 +194,7 @@ impl Store for Sled {
         let file = self.path().join("db");
         self.call(move |db| {
             let mut batch = sled::Batch::default();
+            let keys: Vec<_> = changes.iter().map(|(key, _)| key.clone()).collect();
             for (key, value) in changes {
                 match value {
                     Some(value) => batch.insert(key, value),
@@ -197,7 +203,8 @@ impl Store for Sled {
             }
             db.apply_batch(batch)?;
             db.flush()?;
-            Ok(File::open(file)?.sync_data()?)
+            File::open(file)?.sync_data()?;
+            Ok(keys.iter().try_for_each(|key| let_go(db, key))?)
         })
     }
 

@@ -49,6 +49,8 @@ pub struct Server {
     socket: Option<SocketFile>,
     clients: BTreeMap<u64, Client>,
     accepted: u64,
+    /// Since when answers have been held back.
+    holding_since: Option<Uptime>,
     displays: [String; Display::COUNT],
 }
 
@@ -88,6 +90,7 @@ impl Server {
             epoll,
             clients: BTreeMap::new(),
             accepted: 0,
+            holding_since: None,
             displays: Default::default(),
         })
     }
@@ -97,7 +100,7 @@ impl Server {
     }
 
     pub fn deadline(&self) -> Option<Uptime> {
-        earliest(self.clients.values().map(|client| client.busy_until))
+        earliest(self.clients.values().map(|client| client.busy_until).chain([self.holding_since]))
     }
 
     pub fn serve(&mut self, world: &mut impl Simulation) -> io::Result<()> {
@@ -106,6 +109,7 @@ impl Server {
         }
         let mut space = [MaybeUninit::uninit(); MAX_CLIENTS + 1];
         let (events, _) = epoll::wait(&self.epoll, &mut space, Some(&Timespec::default()))?;
+        let may_hold = !events.is_empty() && self.holding_since.is_none();
         for event in events {
             match event.data.u64() {
                 LISTENER => self.accept(),
@@ -115,7 +119,13 @@ impl Server {
         for client in self.clients.values_mut() {
             client.take_steps(world, &self.displays);
         }
-        self.flush();
+        // Sending `ok` wakes its reader, which a real wire never makes a motor wait for. So it goes with the first
+        // output that the step causes, or else in the next turn.
+        if may_hold {
+            self.holding_since = Some(world.now())
+        } else {
+            self.flush()
+        }
         Ok(())
     }
 
@@ -144,6 +154,7 @@ impl Server {
     }
 
     fn flush(&mut self) {
+        self.holding_since = None;
         self.clients.retain(|&id, client| client.flush() && client.register(&self.epoll, id).is_ok());
     }
 }
