@@ -19,7 +19,7 @@ pub struct LoopCard {
     options: String,
 }
 
-fn as_root(program: &str) -> Command {
+pub fn as_root(program: &str) -> Command {
     let mut command = Command::new(if geteuid().is_root() { "env" } else { "sudo" });
     command.args(["PATH=/usr/sbin:/usr/bin:/sbin:/bin", program]);
     command

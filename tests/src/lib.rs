@@ -35,7 +35,7 @@ use std::time::{Duration, Instant};
 pub use broker::{Broker, Subscriber};
 pub use browser::Browser;
 pub use campaign::{Counts, History, SCRUBBED, number, share_out};
-pub use card::LoopCard;
+pub use card::{LoopCard, as_root};
 pub use http::{get, metric};
 pub use mock::{MockSocket, Watcher};
 pub use office::Office;
