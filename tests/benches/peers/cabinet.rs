@@ -1,4 +1,4 @@
-//! Our side, as the package installs it: plugins from files, a broker, an office that acknowledges, and a watchdog.
+//! Our side, with all that a cabinet can have: plugins from files, a broker, an office that acknowledges, and a watchdog.
 
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::path::Path;
