@@ -26,12 +26,14 @@ crate::tests![
     the_units_are_valid_and_confined_and_the_cabinet_waits_for_no_network,
     a_hub_and_a_cabinet_are_set_up_with_the_commands_that_are_printed,
     a_game_is_played_as_the_services_own_user_and_reaches_the_hub,
+    the_office_gets_a_user_and_a_backup_while_the_hub_runs,
     after_sigstop_in_mid_grab_the_watchdog_has_the_outputs_off_and_the_game_refunded,
     an_upgrade_lets_the_game_end_and_keeps_ledger_and_config,
     a_daemon_that_hangs_while_a_restart_waits_is_killed_all_the_same,
     an_upgrade_restarts_no_daemon_that_would_not_come_back_or_has_somebody_inside,
     the_fleet_restarts_the_daemon_inside_its_unit,
     a_ledger_that_root_has_written_to_still_opens,
+    an_office_that_was_lost_is_restored_and_the_cabinet_sends_what_the_backup_lacks,
     a_purge_in_mid_grab_leaves_the_outputs_off_and_keeps_the_ledger_and_the_database,
 ];
 
@@ -236,6 +238,16 @@ fn a_game_is_played_as_the_services_own_user_and_reaches_the_hub(route: &Route) 
     assert!(run("cabinetd ledger export").contains("\"kind\":\"end\""), "a technician reads the ledger");
 }
 
+fn the_office_gets_a_user_and_a_backup_while_the_hub_runs(_: &Route) {
+    let printed = run("export CLAWFLEET_TOKEN=$(sudo cat /var/lib/clawfleet/admin.token)
+        clawfleet user add \"$USER\" --role admin
+        clawfleet show mall-07");
+    assert!(printed.contains("http://") && printed.contains(env!("CARGO_PKG_VERSION")), "{printed}");
+    run("sudo clawfleet backup acme.backup --data /var/lib/clawfleet
+        sudo tar -czf acme-tls.tar.gz -C /var/lib/clawfleet tls mosquitto
+        sudo clawfleet restore acme.backup --data /var/lib/clawfleet --replace --dry-run");
+}
+
 fn after_sigstop_in_mid_grab_the_watchdog_has_the_outputs_off_and_the_game_refunded(route: &Route) {
     route.gantry.pay_and_aim();
     route.grab();
@@ -316,6 +328,17 @@ fn a_ledger_that_root_has_written_to_still_opens(route: &Route) {
     run("sudo systemctl stop cabinetd; sudo chown -R root: /var/lib/cabinetd/ledger; sudo systemctl start cabinetd");
     route.wait_for_idle();
     assert_eq!((books(), &status()["faults"]), (before, &json!([])));
+}
+
+fn an_office_that_was_lost_is_restored_and_the_cabinet_sends_what_the_backup_lacks(_: &Route) {
+    run("sudo systemctl stop clawfleet-hub mosquitto
+        sudo find /var/lib/clawfleet -mindepth 1 -delete
+        sudo rm -r /etc/mosquitto/clawfleet /etc/mosquitto/conf.d/clawfleet.conf");
+    follow(&run("sudo clawfleet restore acme.backup --data /var/lib/clawfleet
+        sudo tar -xzf acme-tls.tar.gz -C /var/lib/clawfleet
+        sudo clawfleet broker-config --data /var/lib/clawfleet"));
+    run("sudo systemctl start clawfleet-hub");
+    wait_for_the_hub_to_agree();
 }
 
 fn a_purge_in_mid_grab_leaves_the_outputs_off_and_keeps_the_ledger_and_the_database(route: &Route) {
