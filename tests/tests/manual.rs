@@ -4,8 +4,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use clawfleet_tests::repository;
+use clawfleet_tests::{repository, run};
 
 fn pages() -> Vec<PathBuf> {
     let files = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
@@ -50,5 +51,19 @@ fn the_readme_lists_every_page() {
     for page in pages() {
         let link = format!("(docs/{})", page.file_name().unwrap().display());
         assert!(readme.contains(&link), "the README lacks {link}");
+    }
+}
+
+/// The manual and the campaigns build one package at a time, which does not compile if the feature reaches only some
+/// of the daemon's crates. A build of the whole workspace hides that.
+#[test]
+fn a_package_that_is_built_alone_has_payout_in_all_of_the_daemons_crates() {
+    for package in ["cabinetd", "clawfleet", "clawfleet-lab", "clawfleet-tests"] {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["tree", "--locked", "--prefix=none", "--format={lib} {f}", "--package", package]);
+        let tree = run(cargo.current_dir(repository())).ok();
+        let crates = ["cabinetd ", "clawfleet_core ", "clawfleet_host ", "clawfleet_replay "];
+        let lines: Vec<_> = tree.lines().filter(|line| crates.iter().any(|name| line.starts_with(name))).collect();
+        assert!(!lines.is_empty() && lines.iter().all(|line| line.contains("payout")), "{package}: {lines:?}");
     }
 }
