@@ -89,6 +89,17 @@ fn a_replay_that_fails_names_its_line() {
 }
 
 #[test]
+fn a_replay_ends_alike_on_a_machine_that_cannot_confine_the_policy_and_warns() {
+    let scenario = repository().join("tests/scenarios/game-door.scenario");
+    let native = run(Command::new(built("cabinetd")).args(["replay", "--json"]).arg(&scenario));
+    let mut qemu = Command::new(format!("qemu-{}", std::env::consts::ARCH));
+    let emulated = run(qemu.args(["-L", "/"]).arg(built("cabinetd")).args(["replay", "--json"]).arg(&scenario));
+    assert!(emulated.stderr.starts_with("warning: the policy ran unconfined: no seccomp"), "{emulated:?}");
+    assert_eq!(native.stderr, "");
+    assert_eq!(emulated.ok(), native.ok());
+}
+
+#[test]
 fn the_mocks_socket_answers_bad_lines_with_errors_and_shows_the_gate_toggling() {
     let site = Site::new("");
     let _daemon = site.start();

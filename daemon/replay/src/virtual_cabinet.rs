@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use clawfleet_core::{Cabinet, Reply, Request, Setup, Staff, Stimulus, Ticket};
+use clawfleet_core::{Answer, Ask, Cabinet, Reply, Request, Setup, Staff, Stimulus, Ticket};
 use clawfleet_mock::Mock;
 use clawfleet_mock::step::{Knob, Step};
 use clawfleet_plugin::hardware::{self, Device, Driver, Input};
@@ -52,6 +52,7 @@ pub struct VirtualCabinet {
     given: Option<Device>,
     options: Options,
     oracle: Oracle,
+    unconfined: Option<String>,
     random: fastrand::Rng,
     now: Uptime,
     wall_offset_ms: i64,
@@ -89,6 +90,7 @@ impl VirtualCabinet {
             random: fastrand::Rng::with_seed(options.seed),
             options,
             oracle,
+            unconfined: None,
             now: Uptime::ZERO,
             wall_offset_ms: 0,
             stored: Books::default(),
@@ -105,6 +107,11 @@ impl VirtualCabinet {
 
     pub fn listen(&mut self, listener: impl FnMut(Uptime, &Event) + 'static) {
         self.listener = Box::new(listener);
+    }
+
+    /// Why this machine could not confine a policy, if it could not.
+    pub fn unconfined(&self) -> Option<&str> {
+        self.unconfined.as_deref()
     }
 
     pub fn now(&self) -> Uptime {
@@ -274,7 +281,7 @@ impl VirtualCabinet {
             policies: self.oracle.offers(),
             software: env!("CARGO_PKG_VERSION").to_owned(),
         };
-        let cabinet = Cabinet::boot(self.stored.clone(), setup, self.now, &mut |ask| self.oracle.answer(ask, 0, 0));
+        let cabinet = Cabinet::boot(self.stored.clone(), setup, self.now, &mut |ask| self.answer(ask, 0, 0));
         self.rig = Some(Rig::new(cabinet.map_err(|error| error.message)?, device, Gate::Steady, self.now));
         self.advance(self.now);
         Ok(())
@@ -326,6 +333,15 @@ impl VirtualCabinet {
         self.rig().turn(now, Stimulus::Committed(count));
     }
 
+    /// The core is not told what this machine lacks, so that a scenario ends alike on every machine.
+    fn answer(&mut self, ask: Ask, seed: u64, unix_time: u64) -> Answer {
+        let mut answer = self.oracle.answer(ask, seed, unix_time);
+        if let Answer::Prepared(prepared) = &mut answer {
+            self.unconfined = prepared.unconfined.take().or(self.unconfined.take());
+        }
+        answer
+    }
+
     fn run_errands(&mut self) {
         let now = self.now;
         while let Some(errand) = self.rig().next_errand() {
@@ -336,7 +352,8 @@ impl VirtualCabinet {
                 }
                 Errand::Ask(ticket, ask) => {
                     let wall_ms = EPOCH_MS.saturating_add(now.as_millis() as i64).saturating_add(self.wall_offset_ms);
-                    let answer = self.oracle.answer(ask, self.random.u64(..), wall_ms.max(0) as u64 / 1000);
+                    let seed = self.random.u64(..);
+                    let answer = self.answer(ask, seed, wall_ms.max(0) as u64 / 1000);
                     self.rig().turn(now, Stimulus::Answer(ticket, answer));
                 }
                 Errand::Reply(ticket, reply) => drop(self.replies.insert(ticket, reply)),

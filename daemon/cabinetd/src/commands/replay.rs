@@ -52,6 +52,9 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
         });
     }
     let verdict = clawfleet_replay::run(&scenario, &mut cabinet).map_err(located);
+    if let Some(why) = cabinet.unconfined() {
+        writeln!(io::stderr(), "warning: the policy ran unconfined: {why}")?;
+    }
     let Some(status) = cabinet.is_running().then(|| cabinet.status()) else { return verdict.map(drop) };
     let written = if args.json {
         writeln!(out, "{}", serde_json::json!(status))
