@@ -177,10 +177,17 @@ fn a_restored_hub_overwrites_nothing_by_itself_and_issues_above_the_cabinet(data
     set(&mut fleet, "fleet", json!({"pricing.price": 200}));
     let early = back_up(&fleet);
     (3..6).for_each(|price| _ = set(&mut fleet, "fleet", json!({"pricing.price": price * 100})));
+    set(&mut fleet, "fleet", json!({"game.seconds": 45}));
     fleet.cabinet("b").disconnect();
     restore(&mut fleet, &early);
     fleet.pass(300);
     assert_eq!((prices(&fleet), fleet.show("a").cabinet.settings.sync), (vec![500, 500], Sync::Ahead));
+
+    let plan = fleet.ok::<PushSettings>(json!({"target": "a"})).plan;
+    assert_eq!(
+        json!(plan.groups[0].differences),
+        json!([{"key": "game.seconds", "from": 45, "to": null}, {"key": "pricing.price", "from": 500, "to": 200}])
+    );
 
     let change = set(&mut fleet, "fleet", json!({"pricing.price": 700}));
     fleet.connect("b");

@@ -44,7 +44,8 @@ impl Plan {
                 plan.unchanged.push(cabinet.id.to_string());
                 continue;
             }
-            let likeness = (&cabinet.config, &new.json, &cabinet.settings_hash, &cabinet.drift);
+            let is_ahead = cabinet.reported_version > cabinet.desired_version;
+            let likeness = (&cabinet.config, &new.json, &cabinet.settings_hash, &cabinet.drift, is_ahead);
             let group = match checked.get(&likeness) {
                 Some(group) => *group,
                 None => {
@@ -52,9 +53,13 @@ impl Plan {
                     let mut old: Config = serde_json::from_str(&cabinet.config)?;
                     // A new version ends all drift.
                     old.overlay(&serde_json::from_str(&cabinet.drift)?);
-                    let differences = compare(&old, &new.config, running.as_ref());
+                    let mut differences = compare(&old, &new.config, running.as_ref());
                     let named = |error: Error| Error { message: format!("{}: {}", cabinet.id, error.message), ..error };
                     check(hub, &new.config, running.as_ref(), &differences).map_err(named)?;
+                    if let Some(running) = running.as_ref().filter(|_| is_ahead) {
+                        old.overlay(&forgotten(running, &new.config));
+                        differences = compare(&old, &new.config, Some(running));
+                    }
                     let group = plan.group(differences, running.map(|settings| settings.pricing.currency));
                     *checked.entry(likeness).or_insert(group)
                 }
@@ -82,6 +87,15 @@ pub fn running(tx: &mut Tx, cabinet: i64) -> Result<Option<Settings>> {
     }
     let message: Option<String> = tx.optional("SELECT message FROM reported WHERE cabinet = $1", params![cabinet])?;
     Ok(message.and_then(|message| serde_json::from_str(&message).ok()).map(|Report { settings }| settings))
+}
+
+/// What the fleet's layer may be on a cabinet whose version a restored hub has never seen: any value that is not the
+/// default, and any that is about to be set.
+fn forgotten(running: &Settings, new: &Config) -> Config {
+    let unusual = Layer::difference(running, &Settings::default());
+    let names = unusual.keys().filter(|key| !key.calibration).map(|key| key.name.to_string());
+    let names = names.chain(new.0.keys().filter(|name| Key::find(name).is_some()).cloned());
+    Config(names.filter_map(|name| Some((name.clone(), running.get(&name)?))).collect())
 }
 
 fn compare(old: &Config, new: &Config, running: Option<&Settings>) -> Vec<Difference> {
