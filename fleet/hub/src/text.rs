@@ -34,6 +34,11 @@ pub fn detail(text: &str) -> String {
     clip(text, MAX_DETAIL_CHARS).replace(char::is_control, " ")
 }
 
+/// As [`detail`], for a file that a cabinet has sent: its lines stay lines.
+pub fn lines(text: &str, max_chars: usize) -> String {
+    text.chars().take(max_chars).map(|it| if it.is_control() && it != '\n' { ' ' } else { it }).collect()
+}
+
 /// Names with commas, semicolons or bars between them, in Latin or Chinese punctuation.
 pub fn list(text: &str) -> Vec<String> {
     let names = text.split([',', ';', '|', '\n', '，', '；', '、']).map(str::trim);

@@ -37,7 +37,9 @@ fn each_command_acts_and_says_so(route: &Route) {
     let number = &route.json("commands --cabinet mall-07")[0]["number"];
     assert_eq!(route.run(&format!("commands show {number} --flight")).ok(), record);
     fs::write(route.office.path("flight.scenario"), record).unwrap();
-    run(std::process::Command::new(built("cabinetd")).arg("replay").arg(route.office.path("flight.scenario"))).ok();
+    let mut replay = std::process::Command::new(built("cabinetd"));
+    let replayed = run(replay.args(["replay", "--json"]).arg(route.office.path("flight.scenario"))).ok();
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&replayed).unwrap()["credits"], 2);
 
     route.run("restart mall-07 --wait").ok();
     let boots = |ledger: &str| ledger.matches("\"kind\":\"boot\"").count();

@@ -61,7 +61,7 @@ pub fn take_result(tx: &mut Tx, cabinet: i64, result: &CommandResult) -> Result<
         return Ok(());
     }
     if result.ok {
-        let flight = result.flight.as_deref().map(|flight| clip(flight, MAX_FLIGHT_BYTES));
+        let flight = result.flight.as_deref().map(|flight| text::lines(flight, MAX_FLIGHT_BYTES));
         return tx.queue(
             "UPDATE commands SET state = 'done', refusal = '',
                 flight = CASE WHEN action = '{\"action\":\"flight\"}' THEN COALESCE(flight, $3) END
