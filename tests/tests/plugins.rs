@@ -58,7 +58,7 @@ fn the_template_and_the_tutorial_build_outside_the_workspace_and_play_in_a_cabin
     let printed = shell(home, &folder, &build.replace(" --release", "").replace("release/", "debug/"));
     assert!(printed.contains("2 passed") && printed.ends_with("rising 0.1.0 conforms\n"), "{printed}");
 
-    let site = Site::new(&blocks("Tutorial", "toml").replace("start = 5", "start = 100"));
+    let site = Site::new(&format!("[settings]\n{}", blocks("Tutorial", "toml").replace("start = 5", "start = 100")));
     site.install_plugin(&folder.join("target/debug/librising.so"), "librising.so");
     let _daemon = site.start();
     site.insert_coins(1);
@@ -70,7 +70,6 @@ fn the_template_and_the_tutorial_build_outside_the_workspace_and_play_in_a_cabin
 #[test]
 fn the_c_example_builds_and_conforms_as_the_docs_say() {
     let home = home();
-    std::os::unix::fs::symlink(repository().join("sdk"), home.path().join("sdk")).unwrap();
     assert!(shell(home.path(), home.path(), &blocks("A policy in C", "sh")).ends_with("ladder 1.0.0 conforms\n"));
     let shown = plugin(home.path(), &["inspect", "ladder.so"]).ok();
     assert!(shown.contains("steps: a whole number from 1 to 200; default 10\n"), "{shown}");

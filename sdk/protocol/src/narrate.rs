@@ -134,7 +134,7 @@ impl fmt::Display for End {
         f.write_str(match (self.voided, self.prizes, self.charged) {
             (true, ..) => "the game is voided",
             (false, 0, true) => "the game ends with no prize",
-            (false, 0, false) => "the game ends with no prize, not charged",
+            (false, 0, false) => "the game ends with no prize counted, not charged",
             (false, _, true) => "the game ends with a prize",
             (false, _, false) => "the game ends with a prize, not charged",
         })?;

@@ -244,7 +244,7 @@ fn the_office_gets_a_user_and_a_backup_while_the_hub_runs(_: &Route) {
         clawfleet show mall-07");
     assert!(printed.contains("http://") && printed.contains(env!("CARGO_PKG_VERSION")), "{printed}");
     run("sudo clawfleet backup acme.backup --data /var/lib/clawfleet
-        sudo tar -czf acme-tls.tar.gz -C /var/lib/clawfleet tls mosquitto
+        (umask 077 && sudo tar -cz -C /var/lib/clawfleet tls mosquitto >acme-tls.tar.gz)
         sudo clawfleet restore acme.backup --data /var/lib/clawfleet --replace --dry-run");
 }
 

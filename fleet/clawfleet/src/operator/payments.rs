@@ -58,5 +58,5 @@ fn print(payments: &[Payment]) -> Result<()> {
         let amount = words::money(currency, Amount(*amount));
         table.row(&[number, &words::time(*received_ms), id, cabinet, &amount, &words::word(state), reason]);
     }
-    table.print_or("There is no such payment.")
+    table.print_or("No payments to show.")
 }
