@@ -20,7 +20,7 @@ const SETTINGS: &str = r#"[settings]
 payout = { policy = "adaptive", win_rate = 0.1 }
 game.seconds = 600
 "#;
-/// The first scrub of a year's ledger takes most of a minute on a quiet machine.
+/// The first scrub of a full ledger takes most of a minute on a quiet machine.
 const SCRUB_WITHIN: Duration = Duration::from_secs(900);
 
 pub struct Cabinet {

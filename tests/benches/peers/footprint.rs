@@ -27,8 +27,8 @@ pub fn memory() -> Vec<Target> {
         println!("  {:<16} {pss:.1} MiB", peer.name);
         pss
     });
-    let year = soak::year();
-    let ledgers = [("Memory (PSS), new ledger", None), ("Memory (PSS), a year's ledger", Some(year.as_path()))];
+    let full = soak::full_ledger();
+    let ledgers = [("Memory (PSS), new ledger", None), ("Memory (PSS), full ledger", Some(full.as_path()))];
     let measure = |(what, data_dir)| {
         let cabinet = Cabinet::new(data_dir);
         let running = cabinet.settled(None);
@@ -45,7 +45,7 @@ pub fn memory() -> Vec<Target> {
 }
 
 pub fn start() -> Vec<Target> {
-    let (peers, old) = (Peers::prepare(), Cabinet::new(Some(&soak::year())));
+    let (peers, old) = (Peers::prepare(), Cabinet::new(Some(&soak::full_ledger())));
     let ours = |cabinet: &Cabinet| {
         let running = cabinet.start(None);
         let took = running.start;
@@ -55,14 +55,14 @@ pub fn start() -> Vec<Target> {
     let round = |_| [ours(&Cabinet::new(None)), ours(&old), peers.mpf().start, peers.usual().start];
     // The first round only fills the page cache.
     let rounds: Vec<_> = (0..=STARTS).map(round).skip(1).collect();
-    let [new, year, theirs, _] = [(0, "new ledger"), (1, "a year's ledger"), (2, MPF), (3, USUAL)].map(|(at, name)| {
+    let [new, full, theirs, _] = [(0, "new ledger"), (1, "full ledger"), (2, MPF), (3, USUAL)].map(|(at, name)| {
         let millis: Vec<_> = rounds.iter().map(|round| round[at].as_secs_f64() * 1000.0).collect();
         let [least, median, most] = [0, 50, 100].map(|percent| percentile(&millis, percent));
         println!("  {name:<16} median {median:.1} ms, from {least:.1} to {most:.1}");
         median
     });
     let target = |(what, ours)| Target { what, unit: "ms", ours, against: MPF, theirs, limit: 0.1 };
-    [("Start to ready, new ledger", new), ("Start to ready, a year's ledger", year)].map(target).into()
+    [("Start to ready, new ledger", new), ("Start to ready, full ledger", full)].map(target).into()
 }
 
 pub fn idle() -> Vec<Target> {

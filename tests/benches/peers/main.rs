@@ -4,7 +4,7 @@
 //! `"answer start"`. `docs/performance.md` has the method and the figures.
 //!
 //! - `cabinet`: our side. `peer`: the others. `wire`: the socket on which all of them are pressed.
-//! - `answer`: from the joystick to the motor. `footprint`: start, memory and idling. `soak`: a year of games.
+//! - `answer`: from the joystick to the motor. `footprint`: start, memory and idling. `soak`: years of games.
 //! - `usage`: what the kernel says that a program takes.
 
 #![allow(clippy::unwrap_used, reason = "a benchmark has nobody to hand an error to")]
@@ -23,9 +23,10 @@ use clawfleet_tests::repository;
 
 type Part = fn() -> Vec<Target>;
 
-/// The soak comes first, since it leaves the year's ledger.
-const PARTS: [(&str, Part); 6] = [
-    ("soak", soak::run),
+/// The soak comes first, since it leaves the full ledger.
+const PARTS: [(&str, Part); 7] = [
+    ("soak", soak::two_years),
+    ("leaks", soak::pruned_year),
     ("answer", answer::at_ease),
     ("load", answer::under_load),
     ("memory", footprint::memory),

@@ -1,6 +1,9 @@
 /* For LD_PRELOAD into cabinetd. The monotonic clock runs as ever, but when the control thread is about to wait for a
  * short time, and neither the ledger's thread nor the policy's has work, the clock skips that wait. So every game is
- * played and committed in full, and no deadline is missed that would not be missed in real time. */
+ * played and committed in full, and no deadline is missed that would not be missed in real time.
+ *
+ * The wall clock counts as synced, begins DAYS ago, and moves by WALL_RATE times what is skipped. So games that follow
+ * each other at once are dated as a cabinet's would be, and the ledger prunes them. The soak defines both names. */
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -11,10 +14,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/timex.h>
 #include <time.h>
 #include <unistd.h>
 
 #define SECOND_NS INT64_C(1000000000)
+#define DAY_NS (86400 * SECOND_NS)
 /* A longer wait is an idle cabinet's, and to skip those would let years pass between two games. */
 #define LONGEST_SKIP_S 10
 /* The ledger's and the policy's: the only threads but the control thread that wait in ppoll. */
@@ -38,11 +43,17 @@ __attribute__((constructor)) static void set_up(void) {
 
 int clock_gettime(clockid_t clock, struct timespec *time) {
     int result = real_clock_gettime(clock, time);
-    if (result == 0 && clock == CLOCK_MONOTONIC) {
-        int64_t ns = time->tv_sec * SECOND_NS + time->tv_nsec + skipped_ns;
+    if (result == 0 && (clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME)) {
+        int64_t ahead_ns = clock == CLOCK_MONOTONIC ? skipped_ns : skipped_ns * WALL_RATE - DAYS * DAY_NS;
+        int64_t ns = time->tv_sec * SECOND_NS + time->tv_nsec + ahead_ns;
         *time = (struct timespec){ns / SECOND_NS, ns % SECOND_NS};
     }
     return result;
+}
+
+int adjtimex(struct timex *state) {
+    (void)state;
+    return TIME_OK;
 }
 
 /* A helper says that it works before it silences its bell, so in this order no work is overlooked. */

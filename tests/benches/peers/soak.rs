@@ -1,9 +1,9 @@
-//! A year of games in one process, on a clock that skips the waiting: see `skip_clock.c`.
+//! Years of games in one process, on a clock that skips the waiting: see `skip_clock.c`.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
@@ -13,34 +13,54 @@ use serde_json::json;
 use crate::cabinet::Cabinet;
 use crate::{Target, kept, percentile, source, usage};
 
-/// 300 a day.
-const GAMES: u64 = 365 * 300;
+const GAMES_A_DAY: u64 = 300;
 const GAMES_A_SAMPLE: usize = 500;
 /// A coin, a push to start, two to aim, and the button.
 const GAME: &str =
     "pulse coin1 20 100\npulse right 20 200\npulse right 50 20\npulse forward 50 20\npulse grab 20 4520\n";
+/// The sum of those times.
+const GAME_MS: u64 = 5020;
 
-/// The data folder that the last soak left. If there is none, a soak is run for it.
-pub fn year() -> PathBuf {
-    if !kept("year").exists() {
-        run();
+/// The data folder that [`two_years`] last left. If there is none, that is run for it.
+pub fn full_ledger() -> PathBuf {
+    if !kept("full-ledger").exists() {
+        two_years();
     }
-    kept("year")
+    kept("full-ledger")
 }
 
-pub fn run() -> Vec<Target> {
-    let (data_dir, clock) = (kept("soaking"), kept("skip_clock.so"));
+/// The ledger is pruned from the second month on, so whatever still grows is a leak.
+pub fn pruned_year() -> Vec<Target> {
+    let names = ["A year, 30 days kept: most memory", "A year, 30 days kept: descriptors"];
+    soak(tempfile::tempdir().unwrap().path(), 365, 30, names)
+}
+
+/// The ledger grows for the 400 days that it keeps by default.
+pub fn two_years() -> Vec<Target> {
+    let data_dir = kept("soaking");
     let _ = fs::remove_dir_all(&data_dir);
+    let targets =
+        soak(&data_dir, 2 * 365, 400, ["Two years, 400 kept: most memory", "Two years, 400 kept: descriptors"]);
+    let _ = fs::remove_dir_all(kept("full-ledger"));
+    fs::rename(data_dir, kept("full-ledger")).unwrap();
+    targets
+}
+
+/// Holds the last quarter of the games against the second.
+fn soak(data_dir: &Path, days: u64, keep_days: u32, [of_memory, of_descriptors]: [&'static str; 2]) -> Vec<Target> {
+    let clock = kept("skip_clock.so");
+    let names = [format!("-DDAYS={days}"), format!("-DWALL_RATE={}", 86_400_000 / (GAMES_A_DAY * GAME_MS))];
     let flags = ["-O2", "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-o"];
-    clawfleet_tests::run(Command::new("cc").args(flags).arg(&clock).arg(source("skip_clock.c"))).ok();
-    let cabinet = Cabinet::new(Some(&data_dir));
+    clawfleet_tests::run(Command::new("cc").args(names).args(flags).arg(&clock).arg(source("skip_clock.c"))).ok();
+    let cabinet = Cabinet::new(Some(data_dir));
+    cabinet.site.edit("[settings]", &format!("[ledger]\nkeep_days = {keep_days}\n[settings]"));
     let (running, began) = (cabinet.settled(Some(&clock)), Instant::now());
     let player = UnixStream::connect(cabinet.site.path("mock.sock")).unwrap();
     player.set_read_timeout(Some(PATIENCE)).unwrap();
     let (script, mut answers) = (GAME.repeat(GAMES_A_SAMPLE), BufReader::new(&player).lines());
 
     let (mut memory, mut descriptors, mut played) = (Vec::new(), Vec::new(), 0);
-    while played < GAMES {
+    while played < days * GAMES_A_DAY {
         (&player).write_all(script.as_bytes()).unwrap();
         script.lines().for_each(|step| assert_eq!(answers.next().unwrap().unwrap(), "ok", "{step}"));
         let status = cabinet.site.status();
@@ -62,16 +82,11 @@ pub fn run() -> Vec<Target> {
     println!("  {} s on the cabinet's clock; alerts: {}", health["uptime_s"], status["alerts"]);
     running.stop();
     print!("  {}", cabinet.site.cabinetd(&["ledger", "verify"]).ok());
-    let _ = fs::remove_dir_all(kept("year"));
-    fs::rename(data_dir, kept("year")).unwrap();
 
     let level = |what, unit, samples: &[f64], percent, limit| {
         let quarter =
             |nth: usize| percentile(&samples[samples.len() * nth / 4..samples.len() * (nth + 1) / 4], percent);
         Target { what, unit, ours: quarter(3), against: "its second quarter", theirs: quarter(1), limit }
     };
-    vec![
-        level("Soak's last quarter: most memory", "MiB", &memory, 100, 1.05),
-        level("Soak's last quarter: median descriptors", "", &descriptors, 50, 1.0),
-    ]
+    vec![level(of_memory, "MiB", &memory, 100, 1.05), level(of_descriptors, "", &descriptors, 50, 1.0)]
 }

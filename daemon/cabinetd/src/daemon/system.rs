@@ -9,16 +9,20 @@ use std::time::Duration;
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::entry::Stamp;
 use rustix::mm::{MlockAllFlags, mlockall};
-use rustix::time::{ClockId, clock_gettime};
 
 /// Above every ordinary thread, and below the kernel's interrupt threads (50), which deliver our edges.
 const PRIORITY: i32 = 40;
 
 /// This and [`poll`] go through the C library, where the soak test's clock can take their place.
-pub fn uptime() -> Uptime {
+fn read_clock(clock: libc::clockid_t) -> libc::timespec {
     let mut time = libc::timespec::default();
-    // SAFETY: `time` outlives the call, which cannot fail for this clock.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    // SAFETY: `time` outlives the call, which cannot fail for the clocks that are read here.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time
+}
+
+pub fn uptime() -> Uptime {
+    let time = read_clock(libc::CLOCK_MONOTONIC);
     Uptime::from_nanos(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
@@ -39,7 +43,7 @@ pub fn poll<const N: usize>(fds: [Option<BorrowedFd<'_>>; N], timeout: Option<Du
 
 /// The stamp for something that happened at `at`.
 pub fn stamp(at: Uptime) -> Stamp {
-    let wall = clock_gettime(ClockId::Realtime);
+    let wall = read_clock(libc::CLOCK_REALTIME);
     let time_ms = wall.tv_sec * 1000 + wall.tv_nsec / 1_000_000 - uptime().since(at).as_millis() as i64;
     Stamp { uptime_ms: at.as_millis(), time_ms, synced: is_clock_synced() }
 }
