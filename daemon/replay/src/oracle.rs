@@ -12,9 +12,14 @@ pub struct Oracle(pub clawfleet_host::Policies);
 
 #[cfg(feature = "payout")]
 impl Oracle {
-    /// Policies in a confined child process. Copies of plugin files go into `keep_dir`.
-    pub fn new(catalog: Catalog, keep_dir: Option<PathBuf>) -> Self {
-        Self(clawfleet_host::Policies::new(catalog, keep_dir))
+    /// Policies in a confined child process. It writes nothing.
+    pub fn new(catalog: Catalog) -> Self {
+        Self(clawfleet_host::Policies::new(catalog, None))
+    }
+
+    /// From now on, copies of plugin files go into `keep_dir`.
+    pub fn keep_in(&mut self, keep_dir: PathBuf) {
+        self.0.keep_in(keep_dir);
     }
 
     /// The bundled policies alone, in this process.
@@ -65,9 +70,11 @@ pub struct Oracle;
 
 #[cfg(not(feature = "payout"))]
 impl Oracle {
-    pub fn new(_: Catalog, _: Option<PathBuf>) -> Self {
+    pub fn new(_: Catalog) -> Self {
         Self
     }
+
+    pub fn keep_in(&mut self, _: PathBuf) {}
 
     pub fn in_process() -> Self {
         Self

@@ -21,7 +21,7 @@ pub fn run(config: &Config, out: &mut impl Write) -> Result<()> {
     }
     let (settings, policy) = config.vet(&wiring)?;
     // What the cabinet holds, and what the fleet and the menu have set, can stand in the way too.
-    let mut oracle = Oracle::new(config.catalog(), None);
+    let mut oracle = Oracle::new(config.catalog());
     let mut ask = |question| oracle.answer(question, 0, 0);
     let boot = config
         .latest_books()

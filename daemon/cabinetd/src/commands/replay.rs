@@ -40,7 +40,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
         }
         None => Catalog::new(Vec::new(), &[]),
     };
-    let cabinet = VirtualCabinet::new(options, Oracle::new(catalog, None));
+    let cabinet = VirtualCabinet::new(options, Oracle::new(catalog));
     let mut cabinet = cabinet.map_err(|reason| anyhow!(reason)).context("the cabinet did not start")?;
     if !args.json {
         let start = cabinet.now();

@@ -168,31 +168,37 @@ impl Config {
 
     /// Checks the file's settings against its rule profile, the wiring and the policy. It writes nothing.
     pub fn vet(&self, wiring: &Wiring) -> Result<(Settings, Option<Prepared>)> {
-        self.vet_noting(wiring, &mut false)
+        self.vet_noting(wiring, &mut Oracle::new(self.catalog()), &mut false)
     }
 
     /// [`vet`](Self::vet), for a start. If these very settings have run before and only their policy now fails to
     /// load, nobody has made a mistake in the config, and nobody may be there: a power cut during `cp` is enough. The
     /// cabinet then starts on its kept copy of the plugin, or on the fallback grip, and raises an alert.
-    pub fn vet_for_start(&self, wiring: &Wiring) -> Result<()> {
-        let mut policy_failed = false;
+    ///
+    /// The oracle that it returns has the policy running, which saves the boot a second start of it.
+    pub fn vet_for_start(&self, wiring: &Wiring) -> Result<Oracle> {
+        let (mut oracle, mut policy_failed) = (Oracle::new(self.catalog()), false);
         let has_run = || {
             self.latest_books()
                 .is_some_and(|books| books.in_force.layers.file == self.settings && books.in_force.policy.is_some())
         };
-        match self.vet_noting(wiring, &mut policy_failed) {
-            Err(_) if policy_failed && has_run() => Ok(()),
-            verdict => verdict.map(drop),
+        match self.vet_noting(wiring, &mut oracle, &mut policy_failed) {
+            Err(_) if policy_failed && has_run() => Ok(oracle),
+            verdict => verdict.map(|_| oracle),
         }
     }
 
-    fn vet_noting(&self, wiring: &Wiring, policy_failed: &mut bool) -> Result<(Settings, Option<Prepared>)> {
+    fn vet_noting(
+        &self,
+        wiring: &Wiring,
+        oracle: &mut Oracle,
+        policy_failed: &mut bool,
+    ) -> Result<(Settings, Option<Prepared>)> {
         let missing = wiring.missing();
         if !missing.is_empty() {
             return Err(self.error("hardware", format!("no game can be played without {}", missing.join(", "))));
         }
         let layers = Layers { file: self.settings.clone(), ..Layers::default() };
-        let mut oracle = Oracle::new(self.catalog(), None);
         let mut ask = |question| {
             let answer = oracle.answer(question, 0, 0);
             *policy_failed = matches!(answer, Answer::Failed(_));

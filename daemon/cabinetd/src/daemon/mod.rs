@@ -37,7 +37,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clawfleet_core::{Cabinet, Setup};
 use clawfleet_protocol::event::{InForce, PolicyInForce};
-use clawfleet_replay::{Gate, Oracle, Rig};
+use clawfleet_replay::{Gate, Rig};
 
 use self::control::{Control, Ending};
 pub use self::lock::InstanceLock;
@@ -75,7 +75,7 @@ fn serve(config: Config) -> Result<Ending> {
     let device = driver.open(&config.hardware, system::uptime()).map_err(|reason| config.hardware_error(reason))?;
 
     // Whatever else can be wrong with the config is found before anything is written.
-    config.vet_for_start(&device.wiring())?;
+    let mut oracle = config.vet_for_start(&device.wiring())?;
     let _log = logging::start(config.log)?;
     if let Some(warning) = storage::warning(&config, &driver) {
         tracing::warn!("{warning}");
@@ -90,7 +90,7 @@ fn serve(config: Config) -> Result<Ending> {
     if let Err(error) = LastWiring::of(&config).save(has_run_before) {
         tracing::warn!("cannot keep a copy of the wiring, so `safe-off` needs a valid config: {error}");
     }
-    let mut oracle = Oracle::new(config.catalog(), Some(config.kept_plugins_dir()));
+    oracle.keep_in(config.kept_plugins_dir());
     // A bundled policy has no copy, so that one was missing is known only once the boot has made it again.
     let kept_copy = |policy: &PolicyInForce| config.kept_plugins_dir().join(format!("{}.so", policy.id.hash));
     let absent_copy = books.in_force.policy.as_ref().map(kept_copy).filter(|path| !path.exists());

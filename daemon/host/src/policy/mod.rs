@@ -114,6 +114,11 @@ impl Policies {
         Self { keep: Some(Keep::new(keep_dir, true)), ..Self::new(catalog, None) }
     }
 
+    /// From the next [`prepare`](Self::prepare) on, copies go into `keep_dir`. A policy that is running runs on.
+    pub fn keep_in(&mut self, keep_dir: PathBuf) {
+        self.keep = Some(Keep::new(keep_dir, false));
+    }
+
     pub fn keep(&self) -> Option<&Keep> {
         self.keep.as_ref()
     }

@@ -26,6 +26,7 @@ crate::tests![
     a_looping_child_dies_with_a_parent_that_is_killed,
     a_changed_file_is_noticed_once_and_each_hash_runs_its_own_code,
     a_kept_copy_answers_for_a_deleted_file_and_is_mended_if_damaged,
+    a_policy_that_was_checked_is_kept_without_being_started_again,
     a_sweep_spares_the_copies_that_are_named_or_in_use,
     a_folder_for_copies_that_cannot_be_written_stops_no_game,
     under_an_emulator_it_plays_and_says_that_it_is_not_confined,
@@ -225,6 +226,18 @@ fn a_kept_copy_answers_for_a_deleted_file_and_is_mended_if_damaged() {
     assert_eq!(rogue.decide(&mut folder.policies()), STRONG);
     damage();
     assert_says(rogue.decide(&mut folder.policies()).unwrap_err(), "there is no copy of it with the hash");
+}
+
+fn a_policy_that_was_checked_is_kept_without_being_started_again() {
+    let folder = with_rogue();
+    let mut policies = Policies::new(folder.catalog(), None);
+    InForce::prepare(&mut policies, json!({"policy": "rogue"})).unwrap();
+    let checked = children();
+    policies.keep_in(folder.path("kept"));
+    assert!(!folder.path("kept").exists());
+    let rogue = InForce::prepare(&mut policies, json!({"policy": "rogue"})).unwrap();
+    assert_eq!((children(), checked.len()), (checked, 1));
+    assert!(folder.path(&format!("kept/{}.so", rogue.0.hash)).exists());
 }
 
 fn a_sweep_spares_the_copies_that_are_named_or_in_use() {
