@@ -1,14 +1,30 @@
 //! What must hold between keys, and between the settings and the cabinet's wiring.
 
+use clawfleet_plugin::grip::Volts;
 use clawfleet_plugin::hardware::{Input, Wiring};
 
-use super::{MoneyInputs, Settings, SettingsError};
+use super::{Hold, MoneyInputs, Settings, SettingsError};
+
+const LOWEST_STRONG_GRIP: Volts = Volts::new(15);
 
 fn refuse(key: &str, value: impl std::fmt::Display, why: impl std::fmt::Display) -> Result<(), SettingsError> {
     Err(SettingsError::new(key, format!("{key} is {value}, {why}")))
 }
 
 impl Settings {
+    /// The warning for settings that are [unwinnable](Self::is_unwinnable).
+    pub const UNWINNABLE: &str = "no game can be won: the policy skill gives every game the weak grip, which is set \
+        to drop the prize, and there is no guarantee; set payout to another policy, or payout.hold to \"strong\", \
+        or set guarantee.amount";
+
+    /// Whether no game ever gets a grip that holds a prize. The default settings are like this.
+    ///
+    /// A weak grip that is as high as the lowest allowed strong grip may hold a light prize, so it is not reported.
+    pub fn is_unwinnable(&self) -> bool {
+        let is_always_weak = self.payout.skill_hold() == Some(Hold::Weak) && self.guarantee.amount.is_zero();
+        is_always_weak && self.grip.weak_volts < LOWEST_STRONG_GRIP
+    }
+
     pub(super) fn check(&self) -> Result<(), SettingsError> {
         for (input, money) in MoneyInputs::INPUTS.into_iter().zip(self.money.all()) {
             if money.min_ms > money.max_ms {
@@ -54,5 +70,27 @@ impl Settings {
             refuse("guarantee.amount", self.guarantee.amount, "but no prize eye is wired, so no prize could end it")?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::settings::{Layer, Layers};
+
+    #[test]
+    fn settings_are_unwinnable_when_every_game_is_weak_and_there_is_no_guarantee() {
+        for (document, is_unwinnable) in [
+            (json!({}), true),
+            (json!({"payout": {"policy": "skill", "hold": "weak"}, "grip.weak_volts": 14.5}), true),
+            (json!({"payout": {"policy": "skill", "hold": "strong"}}), false),
+            (json!({"payout": {"policy": "feedback"}}), false),
+            (json!({"guarantee.amount": 500}), false),
+            (json!({"grip.weak_volts": 15}), false),
+        ] {
+            let layers = Layers { file: Layer::from_json(&document).unwrap(), ..Layers::default() };
+            assert_eq!(layers.resolve().unwrap().is_unwinnable(), is_unwinnable, "{document}");
+        }
     }
 }
