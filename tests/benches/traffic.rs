@@ -16,6 +16,7 @@ use clawfleet_ledger::Ledger;
 use clawfleet_ledger::memory::Card;
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::bytes::Hex;
+use clawfleet_protocol::capabilities::Capabilities;
 use clawfleet_protocol::entry::{Entry, Stamp};
 use clawfleet_protocol::event::{Event, InForce};
 use clawfleet_protocol::message::{Ack, Health, Presence, Reported, Telemetry};
@@ -129,7 +130,14 @@ fn measure(dawdle_ms: u64, holds_back: bool) -> Meter {
     let (span, software) = (ledger.span(), env!("CARGO_PKG_VERSION").to_owned());
     meter.publish(
         Channel::Status,
-        json!(Presence { online: true, link: LINK, software, keys: vec![key.public()], ledger: span }),
+        json!(Presence {
+            online: true,
+            link: LINK,
+            software,
+            supports: Some(Capabilities::current()),
+            keys: vec![key.public()],
+            ledger: span
+        }),
     );
     let desired = json!({"version": 1, "settings": {"payout": in_force.settings.payout}, "author": "kim"});
     meter.publish(Channel::SettingsDesired, key.sign("", None, &desired).unwrap());

@@ -44,7 +44,15 @@ pub fn share_out(trials: u64, threads: u64, work: impl Fn(&[u64], &mut Counts) +
 /// A technician's coin, which leaves no credit behind.
 fn test_coin() -> Event {
     let (amount, currency, purchase) = (Amount(100), Currency::USD, Purchase::default());
-    Event::Money { input: Input::Coin1, amount, currency, class: MoneyClass::Test, purchase, clicks: 0, payment: None }
+    Event::Money {
+        input: Input::Coin1.into(),
+        amount,
+        currency,
+        class: MoneyClass::Test,
+        purchase,
+        clicks: 0,
+        payment: None,
+    }
 }
 
 /// The real ledger, on a clock that the caller moves.

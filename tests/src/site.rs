@@ -120,7 +120,7 @@ impl Site {
     /// Puts in coins, and waits until they are in the totals.
     #[track_caller]
     pub fn insert_coins(&self, count: u64) {
-        self.mock().step(&format!("pulse coin1 10 10 {count}"));
+        self.mock().step(&format!("pulse coin1 20 30 {count}"));
         self.sync();
     }
 

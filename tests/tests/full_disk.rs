@@ -51,7 +51,7 @@ fn a_full_card_is_used_to_the_end_of_its_segment_and_the_coins_after_that_are_he
     let Cabinet { site, card, .. } = &cabinet;
     // Nine tenths of a segment.
     History::write(&card.path().join("data/ledger"), 1750);
-    site.edit("[fleet]", "[settings]\npricing.price = 10000\n[fleet]");
+    site.edit("[fleet]", "[settings]\npricing.price = 10000\nmoney.coin1.gap_ms = 5\n[fleet]");
     let _daemon = site.start();
     card.set_full(true);
     let mut coins = 0;
@@ -60,7 +60,7 @@ fn a_full_card_is_used_to_the_end_of_its_segment_and_the_coins_after_that_are_he
         site.mock().step("pulse coin1 6 6 10");
         coins += 10;
     }
-    site.mock().step("pulse coin1 10 10");
+    site.mock().step("pulse coin1 20 30");
     let shown = cabinet.expect_fault("No space left")["totals"]["cash"].as_u64().unwrap();
     assert!(shown > 0 && shown <= 100 * coins, "a coin was shown that is not durable");
     card.set_full(false);
@@ -107,7 +107,7 @@ fn a_card_that_hangs_gives_no_credit_until_it_answers() {
     let _daemon = cabinet.site.start();
     cabinet.card.set_frozen(true);
     let frozen = Frozen(&cabinet.card);
-    cabinet.site.mock().step("pulse coin1 10 10");
+    cabinet.site.mock().step("pulse coin1 20 30");
     assert_eq!(cabinet.expect_fault("over 2 s")["credits"], 0);
     drop(frozen);
     cabinet.expect_service(100);

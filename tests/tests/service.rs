@@ -12,7 +12,7 @@ fn a_technician_watches_inputs_jogs_changes_odds_and_collects() {
     let site = Site::new("[[staff]]\nname = \"collector 1\"\npin = \"4821\"");
     let _daemon = site.start();
     let service = |line: &str| site.cabinetd(&format!("service {line}").split(' ').collect::<Vec<_>>());
-    site.mock().step("pulse coin1 47.5 10 2");
+    site.mock().step("pulse coin1 47.5 30 2");
     site.sync();
     let inputs = service("inputs --once").ok();
     let coin1 = inputs.lines().find(|row| row.starts_with("coin1")).unwrap();

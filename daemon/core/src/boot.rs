@@ -5,7 +5,7 @@ use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::event::{Event, InForce, Interruption, SettingsSource};
 use clawfleet_protocol::rules::Rules;
-use clawfleet_protocol::settings::{Layer, Layers, SettingsError};
+use clawfleet_protocol::settings::{Layer, Layers, Settings, SettingsError};
 use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::trouble::Trouble;
 
@@ -25,7 +25,7 @@ impl Cabinet {
         ask: &mut dyn FnMut(Ask) -> Answer,
     ) -> Result<Self, SettingsError> {
         let mut cabinet = Self::new(books, setup, now);
-        cabinet.write(Event::Boot { software: cabinet.setup.software.clone() });
+        cabinet.write(Event::Boot { software: cabinet.setup.software.clone(), cabinet: cabinet.setup.id.clone() });
         if let Activity::Settling(settling) = cabinet.settle(Some(Interruption::Power), false) {
             let answer = match cabinet.effects.pop() {
                 Some(Effect::Ask(_, question)) => ask(question),
@@ -70,6 +70,10 @@ pub struct BootSettings {
 }
 
 impl BootSettings {
+    pub fn settings(&self) -> &Settings {
+        &self.in_force.settings
+    }
+
     /// The config file or the rule profile may have changed, so that a value from the fleet or the menu no longer
     /// fits. An unattended cabinet does better to leave that value out and say so than not to start.
     pub fn choose(
@@ -83,7 +87,10 @@ impl BootSettings {
         let mut dropped = None;
         loop {
             match Self::with(layers.clone(), books, rules, wiring, ask) {
-                Ok(chosen) => return Ok(Self { dropped, ..chosen }),
+                Ok(chosen) => {
+                    let excess = layers.above_ceilings(&Layers::default()).into_iter().next();
+                    return Ok(Self { dropped: dropped.or(excess.map(|error| error.message)), ..chosen });
+                }
                 Err(error) if !leave_out(&mut layers, &error.key) => return Err(error),
                 Err(error) => drop(dropped.get_or_insert(error.message)),
             }

@@ -11,14 +11,16 @@ use clawfleet_protocol::trouble::Trouble;
 
 use crate::change::Changes;
 use crate::clock::Clock;
+use crate::door::Door;
 use crate::drain::Drain;
 use crate::game::Game;
 use crate::lookahead::Lookahead;
 use crate::machine::{Beacon, Counter, Drive, Homing, Lamp, Machine, Z};
+use crate::money_lines::TimingCounts;
 use crate::payout::next_funding;
 use crate::port::{Answer, Ask, Effect, InputView, Reply, Setup, Stimulus, Ticket};
 use crate::record::Record;
-use crate::sense::{Inputs, Sensed};
+use crate::sense::{Inputs, Passage, Sensed};
 use crate::service::{Desk, Errand, Jog, Orders};
 use crate::settle::{Chute, Settling};
 use crate::till::Till;
@@ -59,6 +61,8 @@ pub struct Cabinet {
     pub(crate) homed: bool,
     pub(crate) cool: bool,
     pub(crate) till: Till,
+    pub(crate) timing_counts: [TimingCounts; 4],
+    pub(crate) door: Door,
     pub(crate) chute: Chute,
     pub(crate) tilt: Tilt,
     pub(crate) lamp: Lamp,
@@ -94,6 +98,8 @@ impl Cabinet {
             homed: false,
             cool: true,
             till: Till::default(),
+            timing_counts: Default::default(),
+            door: Door::default(),
             tilt: Tilt::default(),
             lamp: Lamp::default(),
             beacon: Beacon::default(),
@@ -129,6 +135,9 @@ impl Cabinet {
             Stimulus::ReadFailed(reason) => self.raise(Trouble::HardwareFailed, &reason),
             Stimulus::Drain => self.begin_drain(),
             Stimulus::Stop => {
+                let mut sensed = Vec::new();
+                self.inputs.finish(&mut sensed);
+                sensed.into_iter().for_each(|sensed| self.on_sensed(sensed));
                 self.stopping = true;
                 self.interrupt(Interruption::Stop);
             }
@@ -224,24 +233,26 @@ impl Cabinet {
     fn sense(&mut self, edges: &[Edge]) {
         let mut sensed = Vec::new();
         for &edge in edges {
-            self.inputs.on_edge(edge, &self.record.books.settings().money, &mut sensed);
+            self.inputs.on_edge(edge, self.record.books.settings(), &mut sensed);
             sensed.drain(..).for_each(|sensed| self.on_sensed(sensed));
         }
-        self.inputs.catch_up(&mut self.clock, &mut sensed);
+        self.inputs.catch_up(&mut self.clock, &self.record.books.settings().money, &mut sensed);
         sensed.into_iter().for_each(|sensed| self.on_sensed(sensed));
     }
 
     fn on_sensed(&mut self, sensed: Sensed) {
         use Input::{Back, Forward, Grab, KeyMenu, KeyMinus, KeyPlus, KeyTest, Left, Right};
         match sensed {
-            Sensed::Pulse { slot, pulse, width } => {
+            Sensed::Pulse { slot, pulse } => {
                 self.follow_service_switch();
                 if let Some(drain) = &mut self.drain {
                     drain.hear_money(self.clock.now());
                 }
-                self.till.take(slot, pulse, width, self.desk.takes_test_money());
+                self.till.take(slot, pulse, self.desk.takes_test_money());
+                self.check_pulse_timing(slot, pulse);
             }
-            Sensed::Prize { entered } => self.on_prize(entered),
+            Sensed::Passage(Passage::Prize { entered }) => self.on_prize(entered),
+            Sensed::Passage(Passage::TooSlow { entered, width }) => self.on_slow_passage(entered, width),
             Sensed::Loss(input) => self.raise(Trouble::EdgesLost, &format!("edges on {input} were dropped")),
             Sensed::Pressed(control @ (Left | Right | Forward | Back | Grab)) => self.on_control(control),
             Sensed::Pressed(key @ (KeyMenu | KeyMinus | KeyPlus | KeyTest)) => self.on_key(key),
@@ -254,12 +265,17 @@ impl Cabinet {
     fn on_control(&mut self, control: Input) {
         let is_entering_service = self.inputs.raw(Input::Service) && !self.inputs.is_on(Input::Service);
         if let Activity::Game(game) = &mut self.activity {
-            if control == Input::Grab {
+            // The press that lets a paused game go on does not also drop or close the claw.
+            if control == Input::Grab && !game.is_paused() {
                 game.press_grab(self.clock.now());
             }
+            self.permit_movement();
         } else if self.state() == State::Idle && !is_entering_service && next_funding(self.books()).is_some() {
             self.lookahead.forget_failure();
             self.activity = Activity::Game(Game::new(None, self.clock.now()));
+            self.permit_movement();
+        } else if control == Input::Grab && self.door.blocks_homing() {
+            self.permit_movement();
         } else if control == Input::Grab {
             self.learn_polarity();
         }
@@ -285,17 +301,20 @@ impl Cabinet {
             self.watch_ledger();
             self.watch_wires();
             self.run_till();
+            self.watch_money_lines();
             self.run_chute();
             self.run_tilt();
             self.run_desk();
             self.run_changes();
+            self.run_door();
             let moved_on = self.advance_activity();
             self.drive_machine();
             self.run_meters();
             while let Some((ticket, reply)) = self.record.next_reply() {
                 self.deliver(ticket, reply);
             }
-            if !moved_on && before == (self.record.mark(), self.machine.outputs(self.record.books.settings())) {
+            let is_unchanged = before == (self.record.mark(), self.machine.outputs(self.record.books.settings()));
+            if !moved_on && is_unchanged && !self.end_permission_at_rest() {
                 return;
             }
         }
@@ -317,7 +336,11 @@ impl Cabinet {
             Activity::Game(game) if game.state() == State::Start && self.has_fault() => {
                 self.activity = self.settle(Some(Interruption::Fault), false);
             }
+            Activity::Game(game) if game.may_move() && !self.door_allows_movement() => {
+                self.activity = self.pause_game(game);
+            }
             Activity::Game(game) => {
+                let game = game.resumed(self.clock.now());
                 let next = self.advance_game(game);
                 let moved_on = next.is_some();
                 self.activity = next.unwrap_or(Activity::Game(game));
@@ -330,9 +353,9 @@ impl Cabinet {
         before != std::mem::discriminant(&self.activity)
     }
 
-    /// In service mode somebody's hands may be inside, so nothing moves unless they ask for it.
+    /// In service mode, or with the door open, somebody's hands may be inside. Nothing then moves unless they ask.
     fn may_home(&self) -> bool {
-        !self.desk.is_open() || self.desk.errand.is_some()
+        self.door_allows_movement() && (!self.desk.is_open() || self.desk.errand.is_some())
     }
 
     fn next_activity(&mut self) -> Activity {

@@ -76,7 +76,7 @@ pub fn vet(
 }
 
 pub(crate) fn vet_settings(layers: &Layers, rules: &Rules, wiring: &Wiring) -> Result<Settings, SettingsError> {
-    let settings = layers.resolve()?;
+    let settings = layers.within_ceilings().resolve()?;
     settings.check_wiring(wiring)?;
     let file_alone = || Layers { file: layers.file.clone(), ..Layers::default() }.resolve();
     rules.check(&settings, &if rules.odds_from_file_only { file_alone()? } else { settings.clone() })?;
@@ -148,17 +148,20 @@ fn edited(in_force: &InForce, edit: Edit) -> Result<Option<Layers>, String> {
             if let Some(key) = layer.keys().find(|key| key.calibration) {
                 return Err(format!("{} is this one cabinet's calibration; set it there, or in its config", key.name));
             }
-            Layers::check_patterns(&locked).map_err(|error| format!("locked: {error}"))?;
+            Layers::check_locks(&locked).map_err(|error| error.message)?;
             layers = Layers { fleet: layer, version, locked, plugins, menu: Layer::default(), ..layers };
         }
         Edit::Local { set, unset } => {
-            Layers::check_patterns(&unset).map_err(|error| error.message)?;
             for pattern in &unset {
-                layers.menu.unset(pattern);
-                layers.calibration.unset(pattern);
+                // A key of a newer version can be unset where it is stored.
+                if !(layers.menu.unset(pattern) | layers.calibration.unset(pattern)) {
+                    Layers::check_patterns(std::slice::from_ref(pattern)).map_err(|error| error.message)?;
+                }
             }
+            let is_unset = |key: &&Key| layers.menu.get(&key.name).or(layers.calibration.get(&key.name)).is_none();
+            let removed = in_force.layers.menu.keys().chain(in_force.layers.calibration.keys()).filter(is_unset);
             let changed = Layer::assigned(&set, &in_force.settings).map_err(|error| error.message)?;
-            if let Some(key) = changed.keys().find(|key| layers.is_locked(key)) {
+            if let Some(key) = changed.keys().chain(removed).find(|key| layers.is_locked(key)) {
                 return Err(format!("{} is locked by the fleet", key.name));
             }
             layers.calibration.overlay(&changed, |key: &Key| key.calibration);
@@ -166,7 +169,7 @@ fn edited(in_force: &InForce, edit: Edit) -> Result<Option<Layers>, String> {
         }
         Edit::Reload => {}
     }
-    Ok(Some(layers))
+    layers.above_ceilings(&in_force.layers).into_iter().next().map_or(Ok(Some(layers)), |error| Err(error.message))
 }
 
 impl Cabinet {
@@ -245,7 +248,7 @@ impl Cabinet {
         let before = &self.books().in_force;
         let mut layers = Layers { calibration: Layer::default(), ..before.layers.clone() };
         layers.calibration.overlay(inherited, |key| key.calibration);
-        layers.calibration.overlay(&before.layers.calibration, |_| true);
+        layers.calibration.extend(&before.layers.calibration);
         if layers != before.layers {
             let settings =
                 vet_settings(&layers, &self.setup.rules, &self.setup.wiring).map_err(|error| error.message)?;
@@ -276,7 +279,7 @@ impl Cabinet {
             return Ok(Done::Unchanged);
         }
         let (old, new, paid) = (self.settings(), &in_force.settings, self.books().standing.guarantee.paid);
-        let payout_changed = old.payout != new.payout;
+        let (payout_changed, money_before) = (old.payout != new.payout, old.money.clone());
         if old.pricing.currency != new.pricing.currency && !paid.is_zero() {
             let (author, reason) = (author.clone(), "the currency changed".to_owned());
             self.write(Event::GuaranteeReset { author, paid, reason });
@@ -285,6 +288,7 @@ impl Cabinet {
         self.write(Event::Settings(Box::new(change)));
         self.exchange_balance();
         self.clear(Trouble::SettingsRefused, "");
+        self.forget_pulse_timing(&money_before);
         if payout_changed {
             self.clear(Trouble::TargetUnreachable, "");
         }

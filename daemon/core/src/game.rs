@@ -24,6 +24,10 @@ const MID_AIR_AFTER: Duration = ms(50);
 const SHORTEST_CARRY: Duration = ms(200);
 /// The fingers take this long to fall open.
 const RELEASE: Duration = ms(300);
+/// A game that the open door has paused is voided after this long. An attendant may be moving a prize for the player.
+const MAX_PAUSE_IN_AIM: Duration = secs(300);
+/// After the drop the coil may be on, so the pause is shorter.
+const MAX_PAUSE_AFTER_DROP: Duration = secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
@@ -57,11 +61,21 @@ pub struct Game {
     /// The button has been pressed, and the press has not had its effect yet.
     pressed: bool,
     grabbed_at: Option<Uptime>,
+    /// Since when the open door has stopped the motors and the aiming clock.
+    paused_since: Option<Uptime>,
 }
 
 impl Game {
     pub fn new(test: Option<Hold>, now: Uptime) -> Self {
-        Self { phase: Phase::Decide, since: now, test, grip: Grip::default(), pressed: false, grabbed_at: None }
+        Self {
+            phase: Phase::Decide,
+            since: now,
+            test,
+            grip: Grip::default(),
+            pressed: false,
+            grabbed_at: None,
+            paused_since: None,
+        }
     }
 
     pub fn state(&self) -> State {
@@ -79,6 +93,21 @@ impl Game {
 
     pub fn press_grab(&mut self, now: Uptime) {
         self.pressed |= self.phase != Phase::Drop || now.since(self.since) >= MID_AIR_AFTER;
+    }
+
+    /// Whether a motor can run in this phase.
+    pub fn may_move(&self) -> bool {
+        matches!(self.phase, Phase::Aim | Phase::Drop | Phase::Grab | Phase::Lift { .. } | Phase::Carry)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.paused_since.is_some()
+    }
+
+    /// The time of a pause does not count toward the phase.
+    pub fn resumed(self, now: Uptime) -> Self {
+        let paused_for = self.paused_since.map_or(Duration::ZERO, |paused| now.since(paused.max(self.since)));
+        Self { since: self.since + paused_for, paused_since: None, ..self }
     }
 
     /// When the aiming clock began, while it runs.
@@ -117,7 +146,7 @@ impl Game {
             }
             Phase::Carry => ([Some(Way::Home); 3], self.grip.carry),
         };
-        Drive::powered(motors, coil)
+        Drive::powered(if self.is_paused() { [None; 3] } else { motors }, coil)
     }
 }
 
@@ -165,13 +194,24 @@ impl Cabinet {
                 // A prize that is passing the eye as the watch ends still belongs to this game.
                 let ends = released + ms(settings.game.watch_ms);
                 let passing = self.inputs.eye.blocked_since().is_some_and(|since| since <= ends);
-                let ends = self.inputs.eye.verdict_by().filter(|_| passing).map_or(ends, |verdict| verdict.max(ends));
+                let verdict = self.inputs.eye.verdict_by(ms(settings.prize.max_ms));
+                let ends = verdict.filter(|_| passing).map_or(ends, |verdict| verdict.max(ends));
                 self.clock.reached(ends).then_some(())?;
                 return Some(self.settle(None, self.inputs.eye.was_covered_since(released)));
             }
         };
         game.since = now;
         Some(Activity::Game(game))
+    }
+
+    /// Holds the game still while the door is open, and gives it up if that lasts too long.
+    pub(crate) fn pause_game(&mut self, game: Game) -> Activity {
+        let since = game.paused_since.unwrap_or(self.clock.now());
+        if self.clock.reached(since + if game.phase == Phase::Aim { MAX_PAUSE_IN_AIM } else { MAX_PAUSE_AFTER_DROP }) {
+            self.homed = false;
+            return self.settle(Some(Interruption::Fault), false);
+        }
+        Activity::Game(Game { paused_since: Some(since), ..game })
     }
 
     fn start_game(&mut self, game: Game) -> Option<Activity> {

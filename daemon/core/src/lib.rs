@@ -9,8 +9,9 @@
 //! - `sense`: edges to presses, pulses and prizes.
 //! - `machine`: motors, coil, homing, meters, lamp and display.
 //! - `record`: the books, and the entries that are not yet durable.
-//! - `till` and `credit`: pulses to money, and money to games.
+//! - `till` and `credit`: pulses to money, and money to games. `money_lines`: faults of those inputs.
 //! - `game`: one game, as it moves. `settle`: what it comes to. `tilt`: shaking.
+//! - `door`: what may move while the door is open.
 //! - [`payout`]: who pays for a game, how hard it grips and what it counts toward. `lookahead`: asking the policy.
 //! - `change`: settings. `troubles`: faults and alerts. `status`: what the cabinet shows.
 //! - `service`: the technician's functions, the four-key menu, and PINs.
@@ -20,10 +21,12 @@ mod cabinet;
 mod change;
 mod clock;
 mod credit;
+mod door;
 mod drain;
 mod game;
 mod lookahead;
 mod machine;
+mod money_lines;
 pub mod payout;
 mod port;
 mod record;

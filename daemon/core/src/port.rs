@@ -29,7 +29,8 @@ pub struct Setup {
     pub levels: Signals<Input>,
     /// The policies that the service menu offers, each with the parameters that it starts from.
     pub policies: Vec<Payout>,
-    /// The program's version, for the boot entry.
+    /// The cabinet's id and the program's version, for the boot entry.
+    pub id: String,
     pub software: String,
 }
 

@@ -11,12 +11,14 @@ use clawfleet_protocol::event::{End, Event, Funding, Interruption, PrizeSource};
 use clawfleet_protocol::trouble::Trouble;
 
 use crate::cabinet::{Activity, Cabinet};
-use crate::clock::secs;
+use crate::clock::{ms, secs};
 use crate::payout;
 use crate::port::{Answer, Ask, Done, Ticket};
 
 /// The policy's host has a shorter deadline of its own; this one is for a host that has itself stopped answering.
 const SETTLE_WITHIN: Duration = secs(1);
+/// An eye that is blocked for this long, and for longer than any prize may block it, raises an alert.
+const BLOCKED_AFTER: Duration = secs(3);
 const HOUR: Duration = secs(3600);
 
 /// Waiting for the policy's next state. Nothing is powered meanwhile.
@@ -46,6 +48,8 @@ pub struct Chute {
     strays: u64,
     /// When the last hour's prizes dropped: at most one more than `prize.max_per_hour`.
     recent: VecDeque<Uptime>,
+    /// When the last thing entered the beam that would have been a game's prize.
+    entered_in_game: Option<Uptime>,
 }
 
 impl Chute {
@@ -53,6 +57,7 @@ impl Chute {
     pub fn new(books: &Books, now: Uptime) -> Self {
         Self {
             strays: 0,
+            entered_in_game: None,
             recent: (0..books.watch.prizes_in_hour.min(books.settings().prize.max_per_hour)).map(|_| now).collect(),
         }
     }
@@ -165,6 +170,9 @@ impl Cabinet {
             Some(game) => game.start.funding == Funding::Test,
             None => self.desk.is_open(),
         };
+        if in_game {
+            self.track(Trouble::PrizeTooSlow, false, String::new);
+        }
         match (is_test, in_game) {
             (true, _) if self.record.is_crowded() => {}
             (true, _) => self.record_prize(PrizeSource::Test, String::new(), None),
@@ -176,6 +184,17 @@ impl Cabinet {
         }
     }
 
+    /// A prize that is too slow to count leaves the guarantee due, so the operator must hear of it.
+    pub(crate) fn on_slow_passage(&mut self, entered: Uptime, width: Duration) {
+        if self.chute.entered_in_game == Some(entered) {
+            let (width_ms, max_ms) = (width.as_millis(), self.settings().prize.max_ms);
+            let detail = format!(
+                "something took {width_ms} ms to pass the prize sensor in a game, but prize.max_ms is {max_ms}"
+            );
+            self.raise(Trouble::PrizeTooSlow, &detail);
+        }
+    }
+
     pub(crate) fn run_chute(&mut self) {
         while self.chute.strays > 0 && !self.record.is_crowded() {
             self.chute.strays -= 1;
@@ -183,8 +202,13 @@ impl Cabinet {
             // Written even if it is open already: that starts its 50 games again.
             self.write(Event::raise(Trouble::StrayPrize, "a prize passed the eye outside a game".to_owned()));
         }
-        let blocked = self.inputs.eye.blocked_since().is_some_and(|since| self.clock.reached(since + secs(3)));
-        self.track(Trouble::PrizeEyeBlocked, blocked, || "the eye has been blocked for 3 s".to_owned());
+        let entered = self.inputs.eye.blocked_since();
+        if entered.is_some_and(|entered| matches!(&self.activity, Activity::Game(game) if game.owns_prize(entered))) {
+            self.chute.entered_in_game = entered;
+        }
+        let limit = BLOCKED_AFTER.max(ms(self.settings().prize.max_ms) + secs(1));
+        let blocked = entered.is_some_and(|since| self.clock.reached(since + limit));
+        self.track(Trouble::PrizeEyeBlocked, blocked, || format!("the eye has been blocked for {} s", limit.as_secs()));
     }
 
     fn record_prize(&mut self, source: PrizeSource, author: String, policy_state: Option<PolicyState>) {

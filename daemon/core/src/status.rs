@@ -81,6 +81,9 @@ impl Cabinet {
         if self.has(Trouble::Tilt) || self.tilt.is_warning(&mut self.clock) {
             return "tILt".to_owned();
         }
+        if self.door.blocks_homing() || matches!(&self.activity, Activity::Game(game) if game.is_paused()) {
+            return "door".to_owned();
+        }
         let (standing, settings) = (&self.record.durable.standing, self.record.books.settings());
         let credits = standing.credit.games().min(99);
         if let Activity::Game(game) = &self.activity
@@ -105,7 +108,7 @@ impl Cabinet {
 
     /// The first open fault, as `E 12`.
     pub(crate) fn fault_code(&self) -> Option<String> {
-        let fault = self.books().troubles.keys().find(|trouble| trouble.is_fault())?;
+        let fault = self.faults().next()?;
         Some(format!("E {:02}", fault.number()))
     }
 }

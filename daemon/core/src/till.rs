@@ -2,19 +2,17 @@
 
 use std::time::Duration;
 
+use clawfleet_plugin::hardware::{Input, Output};
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::event::{Event, MoneyClass, Purchase};
 use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::settings::MoneyInputs;
-use clawfleet_protocol::trouble::Trouble;
 
 use crate::cabinet::Cabinet;
 use crate::clock::secs;
 use crate::credit::purchase;
-use crate::sense::Pulse;
-use clawfleet_plugin::hardware::{Input, Output};
+use crate::sense::{Pulse, Verdict};
 
-const STUCK: [Trouble; 4] = [Trouble::Coin1Stuck, Trouble::Coin2Stuck, Trouble::BillStuck, Trouble::CashlessStuck];
 /// A noisy wire must not wear out the SD card: after a burst of entries, rejected pulses are added up into one entry
 /// for each period.
 const REJECT_PERIOD: Duration = secs(60);
@@ -37,12 +35,12 @@ struct Slot {
 }
 
 impl Till {
-    pub fn take(&mut self, slot: usize, pulse: Pulse, width: Duration, is_test: bool) {
+    pub fn take(&mut self, slot: usize, Pulse { verdict, width }: Pulse, is_test: bool) {
         let slot = &mut self.slots[slot];
-        match pulse {
-            Pulse::Money if is_test => slot.test += 1,
-            Pulse::Money => slot.paid += 1,
-            Pulse::Rejected => (slot.rejected, slot.rejected_width) = (slot.rejected + 1, width),
+        match verdict {
+            Verdict::Money if is_test => slot.test += 1,
+            Verdict::Money => slot.paid += 1,
+            _ => (slot.rejected, slot.rejected_width) = (slot.rejected + 1, width),
         }
     }
 
@@ -64,8 +62,6 @@ impl Cabinet {
                 self.record_money(index, MoneyClass::Test);
             }
             self.record_rejects(index);
-            let stuck = self.inputs.money[index].stuck_at().is_some_and(|time| self.clock.reached(time));
-            self.track(STUCK[index], stuck, || format!("{input} has been active for 2 s"));
         }
     }
 
@@ -88,7 +84,7 @@ impl Cabinet {
         let unit = settings.cabinet.meter_unit.unwrap_or(settings.money.coin1.value).0.max(1);
         let metered = class == MoneyClass::Cash && self.setup.wiring.outputs.contains(Output::MeterCoin);
         let clicks = if metered { (books.totals.cash + amount).0 / unit - books.totals.cash.0 / unit } else { 0 };
-        let (input, currency) = (MoneyInputs::INPUTS[index], settings.pricing.currency);
+        let (input, currency) = (MoneyInputs::INPUTS[index].into(), settings.pricing.currency);
         self.write(Event::Money { input, amount, currency, class, purchase, clicks, payment: None });
     }
 
@@ -104,6 +100,6 @@ impl Cabinet {
         }
         slot.rested_at = slot.rested_at.max(now) + REJECT_PERIOD;
         let (count, width_us) = (std::mem::take(&mut slot.rejected), slot.rejected_width.as_micros() as u64);
-        self.write(Event::Rejected { input: MoneyInputs::INPUTS[index], count, width_us });
+        self.write(Event::Rejected { input: MoneyInputs::INPUTS[index].into(), count, width_us });
     }
 }

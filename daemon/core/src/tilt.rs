@@ -10,8 +10,10 @@ use clawfleet_protocol::trouble::Trouble;
 use crate::cabinet::{Activity, Cabinet};
 use crate::clock::{Clock, secs};
 
-/// The pendulum touches its ring several times for one shove.
-const ONE_SHAKE: Duration = secs(1);
+/// After one bump the pendulum swings on, and touches its ring more often than this. A longer pause means a new bump.
+const SWING: Duration = secs(1);
+/// It has come to rest by this time. Touches that go on for longer are steady shaking, which counts once a second.
+const SETTLE: Duration = secs(4);
 /// Warnings lapse after this long without a shake, and when a game starts.
 const LAPSE: Duration = secs(60);
 const WARNING_SHOWN: Duration = secs(2);
@@ -19,12 +21,24 @@ const WARNING_SHOWN: Duration = secs(2);
 #[derive(Debug, Default)]
 pub struct Tilt {
     warnings: u64,
+    /// The last touch that counted as a shake.
     last_shake: Option<Uptime>,
+    /// The first and the last touch since the pendulum was at rest.
+    swinging: Option<(Uptime, Uptime)>,
 }
 
 impl Tilt {
     pub fn forgive(&mut self) {
         self.warnings = 0;
+    }
+
+    /// Takes a touch of the ring, and returns whether it is a new shake.
+    fn touch(&mut self, now: Uptime) -> bool {
+        let began = self.swinging.filter(|(_, last)| now.since(*last) < SWING).map(|(began, _)| began);
+        self.swinging = Some((began.unwrap_or(now), now));
+        began.is_none_or(|began| {
+            now.since(began) >= SETTLE && self.last_shake.is_none_or(|shaken| now.since(shaken) >= SWING)
+        })
     }
 
     pub fn is_warning(&self, clock: &mut Clock) -> bool {
@@ -37,7 +51,7 @@ impl Cabinet {
         let now = self.clock.now();
         let quiet = self.tilt.last_shake.map_or(Duration::MAX, |shaken| now.since(shaken));
         // A technician with the door open is bound to knock it.
-        if quiet < ONE_SHAKE || (self.desk.is_open() && self.books().game.is_none()) {
+        if !self.tilt.touch(now) || (self.desk.is_open() && self.books().game.is_none()) {
             return;
         }
         self.tilt.last_shake = Some(now);

@@ -24,8 +24,12 @@ impl Cabinet {
         self.books().troubles.contains_key(&trouble)
     }
 
+    pub(crate) fn faults(&self) -> impl Iterator<Item = Trouble> {
+        self.books().troubles.keys().copied().filter(|trouble| trouble.is_fault())
+    }
+
     pub(crate) fn has_fault(&self) -> bool {
-        self.books().troubles.keys().any(|trouble| trouble.is_fault())
+        self.faults().next().is_some()
     }
 
     pub(crate) fn raise(&mut self, trouble: Trouble, detail: &str) {

@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::event::{PolicyId, PolicyInForce};
+use clawfleet_protocol::message::{Action, Command};
 use clawfleet_protocol::rules::Rules;
 use clawfleet_protocol::settings::{Hold, Layer};
 use clawfleet_protocol::status::State;
@@ -27,6 +28,10 @@ const AXES: [(Output, Input, Input); 3] = [
     (Output::MotorY, Input::LimitFront, Input::LimitBack),
     (Output::MotorZ, Input::LimitTop, Input::LimitBottom),
 ];
+
+const CONTROLS: [Input; 5] = [Input::Left, Input::Right, Input::Forward, Input::Back, Input::Grab];
+/// The door counts as open, or as shut, once its switch has said so for this long.
+const DOOR_BOUNCE: Duration = Duration::from_millis(100);
 
 /// Tight limits, so that short runs reach them.
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +58,10 @@ enum Act {
         works: bool,
     },
     Serve(Service),
+    /// From the office, which cannot see the cabinet.
+    Command(Action),
+    /// The disk fails, and then many coins come, with this input changing between them.
+    Flood(Input),
     FailOutput(Output),
     PowerCut,
 }
@@ -72,9 +81,23 @@ fn act() -> impl Strategy<Value = Act> {
         2 => prop::option::of(0_u32..70).prop_map(Act::Policy),
         1 => any::<bool>().prop_map(|works| Act::Disk { works }),
         3 => prop_oneof![jog, Just(Service::TestGame(Hold::Strong)), Just(Service::BookPrize)].prop_map(Act::Serve),
+        1 => select(vec![Service::Clear(None), Service::Exit]).prop_map(Act::Serve),
+        4 => any::<bool>().prop_map(|open| Act::Edge(Input::Door, open)),
+        1 => select(vec![Action::SelfTest, Action::Clear { name: None }]).prop_map(Act::Command),
         1 => output().prop_map(Act::FailOutput),
         1 => Just(Act::PowerCut),
     ]
+}
+
+/// The door as somebody outside the core sees it.
+#[derive(Debug, Default)]
+struct Door {
+    is_open: bool,
+    switched_at: Uptime,
+    /// A person at the cabinet has asked for a movement since the door opened, and that movement is not over.
+    is_asked: bool,
+    /// A test game may wait for homing and cooling before it moves.
+    awaits_test_game: bool,
 }
 
 struct World<'a> {
@@ -88,7 +111,9 @@ struct World<'a> {
     last_run: [Option<(bool, Uptime)>; 3],
     heat_s: f64,
     checked_at: Uptime,
+    door: Door,
     pending: usize,
+    most_pending: &'a Cell<usize>,
     disk_works: bool,
     policy_volts: Option<u32>,
     seen: &'a RefCell<BTreeSet<String>>,
@@ -104,7 +129,16 @@ fn boot(books: Books, limits: Limits, levels: Signals<Input>, now: Uptime) -> Ca
     let mut wiring = Wiring::full();
     AXES.iter().for_each(|(_, _, far)| wiring.inputs.set(*far, !limits.home_only));
     let (file, rules) = (Layer::from_json(&file).unwrap(), Rules::open());
-    let setup = Setup { file, rules, staff: Vec::new(), wiring, levels, policies: Vec::new(), software: String::new() };
+    let setup = Setup {
+        file,
+        rules,
+        staff: Vec::new(),
+        wiring,
+        levels,
+        policies: Vec::new(),
+        id: String::new(),
+        software: String::new(),
+    };
     Cabinet::boot(books, setup, now, &mut |ask| answer(&ask, 48)).unwrap()
 }
 
@@ -125,6 +159,7 @@ impl World<'_> {
         let mut effects = Vec::new();
         self.cabinet.handle(self.now, stimulus, &mut effects);
         self.check_time_since_last_turn();
+        let was_powered = self.value(Output::PowerGate) > 0.0;
         let mut asks = Vec::new();
         for effect in effects {
             match effect {
@@ -138,6 +173,7 @@ impl World<'_> {
             }
         }
         self.check_outputs();
+        self.check_door(was_powered);
         for (ticket, ask) in asks {
             if let Some(volts) = self.policy_volts {
                 self.turn(Stimulus::Answer(ticket, answer(&ask, volts)));
@@ -206,11 +242,29 @@ impl World<'_> {
         let is_halted = books.troubles.keys().any(|trouble| trouble.severity() == Severity::Halt);
         assert!(!gate || is_jogging || !(is_halted || state == State::Fault), "powered in a fault");
         assert!(self.cabinet.deadline().is_none_or(|deadline| deadline > self.now), "the control loop would spin");
-        assert!(self.pending <= MAX_PENDING);
+        assert!(self.pending <= MAX_PENDING, "{} entries are pending", self.pending);
+        self.most_pending.set(self.most_pending.get().max(self.pending));
 
         let mut seen = self.seen.borrow_mut();
         seen.insert(state.to_string());
         seen.extend(books.troubles.keys().map(Trouble::to_string));
+    }
+
+    fn check_door(&mut self, was_powered: bool) {
+        let (is_powered, state) = (self.value(Output::PowerGate) > 0.0, self.cabinet.state());
+        let is_moving = AXES.iter().any(|(motor, ..)| self.value(*motor) != 0.0);
+        let (door, level) = (&mut self.door, self.levels.contains(Input::Door));
+        if level != door.is_open && self.now.since(door.switched_at) >= DOOR_BOUNCE {
+            *door = Door { is_open: level, switched_at: door.switched_at, ..Door::default() };
+        }
+        door.awaits_test_game &= !state.is_in_game();
+        door.is_asked &= is_powered || !was_powered || door.awaits_test_game || state == State::Start;
+        door.is_asked |= CONTROLS.iter().any(|control| self.levels.contains(*control));
+        assert!(!(is_moving && door.is_open) || door.is_asked, "it moves by itself with the door open, in {state}");
+        if door.is_open {
+            let what = if is_moving { "moves" } else { "stands" };
+            self.seen.borrow_mut().insert(format!("{state} {what} with the door open"));
+        }
     }
 
     fn wait(&mut self, micros: u64) {
@@ -227,6 +281,9 @@ impl World<'_> {
     }
 
     fn edge(&mut self, input: Input, active: bool) {
+        if input == Input::Door && active != self.levels.contains(input) {
+            self.door.switched_at = self.now;
+        }
         self.levels.set(input, active);
         self.turn(Stimulus::Edges(&[Edge::new(input, active, self.now)]));
     }
@@ -238,6 +295,8 @@ impl World<'_> {
     }
 
     fn serve(&mut self, action: Service) {
+        self.door.is_asked |= matches!(action, Service::Jog { .. } | Service::TestGame(_));
+        self.door.awaits_test_game |= matches!(action, Service::TestGame(_));
         self.turn(Stimulus::Request(Ticket(1), Request::Service { user: String::new(), pin: None, action }));
     }
 
@@ -279,6 +338,19 @@ impl World<'_> {
             Act::Policy(volts) => self.policy_volts = volts,
             Act::Disk { works } => self.disk_works = works,
             Act::Serve(action) => self.serve(action),
+            Act::Command(action) => {
+                let (id, author, reason) = (format!("{:?}", self.now), String::new(), String::new());
+                let command = Command { id, epoch: None, author, reason, action };
+                self.turn(Stimulus::Request(Ticket(2), Request::Command(Box::new(command))));
+            }
+            Act::Flood(input) => {
+                self.disk_works = false;
+                for coin in 0..MAX_PENDING + 100 {
+                    self.edge(input, coin % 8 < 4);
+                    self.pulse(Input::Coin2, 40_000);
+                    self.wait(30_000);
+                }
+            }
             Act::FailOutput(output) => self.turn(Stimulus::Output(output, Err(String::new()))),
             Act::PowerCut => {
                 let books = self.cabinet.durable_books().clone();
@@ -286,6 +358,7 @@ impl World<'_> {
                 self.heat_s = self.heat_s.min(books.heat_ms as f64 / 1000.0);
                 self.outputs = Output::ALL.map(|output| (output.safe_value(), self.now));
                 (self.pending, self.last_run) = (0, [None; 3]);
+                self.door = Door { is_open: self.levels.contains(Input::Door), ..Door::default() };
                 self.cabinet = boot(books, self.limits, self.levels, self.now);
                 self.turn(Stimulus::Edges(&[]));
             }
@@ -293,15 +366,16 @@ impl World<'_> {
     }
 }
 
-/// `PROPTEST_CASES` sets how many runs there are.
-#[test]
-fn whatever_happens_no_limit_is_driven_into_no_coil_limit_is_passed_and_nothing_is_driven_in_a_fault() {
+/// Takes each list of acts on a new cabinet. Returns the states and troubles that were seen, and the most entries that
+/// were ever pending.
+fn explore(cases: u32, acts: impl Strategy<Value = Vec<Act>>) -> (BTreeSet<String>, usize) {
     let limits = (800_u64..3000, 300_u64..3900, 15_u32..=48, any::<bool>()).prop_map(
         |(timeout_ms, max_on_ms, strong_volts, home_only)| Limits { timeout_ms, max_on_ms, strong_volts, home_only },
     );
-    let seen = RefCell::default();
-    let config = ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() };
-    let verdict = TestRunner::new(config).run(&(limits, prop::collection::vec(act(), 0..500)), |(limits, acts)| {
+    let (seen, most_pending) = (RefCell::default(), Cell::new(0));
+    let config =
+        ProptestConfig { cases, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() };
+    let verdict = TestRunner::new(config).run(&(limits, acts), |(limits, acts)| {
         let (levels, now) = (AXES.iter().map(|(_, home, _)| *home).collect(), Uptime::ZERO);
         let mut world = World {
             cabinet: boot(Books::default(), limits, levels, now),
@@ -312,7 +386,9 @@ fn whatever_happens_no_limit_is_driven_into_no_coil_limit_is_passed_and_nothing_
             last_run: [None; 3],
             heat_s: 0.0,
             checked_at: now,
+            door: Door::default(),
             pending: 0,
+            most_pending: &most_pending,
             disk_works: true,
             policy_volts: Some(50),
             seen: &seen,
@@ -324,15 +400,32 @@ fn whatever_happens_no_limit_is_driven_into_no_coil_limit_is_passed_and_nothing_
         Ok(())
     });
     verdict.unwrap();
+    (seen.into_inner(), most_pending.get())
+}
+
+/// `PROPTEST_CASES` sets how many runs there are.
+#[test]
+fn whatever_happens_no_limit_is_passed_and_nothing_is_driven_in_a_fault_or_unasked_with_the_door_open() {
+    let (seen, _) = explore(ProptestConfig::default().cases, prop::collection::vec(act(), 0..500));
 
     // The runs prove something only if they got everywhere.
     let states = State::ALL.map(|state| state.to_string());
     let troubles =
         [Trouble::MotorXTimeout, Trouble::LimitZConflict, Trouble::CoilTimeout, Trouble::DriverFault, Trouble::Tilt];
-    let missed: Vec<_> = states
-        .into_iter()
-        .chain(troubles.map(|t| t.to_string()))
-        .filter(|name| !seen.borrow().contains(name))
+    let with_the_door = ["homing stands", "homing moves", "lift stands", "lift moves", "service moves"];
+    let missed: Vec<_> = (states.into_iter())
+        .chain(troubles.map(|trouble| trouble.to_string()))
+        .chain(with_the_door.map(|what| format!("{what} with the door open")))
+        .filter(|name| !seen.contains(name))
         .collect();
     assert_eq!(missed, [""; 0]);
+}
+
+#[test]
+fn more_coins_than_the_queue_holds_never_overfill_it_whatever_else_happens() {
+    let some_acts = || prop::collection::vec(act(), 0..60);
+    let acts = (some_acts(), select(Input::ALL.to_vec()), some_acts())
+        .prop_map(|(before, input, after)| [before, vec![Act::Flood(input)], after].concat());
+    let (_, most_pending) = explore(ProptestConfig::default().cases / 4, acts);
+    assert!(most_pending > MAX_PENDING * 7 / 8, "only {most_pending} entries were pending, so the bound was not tried");
 }

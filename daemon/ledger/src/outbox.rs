@@ -221,10 +221,7 @@ impl Ledger {
 /// Stands in for the entries before `start`, which are pruned or lost.
 fn checkpoint_before(start: &Entry, segment: &Segment) -> Checkpoint {
     let mut tally = segment.header.opening.clone();
-    for entry in segment.entries.iter().take_while(|entry| entry.seq() < start.seq()) {
-        // A kind that a later version wrote cannot be counted here, and must not stop the sending.
-        let _ = tally.fold(entry);
-    }
+    segment.entries.iter().take_while(|entry| entry.seq() < start.seq()).for_each(|entry| tally.fold(entry));
     let (envelope, seq) = (start.envelope(), start.seq() - 1);
     let lost = Position { epoch: envelope.epoch, seq, hash: envelope.prev };
     let after = tally.last.filter(|last| last.seq == seq).unwrap_or(lost);

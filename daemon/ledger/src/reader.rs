@@ -59,6 +59,8 @@ pub struct Verdict {
     pub newest: Option<Position>,
     pub epochs: u64,
     pub repairs: u64,
+    /// Entries that are whole, but of a kind or with a name that only a newer version knows.
+    pub unknown: u64,
     /// As of the newest entry.
     pub books: Books,
     /// Empty if the ledger is whole.
@@ -117,7 +119,7 @@ impl Reader {
         let mut tally = self.opening(first)?;
         for item in self.entries(first) {
             match item {
-                Ok(entry) => tally.fold(&entry).map_err(|newer| Flaw::Unreadable(newer.0))?,
+                Ok(entry) => tally.fold(&entry),
                 // The books themselves carry the alert.
                 Err(Flaw::Lost { .. }) => {}
                 Err(flaw) => return Err(flaw),
@@ -217,12 +219,11 @@ impl Verdict {
         self.entries += 1;
         self.epochs += u64::from(self.newest.is_none_or(|newest| newest.epoch != position.epoch));
         (self.oldest, self.newest) = (self.oldest.or(Some(position)), Some(position));
-        let unknown = |error| Flaw::Unreadable(format!("entry {} is from a newer version: {error}", position.seq));
-        let event = entry.event().map_err(unknown)?;
-        self.books.apply(&event);
-        self.repairs += u64::from(matches!(event, Event::Repair { .. }));
+        let event = self.books.fold(entry);
+        self.unknown += u64::from(event.is_none());
+        self.repairs += u64::from(matches!(event, Some(Event::Repair { .. })));
         match event {
-            Event::Gap { reason, .. } => Err(Flaw::Recorded { seq: position.seq, reason }),
+            Some(Event::Gap { reason, .. }) => Err(Flaw::Recorded { seq: position.seq, reason }),
             _ => Ok(()),
         }
     }

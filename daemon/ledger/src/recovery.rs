@@ -69,8 +69,7 @@ impl Ledger {
         let manifest = Manifest::read(&*disk)?;
         let found = find(&*disk, &mut mirror, manifest)?;
         let mut tally = found.head.segment.header.opening.clone();
-        let folded = found.head.segment.entries.iter().try_for_each(|entry| tally.fold(entry));
-        folded.map_err(|newer| OpenError::newer(&segment::path(found.head.segment.first()), newer))?;
+        found.head.segment.entries.iter().for_each(|entry| tally.fold(entry));
 
         let mut journal = Journal::new(disk, options.segment_bytes, found.segments, found.head, tally);
         journal.manifest = Manifest { closed: false, ..found.manifest };

@@ -8,7 +8,7 @@ use clawfleet_protocol::event::Event;
 use crate::disk::Disk;
 use crate::mirror::Mirror;
 use crate::recovery::OpenError;
-use crate::segment::{self, Header, Scan, Segment, fits};
+use crate::segment::{Header, Scan, Segment, fits};
 use crate::tally::Tally;
 
 /// A segment that is riddled with holes gets one `gap` entry that spans them, and not hundreds.
@@ -115,8 +115,7 @@ impl Copies<'_> {
         for &earlier in segments.range(tally.next..first) {
             let entries = self.remains(earlier)?.entries;
             gaps.extend(holes(earlier, &entries, self.until(earlier)));
-            let folded = entries.iter().try_for_each(|entry| tally.fold(entry));
-            folded.map_err(|newer| OpenError::newer(&segment::path(earlier), newer))?;
+            entries.iter().for_each(|entry| tally.fold(entry));
         }
         tally.next = first;
         Ok(tally)

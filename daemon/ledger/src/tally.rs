@@ -5,8 +5,6 @@ use clawfleet_protocol::books::Books;
 use clawfleet_protocol::entry::{Entry, Epoch, Position};
 use serde::{Deserialize, Serialize};
 
-use crate::seal::Newer;
-
 /// Older epochs are forgotten. The fleet can still name their entries, but no longer their beginnings.
 const MAX_EPOCHS: usize = 256;
 
@@ -27,12 +25,9 @@ impl Tally {
         Self { next, last: None, boot: 0, epochs: Vec::new(), books: Books::default() }
     }
 
-    /// An entry of an unknown kind moves the position on, but the books are then not to be trusted.
-    pub fn fold(&mut self, entry: &Entry) -> Result<(), Newer> {
+    pub fn fold(&mut self, entry: &Entry) {
         self.advance(entry);
-        let event = entry.event().map_err(|error| Newer(format!("entry {}: {error}", entry.seq())))?;
-        self.books.apply(&event);
-        Ok(())
+        self.books.fold(entry);
     }
 
     /// Takes in all of an entry but its event.

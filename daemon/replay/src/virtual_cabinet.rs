@@ -279,6 +279,7 @@ impl VirtualCabinet {
             wiring: device.wiring(),
             levels: device.levels(),
             policies: self.oracle.offers(),
+            id: String::new(),
             software: env!("CARGO_PKG_VERSION").to_owned(),
         };
         let cabinet = Cabinet::boot(self.stored.clone(), setup, self.now, &mut |ask| self.answer(ask, 0, 0));

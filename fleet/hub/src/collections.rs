@@ -160,6 +160,15 @@ pub(crate) fn take_late(tx: &mut Tx, cabinet: i64, late: &BTreeMap<(i64, &str), 
     })
 }
 
+/// Adds money that the hub has only now been able to read to every collection that came after it.
+pub(crate) fn take_recounted(tx: &mut Tx, cabinet: i64, time_ms: i64, currency: Currency, more: Cash) -> Result<()> {
+    tx.queue(
+        "UPDATE collections SET cash_by = cash_by + $4, test_by = test_by + $5
+         WHERE cabinet = $1 AND currency = $2 AND time_ms > $3",
+        params![cabinet, currency, time_ms, more.cash, more.test],
+    )
+}
+
 /// Enters the cash that was counted from a cabinet's box.
 ///
 /// With neither `collection` nor `time_ms`, it is the count for a collection that was marked at the cabinet in the last

@@ -12,7 +12,8 @@ use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, cabinets, p
 pub enum FindingKind {
     /// Entries are missing, and the cabinet no longer has them.
     Gap,
-    /// Two different entries have one number. Both are kept and counted.
+    /// A ledger was copied. Either two different entries have one number, and both are kept and counted; or one
+    /// ledger was sent under two ids.
     Fork,
     /// The cabinet began a new epoch: it has a new SD card, or had to give up the end of its ledger.
     NewEpoch,
@@ -64,6 +65,12 @@ pub(crate) fn note(tx: &mut Tx, cabinet: i64, kind: FindingKind, subject: &str, 
          DO UPDATE SET detail = $4, last_ms = $5, times = findings.times + 1, dismissed_by = NULL",
         params![cabinet, Word(kind), subject, text::detail(detail), tx.now],
     )
+}
+
+/// Opens a finding, unless the cabinet has ever had it.
+pub(crate) fn note_once(tx: &mut Tx, cabinet: i64, kind: FindingKind, subject: &str, detail: &str) -> Result<()> {
+    let sql = "SELECT COUNT(*) FROM findings WHERE cabinet = $1 AND kind = $2 AND subject = $3";
+    if tx.one(sql, params![cabinet, Word(kind), subject])? { Ok(()) } else { note(tx, cabinet, kind, subject, detail) }
 }
 
 /// Closes findings whose cause is known to have gone.

@@ -175,7 +175,7 @@ impl<'a> Table<'a> {
         let (amount, currency) = (settings.pricing.price, settings.pricing.currency);
         let purchase = Purchase { bought: 1, bonus: 0, spent: amount };
         let coin = Event::Money {
-            input: Input::Coin1,
+            input: Input::Coin1.into(),
             amount,
             currency,
             class: MoneyClass::Cash,

@@ -6,6 +6,7 @@ use crate::books::Inheritance;
 use crate::entry::Epoch;
 use crate::is_default;
 use crate::money::{Amount, Currency};
+use crate::refusal::{Refusal, RefusalCode};
 use crate::signature::PublicKey;
 use crate::trouble::Trouble;
 
@@ -75,6 +76,22 @@ fn no_fields<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error>
 }
 
 impl Action {
+    /// The [`name`](Self::name) of every action.
+    pub const NAMES: [&str; 12] = [
+        "credit",
+        "pay",
+        "cancel",
+        "out_of_service",
+        "in_service",
+        "clear",
+        "self_test",
+        "identify",
+        "restart",
+        "flight",
+        "restore",
+        "trust",
+    ];
+
     /// As the `action` field has it.
     pub const fn name(&self) -> &'static str {
         match self {
@@ -125,9 +142,23 @@ pub struct CommandResult {
     pub cancel: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: String,
+    /// Why it was refused. Release 0.1.0 does not send it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<RefusalCode>,
     /// The flight record, as a scenario of at most [`MAX_FLIGHT_BYTES`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flight: Option<String>,
+}
+
+impl CommandResult {
+    pub fn refused(Refusal { code, reason }: Refusal) -> Self {
+        Self { code: Some(code), reason, ..Self::default() }
+    }
+
+    /// `None` if the command was not refused.
+    pub fn refusal_code(&self) -> Option<RefusalCode> {
+        (!self.ok).then(|| self.code.unwrap_or_else(|| RefusalCode::from_release_0_1(&self.reason)))
+    }
 }
 
 #[cfg(test)]
@@ -159,6 +190,7 @@ mod tests {
             let command: Command = serde_json::from_str(&fields.to_string()).unwrap();
             assert_eq!(json!(command), fields);
             assert_eq!(command.action.name(), fields["action"]);
+            assert!(Action::NAMES.contains(&command.action.name()), "a cabinet would not announce {fields}");
             assert_eq!(serde_json::from_value::<Action>(json!(command.action)).unwrap(), command.action);
             fields["extra"] = json!(1);
             let error = serde_json::from_str::<Command>(&fields.to_string()).unwrap_err().to_string();

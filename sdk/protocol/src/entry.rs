@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bytes::Hex;
 use crate::event::Event;
+use crate::settings::Settings;
 
 /// Names one unbroken run of sequence numbers. Random.
 pub type Epoch = Hex<8>;
@@ -121,9 +122,17 @@ impl Entry {
         }
     }
 
-    /// Fails for a kind that is newer than this program.
+    /// Fails for a kind, a fault or a command that is newer than this program. [`Books::fold`](crate::books::Books::fold)
+    /// takes those too.
     pub fn event(&self) -> Result<Event, EntryError> {
-        serde_json::from_str(&self.line).map_err(malformed)
+        serde_json::from_str(&self.line).or_else(|error| self.with_readable_settings().ok_or_else(|| malformed(error)))
+    }
+
+    /// A change of settings still holds if some of its values are newer than this program.
+    fn with_readable_settings(&self) -> Option<Event> {
+        let mut fields: serde_json::Value = serde_json::from_str(&self.line).ok()?;
+        Settings::remove_unreadable(fields.get_mut("settings")?);
+        Event::deserialize(fields).ok()
     }
 
     /// The JSON, with no newline.
@@ -174,7 +183,7 @@ mod tests {
     fn coin() -> (Envelope, Event) {
         let stamp = Stamp { uptime_ms: 9000, time_ms: 1_800_000_000_000, synced: true };
         let event = Event::Money {
-            input: Input::Coin1,
+            input: Input::Coin1.into(),
             amount: Amount(100),
             currency: Currency::USD,
             class: MoneyClass::Cash,

@@ -14,6 +14,7 @@ use crate::books::{Inheritance, Totals};
 use crate::bytes::{Hex, PolicyState, Sha256Sum};
 use crate::entry::Position;
 use crate::is_default;
+use crate::maybe_known::MaybeKnown;
 use crate::message::Action;
 use crate::money::{Amount, Currency};
 use crate::settings::{Layer, Layers, Settings};
@@ -43,6 +44,9 @@ pub enum Event {
     /// The daemon started.
     Boot {
         software: String,
+        /// The cabinet's id, to which the ledger is tied from here on. Release 0.1.0 does not record it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        cabinet: String,
     },
     /// The daemon stopped on request.
     Stop,
@@ -53,7 +57,7 @@ pub enum Event {
     },
     /// One valid pulse, or a phone payment.
     Money {
-        input: Input,
+        input: MaybeKnown<Input>,
         amount: Amount,
         currency: Currency,
         class: MoneyClass,
@@ -70,7 +74,7 @@ pub enum Event {
     Exchange(Purchase),
     /// Pulses that were not money. `width_us` is that of the last.
     Rejected {
-        input: Input,
+        input: MaybeKnown<Input>,
         count: u64,
         width_us: u64,
     },
@@ -157,6 +161,10 @@ pub enum Event {
     },
     Service {
         on: bool,
+    },
+    /// A wrong PIN was given, or with a count of 0, a right one after wrong ones.
+    Pin {
+        wrong_in_a_row: u64,
     },
     Fault {
         name: Trouble,
@@ -312,6 +320,9 @@ pub enum SettingsSource {
     Menu,
     /// The policy's file changed.
     Plugin,
+    /// A name that a newer version wrote.
+    #[serde(other)]
+    Unknown,
 }
 
 /// A game's decision. It is durable before a motor turns.
@@ -371,6 +382,9 @@ pub enum Basis {
     /// The rule profile fixes the grip.
     Fixed,
     Test,
+    /// A name that a newer version wrote.
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -403,4 +417,7 @@ pub enum Interruption {
     Power,
     /// The daemon was asked to stop.
     Stop,
+    /// A name that a newer version wrote.
+    #[serde(other)]
+    Unknown,
 }

@@ -9,18 +9,23 @@
 //! - [`trouble`]: the table of faults and alerts. [`status`]: what a cabinet says about itself.
 //! - [`evadts`]: the books as an audit file for vending back offices. [`sheet`]: text that is safe in a CSV file.
 //! - [`topic`] and [`message`]: MQTT. `command`: what the fleet can tell a cabinet to do.
+//! - [`refusal`]: the codes with which a cabinet refuses a message.
+//! - [`capabilities`]: what a cabinet's version supports. [`maybe_known`]: a name that a newer version may have added.
 //! - [`signature`]: whose word a cabinet takes.
 //! - [`bytes`]: hashes and other bytes that are written as hex.
 
 pub mod books;
 pub mod bytes;
+pub mod capabilities;
 mod command;
 pub mod entry;
 pub mod evadts;
 pub mod event;
+pub mod maybe_known;
 pub mod message;
 pub mod money;
 mod narrate;
+pub mod refusal;
 pub mod rules;
 pub mod settings;
 pub mod sheet;

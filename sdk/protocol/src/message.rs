@@ -1,7 +1,8 @@
 //! The JSON payloads of the MQTT channels.
 //!
-//! What the fleet sends is strict: an unknown field is an error, so that a typo cannot pass for a change. What a
-//! cabinet sends may gain fields, which readers ignore.
+//! Every message may gain fields, which readers ignore. A command is the exception: a cabinet refuses one with an
+//! unknown field, because it might otherwise do only a part of what was meant. A cabinet reports the unknown keys and
+//! fields of a settings document, so that a typo cannot pass for a change.
 
 use std::collections::BTreeMap;
 
@@ -13,15 +14,18 @@ use serde_json::value::RawValue;
 
 use crate::books::Books;
 use crate::bytes::{Hex, Sha256Sum};
+use crate::capabilities::Capabilities;
 pub use crate::command::{
     Action, Command, CommandResult, MAX_CREDIT_PLAYS, MAX_FLIGHT_BYTES, MAX_IDENTIFY_SECONDS, MAX_TRUSTED_KEYS,
 };
 use crate::entry::{EntryHash, Epoch, Position};
 use crate::event::{InForce, PolicyId};
+use crate::refusal::{Refusal, RefusalCode};
 use crate::schema::{Field, excerpt};
 use crate::settings::{Layer, Settings};
 use crate::signature::PublicKey;
-use crate::status::Status;
+use crate::status::{State, Status};
+use crate::trouble::Trouble;
 use crate::{is_default, is_plugin_name};
 
 /// The largest payload that a cabinet acts on, a plugin's chunk aside. A larger one is refused, with its reason.
@@ -49,6 +53,9 @@ pub struct Presence {
     pub link: Hex<8>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub software: String,
+    /// A cabinet that is online and does not send this is [release 0.1.0](Capabilities::release_0_1).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supports: Option<Capabilities>,
     /// The keys that the cabinet trusts now.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keys: Vec<PublicKey>,
@@ -71,6 +78,24 @@ pub struct Telemetry {
     #[serde(flatten)]
     pub status: Status,
     pub health: Health,
+}
+
+impl Telemetry {
+    /// Reads the message of any version. It leaves out the faults and alerts that this version does not know, and gives
+    /// the default for an unknown state.
+    pub fn known_part(message: &Value) -> Option<Self> {
+        let mut fields = message.as_object()?.clone();
+        fields.retain(|name, value| name != "state" || State::deserialize(&*value).is_ok());
+        let is_known = |name: &str| Trouble::ALL.iter().any(|trouble| trouble.name() == name);
+        for (name, value) in &mut fields {
+            match (name.as_str(), value) {
+                ("faults" | "alerts", Value::Array(names)) => names.retain(|name| name.as_str().is_some_and(is_known)),
+                ("details", Value::Object(details)) => details.retain(|name, _| is_known(name)),
+                _ => {}
+            }
+        }
+        Self::deserialize(Value::Object(fields)).ok()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,7 +139,6 @@ pub struct Checkpoint {
 
 /// `ledger/ack`: the fleet has stored everything up to this entry. `seq` 0 says that it has nothing of the epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Ack {
     pub epoch: Epoch,
     pub seq: u64,
@@ -125,7 +149,6 @@ pub struct Ack {
 
 /// `settings/desired`: the whole of the fleet's layer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Desired {
     pub version: u64,
     pub settings: Value,
@@ -153,7 +176,6 @@ impl Desired {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct PluginFile {
     pub hash: Sha256Sum,
     pub bytes: u64,
@@ -176,6 +198,9 @@ pub struct Reported {
     pub drift: Layer,
     #[serde(default, skip_serializing_if = "is_default")]
     pub calibration: Layer,
+    /// The keys, locks and fields that this version does not know. They have no effect.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignored: Vec<String>,
     /// The last document that was refused, until one is accepted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rejected: Option<Rejection>,
@@ -192,6 +217,7 @@ impl Reported {
             fields: Vec::new(),
             drift: in_force.layers.menu.clone(),
             calibration: in_force.layers.calibration.clone(),
+            ignored: in_force.layers.unknown_names(),
             rejected,
         }
     }
@@ -202,15 +228,26 @@ pub struct Rejection {
     /// `null` if the message had none that could be read.
     pub version: Option<u64>,
     pub reason: String,
-    /// Whether only a higher version could be taken. The first cabinets do not send it.
+    /// Release 0.1.0 does not send it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<RefusalCode>,
+    /// Whether the code is [`RefusalCode::StaleVersion`]. Hubs of release 0.1.0 read this field instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stale: Option<bool>,
 }
 
 impl Rejection {
-    /// A cabinet that does not send `stale` says it in these words.
+    pub fn new(version: Option<u64>, Refusal { code, reason }: Refusal) -> Self {
+        Self { version, reason, code: Some(code), stale: Some(code == RefusalCode::StaleVersion) }
+    }
+
+    /// Whether only a higher version could be taken.
     pub fn is_stale(&self) -> bool {
-        self.stale.unwrap_or_else(|| self.reason.contains("is stale"))
+        match (self.code, self.stale) {
+            (Some(code), _) => code == RefusalCode::StaleVersion,
+            (None, Some(stale)) => stale,
+            (None, None) => RefusalCode::from_release_0_1(&self.reason) == RefusalCode::StaleVersion,
+        }
     }
 }
 
@@ -223,7 +260,6 @@ pub struct PluginWant {
 
 /// `plugin/chunk`: up to [`CHUNK_BYTES`] of a plugin's file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct PluginChunk {
     pub hash: Sha256Sum,
     pub offset: u64,

@@ -13,7 +13,7 @@ impl fmt::Display for Event {
             Self::Epoch { reason, .. } => write!(f, "a new epoch of the ledger: {reason}"),
             Self::Gap { reason, .. } => write!(f, "a gap in the ledger: {reason}"),
             Self::Repair { detail } => write!(f, "the ledger was repaired: {detail}"),
-            Self::Boot { software } => write!(f, "version {software} started"),
+            Self::Boot { software, .. } => write!(f, "version {software} started"),
             Self::Stop => f.write_str("stopped"),
             Self::Settings(change) => change.fmt(f),
             Self::Keys { keys } => write!(f, "the config file's trusted keys take over: {} of them", keys.len()),
@@ -55,6 +55,8 @@ impl fmt::Display for Event {
             Self::Meter { meter: Meter::Prize } => f.write_str("the prize meter clicks"),
             Self::Door { open } => f.write_str(if *open { "the door opens" } else { "the door shuts" }),
             Self::Service { on } => f.write_str(if *on { "service mode begins" } else { "service mode ends" }),
+            Self::Pin { wrong_in_a_row: 0 } => f.write_str("a right PIN is given after wrong ones"),
+            Self::Pin { wrong_in_a_row } => write!(f, "a wrong PIN is given ({wrong_in_a_row} in a row)"),
             Self::Fault { name, detail } | Self::Alert { name, detail } => f.write_str(&name.explain(detail)),
             Self::Cleared { name, author } if author.is_empty() => write!(f, "{name} has cleared"),
             Self::Cleared { name, author } => write!(f, "{name} is cleared by {author}"),
@@ -123,6 +125,7 @@ impl fmt::Display for Start {
             Basis::Fallback => "fallback",
             Basis::Fixed => "rule",
             Basis::Test => "choice",
+            Basis::Unknown => "a rule of a newer version",
         };
         let strength = if self.strong { "strong" } else { "weak" };
         write!(f, "a {funding} game starts, {strength} ({}) by {basis}", self.grip)
@@ -143,6 +146,7 @@ impl fmt::Display for End {
             Some(Interruption::Fault) => ", cut short by a fault",
             Some(Interruption::Power) => ", cut short by a loss of power",
             Some(Interruption::Stop) => ", cut short by a shutdown",
+            Some(Interruption::Unknown) => ", cut short",
         })
     }
 }

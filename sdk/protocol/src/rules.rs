@@ -7,6 +7,18 @@ use crate::event::PolicyId;
 use crate::money::{Amount, Currency};
 use crate::settings::{Layer, Settings, SettingsError};
 
+/// The guarded keys under these patterns decide how hard a game is to win.
+const DIFFICULTY: [&str; 8] = [
+    "grip",
+    "payout",
+    "guarantee.amount",
+    "game.seconds",
+    "game.mid_air_grab",
+    "motion.x_speed",
+    "motion.y_speed",
+    "motion.z_speed",
+];
+
 /// A profile, as its data file has it. The default allows everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -24,7 +36,8 @@ pub struct Rules {
     pub fixed_grip: bool,
     /// That one grip must be the strong one, so that every game can be won.
     pub always_strong: bool,
-    /// Grip, payout and guarantee come from the config file alone: neither the fleet nor the menu may change them.
+    /// Grip, payout, guarantee, aiming time, mid-air grab and motor speeds come from the config file alone. Neither
+    /// the fleet nor the menu may change them.
     pub odds_from_file_only: bool,
     /// If there are any, a policy plugin must have one of these hashes.
     pub approved_plugins: Vec<Sha256Sum>,
@@ -79,7 +92,7 @@ impl Rules {
         if self.odds_from_file_only {
             let changed = Layer::difference(settings, from_file);
             let mut odds = changed.keys().filter(|key| key.guarded);
-            if let Some(key) = odds.find(|key| ["grip", "payout", "guarantee.amount"].iter().any(|g| key.is_under(g))) {
+            if let Some(key) = odds.find(|key| DIFFICULTY.iter().any(|pattern| key.is_under(pattern))) {
                 return self.broken("odds_from_file_only", &key.name, "can be changed only in the config file");
             }
         }

@@ -98,7 +98,7 @@ pub enum Distrust {
     Unsigned,
     #[error("its signature is not a trusted key's, or it was altered, or it was signed for another topic")]
     BadSignature,
-    /// Hubs know this refusal of a command by its text, which must therefore never change.
+    /// Hubs of release 0.1.0 know this refusal by its text, so the text must stay as it is.
     #[error("it was signed for another connection, so it may be a replay; sign it for the link in the current status")]
     StaleLink,
 }

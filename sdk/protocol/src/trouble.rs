@@ -69,6 +69,10 @@ troubles! {
     2 Coin2Stuck "coin2_stuck" Close WhileLive("the line is released"), "check for a jammed coin, then the acceptor's NO/NC switch, the line's polarity and its wire";
     3 BillStuck "bill_stuck" Close WhileLive("the line is released"), "check for a jammed note, then the line's polarity and its wire";
     4 CashlessStuck "cashless_stuck" Close WhileLive("the line is released"), "check the reader's power, then the line's polarity and its wire";
+    5 Coin1Noisy "coin1_noisy" Close WhileLive("the line has had no noise for 10 s"), "check for a loose or broken wire, then the ground and the line's pull-up; if the acceptor is this fast, lower money.coin1.gap_ms";
+    6 Coin2Noisy "coin2_noisy" Close WhileLive("the line has had no noise for 10 s"), "check for a loose or broken wire, then the ground and the line's pull-up; if the acceptor is this fast, lower money.coin2.gap_ms";
+    7 BillNoisy "bill_noisy" Close WhileLive("the line has had no noise for 10 s"), "check for a loose or broken wire, then the ground and the line's pull-up; if the acceptor is this fast, lower money.bill.gap_ms";
+    8 CashlessNoisy "cashless_noisy" Close WhileLive("the line has had no noise for 10 s"), "check for a loose or broken wire, then the ground and the line's pull-up; if the acceptor is this fast, lower money.cashless.gap_ms";
     12 MotorXTimeout "motor_x_timeout" Halt ByHand, "check for a skewed gantry, then the switch and its wire, the motor's fuse and the power gate";
     13 MotorYTimeout "motor_y_timeout" Halt ByHand, "check for a skewed gantry, then the switch and its wire, the motor's fuse and the power gate";
     14 MotorZTimeout "motor_z_timeout" Halt ByHand, "check for a tangled or broken cord, then the switch and its wire, the motor's fuse and the power gate";
@@ -89,6 +93,7 @@ troubles! {
     52 CallAttendant "call_attendant" Close ByHand, "check that there are prizes, and that the eye sees them; book the prize if one did drop";
     53 PrizeLimit "prize_limit" Close ByHand, "check for fishing through the chute, then the grip and the odds";
     54 OutOfService "out_of_service" Close Until("the office puts the cabinet back in service"), "the office has closed this cabinet; ask there before you clear it";
+    55 DoorBlocksHoming "door_blocks_homing" Close WhileLive("the door is shut, or somebody presses the play button"), "shut the door; if it is shut, its switch has failed: press the play button to go on, and repair the switch";
     61 PolicyFailed "policy_failed" Alert Until("the policy settles a game"), "the plugin crashed, was late or gave a bad answer; run `cabinetd plugin test` on it";
     62 PolicyUnconfined "policy_unconfined" Alert WhileLive("the policy runs confined"), "this kernel cannot confine the policy's process; run only plugins that you trust";
     63 PayoutDrift "payout_drift" Alert Until("payout is back near its target"), "check the grip against the prizes' size and weight, the stock, and the eye";
@@ -99,6 +104,11 @@ troubles! {
     72 PrizeEyeSilent "prize_eye_silent" Alert Until("a prize is seen"), "check that there are prizes, that the strong grip holds them, and that the eye sees them";
     73 StrayPrize "stray_prize" Alert Until("50 more games have been played"), "check for a hand in the chute, a pile that spills over, or a game.watch_ms that is too short";
     74 PowerCutCharged "power_cut_charged" Alert Until("50 more games have been played"), "check the supply and the plug, and whether a player can reach the switch";
+    75 Coin1Timing "coin1_timing" Alert Until("3 pulses in a row count, or the line's settings change"), "players are losing money: change the setting, or the acceptor's pulse speed";
+    76 Coin2Timing "coin2_timing" Alert Until("3 pulses in a row count, or the line's settings change"), "players are losing money: change the setting, or the acceptor's pulse speed";
+    77 BillTiming "bill_timing" Alert Until("3 pulses in a row count, or the line's settings change"), "players are losing money: change the setting, or the acceptor's pulse speed";
+    78 CashlessTiming "cashless_timing" Alert Until("3 pulses in a row count, or the line's settings change"), "players are losing money: change the setting, or the acceptor's pulse speed";
+    79 PrizeTooSlow "prize_too_slow" Alert Until("a game's prize is counted"), "if that was a prize, raise prize.max_ms and book the prize; or else check for a hand in the chute";
     81 DoorOpen "door_open" Alert WhileLive("the door is shut"), "shut the door, or check its switch";
     82 ServiceLeftOn "service_left_on" Alert WhileLive("the switch is off"), "turn the service switch off; money counts as usual meanwhile";
     83 OutputFailed "output_failed" Alert WhileLive("the output works"), "check the wires and the power of the meter, lamp or display";

@@ -27,7 +27,8 @@ fn row(key: &Key) -> String {
         Shape::Simple(Kind::Amount { min, .. }) => format!("amount, from {min}"),
         _ => key.allowed(),
     };
-    let marks = [(key.guarded, "PIN"), (key.calibration, "calibration")].map(|(on, mark)| on.then_some(mark));
+    let marks = [(key.guarded, "PIN"), (key.calibration, "calibration"), (key.ceiling, "ceiling")]
+        .map(|(on, mark)| on.then_some(mark));
     let marks = marks.into_iter().flatten().collect::<Vec<_>>().join(", ");
     format!("| `{}` | {default} | {range} | {} | {marks} |\n", key.name.replace("coin1", "<input>"), key.help)
 }

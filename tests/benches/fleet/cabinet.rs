@@ -12,6 +12,7 @@ use std::time::Duration;
 use clawfleet_plugin::grip::Grip;
 use clawfleet_plugin::hardware::Input;
 use clawfleet_protocol::bytes::Hex;
+use clawfleet_protocol::capabilities::Capabilities;
 use clawfleet_protocol::entry::{Entry, EntryHash, Envelope, Epoch, Stamp};
 use clawfleet_protocol::event::{
     Basis, Draw, End, Event, Funding, InForce, Meter, MoneyClass, PolicyId, Purchase, SettingsChange, SettingsSource,
@@ -95,7 +96,7 @@ pub fn game(number: u64) -> [Event; 5] {
         heat_ms: 900,
     };
     [
-        Event::Money { input: Input::Coin1, amount, currency, class, purchase, clicks: 1, payment: None },
+        Event::Money { input: Input::Coin1.into(), amount, currency, class, purchase, clicks: 1, payment: None },
         Event::Meter { meter: Meter::Coin },
         Event::Start(Box::new(Start {
             funding,
@@ -167,7 +168,14 @@ impl Cabinet {
 
     fn announce(&self, world: &World, client: &AsyncClient, link: Hex<8>) {
         let ledger = Some(LedgerSpan { epoch: self.epoch, oldest: 1, newest: self.entries.len() as u64 });
-        let presence = Presence { online: true, link, software: "0.1.0".into(), ledger, keys: vec![world.hub_key] };
+        let presence = Presence {
+            online: true,
+            link,
+            software: "0.2.0".into(),
+            supports: Some(Capabilities::current()),
+            ledger,
+            keys: vec![world.hub_key],
+        };
         let telemetry = Telemetry { status: Default::default(), health: Default::default() };
         for (channel, payload) in [
             (Channel::Status, serde_json::to_string(&presence)),

@@ -228,7 +228,7 @@ impl World {
 /// A coin perhaps, and a go at the controls, whatever the cabinet is doing. It may die meanwhile.
 fn play(socket: &Path, rng: &mut Rng) -> Option<()> {
     let mut mock = BufReader::new(UnixStream::connect(socket).ok()?);
-    for step in ["pulse coin1 20 20", "pulse right 60 20", "pulse grab 30 20"].into_iter().skip(rng.usize(..2)) {
+    for step in ["pulse coin1 20 30", "pulse right 60 20", "pulse grab 30 20"].into_iter().skip(rng.usize(..2)) {
         mock.get_mut().write_all(format!("{step}\n").as_bytes()).ok()?;
         (&mut mock).lines().next()?.ok()?;
     }

@@ -9,6 +9,7 @@ use clawfleet_ledger::{Ledger, Options, Reader};
 use clawfleet_plugin::hardware::Input;
 use clawfleet_protocol::books::Seen;
 use clawfleet_protocol::bytes::Hex;
+use clawfleet_protocol::capabilities::Capabilities;
 use clawfleet_protocol::entry::Stamp;
 use clawfleet_protocol::event::{
     Basis, End, Event, Funding, InForce, MoneyClass, Payment, PrizeSource, Purchase, SettingsChange, SettingsSource,
@@ -32,6 +33,8 @@ pub struct Puppet {
     pub refuses: Option<&'static str>,
     /// It words a stale version as the first cabinets do, and sends no `stale`.
     pub is_first_release: bool,
+    /// What it announces. With `None` it refuses a key that release 0.1.0 does not have, as that release does.
+    pub supports: Option<Capabilities>,
     /// Messages on these channels are lost, in whichever direction they go.
     pub loses: Vec<Channel>,
     /// Messages whose signature it did not accept.
@@ -51,7 +54,7 @@ fn open(card: &Card, now: Stamp) -> Ledger {
 fn money(amount: Amount, payment: Option<Box<Payment>>) -> Event {
     let (class, purchase) =
         (if payment.is_some() { MoneyClass::Cashless } else { MoneyClass::Cash }, Purchase::default());
-    Event::Money { input: Input::Coin1, amount, currency: Currency::USD, class, purchase, clicks: 0, payment }
+    Event::Money { input: Input::Coin1.into(), amount, currency: Currency::USD, class, purchase, clicks: 0, payment }
 }
 
 impl Puppet {
@@ -70,6 +73,7 @@ impl Puppet {
             keys,
             refuses,
             is_first_release,
+            supports: Some(Capabilities::current()),
             loses,
             distrusted,
             link,
@@ -77,7 +81,7 @@ impl Puppet {
             rejected,
             letters,
         };
-        puppet.write(Event::Boot { software: fastrand::u64(..).to_string() });
+        puppet.write(Event::Boot { software: fastrand::u64(..).to_string(), cabinet: String::new() });
         puppet
     }
 
@@ -194,6 +198,7 @@ impl Puppet {
                 online: true,
                 link,
                 software: "test".into(),
+                supports: self.supports.clone(),
                 ledger: self.ledger.span(),
                 keys: self.keys.clone(),
             };
@@ -243,6 +248,8 @@ impl Puppet {
     fn follow(&mut self, Desired { version, settings, locked, author, .. }: Desired) {
         let (fleet, old) = (Layer::from_json(&settings).unwrap(), self.ledger.books().in_force.layers.clone());
         let is_stale = version <= old.version;
+        let is_for_0_1 =
+            fleet.keys().map(|key| &key.name).chain(&locked).all(|name| Capabilities::release_0_1().has_setting(name));
         let reason = match self.refuses {
             _ if (version, &fleet) == (old.version, &old.fleet) => return,
             _ if is_stale && self.is_first_release => {
@@ -250,13 +257,18 @@ impl Puppet {
             }
             _ if is_stale => "the number is too low".to_owned(),
             Some(reason) => reason.to_owned(),
+            None if self.supports.is_none() && !is_for_0_1 => "there is no such setting".to_owned(),
             None => {
                 self.rejected = None;
                 return self.run(Layers { fleet, version, locked, menu: Layer::default(), ..old }, &author);
             }
         };
-        self.rejected =
-            Some(Rejection { version: Some(version), reason, stale: (!self.is_first_release).then_some(is_stale) });
+        self.rejected = Some(Rejection {
+            version: Some(version),
+            reason,
+            code: None,
+            stale: (!self.is_first_release).then_some(is_stale),
+        });
         self.report(false);
     }
 

@@ -87,6 +87,7 @@ impl Machine {
             wiring: mock.wiring(),
             levels: mock.levels(),
             policies: Vec::new(),
+            id: String::new(),
             software: "simulator".to_owned(),
         };
         let core = Cabinet::boot(ledger.books().clone(), setup, now, &mut |question| answer(question, &mut random));

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clawfleet_core::BootSettings;
 use clawfleet_plugin::hardware::{Input, Output};
 use clawfleet_plugin::socket::SocketFile;
+use clawfleet_protocol::settings::Settings;
 use clawfleet_replay::Oracle;
 
 use crate::config::Config;
@@ -23,10 +24,10 @@ pub fn run(config: &Config, out: &mut impl Write) -> Result<()> {
     // What the cabinet holds, and what the fleet and the menu have set, can stand in the way too.
     let mut oracle = Oracle::new(config.catalog());
     let mut ask = |question| oracle.answer(question, 0, 0);
-    let boot = config
-        .latest_books()
-        .map(|books| BootSettings::choose(&books, &config.settings, &config.rules, &wiring, &mut ask));
-    let dropped = boot.transpose().map_err(|error| config.settings_error(error))?.and_then(|boot| boot.dropped);
+    let books = config.latest_books();
+    books.iter().try_for_each(|books| config.check_owner(books))?;
+    let boot = books.map(|books| BootSettings::choose(&books, &config.settings, &config.rules, &wiring, &mut ask));
+    let boot = boot.transpose().map_err(|error| config.settings_error(error))?;
     let credentials = config.credentials()?;
 
     writeln!(out, "{} is valid", config.path().display())?;
@@ -57,7 +58,10 @@ pub fn run(config: &Config, out: &mut impl Write) -> Result<()> {
     if let Some(warning) = storage::warning(config, &driver) {
         writeln!(out, "warning: {warning}")?;
     }
-    if let Some(reason) = dropped {
+    if boot.as_ref().map_or(&settings, BootSettings::settings).is_unwinnable() {
+        writeln!(out, "warning: {}", Settings::UNWINNABLE)?;
+    }
+    if let Some(reason) = boot.and_then(|boot| boot.dropped) {
         writeln!(out, "warning: a start would leave out a value that the fleet or the menu has set: {reason}")?;
     }
     if credentials.password.is_some() && credentials.tls.is_none() {

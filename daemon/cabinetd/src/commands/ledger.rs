@@ -147,12 +147,12 @@ fn export(reader: &Reader, range: &Range, mut write: impl FnMut(&Entry) -> io::R
 }
 
 fn report(verdict: &Verdict, as_json: bool, out: &mut impl Write) -> Result<()> {
-    let Verdict { entries, oldest, newest, epochs, repairs, books, flaws } = verdict;
+    let Verdict { entries, oldest, newest, epochs, repairs, unknown, books, flaws } = verdict;
     if as_json {
         let flaws: Vec<_> = flaws.iter().map(Flaw::to_string).collect();
         let report = json!({
             "whole": flaws.is_empty(), "flaws": flaws, "entries": entries, "oldest": oldest, "newest": newest,
-            "epochs": epochs, "repairs": repairs, "totals": books.totals,
+            "epochs": epochs, "repairs": repairs, "unknown": unknown, "totals": books.totals,
         });
         writeln!(out, "{}", serde_json::to_string(&report).context("cannot write the report")?)?;
     } else {
@@ -162,6 +162,12 @@ fn report(verdict: &Verdict, as_json: bool, out: &mut impl Write) -> Result<()> 
             writeln!(out, "newest     hash {} in epoch {}", newest.hash, newest.epoch)?;
             writeln!(out, "epochs     {epochs}\nrepairs    {repairs}")?;
             writeln!(out, "takings    {} cash, {} cashless", money(books.totals.cash), money(books.totals.cashless))?;
+        }
+        if *unknown > 0 {
+            writeln!(
+                out,
+                "unknown    {unknown} of the entries are from a newer version; they are kept, and change no money"
+            )?;
         }
         flaws.iter().try_for_each(|flaw| writeln!(out, "flaw       {flaw}"))?;
         if flaws.is_empty() {

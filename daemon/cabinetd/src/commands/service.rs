@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Subcommand;
 use clawfleet_core::{Done, Service};
 use clawfleet_plugin::hardware::Output;
+use clawfleet_plugin::schema::clip;
 use clawfleet_protocol::event::InForce;
 use clawfleet_protocol::settings::{Hold, Key, Layer, Layers, keys};
 use clawfleet_protocol::trouble::Trouble;
@@ -194,6 +195,9 @@ fn list_settings(in_force: &InForce, only: Option<String>, out: &mut impl Write)
         let value = value.map_or("unset".to_owned(), |value| value.to_string());
         let locked = if layers.is_locked(key) { ", locked" } else { "" };
         writeln!(out, "{:<27} {value:<12} {from}{locked}", key.name)?;
+    }
+    for name in layers.unknown_names().iter().filter(|_| only.is_none()) {
+        writeln!(out, "{:<27} is from a newer version, and has no effect", clip(name, 128))?;
     }
     Ok(())
 }

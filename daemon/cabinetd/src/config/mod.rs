@@ -40,6 +40,8 @@ const MAX_STAFF: usize = 200;
 #[derive(Debug)]
 pub struct Config {
     pub id: Name,
+    /// The id that this cabinet had before. Without it, a ledger that was written under another id is refused.
+    renamed_from: Option<Name>,
     pub data_dir: PathBuf,
     pub socket: PathBuf,
     pub plugin_dir: PathBuf,
@@ -60,6 +62,7 @@ pub struct Config {
 #[serde(deny_unknown_fields)]
 struct File {
     id: Name,
+    renamed_from: Option<Name>,
     data_dir: Option<PathBuf>,
     socket: Option<PathBuf>,
     plugin_dir: Option<PathBuf>,
@@ -127,6 +130,7 @@ impl Config {
         file.fleet.iter().try_for_each(Fleet::check).map_err(|(key, why)| source.error(key, why))?;
         Ok(Self {
             id: file.id,
+            renamed_from: file.renamed_from,
             data_dir: place(file.data_dir, "data"),
             socket: place(file.socket, "control.sock"),
             plugin_dir: place(file.plugin_dir, "plugins"),
@@ -205,6 +209,28 @@ impl Config {
             answer
         };
         clawfleet_core::vet(&layers, &self.rules, wiring, &mut ask).map_err(|error| self.settings_error(error))
+    }
+
+    /// Refuses the books of another cabinet, whose coins the fleet would otherwise receive under two ids.
+    pub fn check_owner(&self, books: &Books) -> Result<()> {
+        let (id, owner) = (&self.id, books.cabinet.as_str());
+        if owner.is_empty()
+            || [Some(id), self.renamed_from.as_ref()].into_iter().flatten().any(|id| id.as_str() == owner)
+        {
+            return Ok(());
+        }
+        let ledger = self.ledger_dir();
+        let ledger = ledger.display();
+        Err(self.error(
+            "id",
+            format!(
+                "id is \"{id}\", but the ledger in {ledger} belongs to the cabinet \"{owner}\".\n\
+                 If this is that cabinet with a new id, add the line renamed_from = \"{owner}\" below id. In a fleet, \
+                 first run `clawfleet rename {owner} {id}` at the office.\n\
+                 If this is another cabinet with a copy of that one's SD card, move the folder {ledger} away, and a new \
+                 ledger begins."
+            ),
+        ))
     }
 
     /// The books as the ledger has them, if there is one that can be read.

@@ -86,6 +86,15 @@ fn serve(config: Config) -> Result<Ending> {
     let bell = Bell::new()?;
     let (to_control, inbox) = bell.mailbox(control::MAX_INBOX);
     let (scribe, books) = Scribe::start(&config, to_control.clone())?;
+    if let Err(error) = config.check_owner(&books) {
+        // A ledger that cannot be closed must not hide the refusal.
+        let _ = scribe.close();
+        return Err(error);
+    }
+    let newer = books.in_force.layers.unknown_names().into_iter().chain(books.unknown.troubles().map(str::to_owned));
+    for name in newer {
+        tracing::warn!("the setting or fault {name:?} is from a newer version; it is kept, and has no effect");
+    }
     let has_run_before = books.in_force != InForce::default();
     if let Err(error) = LastWiring::of(&config).save(has_run_before) {
         tracing::warn!("cannot keep a copy of the wiring, so `safe-off` needs a valid config: {error}");
@@ -101,6 +110,7 @@ fn serve(config: Config) -> Result<Ending> {
         wiring: device.wiring(),
         levels: device.levels(),
         policies: oracle.offers(),
+        id: config.id.to_string(),
         software: VERSION.to_owned(),
     };
     let mut cabinet = match Cabinet::boot(books, setup, system::uptime(), &mut |ask| oracle.answer(ask, 0, 0)) {

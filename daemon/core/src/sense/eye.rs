@@ -7,12 +7,23 @@ use clawfleet_plugin::time::Uptime;
 
 use crate::clock::{ms, secs};
 
-/// Anything shorter is bounce or noise. Real prizes block the eye for 300 to 630 ms.
+/// Anything shorter is bounce or noise. A prize that falls freely blocks the eye for 300 to 630 ms.
 const SHORTEST: Duration = ms(10);
-/// Anything longer is a hand, or something lodged.
-const LONGEST: Duration = ms(800);
 /// The eye must have been clear for this long before, so that a tumbling prize counts once.
 const CLEAR_BEFORE: Duration = secs(1);
+
+/// Something has passed through the beam, and the beam was clear before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passage {
+    Prize {
+        entered: Uptime,
+    },
+    /// It took longer than `prize.max_ms`: a hand, something that was stuck, or a very slow prize.
+    TooSlow {
+        entered: Uptime,
+        width: Duration,
+    },
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Eye {
@@ -28,8 +39,8 @@ impl Eye {
         Self { blocked: blocked.then_some((now, false)), last_cleared: None, last_uncovered: None }
     }
 
-    /// If a prize has just passed, the time at which it entered the beam.
-    pub fn on_edge(&mut self, edge: Edge) -> Option<Uptime> {
+    /// `longest` is how long a prize may block the beam.
+    pub fn on_edge(&mut self, edge: Edge, longest: Duration) -> Option<Passage> {
         if edge.active {
             self.blocked.get_or_insert((edge.at, true)).1 &= !edge.after_loss;
             return None;
@@ -40,11 +51,12 @@ impl Eye {
             return None;
         }
         let was_clear = self.last_cleared.replace(edge.at).is_none_or(|cleared| entered.since(cleared) >= CLEAR_BEFORE);
-        let is_prize = timed && !edge.after_loss && was_clear && width <= LONGEST;
-        if !is_prize {
-            self.last_uncovered = Some(edge.at);
+        let is_measured = timed && !edge.after_loss && was_clear;
+        if is_measured && width <= longest {
+            return Some(Passage::Prize { entered });
         }
-        is_prize.then_some(entered)
+        self.last_uncovered = Some(edge.at);
+        is_measured.then_some(Passage::TooSlow { entered, width })
     }
 
     pub fn blocked_since(&self) -> Option<Uptime> {
@@ -52,8 +64,8 @@ impl Eye {
     }
 
     /// If what blocks the eye now could still turn out to be a prize, the time by which that will be known.
-    pub fn verdict_by(&self) -> Option<Uptime> {
-        self.blocked_since().map(|since| since + LONGEST + ms(1))
+    pub fn verdict_by(&self, longest: Duration) -> Option<Uptime> {
+        self.blocked_since().map(|since| since + longest + ms(1))
     }
 
     /// Whether it has been covered at any time from `start` on.
@@ -71,11 +83,16 @@ mod tests {
     fn prizes(times_ms: &[u64]) -> usize {
         let mut eye = Eye::new(false, Uptime::ZERO);
         let edge = |(index, &millis)| Edge::new(Input::Prize, index % 2 == 0, Uptime::from_millis(millis));
-        times_ms.iter().enumerate().map(edge).filter_map(|edge| eye.on_edge(edge)).count()
+        times_ms
+            .iter()
+            .enumerate()
+            .map(edge)
+            .filter(|edge| matches!(eye.on_edge(*edge, ms(800)), Some(Passage::Prize { .. })))
+            .count()
     }
 
     #[test]
-    fn a_prize_blocks_the_eye_for_10_to_800_ms() {
+    fn a_prize_blocks_the_eye_for_10_ms_up_to_the_longest_that_is_set() {
         assert_eq!([9, 10, 800, 801].map(|width| prizes(&[0, width])), [0, 1, 1, 0]);
     }
 

@@ -8,16 +8,14 @@ mod eye;
 mod pulse;
 mod switch;
 
-use std::time::Duration;
-
 use clawfleet_plugin::hardware::{Edge, Input, Signals, Wiring};
 use clawfleet_plugin::time::Uptime;
-use clawfleet_protocol::settings::MoneyInputs;
-pub use eye::Eye;
-pub use pulse::{Pulse, PulseReader};
+use clawfleet_protocol::settings::{MoneyInputs, Settings};
+pub use eye::{Eye, Passage};
+pub use pulse::{Pulse, PulseReader, Verdict};
 use switch::Switch;
 
-use crate::clock::Clock;
+use crate::clock::{Clock, ms};
 use crate::port::InputView;
 
 /// Something that the inputs have made certain.
@@ -29,11 +27,8 @@ pub enum Sensed {
     Pulse {
         slot: usize,
         pulse: Pulse,
-        width: Duration,
     },
-    Prize {
-        entered: Uptime,
-    },
+    Passage(Passage),
     Loss(Input),
 }
 
@@ -56,32 +51,52 @@ impl Inputs {
         }
     }
 
-    pub fn on_edge(&mut self, edge: Edge, money: &MoneyInputs, sensed: &mut Vec<Sensed>) {
+    pub fn on_edge(&mut self, edge: Edge, settings: &Settings, sensed: &mut Vec<Sensed>) {
         if !self.is_wired(edge.input) {
             return;
         }
-        self.confirm(edge.at, sensed);
+        self.confirm(edge.at, &settings.money, sensed);
         if edge.after_loss {
             sensed.push(Sensed::Loss(edge.input));
         }
         self.switches[edge.input as usize].on_edge(edge.active, edge.at);
         if let Some(slot) = MoneyInputs::INPUTS.iter().position(|&input| input == edge.input) {
-            let pulse = self.money[slot].on_edge(edge, &money.all()[slot]);
-            sensed.extend(pulse.map(|(pulse, width)| Sensed::Pulse { slot, pulse, width }));
+            let timing = settings.money.all()[slot];
+            self.read_money(slot, sensed, |reader, judged| reader.on_edge(edge, &timing, judged));
         } else if edge.input == Input::Prize {
-            sensed.extend(self.eye.on_edge(edge).map(|entered| Sensed::Prize { entered }));
+            sensed.extend(self.eye.on_edge(edge, ms(settings.prize.max_ms)).map(Sensed::Passage));
         }
     }
 
     /// Takes it that there are no edges up to now other than those given.
-    pub fn catch_up(&mut self, clock: &mut Clock, sensed: &mut Vec<Sensed>) {
-        self.confirm(clock.now(), sensed);
-        for time in self.switches.iter().filter_map(Switch::confirms_at) {
+    pub fn catch_up(&mut self, clock: &mut Clock, money: &MoneyInputs, sensed: &mut Vec<Sensed>) {
+        self.confirm(clock.now(), money, sensed);
+        let verdicts = self.money.iter().zip(money.all()).filter_map(|(reader, timing)| reader.verdict_at(&timing));
+        for time in self.switches.iter().filter_map(Switch::confirms_at).chain(verdicts) {
             clock.reached(time);
         }
     }
 
-    fn confirm(&mut self, until: Uptime, sensed: &mut Vec<Sensed>) {
+    /// Judges the pulses that still wait for quiet, because no more edges will be read.
+    pub fn finish(&mut self, sensed: &mut Vec<Sensed>) {
+        (0..self.money.len()).for_each(|slot| self.read_money(slot, sensed, PulseReader::end_burst));
+    }
+
+    fn read_money(
+        &mut self,
+        slot: usize,
+        sensed: &mut Vec<Sensed>,
+        read: impl FnOnce(&mut PulseReader, &mut Vec<Pulse>),
+    ) {
+        let mut judged = Vec::new();
+        read(&mut self.money[slot], &mut judged);
+        sensed.extend(judged.into_iter().map(|pulse| Sensed::Pulse { slot, pulse }));
+    }
+
+    fn confirm(&mut self, until: Uptime, money: &MoneyInputs, sensed: &mut Vec<Sensed>) {
+        for (slot, timing) in money.all().iter().enumerate() {
+            self.read_money(slot, sensed, |reader, judged| reader.catch_up(until, timing, judged));
+        }
         for (input, switch) in Input::ALL.into_iter().zip(&mut self.switches) {
             if switch.confirm(until) == Some(true) {
                 sensed.push(Sensed::Pressed(input));

@@ -1,4 +1,7 @@
 //! Decides which pulses on one money input are money.
+//!
+//! Pulses with less than `gap_ms` of quiet between them form a *burst*, and a burst is one coin at most. A contact that
+//! rebounds makes a short burst with one main pulse. Mains hum makes a long burst of short pulses that are all alike.
 
 use std::time::Duration;
 
@@ -8,61 +11,198 @@ use clawfleet_protocol::settings::MoneyInput;
 
 use crate::clock::{ms, secs};
 
-/// A line that comes back this soon after a pulse has only dropped out: acceptors leave 50 ms or more between pulses.
+/// The mains has a cycle of 20 ms at most, so its pulses are shorter than this. The fastest acceptors pulse for 20 ms.
+const LONGER_THAN_HUM: Duration = ms(18);
+/// A pulse of this width counts as soon as it ends. A shorter one counts after `gap_ms` of quiet, because it may be
+/// the first of a burst of noise.
+const COUNTS_AT_ONCE: Duration = ms(40);
+/// A line that comes back this soon has only dropped out in the middle of one pulse.
 const DROPOUT: Duration = ms(3);
+/// No contact rebounds so often that a burst has more pulses than this.
+const MAX_BURST_PULSES: usize = 8;
+/// A longer burst ends only after this much quiet, so that a pause in the noise does not make a coin.
+const QUIET_AFTER_NOISE: Duration = ms(200);
+/// The count of noise pulses starts again after this long without one.
+const NOISE_MEMORY: Duration = secs(10);
 /// Longer than the longest pulse that can be set to count.
 const STUCK: Duration = secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pulse {
-    Money,
-    Rejected,
+pub struct Pulse {
+    pub verdict: Verdict,
+    pub width: Duration,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Money,
+    TooShort,
+    TooLong,
+    /// It looked like money, but only this much quiet lay between it and a pulse that counted.
+    TooClose(Duration),
+    /// Hum, static, a stuck line, or a pulse whose width is not known.
+    Noise,
+}
+
+#[derive(Clone, Debug)]
 pub struct PulseReader {
-    stretch: Option<Stretch>,
-    /// When the last pulse ended that was money, or too long to be.
-    last_end: Option<Uptime>,
+    active: Option<Active>,
+    burst: Option<Burst>,
+    noise: Option<Noise>,
 }
 
 /// The line is active.
 #[derive(Clone, Copy, Debug)]
-struct Stretch {
+struct Active {
     since: Uptime,
     /// Its start was seen, so its width is known.
     timed: bool,
-    /// It is the rest of a pulse that has already been judged.
-    continued: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Burst {
+    /// When its last pulse ended.
+    quiet_since: Uptime,
+    /// The widths of its pulses that are in the allowed range and have no verdict yet.
+    waiting: Vec<Duration>,
+    /// How many pulses it has had that were not too short.
+    pulses: usize,
+    longest: Duration,
+    second_longest: Duration,
+    longest_gap: Duration,
+    /// Its main pulse has had its verdict already.
+    is_judged: bool,
+}
+
+/// The recent pulses that were in the allowed range of widths, but were noise.
+#[derive(Clone, Copy, Debug)]
+struct Noise {
+    pulses: usize,
+    last: Uptime,
+}
+
+impl Burst {
+    fn is_noise(&self) -> bool {
+        self.pulses > MAX_BURST_PULSES
+    }
+
+    /// Whether it has a pulse that hum could not have made.
+    fn has_long_pulse(&self) -> bool {
+        self.pulses > 0 && self.longest >= LONGER_THAN_HUM
+    }
+
+    fn measure(&mut self, width: Duration) {
+        self.second_longest = self.second_longest.max(self.longest.min(width));
+        self.longest = self.longest.max(width);
+    }
 }
 
 impl PulseReader {
     /// A line that is already active at power-up is an acceptor waking up, not a coin.
     pub fn new(active: bool, now: Uptime) -> Self {
-        Self { stretch: active.then_some(Stretch { since: now, timed: false, continued: false }), last_end: None }
+        Self { active: active.then_some(Active { since: now, timed: false }), burst: None, noise: None }
     }
 
     /// Widths come from the edge's own timestamp, so a late reader cannot turn a coin into a glitch.
-    pub fn on_edge(&mut self, edge: Edge, widths: &MoneyInput) -> Option<(Pulse, Duration)> {
+    pub fn on_edge(&mut self, edge: Edge, timing: &MoneyInput, judged: &mut Vec<Pulse>) {
+        self.catch_up(edge.at, timing, judged);
         if edge.active {
-            let continued = self.last_end.is_some_and(|end| edge.at.since(end) < DROPOUT);
-            let stretch = self.stretch.get_or_insert(Stretch { since: edge.at, timed: true, continued });
-            stretch.timed &= !edge.after_loss;
-            return None;
+            self.active.get_or_insert(Active { since: edge.at, timed: true }).timed &= !edge.after_loss;
+            return;
         }
-        let stretch = self.stretch.take()?;
-        let width = edge.at.since(stretch.since);
-        let (too_short, too_long) = (width < ms(widths.min_ms), width > ms(widths.max_ms));
-        if stretch.continued || !too_short {
-            self.last_end = Some(edge.at);
+        let Some(Active { since, timed }) = self.active.take() else { return };
+        let (width, is_first) = (edge.at.since(since), self.burst.is_none());
+        let mut burst = self.burst.take().unwrap_or(Burst { quiet_since: since, ..Burst::default() });
+        let mut judge = |verdict| judged.push(Pulse { verdict, width });
+        if width < ms(timing.min_ms) {
+            // Static beside a real pulse must not join that pulse to the next one.
+            if !burst.has_long_pulse() || burst.is_noise() {
+                burst.quiet_since = edge.at;
+                burst.measure(width);
+                judge(if is_first && timed { Verdict::TooShort } else { Verdict::Noise });
+            }
+            self.burst = Some(burst);
+            return;
         }
-        let valid = stretch.timed && !edge.after_loss && !too_short && !too_long;
-        (!stretch.continued).then_some((if valid { Pulse::Money } else { Pulse::Rejected }, width))
+        burst.longest_gap = burst.longest_gap.max(since.since(burst.quiet_since));
+        (burst.quiet_since, burst.pulses) = (edge.at, burst.pulses.saturating_add(1));
+        burst.measure(width);
+        if !timed || edge.after_loss || width >= STUCK {
+            burst.is_judged = true;
+            judge(Verdict::Noise);
+        } else if width > ms(timing.max_ms) {
+            burst.is_judged = true;
+            judge(Verdict::TooLong);
+        } else if width >= COUNTS_AT_ONCE && !burst.is_judged && !burst.is_noise() {
+            burst.is_judged = true;
+            judge(Verdict::Money);
+        } else {
+            burst.waiting.push(width);
+        }
+        if burst.is_noise() {
+            self.reject_as_noise(&mut burst, judged);
+        }
+        self.burst = Some(burst);
+    }
+
+    /// Judges the burst under way, if it has ended by `now`.
+    pub fn catch_up(&mut self, now: Uptime, timing: &MoneyInput, judged: &mut Vec<Pulse>) {
+        if self.burst_ends_at(timing).is_some_and(|end| end <= now) {
+            self.end_burst(judged);
+        }
+    }
+
+    /// Judges the burst under way as it stands.
+    pub fn end_burst(&mut self, judged: &mut Vec<Pulse>) {
+        let Some(mut burst) = self.burst.take() else { return };
+        if !burst.is_judged {
+            let had_noise = self.noise_before(burst.quiet_since) > 0;
+            let stands_out = !had_noise && burst.longest >= burst.second_longest * 2;
+            let main = burst.waiting.iter().position(|width| *width == burst.longest);
+            match main.filter(|_| burst.has_long_pulse() || stands_out) {
+                Some(main) => judged.push(Pulse { verdict: Verdict::Money, width: burst.waiting.swap_remove(main) }),
+                None => return self.reject_as_noise(&mut burst, judged),
+            }
+        }
+        // The other pulses are rebounds of the main one, unless they are so like it that they may have been coins.
+        let may_be_coin =
+            |width: &Duration| burst.longest_gap >= DROPOUT && *width >= LONGER_THAN_HUM.max(burst.longest / 2);
+        let verdict = Verdict::TooClose(burst.longest_gap);
+        judged.extend(burst.waiting.iter().copied().filter(may_be_coin).map(|width| Pulse { verdict, width }));
+    }
+
+    fn reject_as_noise(&mut self, burst: &mut Burst, judged: &mut Vec<Pulse>) {
+        if !burst.waiting.is_empty() {
+            let pulses = self.noise_before(burst.quiet_since).saturating_add(burst.waiting.len()).max(burst.pulses);
+            self.noise = Some(Noise { pulses, last: burst.quiet_since });
+            judged.extend(burst.waiting.drain(..).map(|width| Pulse { verdict: Verdict::Noise, width }));
+        }
+    }
+
+    fn noise_before(&self, time: Uptime) -> usize {
+        self.noise.filter(|noise| time.since(noise.last) < NOISE_MEMORY).map_or(0, |noise| noise.pulses)
+    }
+
+    /// `None` also while a pulse is under way that may yet join the burst.
+    fn burst_ends_at(&self, timing: &MoneyInput) -> Option<Uptime> {
+        let burst = self.burst.as_ref()?;
+        let end = burst.quiet_since + ms(timing.gap_ms).max(if burst.is_noise() { QUIET_AFTER_NOISE } else { ms(0) });
+        self.active.is_none_or(|active| active.since >= end).then_some(end)
+    }
+
+    /// When the pulses that wait for a verdict will get it, if the line stays as it is.
+    pub fn verdict_at(&self, timing: &MoneyInput) -> Option<Uptime> {
+        self.burst_ends_at(timing).filter(|_| self.burst.as_ref().is_some_and(|burst| !burst.waiting.is_empty()))
+    }
+
+    /// Until when the line counts as noisy, if it has had more noise than one bad contact makes.
+    pub fn noisy_until(&self) -> Option<Uptime> {
+        self.noise.filter(|noise| noise.pulses > MAX_BURST_PULSES).map(|noise| noise.last + NOISE_MEMORY)
     }
 
     /// When the line will have been active for so long that it is stuck.
     pub fn stuck_at(&self) -> Option<Uptime> {
-        self.stretch.map(|stretch| stretch.since + STUCK)
+        self.active.map(|active| active.since + STUCK)
     }
 }
 
@@ -70,56 +210,109 @@ impl PulseReader {
 mod tests {
     use clawfleet_plugin::hardware::Input;
 
-    use super::Pulse::{Money, Rejected};
+    use super::Verdict::{Money, Noise, TooClose, TooLong, TooShort};
     use super::*;
 
-    /// The verdicts on a line that goes active and inactive by turns, at these microseconds.
-    fn read(mut reader: PulseReader, first_active: bool, times_us: &[u64]) -> Vec<Pulse> {
-        let edges = times_us.iter().enumerate().map(|(index, micros)| {
-            Edge::new(Input::Coin1, (index % 2 == 0) == first_active, Uptime::from_nanos(micros * 1000))
-        });
-        edges.filter_map(|edge| reader.on_edge(edge, &MoneyInput::default())).map(|(pulse, _)| pulse).collect()
+    /// The verdicts on pulses that are each given as the microseconds on and then off.
+    fn read(reader: &mut PulseReader, timing: MoneyInput, pulses: &[(u64, u64)]) -> Vec<Verdict> {
+        let (mut now, mut judged) = (Uptime::ZERO, Vec::new());
+        for (active, micros) in pulses.iter().flat_map(|(on, off)| [(true, *on), (false, *off)]) {
+            reader.on_edge(Edge::new(Input::Coin1, active, now), &timing, &mut judged);
+            now = now + Duration::from_micros(micros);
+        }
+        reader.catch_up(now + secs(1), &timing, &mut judged);
+        judged.into_iter().map(|pulse| pulse.verdict).collect()
     }
 
-    fn quiet(times_us: &[u64]) -> Vec<Pulse> {
-        read(PulseReader::new(false, Uptime::ZERO), true, times_us)
+    fn verdicts(pulses: &[(u64, u64)]) -> Vec<Verdict> {
+        read(&mut PulseReader::new(false, Uptime::ZERO), MoneyInput::default(), pulses)
+    }
+
+    fn coins(pulses: &[(u64, u64)]) -> usize {
+        verdicts(pulses).into_iter().filter(|verdict| *verdict == Money).count()
     }
 
     #[test]
     fn both_ends_of_the_range_of_widths_count() {
-        assert_eq!(
-            [4_999, 5_000, 300_000, 300_001].map(|width| quiet(&[0, width])[0]),
-            [Rejected, Money, Money, Rejected]
-        );
+        let judged = [4_999, 5_000, 300_000, 300_001].map(|width| verdicts(&[(width, 0)]));
+        assert_eq!(judged, [[TooShort], [Money], [Money], [TooLong]]);
     }
 
     #[test]
-    fn a_dropout_does_not_make_one_coin_two() {
-        assert_eq!(quiet(&[0, 24_000, 25_000, 50_000]), [Money]);
-        assert_eq!(quiet(&[0, 400_000, 401_000, 450_000]), [Rejected]);
+    fn every_pulse_of_a_fast_acceptor_counts() {
+        for pulse in [(20_000, 30_000), (19_000, 25_000), (5_000, 25_000), (50_000, 25_000)] {
+            assert_eq!(verdicts(&[pulse; 200]), [Money; 200], "{pulse:?}");
+        }
+        let timing = MoneyInput { gap_ms: 10, ..MoneyInput::default() };
+        assert_eq!(read(&mut PulseReader::new(false, Uptime::ZERO), timing, &[(10_000, 10_000); 50]), [Money; 50]);
     }
 
     #[test]
-    fn bounce_before_a_coin_does_not_hide_it() {
-        assert_eq!(quiet(&[0, 300, 600, 50_000]), [Rejected, Money]);
+    fn hum_is_never_money_whatever_its_frequency_duty_and_length() {
+        for cycle in [20_000, 16_667, 10_000, 8_333] {
+            for (on, count) in (500..cycle.min(18_000)).step_by(250).flat_map(|on| [2, 3, 8, 9, 500].map(|n| (on, n))) {
+                assert_eq!(coins(&vec![(on, cycle - on); count]), 0, "{count} pulses of {on} in {cycle}");
+            }
+        }
+        assert_eq!(coins(&[(19_000, 1_000); 500]), 0);
     }
 
     #[test]
-    fn a_burst_of_static_does_not_add_up_to_a_coin() {
-        let burst: Vec<u64> = (0..40).map(|step| step * 1000).collect();
-        assert_eq!(quiet(&burst), [Rejected; 20]);
+    fn hum_that_swells_or_pauses_is_not_money() {
+        let swell: Vec<_> = [4_000, 4_900, 5_100, 4_900, 4_000].map(|on| (on, 20_000 - on)).repeat(40);
+        assert_eq!(coins(&swell), 0);
+        assert_eq!(coins(&[(10_000, 10_000), (10_000, 300_000), (10_000, 300_000)].repeat(20)), 0);
+        let with_one_long_contact = [vec![(10_000, 10_000); 20], vec![(10_000, 80_000), (60_000, 10_000)]].concat();
+        assert_eq!(coins(&with_one_long_contact.repeat(10)), 0);
+    }
+
+    #[test]
+    fn a_line_is_noisy_for_10_s_after_hum_and_still_takes_a_real_coin() {
+        let mut reader = PulseReader::new(false, Uptime::ZERO);
+        let pulses = [vec![(10_000, 10_000); 9], vec![(10_000, 500_000), (20_000, 0)]].concat();
+        assert_eq!(read(&mut reader, MoneyInput::default(), &pulses), [vec![Noise; 10], vec![Money]].concat());
+        assert_eq!(reader.noisy_until(), Some(Uptime::from_millis(10_190)));
+    }
+
+    #[test]
+    fn a_contact_that_rebounds_or_drops_out_is_one_coin() {
+        for pulses in [
+            &[(65_000, 4_000), (6_000, 0)][..],
+            &[(20_000, 24_000), (9_000, 5_000), (6_000, 3_000), (1_000, 0)],
+            &[(6_000, 4_000), (7_000, 4_000), (65_000, 0)],
+            &[(12_000, 4_000), (5_000, 0)],
+            &[(24_000, 1_000), (25_000, 0)],
+        ] {
+            assert_eq!(verdicts(pulses), [Money], "{pulses:?}");
+        }
+        assert_eq!(verdicts(&[(400_000, 1_000), (49_000, 0)]), [TooLong]);
+    }
+
+    #[test]
+    fn a_second_full_pulse_inside_the_gap_is_reported() {
+        assert_eq!(verdicts(&[(50_000, 20_000); 2]), [Money, TooClose(ms(20))]);
+    }
+
+    #[test]
+    fn static_neither_hides_a_coin_nor_joins_two_nor_adds_up_to_one() {
+        assert_eq!(verdicts(&[(300, 300), (49_400, 0)]), [TooShort, Money]);
+        assert_eq!(coins(&[(20_000, 14_000), (1_000, 15_000)].repeat(30)), 30);
+        assert_eq!(verdicts(&[(1_000, 1_000); 20]), [vec![TooShort], vec![Noise; 19]].concat());
     }
 
     #[test]
     fn a_line_that_was_active_at_power_up_is_not_a_coin() {
-        assert_eq!(read(PulseReader::new(true, Uptime::ZERO), false, &[50_000, 200_000, 250_000]), [Rejected, Money]);
+        let mut reader = PulseReader::new(true, Uptime::ZERO);
+        assert_eq!(read(&mut reader, MoneyInput::default(), &[(50_000, 150_000); 2]), [Noise, Money]);
     }
 
     #[test]
     fn a_pulse_across_lost_edges_has_no_width() {
-        let mut reader = PulseReader::new(false, Uptime::ZERO);
-        reader.on_edge(Edge::new(Input::Coin1, true, Uptime::ZERO), &MoneyInput::default());
+        let (mut reader, mut judged) = (PulseReader::new(false, Uptime::ZERO), Vec::new());
         let end = Edge { after_loss: true, ..Edge::new(Input::Coin1, false, Uptime::from_millis(50)) };
-        assert_eq!(reader.on_edge(end, &MoneyInput::default()), Some((Rejected, ms(50))));
+        for edge in [Edge::new(Input::Coin1, true, Uptime::ZERO), end] {
+            reader.on_edge(edge, &MoneyInput::default(), &mut judged);
+        }
+        assert_eq!(judged, [Pulse { verdict: Noise, width: ms(50) }]);
     }
 }

@@ -129,11 +129,14 @@ impl Cabinet {
     /// A coin that has fallen must be taken. A payment can still be turned down, and is if it could not be played.
     fn payment(&self, amount: Amount, currency: Currency, payment: Payment) -> Result<Event, String> {
         let (pricing, credit) = (&self.settings().pricing, &self.books().standing.credit);
-        if let Some(fault) = self.books().troubles.keys().find(|trouble| trouble.is_fault()) {
+        if let Some(fault) = self.faults().next() {
             return Err(format!("the cabinet has the fault {fault}"));
         }
         if self.desk.is_open() {
             return Err("the cabinet is in service mode".to_owned());
+        }
+        if self.door.blocks_homing() {
+            return Err("the cabinet's door is open".to_owned());
         }
         if pricing.free_play {
             return Err("the cabinet is on free play".to_owned());
@@ -147,7 +150,7 @@ impl Cabinet {
         if games > most || credit.games() >= most {
             return Err(format!("it would take the cabinet over its {most} credits (pricing.max_credits)"));
         }
-        let (input, class, payment) = (Input::Cashless, MoneyClass::Cashless, Some(Box::new(payment)));
+        let (input, class, payment) = (Input::Cashless.into(), MoneyClass::Cashless, Some(Box::new(payment)));
         Ok(Event::Money { input, amount, currency, class, purchase, clicks: 0, payment })
     }
 

@@ -59,6 +59,9 @@ impl Cabinet {
     }
 
     pub(crate) fn advance_jog(&mut self, jog: Jog) -> Activity {
+        if jog.output.is_power() && !self.door_allows_movement() {
+            return self.end_jog(jog, Err("it was stopped because the door opened".to_owned()));
+        }
         if self.clock.reached(jog.until) { self.end_jog(jog, Ok(Done::Applied)) } else { Activity::Jog(jog) }
     }
 

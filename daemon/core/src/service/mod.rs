@@ -34,8 +34,12 @@ const POLARITY: Ticket = Ticket(u64::MAX - 1);
 
 impl Cabinet {
     pub(crate) fn on_request(&mut self, ticket: Ticket, request: Request) {
-        if let Some(reply) = self.take_request(ticket, request).transpose() {
-            self.reply(ticket, reply);
+        let mark = self.record.mark();
+        match self.take_request(ticket, request).transpose() {
+            // Nobody hears that a PIN was wrong before the guess would outlive a power cut.
+            Some(reply) if self.record.mark() > mark => self.record.reply_when_durable(ticket, reply),
+            Some(reply) => self.reply(ticket, reply),
+            None => {}
         }
     }
 
@@ -87,6 +91,7 @@ impl Cabinet {
             Service::Jog { output, reverse, millis } => {
                 self.require_rest()?;
                 self.activity = self.begin_jog(ticket, output, reverse, millis)?;
+                self.permit_movement();
                 return Ok(None);
             }
             Service::BookPrize => {
@@ -123,11 +128,13 @@ impl Cabinet {
         Ok(Some(done))
     }
 
+    /// The fleet's self-test comes here only with the door shut, so with it open, a technician is asking.
     fn send_on(&mut self, errand: Errand) -> Reply {
         self.require_rest()?;
-        if let Some(fault) = self.books().troubles.keys().find(|trouble| trouble.is_fault()) {
+        if let Some(fault) = self.faults().find(|fault| *fault != Trouble::DoorBlocksHoming) {
             return Err(format!("the fault {fault} must be cleared first"));
         }
+        self.permit_movement();
         self.homed &= errand != Errand::SelfTest;
         self.desk.errand = Some(errand);
         Ok(Done::Applied)
@@ -161,6 +168,7 @@ impl Cabinet {
             .collect();
         if !set.is_empty() {
             self.desk.correcting = true;
+            self.permit_movement();
             self.request_change(POLARITY, "play button".to_owned(), Edit::Local { set, unset: Vec::new() });
         }
     }

@@ -51,6 +51,11 @@ impl Desk {
         self.last_used.is_some()
     }
 
+    /// Whether a movement has been asked for that has yet to begin.
+    pub fn has_pending_movement(&self) -> bool {
+        self.errand.is_some() || self.correcting
+    }
+
     /// Only the switch makes money a test: with the menu alone open, a player's coin is still a player's.
     pub fn takes_test_money(&self) -> bool {
         self.switch_on && self.is_open()

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::books::Books;
+use clawfleet_protocol::event::Event;
 use clawfleet_protocol::settings::keys;
 use clawfleet_protocol::trouble::Trouble;
 
@@ -12,20 +13,19 @@ use crate::cabinet::Cabinet;
 use crate::clock::secs;
 use crate::port::Service;
 
-const TRIES: u32 = 5;
+const TRIES: u64 = 5;
 const LOCKOUT: Duration = secs(300);
 
 #[derive(Debug)]
 pub struct Lock {
-    wrong: u32,
     locked_until: Uptime,
 }
 
 impl Lock {
-    /// Switching the cabinet off and on does not end a lockout.
+    /// Switching the cabinet off and on does not end a lockout. The count of wrong PINs is in the books.
     pub fn new(books: &Books, now: Uptime) -> Self {
-        let was_locked = books.troubles.contains_key(&Trouble::WrongPin);
-        Self { wrong: 0, locked_until: if was_locked { now + LOCKOUT } else { now } }
+        let was_locked = books.troubles.contains_key(&Trouble::WrongPin) || books.wrong_pins >= TRIES;
+        Self { locked_until: if was_locked { now + LOCKOUT } else { now } }
     }
 }
 
@@ -61,16 +61,20 @@ impl Cabinet {
         if !wait.is_zero() {
             return Err(format!("too many wrong PINs; try again in {} s", wait.as_secs() + 1));
         }
-        if let Some(owner) = self.setup.staff.iter().find(|staff| staff.pin == pin).map(|staff| text(&staff.name)) {
-            self.desk.lock.wrong = 0;
-            self.track(Trouble::WrongPin, false, String::new);
-            return Ok(owner);
+        // A guess that could not be recorded would be free.
+        self.require_ledger()?;
+        let owner = self.setup.staff.iter().find(|staff| staff.pin == pin).map(|staff| text(&staff.name));
+        let wrong_before = self.books().wrong_pins;
+        let wrong_in_a_row = if owner.is_some() { 0 } else { wrong_before.saturating_add(1) };
+        if wrong_in_a_row != wrong_before {
+            self.write(Event::Pin { wrong_in_a_row });
         }
-        self.desk.lock.wrong += 1;
-        if self.desk.lock.wrong >= TRIES {
-            self.desk.lock = Lock { wrong: 0, locked_until: self.clock.after(LOCKOUT) };
+        if owner.is_some() {
+            self.track(Trouble::WrongPin, false, String::new);
+        } else if wrong_in_a_row.is_multiple_of(TRIES) {
+            self.desk.lock = Lock { locked_until: self.clock.after(LOCKOUT) };
             self.raise(Trouble::WrongPin, "");
         }
-        Err("that PIN is wrong".to_owned())
+        owner.ok_or_else(|| "that PIN is wrong".to_owned())
     }
 }

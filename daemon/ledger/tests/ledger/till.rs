@@ -21,7 +21,7 @@ pub fn small() -> Options {
 pub fn coin() -> Event {
     Event::Money {
         payment: None,
-        input: Input::Coin1,
+        input: Input::Coin1.into(),
         amount: Amount(1),
         currency: Currency::USD,
         class: MoneyClass::Cash,

@@ -5,6 +5,7 @@ use clawfleet_plugin::hardware::Input;
 use clawfleet_plugin::policy::Terms;
 use clawfleet_protocol::books::{Books, Seen};
 use clawfleet_protocol::bytes::Hex;
+use clawfleet_protocol::capabilities::Capabilities;
 use clawfleet_protocol::entry::{Entry, EntryHash, Envelope, Epoch, Stamp};
 use clawfleet_protocol::event::{
     Basis, End, Event, InForce, MoneyClass, PolicyId, PolicyInForce, PrizeSource, Purchase, SettingsChange,
@@ -51,7 +52,7 @@ impl Puppet {
         let (id, boot, last) = (id.parse().map_err(|why: String| anyhow!(why))?, (1, now_ms), (0, EntryHash::ZERO));
         let mut puppet = Self { id, books, now_ms, random, fleet, key, epoch, link, boot, last, unsent, mail, owed };
         puppet.write(&Event::Epoch { parent: None, reason: "a simulated history".to_owned() })?;
-        puppet.write(&Event::Boot { software: SOFTWARE.to_owned() })?;
+        puppet.write(&Event::Boot { software: SOFTWARE.to_owned(), cabinet: puppet.id.to_string() })?;
         let layers = Layers { file: Layer::from_json(settings)?, ..Layers::default() };
         puppet.run(layers, SettingsSource::File, "config file").map(|()| puppet)
     }
@@ -78,7 +79,7 @@ impl Puppet {
         let (amount, currency) = (Amount(pricing.price.0 * games), pricing.currency);
         let bought = Purchase { bought: games, bonus: 0, spent: amount };
         let purchase = if class == MoneyClass::Test { Purchase::default() } else { bought };
-        self.write(&Event::Money { input, amount, currency, class, purchase, clicks: 0, payment: None })
+        self.write(&Event::Money { input: input.into(), amount, currency, class, purchase, clicks: 0, payment: None })
     }
 
     /// Somebody pays for a few games, and plays them. It takes up to four minutes.
@@ -87,7 +88,7 @@ impl Puppet {
             return Ok(());
         }
         if self.random.u8(..25) == 0 {
-            self.write(&Event::Rejected { input: Input::Coin1, count: 1, width_us: 1800 })?;
+            self.write(&Event::Rejected { input: Input::Coin1.into(), count: 1, width_us: 1800 })?;
         }
         match self.random.u8(..10) {
             0..3 => self.pay(Input::Coin1, MoneyClass::Cash, 1)?,
@@ -142,7 +143,10 @@ impl Puppet {
     pub fn announce(&mut self) {
         let ledger = Some(LedgerSpan { epoch: self.epoch, oldest: 1, newest: self.last.0 });
         let (link, software, keys) = (self.link, SOFTWARE.to_owned(), vec![self.key]);
-        self.send(Channel::Status, &Presence { online: true, link, software, keys, ledger });
+        self.send(
+            Channel::Status,
+            &Presence { online: true, link, software, supports: Some(Capabilities::current()), keys, ledger },
+        );
         self.report(None);
         self.tell_condition();
     }
@@ -198,7 +202,7 @@ impl Puppet {
         if version > old.version {
             let layers = Layer::from_json(&settings).map(|fleet| Layers { fleet, version, locked, ..old });
             if let Err(error) = layers.map_err(Into::into).and_then(|it| self.run(it, SettingsSource::Fleet, &author)) {
-                self.report(Some(Rejection { version: Some(version), reason: error.to_string(), stale: Some(false) }));
+                self.report(Some(Rejection::new(Some(version), error.to_string().into())));
             }
         }
     }

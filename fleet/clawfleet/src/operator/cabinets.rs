@@ -1,9 +1,9 @@
-//! `cabinets`, `add`, `edit` and `ledger`.
+//! `cabinets`, `add`, `edit`, `rename` and `ledger`.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use clawfleet_hub::cabinets::{AddCabinet, Cabinet, EditCabinet, ListCabinets, ListEntries, Sync};
+use clawfleet_hub::cabinets::{AddCabinet, Cabinet, EditCabinet, ListCabinets, ListEntries, RenameCabinet, Sync};
 use clawfleet_hub::operation::MAX_PAGE;
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::money::Amount;
@@ -51,6 +51,12 @@ fn troubles(cabinet: &Cabinet) -> Vec<&str> {
     own.chain(cabinet.findings.iter().map(|kind| kind.name())).collect()
 }
 
+/// What is worth knowing about its settings, but needs no visit.
+fn warnings(Cabinet { settings, .. }: &Cabinet) -> Vec<&'static str> {
+    let all = [(settings.unwinnable, "cannot be won"), (!settings.held_back.is_empty(), "settings held back")];
+    all.into_iter().filter_map(|(holds, words)| holds.then_some(words)).collect()
+}
+
 pub fn is_in_trouble(cabinet: &Cabinet) -> bool {
     !cabinet.revoked
         && (!troubles(cabinet).is_empty() || !matches!(cabinet.settings.sync, Sync::InSync | Sync::Pending))
@@ -83,7 +89,8 @@ pub fn sums(cabinets: &[Cabinet]) -> String {
 pub fn list(filter: Filter, session: &Session) -> Result<()> {
     session.show(&filter.fetch(session)?, |cabinets| {
         let mut table = Table::new(&[
-            "id", "name", "site", "state", ">price", "policy", "settings", ">takings", ">games", ">prizes", "trouble",
+            "id", "name", "site", "state", ">price", "policy", "settings", ">takings", ">games", ">prizes", "version",
+            "trouble",
         ]);
         for cabinet in cabinets {
             table.row(&[
@@ -97,7 +104,8 @@ pub fn list(filter: Filter, session: &Session) -> Result<()> {
                 &words::takings(&cabinet.takings),
                 &cabinet.totals.plays,
                 &cabinet.totals.prizes,
-                &troubles(cabinet).join(", "),
+                &cabinet.software,
+                &[troubles(cabinet), warnings(cabinet)].concat().join(", "),
             ]);
         }
         table.print_or("No cabinet matches. A new one appears when it first connects.")?;
@@ -152,6 +160,29 @@ pub fn edit(Edit { cabinet, name, site, tag, untag }: Edit, session: &Session) -
         session.say_done(what)?;
         if plan.groups.is_empty() { Ok(()) } else { change::print_plan(plan) }
     })
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Rename {
+    /// The cabinet's present id
+    cabinet: String,
+    /// The id that it is to have
+    new_id: String,
+}
+
+pub fn rename(Rename { cabinet, new_id }: Rename, session: &Session) -> Result<()> {
+    let request = RenameCabinet { cabinet: cabinet.clone(), new_id: new_id.clone() };
+    session.act(&request, format!("renamed {cabinet} to {new_id} at the hub"))?;
+    if !session.is_json && !session.is_dry {
+        say("The hub takes nothing more under the old id, and the cabinet keeps its entries meanwhile. Next:")?;
+        say(format!(
+            "  1. If it logs in to the broker, run `clawfleet enroll {new_id}` and copy the new credentials to it."
+        ))?;
+        say(format!("  2. In its config file, write id = \"{new_id}\" and restart it."))?;
+        say(format!("     From version 0.2.0 on, it also needs the line renamed_from = \"{cabinet}\"."))?;
+        say(format!("  3. If it had credentials as {cabinet}, run `clawfleet revoke {cabinet}`."))?;
+    }
+    Ok(())
 }
 
 /// It is JSON Lines with or without `--json`.

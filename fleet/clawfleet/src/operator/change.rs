@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clawfleet_hub::settings::{
-    ChangeDetail, ChangeSettings, Changed, GetChange, ListChanges, Plan, Progress, PushSettings, RevertChange,
+    ChangeDetail, ChangeSettings, Changed, GetChange, HeldBack, ListChanges, Plan, Progress, PushSettings, RevertChange,
 };
 use clawfleet_hub::target::Target;
 use clawfleet_hub::text::counted;
+use clawfleet_protocol::settings::Settings;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -97,8 +98,6 @@ pub fn revert(Revert { change, note, waiting }: Revert, session: &Session) -> Re
 
 /// What changes for whom.
 pub fn print_plan(plan: &Plan) -> Result<()> {
-    let those =
-        |cabinets: &[String]| format!("{}: {}", counted(cabinets.len() as u64, "cabinet"), words::some_of(cabinets));
     for group in &plan.groups {
         say(format!("For {}", those(&group.cabinets)))?;
         let lines = words::differences(&group.differences, group.currency.as_slice());
@@ -110,13 +109,26 @@ pub fn print_plan(plan: &Plan) -> Result<()> {
             say("  a new version, with the values that run now")?;
         }
     }
-    if !plan.unchanged.is_empty() {
-        say(format!("No change for {}", those(&plan.unchanged)))?;
+    let unchanged = plan.unchanged_for_other_reasons();
+    if !unchanged.is_empty() {
+        say(format!("No change for {}", those(&unchanged)))?;
         say("  the values are the same, or a narrower layer or a schedule wins")?;
-    } else if plan.groups.is_empty() {
+    } else if plan.groups.is_empty() && plan.held_back.is_empty() {
         say("No cabinet is affected yet.")?;
     }
+    for HeldBack { keys, cabinets } in &plan.held_back {
+        say(format!("Held back from {}", those(cabinets)))?;
+        say(format!("  {}: not in the version that runs there, and sent after an upgrade", keys.join(", ")))?;
+    }
+    if !plan.unwinnable.is_empty() {
+        say(format!("Warning for {}", those(&plan.unwinnable)))?;
+        say(format!("  {}", Settings::UNWINNABLE))?;
+    }
     Ok(())
+}
+
+fn those(cabinets: &[String]) -> String {
+    format!("{}: {}", counted(cabinets.len() as u64, "cabinet"), words::some_of(cabinets))
 }
 
 #[derive(Serialize)]
@@ -159,17 +171,20 @@ fn deliver(changed: Changed, waiting: &Waiting, session: &Session) -> Result<()>
     Ok(())
 }
 
-pub fn tally(Progress { confirmed, waiting, offline, refused, .. }: &Progress) -> String {
+pub fn tally(Progress { confirmed, waiting, offline, refused, held_back, .. }: &Progress) -> String {
     let others = [(refused, "refused"), (waiting, "yet to answer"), (offline, "offline, to catch up on connecting")];
     let others = others.iter().filter(|(count, _)| **count > 0).map(|(count, what)| format!("; {count} {what}"));
     let all = counted(confirmed + waiting + offline + refused, "cabinet");
-    format!("Confirmed by {confirmed} of {all}{}.", others.collect::<String>())
+    let held_back = held_back.iter().map(|HeldBack { keys, cabinets }| {
+        format!(" Held back from {}: {}.", words::some_of(cabinets), keys.join(", "))
+    });
+    format!("Confirmed by {confirmed} of {all}{}.{}", others.collect::<String>(), held_back.collect::<String>())
 }
 
 /// The hub takes back a change to one cabinet as it records the refusal. Any other stays.
 fn aftermath(number: i64, session: &Session) -> String {
     let changes = session.get(&ListChanges::default()).unwrap_or_default();
-    match changes.iter().find(|change| change.note.starts_with(&format!("reverts change {number}:"))) {
+    match changes.iter().find(|change| change.reverts == Some(number)) {
         Some(revert) => format!("The hub has taken it back, as change {}.", revert.number),
         None => format!("A cabinet that refuses takes no later change until this is mended: clawfleet revert {number}"),
     }

@@ -82,6 +82,8 @@ pub enum Command {
     Add(Changing<cabinets::One>),
     /// Change a cabinet's name, site or tags
     Edit(Changing<cabinets::Edit>),
+    /// Give a cabinet another id, with its history and settings
+    Rename(Changing<cabinets::Rename>),
     /// Keep sites, with their opening hours and commission
     #[command(alias = "sites")]
     Site(Changing<Group<sites::Action>>),
@@ -168,6 +170,7 @@ pub fn run(command: Command) -> Result<()> {
         Command::Scrape(it) => it.run(alerts::scrape),
         Command::Add(it) => it.run(cabinets::add),
         Command::Edit(it) => it.run(cabinets::edit),
+        Command::Rename(it) => it.run(cabinets::rename),
         Command::Site(it) => it.run(sites::run),
         Command::Import(it) => it.run(import::run),
         Command::Replace(it) => it.run(orders::replace),

@@ -9,8 +9,8 @@ use clawfleet_hub::payments::{ListPayments, PaymentState};
 use clawfleet_hub::rollout::ListRollouts;
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::message::Telemetry;
+use clawfleet_protocol::settings::Settings;
 use clawfleet_protocol::trouble::Trouble;
-use serde::Deserialize;
 
 use super::cabinets::{self, Filter, One};
 use super::output::Table;
@@ -68,7 +68,7 @@ fn print_fleet(fleet: &Fleet, session: &Session) -> Result<()> {
 }
 
 /// Whether it runs what the office wants, as a phrase.
-pub fn sync(SettingsState { sync, desired_version, reported_version, refusal, drift }: &SettingsState) -> String {
+pub fn sync(SettingsState { sync, desired_version, reported_version, refusal, drift, .. }: &SettingsState) -> String {
     let rest = match sync {
         Sync::InSync => "as the office wants".to_owned(),
         Sync::Pending => format!("and has yet to report {desired_version}"),
@@ -86,7 +86,7 @@ pub fn show(One { cabinet }: One, session: &Session) -> Result<()> {
 }
 
 fn print_cabinet(CabinetDetail { cabinet, telemetry, open_findings, .. }: &CabinetDetail) -> Result<()> {
-    let telemetry = telemetry.as_ref().and_then(|message| Telemetry::deserialize(message).ok());
+    let telemetry = telemetry.as_ref().and_then(Telemetry::known_part);
     let mut table = Table::default();
     let mut row = |label: &str, text: &str| {
         if !text.is_empty() {
@@ -111,6 +111,12 @@ fn print_cabinet(CabinetDetail { cabinet, telemetry, open_findings, .. }: &Cabin
         row("game", &format!("{}, policy {}", cabinets::price(cabinet), cabinet.policy));
     }
     row("settings", &sync(&cabinet.settings));
+    if !cabinet.settings.held_back.is_empty() {
+        row("", &format!("held back until it is upgraded: {}", cabinet.settings.held_back.join(", ")));
+    }
+    if cabinet.settings.unwinnable {
+        row("", &format!("warning: {}", Settings::UNWINNABLE));
+    }
     if let Some(Telemetry { status, .. }) = &telemetry {
         let money = |amount| status.currency.format(amount);
         row("credits", &status.credits.to_string());

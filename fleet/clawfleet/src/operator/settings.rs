@@ -138,7 +138,7 @@ pub fn history(History { target, change, page }: History, session: &Session) -> 
 fn print_changes(changes: &[Change], session: &Session) -> Result<()> {
     let mut known = BTreeMap::new();
     let mut table = Table::new(&[">change", "time", "author", "target", "what"]);
-    for Change { number, time_ms, author, target, note, differences } in changes {
+    for Change { number, time_ms, author, target, note, differences, .. } in changes {
         let currencies = known.entry(target).or_insert_with(|| session.currencies(target));
         let mut lines = words::differences(differences, currencies);
         lines.extend((!note.is_empty()).then(|| format!("({note})")));

@@ -46,17 +46,22 @@ pub fn page(v: &Visit) -> Result<Response> {
         sorted(Column::number(tr!(v, "Games", "局数", "局數")), OverviewSort::Plays, false),
         sorted(Column::number(tr!(v, "Prizes", "出奖数", "出貨數")).minor(), OverviewSort::Prizes, false),
         Column::number(tr!(v, "Payout", "出奖率", "出貨率")).minor(),
+        Column::text(tr!(v, "Version", "版本", "版本")).minor(),
     ];
     let rows = rows.iter().map(|row| {
         let (cabinet, today) = (&row.cabinet, counted(row.earnings.iter().map(|one| &one.today)));
         [
             cabinet_cell(cabinet.id.as_str(), &cabinet.name, cabinet.site.as_deref()),
-            if row.needs_attention { troubles(v, row) } else { state(v, cabinet) },
+            html! {
+                (if row.needs_attention { troubles(v, row) } else { state(v, cabinet) })
+                @if cabinet.settings.unwinnable { " " (badge(Tone::Warning, tr!(v, "Cannot be won", "无法中奖", "無法夾中"))) }
+            },
             html! { @for one in &row.earnings { (money_of(one.today.takings, one.currency)) } @if row.earnings.is_empty() { "0" } },
             html! { @for one in &row.earnings { (trend(one.today.takings, one.last_week.takings)) } },
             cell(count(today.plays)),
             cell(count(today.prizes)),
             cell(rate(today.win_ppm())),
+            cell(&cabinet.software),
         ]
     });
     let nothing = if v.fleet.cabinets == 0 {

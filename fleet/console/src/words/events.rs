@@ -94,9 +94,11 @@ pub fn event(to: Language, event: &Event) -> Line {
         Event::Meter { meter: Meter::Prize } => (Plain, say(["Prize meter clicked", "出奖码表跳动", "出貨計數器跳動"]), vec![]),
         Event::Door { open: true } => (Warning, say(["Door opened", "开门", "開門"]), vec![]),
         Event::Door { open: false } => (Plain, say(["Door shut", "关门", "關門"]), vec![]),
+        Event::Pin { wrong_in_a_row: 0 } => (Plain, say(["Right PIN after wrong ones", "输错后输入了正确的 PIN", "輸錯後輸入了正確的 PIN"]), vec![]),
+        Event::Pin { wrong_in_a_row } => (Warning, say(["Wrong PIN", "PIN 输错", "PIN 輸入錯誤"]), vec![format!("× {wrong_in_a_row}")]),
         Event::Service { on: true } => (Plain, say(["Service mode began", "进入维护模式", "進入維修模式"]), vec![]),
         Event::Service { on: false } => (Plain, say(["Service mode ended", "退出维护模式", "離開維修模式"]), vec![]),
-        Event::Boot { software } => (Plain, say(["Started", "开机", "開機"]), vec![software.clone()]),
+        Event::Boot { software, .. } => (Plain, say(["Started", "开机", "開機"]), vec![software.clone()]),
         Event::Stop => (Plain, say(["Shut down", "关机", "關機"]), vec![]),
         Event::Keys { .. } => (Plain, say(["Trusted keys changed", "信任的密钥已更换", "信任的金鑰已更換"]), vec![]),
         Event::Epoch { reason, .. } => (Plain, say(["Ledger began", "账本起算", "帳本起算"]), vec![reason.clone()]),
@@ -128,7 +130,7 @@ fn started(to: Language, start: &Start) -> (Tone, String, Vec<String>) {
         Basis::Guarantee => tr!(to, "grip of the guarantee", "保夹抓力", "保夾爪力"),
         Basis::Fallback => tr!(to, "fallback grip", "备用抓力", "備用爪力"),
         Basis::Fixed => tr!(to, "grip fixed by local rules", "抓力由当地规则固定", "爪力由當地規則固定"),
-        Basis::Test => String::new(),
+        Basis::Test | Basis::Unknown => String::new(),
     };
     (Tone::Plain, to.pick(what).to_owned(), vec![funding.to_owned(), grip, basis])
 }
@@ -144,6 +146,7 @@ fn ended(to: Language, end: &End) -> (Tone, String, Vec<String>) {
         Interruption::Fault => ["Cut short by a fault", "因故障中断", "因故障中斷"],
         Interruption::Power => ["Cut short by a loss of power", "因断电中断", "因斷電中斷"],
         Interruption::Stop => ["Cut short by a shutdown", "因关机中断", "因關機中斷"],
+        Interruption::Unknown => ["Cut short", "已中断", "已中斷"],
     });
     let free = (!end.voided && !end.charged).then_some(["Not charged", "未扣费", "未扣款"]);
     let blind = end.blind.then_some(["The prize sensor could not see", "光眼当时无法检测", "電眼當時無法偵測"]);

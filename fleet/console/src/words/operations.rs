@@ -41,6 +41,7 @@ const NAMES: &[(&str, [&str; 2])] = &[
     ("retire_key", ["停用密钥", "停用金鑰"]),
     ("revert_change", ["撤销变更", "復原變更"]),
     ("review_command", ["审核指令", "審核指令"]),
+    ("rename_cabinet", ["更改机台编号", "變更機台編號"]),
     ("revoke_cabinet", ["吊销机台", "撤銷機台"]),
     ("revoke_token", ["吊销令牌", "撤銷權杖"]),
     ("roll_back_rollout", ["回滚发布", "復原發布"]),

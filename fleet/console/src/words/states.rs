@@ -67,7 +67,7 @@ worded! {
     }
     FindingKind {
         Gap => Bad "Entries missing" "账本缺失" "帳本缺漏",
-        Fork => Bad "Conflicting entries" "账本冲突" "帳本衝突",
+        Fork => Bad "Copied ledger" "账本被复制" "帳本遭複製",
         NewEpoch => Warning "Ledger restarted" "账本重新起算" "帳本重新起算",
         Clone => Bad "Duplicate id" "机台编号重复" "機台編號重複",
         BadMessage => Warning "Unreadable message" "消息无法读取" "訊息無法讀取",

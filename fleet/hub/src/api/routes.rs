@@ -12,7 +12,7 @@ pub(super) fn all(registry: &mut impl Registry) {
     }
     add! {
         fleet: GetFleet, EditFleet;
-        cabinets: ListCabinets, GetCabinet, AddCabinet, EditCabinet, RevokeCabinet, ListEntries;
+        cabinets: ListCabinets, GetCabinet, AddCabinet, EditCabinet, RenameCabinet, RevokeCabinet, ListEntries;
         findings: ListFindings, DismissFinding;
         import: Import;
         sites: ListSites, AddSite, EditSite, RemoveSite;

@@ -4,7 +4,7 @@ use clawfleet_protocol::topic::Name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_CABINETS, admit, find};
+use super::{MAX_CABINETS, admit, find, rename};
 use crate::db::Tx;
 use crate::reports::history;
 use crate::settings::{Plan, desired};
@@ -26,9 +26,10 @@ impl Operation for AddCabinet {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         by.require_whole_fleet("adding a cabinet")?;
         let id: Name = self.cabinet.parse().map_err(|message| Error::invalid("cabinet", message))?;
-        admit(tx, vec![id.into()])?;
+        admit(tx, vec![id.to_string()])?;
         let full = |_| Error::conflict(format!("the fleet has {MAX_CABINETS} cabinets, which is the most"));
         let known = find(tx, by, &self.cabinet).map_err(full)?;
+        rename::reuse(tx, known.number, &id)?;
         if known.revoked {
             by.require(Role::Admin, "letting a revoked cabinet back in")?;
             tx.execute("UPDATE cabinets SET revoked = 0 WHERE number = $1", params![known.number])?;

@@ -1,9 +1,12 @@
 //! The cabinets of the fleet.
 //!
 //! - `view`: lists and details. `edit`: names, sites, tags and revocation. `entries`: the hub's copy of a ledger.
+//! - `rename`: changing an id. `capabilities`: what each cabinet's version supports.
 
+pub(crate) mod capabilities;
 mod edit;
 mod entries;
+pub(crate) mod rename;
 mod view;
 
 use std::collections::BTreeMap;
@@ -16,6 +19,7 @@ use clawfleet_protocol::topic::Name;
 use clawfleet_protocol::trouble::Trouble;
 pub use edit::{AddCabinet, EditCabinet, RevokeCabinet};
 pub use entries::{Entries, ListEntries, recent_entries};
+pub use rename::RenameCabinet;
 use serde::{Deserialize, Serialize};
 pub use view::{Cabinet, CabinetDetail, GetCabinet, ListCabinets, SettingsState, Sync};
 
@@ -34,6 +38,16 @@ pub struct Sums {
     pub takings: BTreeMap<String, Amount>,
     pub entries: u64,
     pub tally: crate::reports::Tally,
+}
+
+impl Sums {
+    /// Adds what one entry counted. Its money is in `currency`.
+    pub(crate) fn add(&mut self, added: &Totals, currency: Currency) {
+        self.totals = self.totals.plus(added);
+        if !(added.cash + added.cashless).is_zero() {
+            *self.takings.entry(currency.code().to_owned()).or_default() += added.cash + added.cashless;
+        }
+    }
 }
 
 /// What most operations need to know of a cabinet.

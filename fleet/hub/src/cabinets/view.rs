@@ -30,6 +30,7 @@ pub struct Cabinet {
     pub since_ms: i64,
     /// Absent until it has connected.
     pub heard_ms: Option<i64>,
+    /// The version of its daemon.
     pub software: String,
     #[schemars(with = "Option<String>")]
     pub epoch: Option<Epoch>,
@@ -63,6 +64,12 @@ pub struct SettingsState {
     pub refusal: Option<String>,
     /// What was changed at the cabinet, over the fleet's settings.
     pub drift: BTreeMap<String, Value>,
+    /// The keys that the office sets but the cabinet's version does not have. They are sent once it is upgraded.
+    #[serde(default)]
+    pub held_back: Vec<String>,
+    /// No game can be won with the settings that it runs.
+    #[serde(default)]
+    pub unwinnable: bool,
 }
 
 /// Whether a cabinet runs what the office wants.
@@ -82,7 +89,7 @@ pub enum Sync {
 impl FromRow for SettingsState {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (desired_version, reported_version, rejected, reason): (u64, u64, Option<u64>, _) = FromRow::from_row(row)?;
-        let drift: BTreeMap<_, _> = row.json()?;
+        let (drift, held_back, unwinnable): (BTreeMap<_, _>, _, _) = (row.json()?, row.json()?, row.take()?);
         let refusal = (rejected == Some(desired_version) && reported_version < desired_version).then_some(reason);
         let sync = match reported_version.cmp(&desired_version) {
             _ if refusal.is_some() => Sync::Refused,
@@ -91,7 +98,7 @@ impl FromRow for SettingsState {
             _ if drift.is_empty() => Sync::InSync,
             _ => Sync::Drifted,
         };
-        Ok(Self { sync, desired_version, reported_version, refusal, drift })
+        Ok(Self { sync, desired_version, reported_version, refusal, drift, held_back, unwinnable })
     }
 }
 
@@ -134,7 +141,7 @@ impl Cabinet {
         let sql = format!(
             "SELECT c.number, c.id, c.name, s.name, c.revoked, c.online, c.since_ms, c.heard_ms, c.software, c.epoch,
                 c.state, c.currency, c.price, c.policy, c.desired_version, c.reported_version, c.rejected_version,
-                c.rejection, c.drift, c.troubles, c.sums
+                c.rejection, c.drift, c.held_back, c.unwinnable, c.troubles, c.sums
              FROM cabinets c LEFT JOIN sites s ON s.number = c.site WHERE {clauses}"
         );
         let mut cabinets: Vec<(i64, Self)> = tx.all(&sql, params)?;
@@ -192,7 +199,7 @@ pub struct CabinetDetail {
     pub telemetry_ms: Option<i64>,
     /// Its last `settings/reported` message.
     pub reported: Option<Value>,
-    /// The fleet's layer that it should run.
+    /// The fleet's layer that it should run, without the keys that are held back.
     pub desired: Config,
     pub open_findings: Vec<Finding>,
 }

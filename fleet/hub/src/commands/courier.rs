@@ -4,8 +4,9 @@ use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::message::{Action, Command, CommandResult, MAX_FLIGHT_BYTES, MAX_TEXT_CHARS};
+use clawfleet_protocol::refusal::RefusalCode;
 use clawfleet_protocol::schema::clip;
-use clawfleet_protocol::signature::{Distrust, PublicKey};
+use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::topic::{Channel, Name};
 
 use super::{CommandState, Order};
@@ -57,7 +58,7 @@ pub fn send_due(tx: &mut Tx, post: &mut Post) -> Result<()> {
 /// refusal proves nothing while another copy may be on its way, so a cancel follows it.
 pub fn take_result(tx: &mut Tx, cabinet: i64, result: &CommandResult) -> Result<()> {
     let Some(id) = &result.id else { return Ok(()) };
-    if result.cancel || result.reason == Distrust::StaleLink.to_string() {
+    if result.cancel || result.refusal_code() == Some(RefusalCode::StaleLink) {
         return Ok(());
     }
     if result.ok {

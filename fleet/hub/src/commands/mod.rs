@@ -25,7 +25,7 @@ use serde_json::Value;
 
 use crate::cabinets::Known;
 use crate::db::{FromRow, Json, Row, Tx, Word};
-use crate::{Error, Result, findings, params};
+use crate::{Error, Result, cabinets, findings, params};
 
 /// The most that may wait for one cabinet. It is far below the 4,096 that a cabinet remembers.
 const MAX_OPEN: u64 = 1000;
@@ -128,6 +128,12 @@ impl Order<'_> {
 pub(crate) fn address(tx: &mut Tx, cabinet: &Known, action: &Action) -> Result<Epoch> {
     let id = &cabinet.id;
     let epoch = cabinet.epoch.ok_or_else(|| Error::conflict(format!("{id} has never connected")))?;
+    if !cabinets::capabilities::of(tx, cabinet.number)?.commands.contains(action.name()) {
+        return Err(Error::conflict(format!(
+            "the version that {id} runs has no command {}; upgrade it",
+            action.name()
+        )));
+    }
     let is_money = matches!(action, Action::Credit { .. } | Action::Pay { .. } | Action::Restore { .. });
     if is_money && findings::is_cloned(tx, cabinet.number)? {
         return Err(Error::conflict(format!(

@@ -5,11 +5,14 @@
 use super::Tx;
 use crate::{Error, Result};
 
-const FORMATS: &[&[&str]] = &[&[
-    include_str!("../../migrations/1-fleet.sql"),
-    include_str!("../../migrations/1-office.sql"),
-    include_str!("../../migrations/1-users.sql"),
-]];
+const FORMATS: &[&[&str]] = &[
+    &[
+        include_str!("../../migrations/1-fleet.sql"),
+        include_str!("../../migrations/1-office.sql"),
+        include_str!("../../migrations/1-users.sql"),
+    ],
+    &[include_str!("../../migrations/2-versions.sql")],
+];
 
 /// The version of the tables that this program keeps.
 pub const FORMAT: u64 = FORMATS.len() as u64;

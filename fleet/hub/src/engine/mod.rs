@@ -21,13 +21,14 @@ pub use news::News;
 use serde::Serialize;
 use visit::{Stored, Visit};
 
+use crate::cabinets::rename;
 use crate::commands::courier;
 use crate::db::Tx;
 use crate::findings::{self, FindingKind};
-use crate::ingest::Strand;
+use crate::ingest::{Starts, Strand, copies, recount};
 use crate::keys::Ring;
 use crate::reports::Rollup;
-use crate::settings::{refusal, schedule};
+use crate::settings::{desired, refusal, schedule};
 use crate::{Actor, Hub, Result, alerts, cabinets, rollout};
 
 /// After connecting, how long the broker has to hand over its retained messages before anybody is taken to be offline.
@@ -116,6 +117,8 @@ pub struct Engine {
     rolled_ms: Option<i64>,
     pruned_ms: Option<i64>,
     watched_ms: Option<i64>,
+    /// The last cabinet whose uncounted entries have been looked at again, or `None` when all have been.
+    recounted: Option<i64>,
 }
 
 impl Engine {
@@ -132,6 +135,7 @@ impl Engine {
             rolled_ms: None,
             pruned_ms: None,
             watched_ms: None,
+            recounted: Some(0),
         }
     }
 
@@ -176,6 +180,12 @@ impl Engine {
                 rows.iter().for_each(|row| _ = strangers.remove(&row.id));
                 // Noise on a topic is not a cabinet.
                 strangers.retain(|_, news| news.presence.is_some() || news.batch.is_some() || news.report.is_some());
+                for (old, cabinet, new) in rename::former_ids(tx, strangers.keys().map(ToString::to_string).collect())?
+                {
+                    if strangers.remove(&old).is_some_and(|news| news.batch.is_some()) {
+                        rename::note_use_of_former_id(tx, cabinet, &old, &new)?;
+                    }
+                }
                 let strangers: Vec<_> = strangers.into_keys().map(ToString::to_string).collect();
                 cabinets::admit(tx, strangers.clone())?;
                 rows.extend(Stored::lock(tx, strangers)?);
@@ -187,6 +197,7 @@ impl Engine {
             let mut rollup = Rollup::new(tx, rows.iter().filter(has_batch).map(|row| row.number).collect())?;
             let newest = rows.iter().filter(has_batch).filter_map(|row| Some(strands.get(&row.number)?.last()?.number));
             let books = Strand::books_of(tx, newest.collect())?;
+            let mut starts = Starts::load(tx, news.iter().filter_map(|news| news.batch.as_ref()))?;
             for stored in rows.into_iter().filter(|row| !row.revoked) {
                 let Some(news) = by_id.remove(&stored.id) else { continue };
                 let mut contact = self.contacts.get(&stored.id).cloned().unwrap_or_default();
@@ -196,6 +207,7 @@ impl Engine {
                     stored,
                     strands,
                     books: &books,
+                    starts: &mut starts,
                     contact: &mut contact,
                     post: &mut post,
                     rollup: &mut rollup,
@@ -227,6 +239,7 @@ impl Engine {
             self.watched_ms = Some(now);
             alerts::look(self.hub.db(), self.since_ms)?;
         }
+        self.recount_next()?;
         let (outgoing, has_more, gone) = self.hub.db().write(|tx| {
             let (mut post, mut has_more, mut gone) = (Post::new(tx, self.hub.fleet())?, false, Vec::new());
             if sweeps {
@@ -240,8 +253,12 @@ impl Engine {
             if prunes {
                 duties::prune(tx)?;
                 alerts::watch::prune(tx)?;
+                cabinets::capabilities::prune(tx)?;
+                copies::note_double_counts(tx)?;
             }
             schedule::keep_time(tx)?;
+            // This comes first, since a cabinet that was rolled back refuses the keys that it has lost.
+            desired::follow_capabilities(tx)?;
             refusal::follow_up(tx, &self.hub)?;
             if rolls {
                 rollout::advance::step_all(tx)?;
@@ -261,6 +278,19 @@ impl Engine {
         {
             *last = if was_done { Some(now) } else { *last };
         }
-        Ok((outgoing, has_more))
+        Ok((outgoing, has_more || self.recounted.is_some()))
+    }
+
+    /// Counts one cabinet's entries that another version of the hub could not read. A failure there leaves that cabinet
+    /// for the next start, and does not hold up the others.
+    fn recount_next(&mut self) -> Result<()> {
+        let Some(after) = self.recounted else { return Ok(()) };
+        self.recounted = self.hub.db().read(|tx| recount::next_cabinet(tx, after))?;
+        if let Some(cabinet) = self.recounted
+            && let Err(error) = self.hub.db().write(|tx| recount::run(tx, cabinet))
+        {
+            tracing::warn!("the stored entries of cabinet number {cabinet} could not be counted again: {error}");
+        }
+        Ok(())
     }
 }

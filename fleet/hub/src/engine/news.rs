@@ -12,7 +12,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::mail::{Letter, Mail, max_bytes};
+use crate::cabinets::capabilities::Announced;
 use crate::ingest::Checked;
+use crate::settings;
 
 #[derive(Debug, Default, Deserialize)]
 pub struct Condition {
@@ -29,6 +31,8 @@ pub struct Report {
     #[serde(default)]
     pub drift: BTreeMap<String, Value>,
     pub rejected: Option<Rejection>,
+    #[serde(skip)]
+    pub is_unwinnable: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -55,6 +59,8 @@ pub struct News {
     pub cabinet: Name,
     /// And whether it was retained.
     pub presence: Option<(Presence, bool)>,
+    /// What that status announces.
+    pub capabilities: Announced,
     /// Each with its text.
     pub condition: Option<(Condition, String)>,
     pub report: Option<(Report, String)>,
@@ -69,8 +75,9 @@ pub struct News {
 
 impl News {
     pub fn read((cabinet, letters): Mail) -> Self {
-        let (presence, condition, report, batch, results, want, problems, is_live) = Default::default();
-        let mut news = Self { cabinet, presence, condition, report, batch, results, want, problems, is_live };
+        let (presence, capabilities, condition, report, batch, results, want, problems, is_live) = Default::default();
+        let mut news =
+            Self { cabinet, presence, capabilities, condition, report, batch, results, want, problems, is_live };
         for letter in letters {
             let channel = letter.channel;
             news.is_live |= !letter.retained && channel != Channel::Status;
@@ -90,11 +97,13 @@ impl News {
                 if presence.keys.len() > MAX_TRUSTED_KEYS {
                     return Err(format!("it names more than {MAX_TRUSTED_KEYS} keys"));
                 }
+                self.capabilities = Announced::new(presence.supports.as_ref());
                 self.presence = Some((presence, retained));
             }
             Channel::Telemetry => self.condition = Some(parse_and_keep(payload)?),
             Channel::SettingsReported => {
-                let (report, text): (Report, _) = parse_and_keep(payload)?;
+                let (mut report, text): (Report, _) = parse_and_keep(payload)?;
+                report.is_unwinnable = settings::reported(&text).is_some_and(|settings| settings.is_unwinnable());
                 if report.version > MAX_VERSION {
                     return Err(format!("its version is above {MAX_VERSION}"));
                 }

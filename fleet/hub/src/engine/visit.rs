@@ -11,11 +11,11 @@ use clawfleet_protocol::topic::{Channel, Name};
 
 use super::news::{Condition, News, Report};
 use super::{Contact, Post};
-use crate::cabinets::Sums;
+use crate::cabinets::{Sums, rename};
 use crate::commands::courier;
 use crate::db::{FromRow, Json, Row, Tx};
 use crate::findings::{self, FindingKind};
-use crate::ingest::{self, Ledger, Strand};
+use crate::ingest::{self, Ledger, Starts, Strand};
 use crate::reports::Rollup;
 use crate::{Result, params, plugins, text};
 
@@ -37,13 +37,27 @@ pub struct Stored {
     sums: String,
     desired_version: u64,
     reported_version: u64,
+    /// Their digest.
+    capabilities: String,
 }
 
 impl FromRow for Stored {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (number, id, revoked, online, link, epoch, trusted_keys, sums) = FromRow::from_row(row)?;
-        let (desired_version, reported_version) = FromRow::from_row(row)?;
-        Ok(Self { number, id, revoked, online, link, epoch, trusted_keys, sums, desired_version, reported_version })
+        let (desired_version, reported_version, capabilities) = FromRow::from_row(row)?;
+        Ok(Self {
+            number,
+            id,
+            revoked,
+            online,
+            link,
+            epoch,
+            trusted_keys,
+            sums,
+            desired_version,
+            reported_version,
+            capabilities,
+        })
     }
 }
 
@@ -51,7 +65,8 @@ impl Stored {
     /// In one order on every hub, so that two cannot deadlock.
     pub fn lock(tx: &mut Tx, ids: Vec<String>) -> Result<Vec<Self>> {
         tx.all(
-            "SELECT number, id, revoked, online, link, epoch, trusted_keys, sums, desired_version, reported_version
+            "SELECT number, id, revoked, online, link, epoch, trusted_keys, sums, desired_version, reported_version,
+                capabilities
              FROM cabinets WHERE id IN LIST($1) ORDER BY number FOR UPDATE",
             params![ids],
         )
@@ -62,6 +77,7 @@ pub struct Visit<'a, 'b> {
     pub stored: Stored,
     pub strands: Vec<Strand>,
     pub books: &'a HashMap<i64, String>,
+    pub starts: &'a mut Starts,
     pub contact: &'a mut Contact,
     pub post: &'a mut Post<'b>,
     pub rollup: &'a mut Rollup,
@@ -82,7 +98,7 @@ impl Visit<'_, '_> {
             self.take_report(tx, report, text)?;
         }
         if let Some((presence, retained)) = &news.presence {
-            self.take_presence(tx, presence, *retained, news.batch.is_some())?;
+            self.take_presence(tx, presence, *retained, news)?;
         } else if news.is_live && self.contact.link.is_none() {
             self.post.ask_again(&self.stored.id);
         }
@@ -97,6 +113,7 @@ impl Visit<'_, '_> {
                 cabinet: number,
                 strands,
                 books: self.books,
+                starts: self.starts,
                 sums: &mut sums,
                 rollup: self.rollup,
                 oldest,
@@ -121,7 +138,7 @@ impl Visit<'_, '_> {
         link.map_or(Ok(()), |link| self.post.sign(&self.stored.id, channel, trusted, Some(link), message))
     }
 
-    fn take_presence(&mut self, tx: &mut Tx, presence: &Presence, retained: bool, has_batch: bool) -> Result<()> {
+    fn take_presence(&mut self, tx: &mut Tx, presence: &Presence, retained: bool, news: &News) -> Result<()> {
         let (number, epoch) = (self.stored.number, presence.ledger.map(|span| span.epoch));
         if !presence.online {
             // The will of a connection that a newer one has replaced.
@@ -157,6 +174,12 @@ impl Visit<'_, '_> {
                 Json(&presence.keys)
             ],
         )?;
+        if news.capabilities.digest != self.stored.capabilities {
+            news.capabilities.store(tx, number)?;
+        }
+        if self.stored.link.is_none() && self.stored.epoch.is_some() {
+            rename::close_finding(tx, number)?;
+        }
         // The broker may have lost the retained settings, or hold them under a key that is no longer trusted.
         let Stored { desired_version, reported_version, .. } = self.stored;
         if (is_new && reported_version < desired_version) || (has_new_keys && reported_version <= desired_version) {
@@ -166,7 +189,7 @@ impl Visit<'_, '_> {
             self.check_trust(tx, &presence.keys, epoch.zip(Some(presence.link)))?;
         }
         // A batch gets an answer of its own, which says more.
-        match epoch.filter(|_| (is_new || has_new_keys) && !has_batch) {
+        match epoch.filter(|_| (is_new || has_new_keys) && news.batch.is_none()) {
             Some(epoch) => self.answer(Channel::LedgerAck, &ingest::position(&self.strands, epoch)),
             None => Ok(()),
         }
@@ -213,10 +236,10 @@ impl Visit<'_, '_> {
     }
 
     fn take_report(&mut self, tx: &mut Tx, report: &Report, message: &str) -> Result<()> {
-        let (number, Report { version, hash, settings, drift, rejected }) = (self.stored.number, report);
+        let (number, Report { version, hash, settings, drift, rejected, is_unwinnable }) = (self.stored.number, report);
         tx.queue(
             "UPDATE cabinets SET reported_version = $2, rejected_version = $3, rejection = $4, settings_hash = $5,
-                drift = $6, currency = $7, price = $8, policy = $9 WHERE number = $1",
+                drift = $6, currency = $7, price = $8, policy = $9, unwinnable = $10 WHERE number = $1",
             params![
                 number,
                 version,
@@ -226,7 +249,8 @@ impl Visit<'_, '_> {
                 Json(drift),
                 settings.pricing.currency,
                 settings.pricing.price,
-                text::detail(&clip(&settings.payout.policy, 64))
+                text::detail(&clip(&settings.payout.policy, 64)),
+                *is_unwinnable
             ],
         )?;
         let sql =

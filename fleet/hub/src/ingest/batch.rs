@@ -13,7 +13,8 @@ struct Batch<'a> {
     epoch: Epoch,
     #[serde(borrow)]
     entries: Vec<&'a RawValue>,
-    checkpoint: Option<Box<Checkpoint>>,
+    #[serde(borrow)]
+    checkpoint: Option<&'a RawValue>,
 }
 
 /// Entries that match their hashes, are of one epoch, and each follow the one before.
@@ -45,7 +46,9 @@ impl Checked {
             entries.push((entry, event));
         }
         let (first, last) = entries.first().zip(entries.last()).ok_or("it has no entries")?;
-        Ok(Self { span: (first.0.seq(), last.0.seq()), entries, checkpoint: batch.checkpoint })
+        // A checkpoint that cannot be read must not keep the entries out. They are then taken as after any other gap.
+        let checkpoint = batch.checkpoint.and_then(|checkpoint| serde_json::from_str(checkpoint.get()).ok());
+        Ok(Self { span: (first.0.seq(), last.0.seq()), entries, checkpoint })
     }
 }
 

@@ -4,19 +4,25 @@
 //! follows. Where it follows none, the hub asks for what is missing; and where that cannot be had, or the batch
 //! branches off, it begins a new strand and records a finding.
 //!
-//! - `batch`: reading one. `strand`: the stored runs.
+//! - `batch`: reading one. `strand`: the stored runs. `counted`: what an entry adds to the sums.
+//! - `copies`: one ledger that arrives under two ids. `recount`: entries that an older hub could not read.
 
 mod batch;
+pub(crate) mod copies;
+mod counted;
+pub(crate) mod recount;
 mod strand;
 
 use std::collections::HashMap;
 
 pub(crate) use batch::Checked;
-use clawfleet_protocol::books::{Books, Totals};
+use clawfleet_protocol::books::Books;
 use clawfleet_protocol::entry::{Entry, EntryHash, Epoch, Position};
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::message::Ack;
-use clawfleet_protocol::money::{Amount, Currency};
+pub(crate) use copies::Starts;
+pub use counted::Counted;
+use counted::{count, is_plausible};
 pub(crate) use strand::Strand;
 
 use crate::cabinets::Sums;
@@ -32,18 +38,6 @@ const MAX_STRANDS: usize = 4096;
 /// checkpoint.
 const MAX_ASKS: u32 = 8;
 
-/// What one new entry added to a cabinet's sums.
-#[derive(Clone, Debug)]
-pub struct Counted<'a> {
-    pub entry: &'a Entry,
-    pub event: &'a Event,
-    pub added: Totals,
-    /// Of the money in `added`.
-    pub currency: Currency,
-    /// The prizes in a million games that its policy aimed at.
-    pub target_ppm: Option<u32>,
-}
-
 /// One cabinet's ledger as the hub holds it.
 #[derive(Debug)]
 pub(crate) struct Ledger<'a> {
@@ -51,6 +45,7 @@ pub(crate) struct Ledger<'a> {
     pub strands: Vec<Strand>,
     /// Some strands' books, read ahead for the whole transaction.
     pub books: &'a HashMap<i64, String>,
+    pub starts: &'a mut Starts,
     pub sums: &'a mut Sums,
     pub rollup: &'a mut Rollup,
     /// The oldest entry that the cabinet's status says it has.
@@ -71,9 +66,11 @@ impl Ledger<'_> {
         let held = self.held(tx, batch)?;
         let is_held = |(entry, _): &&(Entry, _)| held.contains_key(&entry.position().hash);
         let skipped = batch.entries.iter().take_while(is_held).count();
-        let count = batch.entries[skipped..].iter().take_while(|entry| !is_held(entry)).count();
+        let mut count = batch.entries[skipped..].iter().take_while(|entry| !is_held(entry)).count();
         let new = &batch.entries[skipped..skipped + count];
-        if let Some((first, event)) = new.first() {
+        if let Some(copied) = self.held_under_another_id(tx, new)? {
+            count = copied;
+        } else if let Some((first, event)) = new.first() {
             let (strand, books) = match self.place(tx, batch, first, event.as_ref(), &held)? {
                 Ok(placed) => placed,
                 Err(answer) => return Ok(answer),
@@ -99,6 +96,20 @@ impl Ledger<'_> {
         Ok(held)
     }
 
+    /// How many of these entries another cabinet has already sent, if it has sent the first. They are acknowledged, but
+    /// neither stored nor counted again.
+    fn held_under_another_id(&self, tx: &mut Tx, new: &[(Entry, Option<Event>)]) -> Result<Option<usize>> {
+        let Some((first, _)) = new.first() else { return Ok(None) };
+        // Each entry is stored once. So if this cabinet has the one before, only a strand that begins here can have it.
+        let follows_own = self.strands.iter().any(|strand| first.follows(&strand.last));
+        if follows_own && !self.starts.has(first) {
+            return Ok(None);
+        }
+        let Some((_, strand)) = copies::holder(tx, self.cabinet, first.position())? else { return Ok(None) };
+        let theirs = strand.hashes(tx, first.seq(), first.seq() + new.len() as u64 - 1)?;
+        Ok(Some(new.iter().zip(theirs).take_while(|((entry, _), hash)| entry.position().hash == *hash).count()))
+    }
+
     /// The strand that `first` goes on the end of, and the books before it. Otherwise, what to answer instead.
     fn place(
         &mut self,
@@ -119,12 +130,14 @@ impl Ledger<'_> {
             return findings::note(tx, self.cabinet, FindingKind::BadMessage, "strands", &why).map(|()| Err(None));
         }
         let opening = if let Some(Event::Epoch { parent, reason }) = event { Some((*parent, reason)) } else { None };
-        let (card, books) = match (parent, opening) {
+        let wanted = opening.and_then(|(parent, _)| parent).map_or(epoch, |parent| parent.epoch);
+        let before = Position { epoch: wanted, seq: seq - 1, hash: prev };
+        let original = if parent.is_none() && seq > 1 { copies::holder(tx, self.cabinet, before)? } else { None };
+        let (card, books) = match (parent.or(original.as_ref().map(|(_, strand)| *strand)), opening) {
             (Some(parent), _) => (parent.card, parent.books_after(tx, seq - 1)?),
             (None, Some((None, _))) => (epoch, Books::default()),
             (None, _) if seq == 1 => (epoch, Books::default()),
             (None, _) => {
-                let wanted = opening.and_then(|(parent, _)| parent).map_or(epoch, |parent| parent.epoch);
                 let checkpoint = batch.checkpoint.as_ref().filter(|checkpoint| checkpoint.after.seq == seq - 1);
                 let is_gone = *self.asks >= MAX_ASKS && self.oldest.is_some_and(|oldest| oldest >= seq);
                 if checkpoint.is_none() && !is_gone {
@@ -137,7 +150,9 @@ impl Ledger<'_> {
         let subject = format!("{epoch}:{seq}");
         let overlaps =
             |strand: &Strand| strand.last.epoch == epoch && (strand.first_seq..=strand.last.seq).contains(&seq);
-        if self.strands.iter().any(overlaps) {
+        if let Some((other, _)) = &original {
+            copies::note_shared_start(tx, self.cabinet, other, seq - 1)?;
+        } else if self.strands.iter().any(overlaps) {
             let detail = format!(
                 "epoch {epoch} has two different entries {seq}, so its SD card was copied or put back to an old image; \
                  both branches are kept and counted"
@@ -156,6 +171,7 @@ impl Ledger<'_> {
             };
             findings::note(tx, self.cabinet, FindingKind::NewEpoch, &subject, &detail)?;
         }
+        self.starts.add(first);
         Ok(Ok((Strand::begin(tx, self.cabinet, card, first, &books)?, books)))
     }
 
@@ -189,24 +205,24 @@ impl Ledger<'_> {
 
     fn append(&mut self, tx: &mut Tx, strand: Strand, mut books: Books, new: &[(Entry, Option<Event>)]) -> Result<()> {
         let mut counted = Vec::with_capacity(new.len());
+        let mut unread = Vec::new();
         for (entry, event) in new {
             match event.as_ref().map(|event| count(&mut books, entry, event)) {
                 Some(one) if is_plausible(&one.added) => counted.push(one),
-                _ => {
-                    let detail = format!(
-                        "entry {} is stored but not counted: it is absurd, or of a kind that is newer than this hub",
-                        entry.seq()
-                    );
+                Some(_) => {
+                    let detail = format!("entry {} is stored but not counted: its amount is absurd", entry.seq());
                     findings::note(tx, self.cabinet, FindingKind::BadMessage, "entry", &detail)?;
+                }
+                None => {
+                    books.fold(entry);
+                    unread.push(entry.seq());
                 }
             }
             strand.mark(tx, entry.seq(), &books)?;
         }
+        recount::remember(tx, self.cabinet, strand.number, &unread)?;
         for Counted { entry, event, added, currency, .. } in &counted {
-            self.sums.totals = self.sums.totals.plus(added);
-            if !(added.cash + added.cashless).is_zero() {
-                *self.sums.takings.entry(currency.code().to_owned()).or_default() += added.cash + added.cashless;
-            }
+            self.sums.add(added, *currency);
             courier::take_entry(tx, self.cabinet, entry.envelope().epoch, event)?;
             if matches!(event, Event::Restore { id: Some(_), .. }) {
                 findings::close(tx, self.cabinet, FindingKind::NewEpoch, &format!("{}:1", strand.card))?;
@@ -224,22 +240,4 @@ impl Ledger<'_> {
         tx.insert("entries (strand, seq, time_ms, kind, line)", rows.collect(), "")?;
         new.last().map_or(Ok(()), |(last, _)| strand.extend(tx, last.position(), books))
     }
-}
-
-/// Folds one entry into the books.
-fn count<'a>(books: &mut Books, entry: &'a Entry, event: &'a Event) -> Counted<'a> {
-    let before = books.totals;
-    books.apply(event);
-    let currency =
-        if let Event::Money { currency, .. } = event { *currency } else { books.settings().pricing.currency };
-    // What a new card inherits was counted from the old card's own entries.
-    let added = if matches!(event, Event::Restore { .. }) { Totals::default() } else { books.totals.since(&before) };
-    let target_ppm = books.in_force.policy.as_ref().and_then(|policy| policy.terms.target_ppm);
-    Counted { entry, event, added, currency, target_ppm }
-}
-
-/// No cabinet adds this much in one entry, and sums over the fleet must not overflow.
-fn is_plausible(added: &Totals) -> bool {
-    let counts = [added.remote_credits, added.bonus_credits, added.rejected_pulses];
-    [added.cash, added.cashless, added.test].into_iter().chain(counts.map(Amount)).all(|one| one <= Amount::MAX_SETTING)
 }

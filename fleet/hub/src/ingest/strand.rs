@@ -67,8 +67,9 @@ impl Strand {
         if seq.is_multiple_of(MARK_EVERY) { self.store_books(tx, seq, books) } else { Ok(()) }
     }
 
-    fn store_books(&self, tx: &mut Tx, seq: u64, books: &Books) -> Result<()> {
-        let sql = "INSERT INTO marks (strand, seq, books) VALUES ($1, $2, $3)";
+    pub fn store_books(&self, tx: &mut Tx, seq: u64, books: &Books) -> Result<()> {
+        let sql = "INSERT INTO marks (strand, seq, books) VALUES ($1, $2, $3)
+                   ON CONFLICT (strand, seq) DO UPDATE SET books = excluded.books";
         tx.queue(sql, params![self.number, seq, Json(without_commands(books.clone()))])
     }
 
@@ -78,11 +79,16 @@ impl Strand {
     }
 
     pub fn books_after(&self, tx: &mut Tx, seq: u64) -> Result<Books> {
-        let sql = "SELECT seq, books FROM marks WHERE strand = $1 AND seq <= $2 ORDER BY seq DESC LIMIT 1";
-        let (marked, Json(mut books)) =
-            tx.optional(sql, params![self.number, seq])?.unwrap_or((0, Json(Books::default())));
-        self.visit(tx, marked + 1, seq, |entry| entry.event().iter().for_each(|event| books.apply(event)))?;
+        let (marked, mut books) = self.last_mark(tx, seq)?;
+        self.visit(tx, marked + 1, seq, |entry| drop(books.fold(&entry)))?;
         Ok(books)
+    }
+
+    /// The newest stored books that are from after entry `seq` or earlier, and the number of the last entry in them.
+    pub fn last_mark(&self, tx: &mut Tx, seq: u64) -> Result<(u64, Books)> {
+        let sql = "SELECT seq, books FROM marks WHERE strand = $1 AND seq <= $2 ORDER BY seq DESC LIMIT 1";
+        let mark = tx.optional(sql, params![self.number, seq])?;
+        Ok(mark.map_or_else(|| (self.first_seq - 1, Books::default()), |(marked, Json(books))| (marked, books)))
     }
 
     pub fn hashes(&self, tx: &mut Tx, from: u64, to: u64) -> Result<Vec<EntryHash>> {
@@ -90,7 +96,7 @@ impl Strand {
         self.visit(tx, from, to, |entry| hashes.push(entry.position().hash)).map(|()| hashes)
     }
 
-    fn visit(&self, tx: &mut Tx, from: u64, to: u64, mut visit: impl FnMut(Entry)) -> Result<()> {
+    pub fn visit(&self, tx: &mut Tx, from: u64, to: u64, mut visit: impl FnMut(Entry)) -> Result<()> {
         let sql = "SELECT line FROM entries WHERE strand = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq";
         tx.each(sql, params![self.number, from, to], |mut row| {
             let line: String = row.take()?;

@@ -5,6 +5,8 @@ use clawfleet_protocol::entry::Envelope;
 use serde::{Deserialize, Serialize};
 
 use crate::calendar::DAY_MS;
+use crate::db::Tx;
+use crate::{Result, params};
 
 /// 2020-01-01. No cabinet is older, whatever its clock says.
 const EARLIEST_MS: i64 = 1_577_836_800_000;
@@ -35,6 +37,13 @@ pub fn own_time(envelope: &Envelope, now: i64) -> Option<i64> {
 }
 
 impl Boot {
+    /// What the table `boots` knows of it, which may be nothing.
+    pub fn load(tx: &mut Tx, strand: i64, boot: u64) -> Result<Self> {
+        let sql = "SELECT began_ms, is_sure FROM boots WHERE strand = $1 AND boot = $2";
+        let (began_ms, is_sure) = tx.optional(sql, params![strand, boot])?.unwrap_or_default();
+        Ok(Self { began_ms, is_sure, ..Self::default() })
+    }
+
     /// The time at an uptime, if that is known.
     pub fn time_at(&self, uptime_ms: i64, now: i64) -> Option<i64> {
         Some(self.began_ms.saturating_add(uptime_ms)).filter(|time| self.is_sure && is_plausible(*time, now))

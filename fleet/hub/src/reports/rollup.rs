@@ -30,6 +30,18 @@ pub struct Tally {
     pub cash: BTreeMap<String, Cash>,
 }
 
+impl Tally {
+    fn add(&mut self, time_ms: i64, currency: Currency, figures: &Figures) {
+        if is_sale(figures) {
+            self.sale_ms = time_ms;
+        }
+        if figures.cash + figures.test > 0 {
+            let cash = self.cash.entry(currency.code().to_owned()).or_default();
+            (cash.cash, cash.test) = (cash.cash.saturating_add(figures.cash), cash.test.saturating_add(figures.test));
+        }
+    }
+}
+
 /// One entry's figures, and when.
 #[derive(Clone, Copy, Debug)]
 struct Item {
@@ -84,6 +96,36 @@ impl Rollup {
         Ok(())
     }
 
+    /// Takes an entry that was stored earlier, and could not be counted then.
+    pub fn take_recounted(
+        &mut self,
+        tx: &mut Tx,
+        cabinet: i64,
+        strand: i64,
+        tally: &mut Tally,
+        counted: &Counted,
+    ) -> Result<()> {
+        let Some(figures) = Figures::of(counted) else { return Ok(()) };
+        let (envelope, currency) = (counted.entry.envelope(), counted.currency);
+        let (boot, uptime_ms) = (Boot::load(tx, strand, envelope.boot)?, clock::uptime_ms(envelope));
+        let known = clock::own_time(envelope, tx.now).or_else(|| boot.time_at(uptime_ms, tx.now));
+        let time_ms = known.unwrap_or_else(|| boot.guess(envelope, tx.now));
+        tally.add(time_ms.max(tally.sale_ms), currency, &figures);
+        collections::take_recounted(tx, cabinet, time_ms, currency, Cash { cash: figures.cash, test: figures.test })?;
+
+        let history = &*self.histories.entry(cabinet).or_default();
+        // The collections have been corrected above, so only a count of prizes is left to come after this entry.
+        let visits = (i64::MIN, self.visits.get(&cabinet).map_or(0, |(_, counted_ms)| *counted_ms));
+        let (slots, guesses, late) = (&mut self.slots, Vec::new(), BTreeMap::new());
+        let mut pass = Pass { cabinet, history, visits, slots, guesses, late, late_prizes: 0 };
+        let figures = if known.is_some() { figures } else { figures.unsure() };
+        pass.book(
+            Item { seq: envelope.seq, uptime_ms, time_ms, start_ms: history.slot(time_ms), currency, figures },
+            1,
+        );
+        pass.finish(tx)
+    }
+
     pub fn write(self, tx: &mut Tx) -> Result<()> {
         let Some(zones) = self.zones else { return Ok(()) };
         let mut days = Days::default();
@@ -132,14 +174,7 @@ impl Pass<'_> {
             let item = Item { seq: envelope.seq, uptime_ms, time_ms, start_ms, currency, figures };
             self.book(Item { figures: if known.is_some() { figures } else { figures.unsure() }, ..item }, 1);
             self.guesses.extend(may_move.then_some(item));
-            if is_sale(&figures) {
-                tally.sale_ms = time_ms;
-            }
-            if figures.cash + figures.test > 0 {
-                let cash = tally.cash.entry(currency.code().to_owned()).or_default();
-                (cash.cash, cash.test) =
-                    (cash.cash.saturating_add(figures.cash), cash.test.saturating_add(figures.test));
-            }
+            tally.add(time_ms, currency, &figures);
         }
         match counted.event {
             // The key is easily pressed twice.

@@ -128,11 +128,7 @@ impl Dater {
         }
         let boot = match self.0.entry((strand, envelope.boot)) {
             Place::Occupied(known) => known.into_mut(),
-            Place::Vacant(new) => {
-                let sql = "SELECT began_ms, is_sure FROM boots WHERE strand = $1 AND boot = $2";
-                let (began_ms, is_sure) = tx.optional(sql, params![strand, envelope.boot])?.unwrap_or_default();
-                new.insert(Boot { began_ms, is_sure, ..Boot::default() })
-            }
+            Place::Vacant(new) => new.insert(Boot::load(tx, strand, envelope.boot)?),
         };
         let placed = boot.time_at(clock::uptime_ms(envelope), tx.now).map(|time_ms| (time_ms, Timing::Placed));
         Ok(placed.unwrap_or_else(|| (boot.guess(envelope, tx.now), Timing::Unsure)))

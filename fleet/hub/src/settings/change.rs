@@ -233,6 +233,7 @@ impl Operation for RevertChange {
         let note = format!("reverts change {number}{}{note}", if note.is_empty() { "" } else { ": " });
         let changed =
             Proposal { author: &by.name, target: &target, note: &note, edits: &edits }.carry_out(tx, hub, |_| false)?;
+        tx.execute("UPDATE changes SET reverts = $2 WHERE number = $1", params![changed.change, number])?;
         refuse_side_effects(by, &changed.plan).map(|()| changed)
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use clawfleet_protocol::capabilities::Capabilities;
 use clawfleet_protocol::message::{Desired, MAX_INBOUND_BYTES, PluginFile};
 use clawfleet_protocol::schema::excerpt;
-use clawfleet_protocol::settings::{Key, Layer, Layers, Settings, keys};
+use clawfleet_protocol::settings::{Key, Layer, Layers, Settings, is_under, keys};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -53,6 +54,15 @@ impl Config {
         self.0.contains_key(&format!("{PLUGIN}{policy}"))
     }
 
+    /// Takes out the settings and locks that a cabinet does not support, and returns their keys.
+    pub(crate) fn hold_back(&mut self, supported: &Capabilities) -> Vec<String> {
+        let is_supported =
+            |key: &str| key.starts_with(PLUGIN) || supported.has_setting(key.strip_prefix(LOCKED).unwrap_or(key));
+        let held_back: Vec<String> = self.0.keys().filter(|key| !is_supported(key)).cloned().collect();
+        self.0.retain(|key, _| !held_back.contains(key));
+        held_back
+    }
+
     /// What a cabinet is sent.
     pub fn document(&self, version: u64, author: &str) -> Result<Desired> {
         let under =
@@ -87,10 +97,11 @@ impl Config {
         current: &Settings,
     ) -> Result<()> {
         for pattern in unset {
-            check_pattern(pattern)?;
-            self.0.retain(|key, _| {
-                !key.strip_prefix(pattern.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-            });
+            // A key that a newer hub has stored can be unset too.
+            if !self.0.keys().any(|key| is_under(key, pattern)) {
+                check_pattern(pattern)?;
+            }
+            self.0.retain(|key, _| !is_under(key, pattern));
         }
         let mut layer = self.layer()?;
         let mut assignments: Vec<_> = set.iter().collect();

@@ -5,12 +5,14 @@ use std::rc::Rc;
 
 use clawfleet_protocol::message::MAX_VERSION;
 use clawfleet_protocol::topic::Name;
+use serde_json::json;
 
 use super::Config;
 use super::schedule::Timetable;
+use crate::cabinets::capabilities::ByDigest;
 use crate::db::{FromRow, Json, Row, Tx};
 use crate::target::Scope;
-use crate::{Result, params};
+use crate::{Actor, Result, params};
 
 /// For a preview of something that is not in force yet.
 #[derive(Clone, Copy, Debug)]
@@ -32,16 +34,31 @@ pub struct Standing {
     pub reported_version: u64,
     pub rejected_version: Option<u64>,
     pub settings_hash: Option<String>,
-    /// As JSON, as is `config`.
+    /// As JSON, as are `config` and `held_back`.
     pub drift: String,
     pub config: String,
+    held_back: String,
+    /// Their digest.
+    capabilities: String,
 }
 
 impl FromRow for Standing {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (number, id, site, desired_version, reported_version, rejected_version) = FromRow::from_row(row)?;
-        let (settings_hash, drift, config) = FromRow::from_row(row)?;
-        Ok(Self { number, id, site, desired_version, reported_version, rejected_version, settings_hash, drift, config })
+        let (settings_hash, drift, config, held_back, capabilities) = FromRow::from_row(row)?;
+        Ok(Self {
+            number,
+            id,
+            site,
+            desired_version,
+            reported_version,
+            rejected_version,
+            settings_hash,
+            drift,
+            config,
+            held_back,
+            capabilities,
+        })
     }
 }
 
@@ -50,6 +67,9 @@ impl FromRow for Standing {
 pub struct Stacked {
     pub config: Config,
     pub json: String,
+    /// The keys that were left out, because the cabinet's version does not have them.
+    pub held_back: Vec<String>,
+    held_back_json: String,
 }
 
 #[derive(Debug)]
@@ -84,7 +104,7 @@ pub fn load_layers(tx: &mut Tx, scopes: impl IntoIterator<Item = Scope>) -> Resu
 pub fn work_out(tx: &mut Tx, cabinets: &[i64], suppose: Suppose) -> Result<Vec<Draft>> {
     let standings: Vec<Standing> = tx.all(
         "SELECT c.number, c.id, c.site, c.desired_version, c.reported_version, c.rejected_version, c.settings_hash,
-            c.drift, COALESCE(d.config, '{}')
+            c.drift, COALESCE(d.config, '{}'), c.held_back, c.capabilities
          FROM cabinets c JOIN desired d ON d.cabinet = c.number WHERE c.number IN LIST($1) AND c.revoked = 0 ORDER BY c.id",
         params![cabinets.to_vec()],
     )?;
@@ -99,7 +119,9 @@ pub fn work_out(tx: &mut Tx, cabinets: &[i64], suppose: Suppose) -> Result<Vec<D
     )?);
     let timetable = Timetable::load(tx, if let Suppose::Schedule(name) = suppose { Some(name) } else { None })?;
 
-    let mut stacked: HashMap<Vec<*const Config>, Rc<Stacked>> = HashMap::new();
+    let capabilities = ByDigest::load(tx, standings.iter().map(|cabinet| &cabinet.capabilities))?;
+
+    let mut stacked: HashMap<(Vec<*const Config>, String), Rc<Stacked>> = HashMap::new();
     let draft = |cabinet: Standing| {
         let trial = if let Suppose::Rollout(rollout) = &suppose { Some(rollout) } else { trials.get(&cabinet.number) };
         let mut parts: Vec<&Config> = Vec::new();
@@ -107,10 +129,13 @@ pub fn work_out(tx: &mut Tx, cabinets: &[i64], suppose: Suppose) -> Result<Vec<D
             parts.extend(trial.and_then(|trial| layers.get(&(scope, *trial))).or_else(|| layers.get(&(scope, 0))));
             parts.extend(timetable.in_force(scope, cabinet.site));
         }
-        let new = stacked.entry(parts.iter().map(|part| std::ptr::from_ref(*part)).collect()).or_insert_with(|| {
+        let likeness = (parts.iter().map(|part| std::ptr::from_ref(*part)).collect(), cabinet.capabilities.clone());
+        let new = stacked.entry(likeness).or_insert_with(|| {
             let mut config = Config::default();
             parts.iter().for_each(|part| config.overlay(part));
-            Rc::new(Stacked { json: serde_json::json!(config).to_string(), config })
+            let held_back = config.hold_back(capabilities.get(&cabinet.capabilities));
+            let (json, held_back_json) = (json!(config).to_string(), json!(held_back).to_string());
+            Rc::new(Stacked { config, json, held_back, held_back_json })
         });
         Draft { is_news: new.json != cabinet.config, new: new.clone(), cabinet }
     };
@@ -121,6 +146,7 @@ pub fn work_out(tx: &mut Tx, cabinets: &[i64], suppose: Suppose) -> Result<Vec<D
 /// published. Returns the version that each cabinet should now run.
 pub fn issue(tx: &mut Tx, drafts: &[Draft], author: &str) -> Result<Vec<(i64, u64)>> {
     let mut groups: HashMap<(&str, u64), Vec<i64>> = HashMap::new();
+    let mut held_back: HashMap<&str, Vec<i64>> = HashMap::new();
     let mut versions = Vec::with_capacity(drafts.len());
     for Draft { cabinet, new, is_news } in drafts {
         let mut version = cabinet.desired_version;
@@ -128,7 +154,13 @@ pub fn issue(tx: &mut Tx, drafts: &[Draft], author: &str) -> Result<Vec<(i64, u6
             version = version.max(cabinet.reported_version).saturating_add(1).min(MAX_VERSION);
             groups.entry((&new.json, version)).or_default().push(cabinet.number);
         }
+        if new.held_back_json != cabinet.held_back {
+            held_back.entry(&new.held_back_json).or_default().push(cabinet.number);
+        }
         versions.push((cabinet.number, version));
+    }
+    for (keys, cabinets) in held_back {
+        tx.queue("UPDATE cabinets SET held_back = $2 WHERE number IN LIST($1)", params![cabinets, keys])?;
     }
     for ((config, version), cabinets) in groups {
         tx.queue("UPDATE cabinets SET desired_version = $2 WHERE number IN LIST($1)", params![cabinets, version])?;
@@ -142,4 +174,31 @@ pub fn issue(tx: &mut Tx, drafts: &[Draft], author: &str) -> Result<Vec<(i64, u6
 pub fn refresh(tx: &mut Tx, cabinets: &[i64], author: &str) -> Result<Vec<(i64, u64)>> {
     let drafts = work_out(tx, cabinets, Suppose::Nothing)?;
     issue(tx, &drafts, author)
+}
+
+/// Works out the settings again for the cabinets that have been upgraded or rolled back.
+pub fn follow_capabilities(tx: &mut Tx) -> Result<()> {
+    let cabinets: Vec<i64> = tx.all("SELECT cabinet FROM desired WHERE outdated = 1", params![])?;
+    if cabinets.is_empty() {
+        return Ok(());
+    }
+    tx.queue("UPDATE desired SET outdated = 0 WHERE cabinet IN LIST($1)", params![cabinets.clone()])?;
+    let drafts = work_out(tx, &cabinets, Suppose::Nothing)?;
+    reissue(tx, &drafts, Actor::HUB)
+}
+
+/// As [`issue`], for a version that replaces one which the cabinet may never take. The changes and rollouts that wait
+/// for the old version wait for the new one instead.
+pub fn reissue(tx: &mut Tx, drafts: &[Draft], author: &str) -> Result<()> {
+    for (draft, (cabinet, version)) in drafts.iter().zip(issue(tx, drafts, author)?).filter(|(draft, _)| draft.is_news)
+    {
+        let Standing { desired_version, reported_version, rejected_version, .. } = draft.cabinet;
+        if reported_version < desired_version || rejected_version == Some(desired_version) {
+            for table in ["deliveries", "rollout_cabinets"] {
+                let sql = format!("UPDATE {table} SET version = $3 WHERE cabinet = $1 AND version = $2");
+                tx.queue(&sql, params![cabinet, desired_version, version])?;
+            }
+        }
+    }
+    Ok(())
 }

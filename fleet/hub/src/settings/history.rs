@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Difference, one_scope, refusal};
-use crate::db::{FromRow, Row, Tx};
+use super::{Config, Difference, HeldBack, one_scope, refusal};
+use crate::db::{FromRow, Json, Row, Tx};
 use crate::operation::page;
 use crate::target::{Scope, Target};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
@@ -19,15 +19,18 @@ pub struct Change {
     pub author: String,
     pub target: String,
     pub note: String,
+    /// The number of the change that this one reverts.
+    #[serde(default)]
+    pub reverts: Option<i64>,
     /// In the target's own layer; for a tag, in one of its cabinets'.
     pub differences: Vec<Difference>,
 }
 
 impl FromRow for Change {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, time_ms, author, target, note) = FromRow::from_row(row)?;
+        let (number, time_ms, author, target, note, reverts) = FromRow::from_row(row)?;
         let differences = row.json::<Config>()?.differences(&row.json()?);
-        Ok(Self { number, time_ms, author, target, note, differences })
+        Ok(Self { number, time_ms, author, target, note, reverts, differences })
     }
 }
 
@@ -49,7 +52,7 @@ fn select(
         (scopes, _) => scopes,
     };
     tx.all(
-        "SELECT h.number, h.time_ms, h.author, h.target, h.note, l.old, l.new
+        "SELECT h.number, h.time_ms, h.author, h.target, h.note, h.reverts, l.old, l.new
          FROM (SELECT change, MIN(scope) AS scope FROM change_layers
                WHERE ($1 = 1 OR scope IN LIST($2)) AND change >= $3 AND change < $4
                GROUP BY change ORDER BY change DESC LIMIT $5) m
@@ -102,6 +105,9 @@ pub struct Progress {
     pub refused: u64,
     /// The first 100.
     pub refusals: Vec<Refusal>,
+    /// Cabinets whose version lacks some of the change's keys. The counts above tell how far the other keys have got.
+    #[serde(default)]
+    pub held_back: Vec<HeldBack>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -150,6 +156,11 @@ impl Operation for GetChange {
             let sql = format!("SELECT c.id, d.refusal {from} AND d.refusal IS NOT NULL ORDER BY c.id LIMIT $4");
             let refusals = tx.all(&sql, by.seeing(params![self.number, MAX_REFUSALS]))?;
             progress.refusals = refusals.into_iter().map(|(cabinet, reason)| Refusal { cabinet, reason }).collect();
+        }
+        let sql = format!("SELECT c.id, c.held_back {from} AND c.held_back <> '[]' ORDER BY c.id");
+        for (cabinet, Json(mut keys)) in tx.all::<(String, Json<Vec<String>>)>(&sql, by.seeing(params![self.number]))? {
+            keys.retain(|key| change.differences.iter().any(|difference| difference.key == *key));
+            HeldBack::add(&mut progress.held_back, &keys, &cabinet);
         }
         Ok(ChangeDetail { change, progress })
     }

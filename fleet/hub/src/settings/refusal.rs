@@ -46,12 +46,7 @@ fn outbid(tx: &mut Tx) -> Result<()> {
         let author: String = tx.one("SELECT author FROM desired WHERE cabinet = $1", params![cabinet])?;
         let mut drafts = desired::work_out(tx, &[cabinet], Suppose::Nothing)?;
         drafts.iter_mut().for_each(|draft| draft.is_news = true);
-        for (draft, (_, version)) in drafts.iter().zip(desired::issue(tx, &drafts, &author)?) {
-            for table in ["deliveries", "rollout_cabinets"] {
-                let sql = format!("UPDATE {table} SET version = $3 WHERE cabinet = $1 AND version = $2");
-                tx.queue(&sql, params![cabinet, draft.cabinet.desired_version, version])?;
-            }
-        }
+        desired::reissue(tx, &drafts, &author)?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::bytes::Hex;
 use crate::event::Event;
@@ -54,6 +55,15 @@ impl Commands {
             }
             _ => return,
         };
+        self.remember(id, mark);
+    }
+
+    /// Takes note of a command whose action is newer than this program, so that it cannot act again after an upgrade.
+    pub(super) fn note_unknown(&mut self, id: &str, action: &Value) {
+        self.remember(id, digest(action));
+    }
+
+    fn remember(&mut self, id: &str, mark: u64) {
         if self.0.len() >= Self::REMEMBERED {
             self.0.pop_front();
         }
@@ -65,8 +75,12 @@ impl Commands {
 fn mark(action: &Action) -> u64 {
     match action {
         Action::Credit { plays } => *plays,
-        _ => (Hex::digest(serde_json::json!(action).to_string()).to_u64() >> 12) | (1 << 52),
+        _ => digest(&serde_json::json!(action)),
     }
+}
+
+fn digest(action: &Value) -> u64 {
+    (Hex::digest(action.to_string()).to_u64() >> 12) | (1 << 52)
 }
 
 #[cfg(test)]

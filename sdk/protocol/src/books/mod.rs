@@ -9,6 +9,7 @@
 //! - `watch`: the counts behind the alerts and limits on payout.
 //! - `commands`: the commands that have been handled. `keys`: whom the cabinet trusts.
 //! - `inheritance`: what a new SD card takes over.
+//! - `unknown`: keeping what a newer version has written.
 
 mod commands;
 mod credit;
@@ -16,6 +17,7 @@ mod guarantee;
 mod inheritance;
 mod keys;
 mod totals;
+mod unknown;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -28,6 +30,7 @@ pub use inheritance::{HeldState, Inheritance};
 pub use keys::Keys;
 use serde::{Deserialize, Serialize};
 pub use totals::Totals;
+pub use unknown::UnknownFields;
 pub use watch::PayoutWatch;
 
 use crate::bytes::{Hex, PolicyState};
@@ -39,8 +42,11 @@ use crate::settings::Settings;
 use crate::trouble::Trouble;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, remote = "Self")]
 pub struct Books {
+    /// The id of the cabinet that these books belong to. It is empty until a version after 0.1.0 has run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cabinet: String,
     pub in_force: InForce,
     pub standing: Standing,
     pub totals: Totals,
@@ -68,6 +74,11 @@ pub struct Books {
     pub keys: Keys,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_state: Option<HeldState>,
+    /// Wrong PINs since the last right one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wrong_pins: u64,
+    #[serde(skip)]
+    pub unknown: UnknownFields,
 }
 
 /// What the next player is owed.
@@ -142,6 +153,7 @@ impl Books {
 
     pub fn apply(&mut self, event: &Event) {
         self.commands.note(event);
+        self.unknown.forget_replaced(event);
         match event {
             Event::Settings(change) => self.change_settings(&change.in_force),
             Event::Money { amount, class: MoneyClass::Test, .. } => self.totals.test += *amount,
@@ -192,6 +204,8 @@ impl Books {
             }
             Event::Repair { detail } => self.raise(Trouble::LedgerRepaired, detail),
             Event::Cleared { name, .. } => self.clear(*name),
+            Event::Pin { wrong_in_a_row } => self.wrong_pins = *wrong_in_a_row,
+            Event::Boot { cabinet, .. } if !cabinet.is_empty() => self.cabinet.clone_from(cabinet),
             Event::Epoch { .. } | Event::Boot { .. } | Event::Stop | Event::Service { .. } => {}
         }
     }

@@ -21,6 +21,13 @@ pub struct Key {
     pub guarded: bool,
     /// It describes one physical cabinet, so a value set there outlives changes from the fleet.
     pub calibration: bool,
+    /// It protects the hardware, so the fleet and the menu may lower the config file's value but not raise it.
+    pub ceiling: bool,
+}
+
+/// Whether `pattern` is the key `name` or a group that holds it, as `grip` holds `grip.grab_ms`.
+pub fn is_under(name: &str, pattern: &str) -> bool {
+    name.strip_prefix(pattern).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,9 +43,9 @@ impl Key {
         keys().iter().find(|key| key.name == name)
     }
 
-    /// Whether `pattern` is this key's name or that of a group that holds it, as `grip` holds `grip.grab_ms`.
+    /// Whether `pattern` is this key's name or that of a group that holds it.
     pub fn is_under(&self, pattern: &str) -> bool {
-        self.name.strip_prefix(pattern).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        is_under(&self.name, pattern)
     }
 
     /// The allowed values, in words.
@@ -83,6 +90,10 @@ impl Key {
     fn calibration(self) -> Self {
         Self { calibration: true, ..self }
     }
+
+    fn ceiling(self) -> Self {
+        Self { ceiling: true, ..self }
+    }
 }
 
 fn is_bundle(value: &Value) -> bool {
@@ -101,7 +112,7 @@ pub fn keys() -> &'static [Key] {
 }
 
 fn key(name: &str, shape: Shape, help: &'static str) -> Key {
-    Key { name: name.to_owned(), shape, help, guarded: false, calibration: false }
+    Key { name: name.to_owned(), shape, help, guarded: false, calibration: false, ceiling: false }
 }
 
 fn flag(name: &str, help: &'static str) -> Key {
@@ -132,11 +143,14 @@ fn pricing() -> Vec<Key> {
 }
 
 fn money() -> Vec<Key> {
+    const GAP: &str =
+        "The shortest quiet time between two pulses that both count. Below 20, mains hum can count as money.";
     let keys_of = |input| {
         [
             amount(&format!("money.{input}.value"), 1, "What one pulse is worth."),
             whole(&format!("money.{input}.min_ms"), 1, 1000, "The shortest pulse that counts.").guarded(),
             whole(&format!("money.{input}.max_ms"), 1, 1500, "The longest pulse that counts.").guarded(),
+            whole(&format!("money.{input}.gap_ms"), 0, 1000, GAP).guarded(),
         ]
     };
     MoneyInputs::INPUTS.into_iter().flat_map(keys_of).collect()
@@ -145,8 +159,8 @@ fn money() -> Vec<Key> {
 #[rustfmt::skip]
 fn game() -> Vec<Key> {
     vec![
-        whole("game.seconds", 1, 600, "Aiming time; then the claw drops by itself."),
-        flag("game.mid_air_grab", "A second press closes the claw on its way down."),
+        whole("game.seconds", 1, 600, "Aiming time; then the claw drops by itself.").guarded(),
+        flag("game.mid_air_grab", "A second press closes the claw on its way down.").guarded(),
         whole("game.watch_ms", 1000, 10_000, "How long after the claw opens a prize still belongs to the game.").guarded(),
     ]
 }
@@ -157,14 +171,14 @@ fn motion() -> Vec<Key> {
     const TRAVEL: &str = "Where the far limit is not wired: the time from home to the far end, at the set speed.";
     vec![
         whole("motion.timeout_ms", 100, 60_000, "The longest that a motor runs in one direction without reaching its limit."),
-        whole("motion.x_speed", 10, 100, "Left and right, in percent."),
-        whole("motion.y_speed", 10, 100, "Forward and back, in percent."),
-        whole("motion.z_speed", 10, 100, "The hoist, in percent."),
+        whole("motion.x_speed", 10, 100, "Left and right, in percent.").guarded(),
+        whole("motion.y_speed", 10, 100, "Forward and back, in percent.").guarded(),
+        whole("motion.z_speed", 10, 100, "The hoist, in percent.").guarded(),
         whole("motion.soft_start_ms", 0, 1000, "How long a motor takes to reach its speed."),
         whole("motion.reverse_pause_ms", 10, 1000, "How long a motor rests before it turns the other way."),
         whole("motion.gate_ms", 0, 1000, "How long the power gate's relay takes to pull in."),
-        whole("motion.x_travel_ms", 50, 60_000, TRAVEL).calibration(),
-        whole("motion.y_travel_ms", 50, 60_000, TRAVEL).calibration(),
+        whole("motion.x_travel_ms", 50, 60_000, TRAVEL).calibration().guarded(),
+        whole("motion.y_travel_ms", 50, 60_000, TRAVEL).calibration().guarded(),
         whole("motion.cord_ms", 50, 60_000, "The cord's length, as the longest drop at the set speed. Needed where `limit_bottom` is not wired.").calibration().guarded(),
         flag("motion.x_reversed", REVERSED).calibration(),
         flag("motion.y_reversed", REVERSED).calibration(),
@@ -185,9 +199,9 @@ fn grip() -> Vec<Key> {
         whole("grip.grab_ms", 10, 2000, "How long the claw closes before it lifts.").guarded(),
         key("grip.fallback", Shape::Simple(holds), "The grip of a game for which the policy gave no usable answer.").guarded(),
         volts("grip.supply_volts", 15.0, 60.0, "The coil's supply, measured under load. No grip may be above it.").calibration(),
-        whole("grip.max_on_ms", 100, 120_000, "The longest that the coil stays on; beyond it is a fault."),
-        whole("grip.heat_budget_s", 1, 3600, "The heat that the coil may hold, in seconds at 48 V. A game waits until the worst case fits."),
-        whole("grip.cooling_percent", 1, 100, "The share of the time that the coil could be at 48 V for ever."),
+        whole("grip.max_on_ms", 100, 120_000, "The longest that the coil stays on; beyond it is a fault.").ceiling(),
+        whole("grip.heat_budget_s", 1, 3600, "The heat that the coil may hold, in seconds at 48 V. A game waits until the worst case fits.").ceiling(),
+        whole("grip.cooling_percent", 1, 100, "The share of the time that the coil could be at 48 V for ever.").ceiling(),
     ]
 }
 
@@ -198,6 +212,7 @@ fn payout() -> Vec<Key> {
         amount("guarantee.amount", 0, "The paid game that brings the total since the last prize to this amount is strong, and so are the free games that follow until a prize drops. 0 is off."),
         whole("guarantee.max_free_games", 1, 1000, "After this many free strong games with no prize seen, or strong games that the eye could not see, the cabinet calls an attendant.").guarded(),
         amount("prize.value", 1, "The most valuable prize in the cabinet. Needed only where the rule profile limits it."),
+        whole("prize.max_ms", 100, 10_000, "The longest that a prize may block the prize sensor. Anything slower is taken for a hand, or for something that is stuck.").guarded(),
         whole("prize.max_per_hour", 0, 1000, "More prizes than this within an hour take the cabinet out of service. 0 is off.").guarded(),
         whole("prize.miss_alert", 0, 1000, "This many strong games in a row with no prize raise an alert. 0 is off.").guarded(),
         whole("prize.miss_limit", 0, 1000, "This many strong games in a row with no prize call an attendant, even if they were paid for. 0 is off.").guarded(),

@@ -1,28 +1,56 @@
 //! Sparse sets of keys, and how they stack into [`Settings`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use clawfleet_plugin::schema::excerpt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Key, Settings, SettingsError, keys};
+use super::{Key, Settings, SettingsError, is_under, keys};
 use crate::bytes::Sha256Sum;
 use crate::is_default;
 
 const PAYOUT: &str = "payout";
+/// The most that the names and values of a layer's unknown keys may take. With this, every entry stays in its bound.
+const MAX_UNKNOWN_BYTES: usize = 8 * 1024;
+/// No version has a key with a longer name.
+const MAX_NAME_BYTES: usize = 128;
+/// The most that the fleet's locks may take.
+const MAX_LOCK_BYTES: usize = 4 * 1024;
 
-/// Some keys and their values, by dotted name.
+/// What to do with a key that this version does not know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum UnknownKeys {
+    /// A person typed it, so it is a mistake.
+    Refuse,
+    /// A program sent it, and that program may be newer.
+    Keep,
+}
+
+/// Some keys and their values, by dotted name. Keys of a newer version are kept, and have no effect.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Layer(BTreeMap<String, Value>);
 
 impl Layer {
-    /// Reads nested tables, dotted keys or a mix of both, and checks each value on its own.
+    /// Reads nested tables, dotted keys or a mix of both, and checks each value on its own. An unknown key is an error.
     pub fn from_json(document: &Value) -> Result<Self, SettingsError> {
+        Self::read(document, UnknownKeys::Refuse)
+    }
+
+    /// As [`from_json`](Self::from_json), for a document from a program that may be newer. Unknown keys are kept.
+    pub fn from_any_version(document: &Value) -> Result<Self, SettingsError> {
+        Self::read(document, UnknownKeys::Keep)
+    }
+
+    fn read(document: &Value, unknown: UnknownKeys) -> Result<Self, SettingsError> {
         let mut layer = Self::default();
-        if let Some(name) = layer.merge("", document)? {
+        if let Some(name) = layer.merge("", document, unknown)? {
             return Err(SettingsError::new(&name, format!("{name} is given twice")));
+        }
+        if serde_json::json!(BTreeMap::from_iter(layer.unknown())).to_string().len() > MAX_UNKNOWN_BYTES {
+            let message = format!("the keys that this version does not know take over {MAX_UNKNOWN_BYTES} bytes");
+            return Err(SettingsError::new("", message));
         }
         layer.check()?;
         Ok(layer)
@@ -39,7 +67,7 @@ impl Layer {
                 *payout = Value::Object(Map::new());
             }
         }
-        changed.merge(name, value)?;
+        changed.merge(name, value, UnknownKeys::Refuse)?;
         changed.check()?;
         *self = changed;
         Ok(())
@@ -58,15 +86,24 @@ impl Layer {
         self.0.extend(taken.map(|(name, value)| (name.clone(), value.clone())));
     }
 
+    /// Takes over all of `other`'s keys, known or not.
+    pub fn extend(&mut self, other: &Self) {
+        self.0.extend(other.0.clone());
+    }
+
     /// Removes a key, or a whole group, and returns whether this layer had any of it.
     pub fn unset(&mut self, pattern: &str) -> bool {
         let before = self.0.len();
-        self.0.retain(|name, _| !Key::find(name).is_some_and(|key| key.is_under(pattern)));
+        self.0.retain(|name, _| !is_under(name, pattern));
         self.0.len() < before
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.0.get(name)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
@@ -76,6 +113,11 @@ impl Layer {
     /// The known keys that this layer sets.
     pub fn keys(&self) -> impl Iterator<Item = &'static Key> {
         self.0.keys().filter_map(|name| Key::find(name))
+    }
+
+    /// The keys that this version does not know, and their values.
+    pub fn unknown(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.iter().filter(|(name, _)| Key::find(name).is_none())
     }
 
     /// The keys in which `settings` differ from `base`.
@@ -90,7 +132,7 @@ impl Layer {
     }
 
     /// Returns a key whose value it replaced, if there was one.
-    fn merge(&mut self, name: &str, value: &Value) -> Result<Option<String>, SettingsError> {
+    fn merge(&mut self, name: &str, value: &Value, unknown: UnknownKeys) -> Result<Option<String>, SettingsError> {
         let replaced = if Key::find(name).is_some() {
             self.0.insert(name.to_owned(), value.clone())
         } else if let Some(parameter) = name.strip_prefix("payout.") {
@@ -99,14 +141,23 @@ impl Layer {
                 _ => return Err(SettingsError::new(PAYOUT, "payout must be a table")),
             }
         } else if name.is_empty() || keys().iter().any(|key| key.is_under(name)) {
-            return self.merge_group(name, value);
-        } else {
+            return self.merge_group(name, value, unknown);
+        } else if unknown == UnknownKeys::Refuse || name.len() > MAX_NAME_BYTES {
             return Err(unknown_key(name));
+        } else if value.is_object() {
+            return self.merge_group(name, value, unknown);
+        } else {
+            self.0.insert(name.to_owned(), value.clone())
         };
         Ok(replaced.map(|_| excerpt(name)))
     }
 
-    fn merge_group(&mut self, name: &str, value: &Value) -> Result<Option<String>, SettingsError> {
+    fn merge_group(
+        &mut self,
+        name: &str,
+        value: &Value,
+        unknown: UnknownKeys,
+    ) -> Result<Option<String>, SettingsError> {
         let what = if name.is_empty() { "settings" } else { name };
         let table = value.as_object().ok_or_else(|| {
             SettingsError::new(name, format!("{what} is {}, but must be a table", excerpt(&value.to_string())))
@@ -114,18 +165,20 @@ impl Layer {
         table.iter().try_fold(None, |replaced, (child, value)| {
             let merged = match (name, child.as_str()) {
                 ("", "") => Err(unknown_key("")),
-                ("", _) => self.merge(child, value),
-                _ => self.merge(&format!("{name}.{child}"), value),
+                ("", _) => self.merge(child, value, unknown),
+                _ => self.merge(&format!("{name}.{child}"), value, unknown),
             };
             Ok(replaced.or(merged?))
         })
     }
 
+    fn known(&self) -> impl Iterator<Item = (&'static Key, &Value)> {
+        self.iter().filter_map(|(name, value)| Some((Key::find(name)?, value)))
+    }
+
     fn check(&self) -> Result<(), SettingsError> {
-        self.iter().try_for_each(|(name, value)| {
-            let key = Key::find(name).ok_or_else(|| unknown_key(name))?;
-            key.check(value).map_err(|message| SettingsError::new(name, message))
-        })
+        self.known()
+            .try_for_each(|(key, value)| key.check(value).map_err(|message| SettingsError::new(&key.name, message)))
     }
 }
 
@@ -171,8 +224,8 @@ impl Layers {
         let mut document = Value::Object(Map::new());
         for layer in [&self.file, &self.fleet, &self.menu, &self.calibration] {
             layer.check()?;
-            for (name, value) in layer.iter() {
-                *name.split('.').fold(&mut document, |table, part| &mut table[part]) = value.clone();
+            for (key, value) in layer.known() {
+                *key.name.split('.').fold(&mut document, |table, part| &mut table[part]) = value.clone();
             }
         }
         let settings = Settings::deserialize(&document).map_err(|error| SettingsError::new("", error.to_string()))?;
@@ -187,6 +240,22 @@ impl Layers {
         }
         let unknown = patterns.iter().find(|pattern| !keys().iter().any(|key| key.is_under(pattern)));
         unknown.map_or(Ok(()), |pattern| Err(unknown_key(pattern)))
+    }
+
+    /// Checks the size of the fleet's locks. They may name keys of a newer version.
+    pub fn check_locks(locked: &[String]) -> Result<(), SettingsError> {
+        if serde_json::json!(locked).to_string().len() > MAX_LOCK_BYTES {
+            return Err(SettingsError::new("locked", format!("locked takes over {MAX_LOCK_BYTES} bytes")));
+        }
+        Ok(())
+    }
+
+    /// The stored keys that this version does not know, and such locks as `locked.KEY`.
+    pub fn unknown_names(&self) -> Vec<String> {
+        let layers = [&self.fleet, &self.menu, &self.calibration];
+        let keys_set = layers.into_iter().flat_map(Layer::unknown).map(|(name, _)| name.to_owned());
+        let locks = self.locked.iter().filter(|pattern| !keys().iter().any(|key| key.is_under(pattern)));
+        BTreeSet::from_iter(keys_set.chain(locks.map(|pattern| format!("locked.{pattern}")))).into_iter().collect()
     }
 
     pub fn is_locked(&self, key: &Key) -> bool {
@@ -253,6 +322,23 @@ mod tests {
         assert_eq!(menu, layer(json!({"payout": {"policy": "feedback", "games": 9, "wins": 2}})));
         menu.set("payout.policy", &json!("skill"), &current).unwrap();
         assert_eq!(menu, layer(json!({"payout": {"policy": "skill"}})));
+    }
+
+    #[test]
+    fn keys_of_a_newer_version_are_kept_have_no_effect_and_can_be_unset() {
+        let document = json!({"pricing": {"price": 7, "price.late": 9, "tax": 5}, "sound": {"mix": {"volume": 3}}});
+        let fleet = Layer::from_any_version(&document).unwrap();
+        let mut layers = Layers { fleet, locked: vec!["sound".to_owned(), "grip".to_owned()], ..Layers::default() };
+        assert_eq!(layers.resolve().unwrap().pricing.price, Amount(7));
+        assert_eq!(layers.unknown_names(), ["locked.sound", "pricing.price.late", "pricing.tax", "sound.mix.volume"]);
+        layers.fleet.set("game.seconds", &json!(5), &Settings::default()).unwrap();
+        assert!(layers.fleet.unset("sound") && layers.fleet.unset("pricing"));
+        assert_eq!(layers.fleet, layer(json!({"game.seconds": 5})));
+
+        let refusal = |document| Layer::from_any_version(&document).unwrap_err().message;
+        assert!(refusal(json!({"tune": "x".repeat(9000)})).contains("take over 8192 bytes"));
+        assert!(refusal(json!({"x".repeat(200): {"a": 1}})).starts_with("there is no setting"));
+        assert!(Layer::from_any_version(&json!({"sound": 1, "game.seconds": 0})).is_err());
     }
 
     #[test]

@@ -3,15 +3,16 @@
 //! - here: the typed values, and their defaults.
 //! - `keys`: each key's range and meaning.
 //! - `layer`: sparse sets of keys, and how they stack.
-//! - `check`: what must hold between keys.
+//! - `check`: what must hold between keys. `ceiling`: the keys that only the config file may raise.
 
+mod ceiling;
 mod check;
 mod keys;
 mod layer;
 
 use clawfleet_plugin::grip::{Grip, Volts};
 use clawfleet_plugin::hardware::Input;
-pub use keys::{Key, Shape, keys};
+pub use keys::{Key, Shape, is_under, keys};
 pub use layer::{Layer, Layers};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -63,6 +64,19 @@ impl Settings {
     /// The value of a dotted key, or `None` if it is unset or unknown.
     pub fn get(&self, key: &str) -> Option<Value> {
         self.to_json().pointer(&format!("/{}", key.replace('.', "/"))).cloned()
+    }
+
+    /// Takes the values that only a newer version can read out of stored settings, so that their defaults stand in.
+    pub(crate) fn remove_unreadable(stored: &mut Value) {
+        for key in keys() {
+            let mut parts = key.name.split('.');
+            let Some(name) = parts.next_back() else { continue };
+            if let Some(Value::Object(group)) = parts.try_fold(&mut *stored, |table, part| table.get_mut(part))
+                && group.get(name).is_some_and(|value| key.check(value).is_err())
+            {
+                group.remove(name);
+            }
+        }
     }
 }
 
@@ -125,11 +139,12 @@ pub struct MoneyInput {
     pub value: Amount,
     pub min_ms: u64,
     pub max_ms: u64,
+    pub gap_ms: u64,
 }
 
 impl Default for MoneyInput {
     fn default() -> Self {
-        Self { value: Amount(100), min_ms: 5, max_ms: 300 }
+        Self { value: Amount(100), min_ms: 5, max_ms: 300, gap_ms: 25 }
     }
 }
 
@@ -341,6 +356,7 @@ impl Default for GuaranteeSettings {
 pub struct PrizeSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<Amount>,
+    pub max_ms: u64,
     pub max_per_hour: u64,
     pub miss_alert: u64,
     pub miss_limit: u64,
@@ -349,7 +365,7 @@ pub struct PrizeSettings {
 
 impl Default for PrizeSettings {
     fn default() -> Self {
-        Self { value: None, max_per_hour: 0, miss_alert: 10, miss_limit: 0, drift_alert: 8 }
+        Self { value: None, max_ms: 2000, max_per_hour: 0, miss_alert: 10, miss_limit: 0, drift_alert: 8 }
     }
 }
 

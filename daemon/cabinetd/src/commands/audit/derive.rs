@@ -47,6 +47,11 @@ impl Auditor {
             return differs("a game starts, but the one before it never ended");
         }
         let decision = match (start.draw, self.books.in_force.policy.clone()) {
+            _ if start.basis == Basis::Unknown => {
+                return Err(Finding::NotDerived(
+                    "a newer version decided its grip; audit with that version".to_owned(),
+                ));
+            }
             _ if start.basis == Basis::Test => Decision::Test(if start.strong { Hold::Strong } else { Hold::Weak }),
             (Some(draw), Some(policy)) => self.decide(policy.id, draw)?,
             (Some(_), None) => return differs("it has a seed, but no policy was in force"),

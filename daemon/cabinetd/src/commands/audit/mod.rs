@@ -31,6 +31,8 @@ struct Report {
     booked_prizes: u64,
     /// Times that somebody set the credit, the guarantee or the policy's state.
     resets_and_restores: u64,
+    /// Entries that only a newer version can read.
+    unknown_entries: u64,
     differences: u64,
     not_derived: u64,
     /// Places where the ledger is damaged, or has lost entries.
@@ -72,13 +74,16 @@ fn audit(config: &Config) -> Result<Report> {
     let progress = ProgressBar::new(reader.newest_known().saturating_sub(reader.oldest()));
     for item in reader.entries(reader.oldest()) {
         progress.inc(1);
-        let event = item.map_err(|flaw| flaw.to_string()).and_then(|entry| {
-            report.last_seq = entry.seq();
-            entry.event().map_err(|error| error.to_string())
-        });
-        match event {
-            Ok(event) => report.note(&event, auditor.take(&event)),
-            Err(flaw) => report.flaw(&flaw),
+        match item {
+            Ok(entry) => {
+                report.last_seq = entry.seq();
+                match entry.event() {
+                    Ok(event) => report.note(&event, auditor.take(&event)),
+                    // If it bears on a game, that game's own entries then differ.
+                    Err(_) => report.unknown_entries += 1,
+                }
+            }
+            Err(flaw) => report.flaw(&flaw.to_string()),
         }
     }
     progress.finish_and_clear();
@@ -153,6 +158,9 @@ impl Report {
         }
         writeln!(out, "booked prizes   {}", self.booked_prizes)?;
         writeln!(out, "resets          {}", self.resets_and_restores)?;
+        if self.unknown_entries > 0 {
+            writeln!(out, "not read        {} entries from a newer version", self.unknown_entries)?;
+        }
         for PolicyGames { id, games } in &self.policies {
             writeln!(out, "policy          {}, sha256 {}, games: {games}", clip(&id.to_string(), 80), id.hash)?;
         }
@@ -174,5 +182,6 @@ fn basis_name(basis: Basis) -> &'static str {
         Basis::Fallback => "fallback",
         Basis::Fixed => "fixed",
         Basis::Test => "test",
+        Basis::Unknown => "unknown",
     }
 }

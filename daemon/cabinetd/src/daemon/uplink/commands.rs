@@ -2,6 +2,7 @@
 
 use clawfleet_core::{Done, Request};
 use clawfleet_protocol::message::{Action, Command, CommandResult, MAX_FLIGHT_BYTES};
+use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::topic::Channel;
 use tokio::sync::mpsc;
 
@@ -16,9 +17,9 @@ impl Link<'_> {
         loop {
             let Order { id, is_cancel, command } = orders.recv().await.ok_or(CLOSED)?;
             let is_restart = command.as_ref().is_ok_and(|command| command.action == Action::Restart);
-            let outcome = async { self.carry_out(command?).await }.await.unwrap_or_else(|reason| {
-                self.refuse("a command", &reason);
-                CommandResult { reason, ..CommandResult::default() }
+            let outcome = async { self.carry_out(command?).await }.await.unwrap_or_else(|refusal| {
+                self.refuse("a command", &refusal.reason);
+                CommandResult::refused(refusal)
             });
             let result = CommandResult { id, cancel: is_cancel, ..outcome };
             self.publish(Channel::CommandResult, &result).await?;
@@ -30,10 +31,11 @@ impl Link<'_> {
         }
     }
 
-    async fn carry_out(&self, command: Command) -> Result<CommandResult, String> {
+    async fn carry_out(&self, command: Command) -> Result<CommandResult, Refusal> {
         let current = self.board.ledger.progress.borrow().span.map(|span| span.epoch);
         if let Some(named) = command.epoch.filter(|named| Some(*named) != current) {
-            return Err(format!("it is for epoch {named}, which is not the ledger's current one"));
+            let reason = format!("it is for epoch {named}, which is not the ledger's current one");
+            return Err(Refusal::new(RefusalCode::WrongEpoch, reason));
         }
         if command.action == Action::Restart {
             let config = self.board.config.path().to_owned();

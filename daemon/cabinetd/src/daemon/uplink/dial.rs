@@ -21,8 +21,14 @@ const MAX_OUTBOUND: u16 = 16;
 
 /// It connects when its event loop is first polled.
 pub fn client(id: &Name, fleet: &Fleet, credentials: &Credentials, link: Hex<8>) -> (AsyncClient, EventLoop) {
-    let offline =
-        serde_json::json!(Presence { online: false, link, software: String::new(), keys: Vec::new(), ledger: None });
+    let offline = serde_json::json!(Presence {
+        online: false,
+        link,
+        software: String::new(),
+        supports: None,
+        keys: Vec::new(),
+        ledger: None
+    });
     let will = LastWill::new(Channel::Status.topic(&fleet.name, id), offline.to_string(), QoS::AtLeastOnce, true, None);
     let mut network = NetworkOptions::new();
     network.set_tcp_nodelay(true);

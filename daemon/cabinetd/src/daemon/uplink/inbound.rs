@@ -1,10 +1,11 @@
 //! Reading what the fleet sends. Whatever the bytes, the result is a message or a reason.
 
-use clawfleet_plugin::schema::clip;
+use clawfleet_plugin::schema::{clip, excerpt};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::message::{
     Ack, Action, CHUNK_BYTES, Command, Desired, MAX_INBOUND_BYTES, MAX_TEXT_CHARS, PluginChunk,
 };
+use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::settings::Layer;
 use clawfleet_protocol::signature::{Distrust, Trust};
 use serde::Deserialize;
@@ -12,6 +13,8 @@ use serde::de::DeserializeOwned;
 
 use super::unique::UniqueKeys;
 
+/// Further unknown fields of a settings document are not reported.
+const MAX_UNKNOWN_FIELDS: usize = 16;
 const MAX_REASON_CHARS: usize = 400;
 /// A full chunk in base64, and its other fields.
 const MAX_CHUNK_MESSAGE_BYTES: usize = CHUNK_BYTES / 3 * 4 + 1024;
@@ -22,7 +25,9 @@ pub struct Document {
     /// By which its sender will know the answer, if that much could be read.
     pub version: Option<u64>,
     /// What it says, and its settings as a layer. It is to be believed only if there is no `distrust`.
-    pub content: Result<(Desired, Layer), String>,
+    pub content: Result<(Desired, Layer), Refusal>,
+    /// Its fields that this version does not know. Unknown settings are kept in the layer instead.
+    pub unknown_fields: Vec<String>,
     pub distrust: Option<Distrust>,
     /// A trusted key signed it, so it was not let in by `accept_unsigned` alone.
     pub is_signed: bool,
@@ -33,7 +38,7 @@ pub struct Document {
 pub struct Order {
     pub id: Option<String>,
     pub is_cancel: bool,
-    pub command: Result<Command, String>,
+    pub command: Result<Command, Refusal>,
 }
 
 /// Reads the payloads of one topic, on one connection.
@@ -52,11 +57,19 @@ impl Reader<'_> {
         }
         let (message, verdict) = self.trust.open(self.topic, None, payload);
         let content = parse(message, MAX_INBOUND_BYTES).and_then(|desired: Desired| {
-            let layer = Layer::from_json(&desired.settings).map_err(|error| error.message)?;
+            let layer = Layer::from_any_version(&desired.settings).map_err(|error| error.message)?;
             desired.check_plugins()?;
             Ok((Desired { author: fleet_author(&desired.author), ..desired }, layer))
         });
+        let mut unknown_fields = Vec::new();
+        if content.is_ok() {
+            let json = &mut serde_json::Deserializer::from_slice(message);
+            let _: Result<Desired, _> =
+                serde_ignored::deserialize(json, |path| unknown_fields.push(excerpt(&path.to_string())));
+            unknown_fields.truncate(MAX_UNKNOWN_FIELDS);
+        }
         Document {
+            unknown_fields,
             version: serde_json::from_slice(message).ok().map(|Versioned { version }| version),
             content,
             distrust: verdict.err(),
@@ -74,9 +87,9 @@ impl Reader<'_> {
         let (message, command) = self.open(payload, MAX_INBOUND_BYTES);
         let command = command.and_then(|command: Command| {
             if matches!(command.action, Action::Trust { .. }) && !self.is_signed(payload, Some(self.link)) {
-                return Err(
-                    "only a key that the cabinet trusts now can give it others, and none signed this".to_owned()
-                );
+                return Err("only a key that the cabinet trusts now can give it others, and none signed this"
+                    .to_owned()
+                    .into());
             }
             Ok(Command { author: fleet_author(&command.author), ..command })
         });
@@ -85,11 +98,11 @@ impl Reader<'_> {
     }
 
     pub fn ack(&self, payload: &[u8]) -> Result<Ack, String> {
-        self.open(payload, MAX_INBOUND_BYTES).1
+        self.open(payload, MAX_INBOUND_BYTES).1.map_err(|refusal| refusal.reason)
     }
 
     pub fn chunk(&self, payload: &[u8]) -> Result<PluginChunk, String> {
-        self.strict().open(payload, MAX_CHUNK_MESSAGE_BYTES).1
+        self.strict().open(payload, MAX_CHUNK_MESSAGE_BYTES).1.map_err(|refusal| refusal.reason)
     }
 
     fn strict(&self) -> Self {
@@ -102,23 +115,25 @@ impl Reader<'_> {
     }
 
     /// The message without its signature, and what it says if it is to be believed on this link.
-    fn open<'a, T: DeserializeOwned>(&self, payload: &'a [u8], max_bytes: usize) -> (&'a [u8], Result<T, String>) {
+    fn open<'a, T: DeserializeOwned>(&self, payload: &'a [u8], max_bytes: usize) -> (&'a [u8], Result<T, Refusal>) {
         let (message, verdict) = self.trust.open(self.topic, Some(self.link), payload);
-        (message, verdict.map_err(|distrust| distrust.to_string()).and_then(|()| parse(message, max_bytes)))
+        (message, verdict.map_err(Refusal::from).and_then(|()| parse(message, max_bytes)))
     }
 }
 
-fn parse<T: DeserializeOwned>(payload: &[u8], max_bytes: usize) -> Result<T, String> {
+fn parse<T: DeserializeOwned>(payload: &[u8], max_bytes: usize) -> Result<T, Refusal> {
+    let malformed = |reason: &str| Refusal::new(RefusalCode::Malformed, clip(reason, MAX_REASON_CHARS));
     if payload.len() > max_bytes {
-        return Err(format!("the message is too large: it has {} bytes, and {max_bytes} is the most", payload.len()));
+        let bytes = payload.len();
+        return Err(malformed(&format!("the message is too large: it has {bytes} bytes, and {max_bytes} is the most")));
     }
     // serde would also take the fields as a list.
     if payload.trim_ascii_start().first() != Some(&b'{') {
-        return Err("the message is malformed: it is not a JSON object".to_owned());
+        return Err(malformed("the message is malformed: it is not a JSON object"));
     }
     serde_json::from_slice(payload)
         .and_then(|UniqueKeys| serde_json::from_slice(payload))
-        .map_err(|error| clip(&format!("the message is malformed: {error}"), MAX_REASON_CHARS))
+        .map_err(|error| malformed(&format!("the message is malformed: {error}")))
 }
 
 /// The prefix keeps a sender from passing for somebody at the cabinet.
@@ -142,7 +157,7 @@ mod tests {
             ("", None, "not a JSON object"),
             (r#"{"version": 3"#, None, "EOF"),
             (r#"{"version": -1, "settings": {}}"#, None, "-1"),
-            (r#"{"version": 4, "setings": {}}"#, Some(4), "unknown field `setings`"),
+            (r#"{"version": 4, "setings": {}}"#, Some(4), "missing field `settings`"),
             (r#"{"version": 5, "settings": {"game": {"seconds": 0}}}"#, Some(5), "game.seconds is 0"),
             (
                 r#"{"version": 6, "settings": {"game": {"seconds": 5, "seconds": 9}}}"#,
@@ -163,7 +178,7 @@ mod tests {
             let reader = Reader { trust: Trust { keys: &[], accept_unsigned: true }, topic: "", link: Hex::ZERO };
             let message = reader.desired(payload.as_bytes());
             assert_eq!(message.version, version, "{reason}");
-            assert!(message.content.as_ref().unwrap_err().contains(reason), "{message:?}");
+            assert!(message.content.as_ref().unwrap_err().reason.contains(reason), "{message:?}");
         }
     }
 }

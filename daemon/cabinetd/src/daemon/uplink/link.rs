@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clawfleet_protocol::bytes::Hex;
+use clawfleet_protocol::capabilities::Capabilities;
 use clawfleet_protocol::message::{LedgerSpan, PluginChunk, Presence, Telemetry};
 use clawfleet_protocol::signature::{PublicKey, Trust};
 use clawfleet_protocol::topic::Channel;
@@ -232,10 +233,10 @@ impl Link<'_> {
         let (mut progress, mut rotation) = (self.board.ledger.progress.clone(), self.board.ledger.keys.clone());
         loop {
             let (ledger, keys) = (progress.borrow_and_update().span, self.trusted_keys());
-            let software = crate::VERSION.to_owned();
+            let (software, supports) = (crate::VERSION.to_owned(), Some(Capabilities::current()));
             self.publish(
                 Channel::Status,
-                &Presence { online: true, link: self.token, software, keys: keys.clone(), ledger },
+                &Presence { online: true, link: self.token, software, supports, keys: keys.clone(), ledger },
             )
             .await?;
             let start = |span: Option<LedgerSpan>| span.map(|span| (span.epoch, span.oldest));

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use clawfleet_core::{Done, Request};
 use clawfleet_protocol::event::PolicyId;
 use clawfleet_protocol::message::{Desired, PluginFile, Rejection, Reported};
+use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::settings::{Layer, Layers, Payout};
 use clawfleet_protocol::signature::Distrust;
 use clawfleet_protocol::topic::Channel;
@@ -22,6 +23,8 @@ use super::link::{CLOSED, Ended, Link};
 pub struct Refusals {
     /// The last document that was refused, until one is accepted.
     reported: Option<Rejection>,
+    /// The fields of the last accepted document that this version does not know.
+    unknown_fields: Vec<String>,
     /// The last one whose plugin was at fault, and why. It comes again on every link, and is not fetched again.
     unfit: Option<(Arc<Document>, String)>,
 }
@@ -34,18 +37,6 @@ pub enum Unfetched {
     Unfit(String),
     /// The cause may pass.
     Failed(String),
-}
-
-/// Why a document was refused.
-struct Refusal {
-    reason: String,
-    is_stale: bool,
-}
-
-impl From<String> for Refusal {
-    fn from(reason: String) -> Self {
-        Self { reason, is_stale: false }
-    }
 }
 
 /// A document whose plugin is on its way. It ends in whether the file was missing.
@@ -64,6 +55,7 @@ impl Link<'_> {
         let (mut sent, mut fetching) = (None, None::<Fetching<'_>>);
         loop {
             let mut reported = Reported::new(&in_force.borrow_and_update(), refusals.borrow().reported.clone());
+            reported.ignored.extend_from_slice(&refusals.borrow().unknown_fields);
             if reported.plugin.as_ref().is_some_and(|plugin| !is_bundled(plugin)) {
                 reported.fields = self.board.fields().await;
             }
@@ -102,11 +94,11 @@ impl Link<'_> {
                 // Each refusal is reported, even one that is like the last.
                 sent = None;
             }
-            refusals.borrow_mut().reported = verdict.err().map(|Refusal { reason, is_stale }| Rejection {
-                version: document.version,
-                reason,
-                stale: Some(is_stale),
-            });
+            let mut refusals = refusals.borrow_mut();
+            if verdict.is_ok() {
+                refusals.unknown_fields.clone_from(&document.unknown_fields);
+            }
+            refusals.reported = verdict.err().map(|refusal| Rejection::new(document.version, refusal));
         }
     }
 
@@ -120,8 +112,8 @@ impl Link<'_> {
         let (desired, layer) = match (document.distrust, &document.content) {
             // After a change of keys the broker still holds what the old key signed, and that asks for nothing new.
             (Some(Distrust::BadSignature), Ok((desired, layer))) if self.is_in_force(desired, layer) => return None,
-            (Some(distrust), _) => return Some(Err(distrust.to_string().into())),
-            (None, Err(reason)) => return Some(Err(reason.clone().into())),
+            (Some(distrust), _) => return Some(Err(distrust.into())),
+            (None, Err(refusal)) => return Some(Err(refusal.clone())),
             (None, Ok(content)) => content,
         };
         match fetching.as_ref().map(|fetching| &fetching.document) {
@@ -129,7 +121,7 @@ impl Link<'_> {
             Some(awaited) if awaited.version >= document.version => {
                 let (version, newer) = (desired.version, awaited.version.unwrap_or_default());
                 let reason = format!("version {version} is stale: the plugin for version {newer} is on its way");
-                return Some(Err(Refusal { reason, is_stale: true }));
+                return Some(Err(Refusal::new(RefusalCode::StaleVersion, reason)));
             }
             _ => *fetching = None,
         }
@@ -210,7 +202,9 @@ impl Link<'_> {
         // The core looks at the version before anything else.
         let is_stale = version <= self.board.ledger.in_force.borrow().layers.version;
         let reply = self.board.request(Request::FleetSettings { version, layer, locked, plugins, author }).await;
-        reply.map_err(|reason| Refusal { reason, is_stale })
+        reply.map_err(|reason| {
+            Refusal::new(if is_stale { RefusalCode::StaleVersion } else { RefusalCode::Refused }, reason)
+        })
     }
 
     #[cfg(not(feature = "payout"))]

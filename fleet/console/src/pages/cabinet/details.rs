@@ -8,7 +8,6 @@ use clawfleet_hub::sites::ListSites;
 use clawfleet_hub::{Result, Role};
 use clawfleet_protocol::message::Telemetry;
 use maud::{Markup, html};
-use serde::Deserialize;
 
 use super::Page;
 use crate::fields::Field;
@@ -77,7 +76,7 @@ fn health(v: &Visit, page: &Page) -> Vec<(String, Markup)> {
         (tr!(v, "Software", "软件版本", "軟體版本"), cell(&cabinet.software)),
         (tr!(v, "Rule profile", "当地规则", "當地規則"), cell(page.detail.reported.as_ref().and_then(|reported| reported["rules"].as_str()).unwrap_or_default())),
     ];
-    if let Some(Telemetry { health, .. }) = page.detail.telemetry.as_ref().and_then(|message| Telemetry::deserialize(message).ok()) {
+    if let Some(Telemetry { health, .. }) = page.detail.telemetry.as_ref().and_then(Telemetry::known_part) {
         rows.push((tr!(v, "Running for", "已运行", "已運作"), cell(format::span(v.language, health.uptime_s))));
         rows.push((tr!(v, "Entries not yet sent", "待上传记录", "待上傳紀錄"), cell(count(health.unsent_entries))));
         rows.extend(health.disk_free_mib.map(|free| (tr!(v, "Free on the card", "SD 卡可用空间", "SD 卡可用空間"), html! { (count(free)) " MiB" })));

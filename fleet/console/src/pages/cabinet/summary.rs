@@ -8,10 +8,10 @@ use clawfleet_hub::{Result, Role};
 use clawfleet_protocol::message::Telemetry;
 use clawfleet_protocol::trouble::{Clearing, Trouble};
 use maud::{Markup, html};
-use serde::Deserialize;
 
 use super::{Page, onlooker};
 use crate::pages::settings::values::Teller;
+use crate::pages::settings::warnings;
 use crate::pages::{alerts, fleet, overview, reports};
 use crate::parts::{self, Tone, badge, button, card, card_with, cell, facts, live};
 use crate::visit::Visit;
@@ -20,13 +20,14 @@ use crate::{format, tr};
 
 pub fn page(v: &Visit) -> Result<Response> {
     let page = Page::load(v)?;
-    let telemetry = page.detail.telemetry.as_ref().and_then(|message| Telemetry::deserialize(message).ok());
+    let telemetry = page.detail.telemetry.as_ref().and_then(Telemetry::known_part);
     let today = v.run(GetOverview { cabinet: Some(v.id.clone()), ..GetOverview::default() })?;
     let now = live(
         &page.path(""),
         Some(2),
         html! {
             (troubles(v, &page, telemetry.as_ref())?)
+            (warnings::of_cabinet(v, &page.detail.cabinet))
             (state(v, &page, telemetry.as_ref()))
             (overview::today(v, &today.totals, None))
         },
@@ -62,6 +63,9 @@ fn state(v: &Visit, page: &Page, telemetry: Option<&Telemetry>) -> Markup {
             cell(Teller::new(v).value(&page.target().to_string(), "payout", payout, cabinet.currency)),
         ));
         rows.push((tr!(v, "Settings", "设置", "設定"), cabinet.settings.sync.badge(v.language)));
+    }
+    if !cabinet.software.is_empty() {
+        rows.push((tr!(v, "Software", "软件版本", "軟體版本"), cell(&cabinet.software)));
     }
     let seen = html! { @if let Some(heard) = cabinet.heard_ms { small { (tr!(v, "Last heard", "最近通信", "最近通訊")) " " (format::ago(v, heard)) } } };
     let title = html! {

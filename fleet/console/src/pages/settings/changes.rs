@@ -7,7 +7,7 @@ use clawfleet_hub::{Error, Result, Role};
 use maud::{Markup, html};
 
 use super::values::Teller;
-use super::{frame, target_link};
+use super::{frame, target_link, warnings};
 use crate::chart::meter;
 use crate::layout::{Frame, Section};
 use crate::parts::{self, Column, PAGE, Tone, author, cabinet_link, card, cell, confirm, empty, facts, live, notice};
@@ -53,7 +53,7 @@ pub fn history(v: &Visit, target: Option<Target>) -> Result<Markup> {
 
 pub fn page(v: &Visit) -> Result<Response> {
     let ChangeDetail { change, progress } = v.run(GetChange { number: v.number()? })?;
-    let Change { number, time_ms, author: by, target, note, differences } = change;
+    let Change { number, time_ms, author: by, target, note, differences, .. } = change;
     let progress = delivery(v, number, &progress);
     if parts::is_refresh(v) {
         return parts::refresh(v, progress);
@@ -75,7 +75,7 @@ pub fn page(v: &Visit) -> Result<Response> {
 }
 
 fn delivery(v: &Visit, number: i64, progress: &Progress) -> Markup {
-    let Progress { confirmed, waiting, offline, refused, ref refusals } = *progress;
+    let Progress { confirmed, waiting, offline, refused, ref refusals, ref held_back } = *progress;
     let whole = confirmed + waiting + offline + refused;
     let (tone, headline) = match () {
         () if refused > 0 => (Tone::Bad, tr!(v, "Refused.", "被机台拒绝。", "遭機台拒絕。")),
@@ -95,6 +95,15 @@ fn delivery(v: &Visit, number: i64, progress: &Progress) -> Markup {
                 "A cabinet that is offline gets it when it connects.",
                 "离线的机台会在上线后收到。",
                 "離線的機台會在上線後收到。"
+            ),
+        ),
+        () if !held_back.is_empty() => (
+            Tone::Warning,
+            tr!(
+                v,
+                "Saved, but not every cabinet can run all of it.",
+                "已保存，但部分机台无法应用全部设置。",
+                "已儲存，但部分機台無法套用全部設定。"
             ),
         ),
         () if whole == 0 => (
@@ -121,6 +130,7 @@ fn delivery(v: &Visit, number: i64, progress: &Progress) -> Markup {
                 b { (headline) }
                 @if refused > 0 { ul { @for refusal in refusals { li { (cabinet_link(&refusal.cabinet)) ": " (refusal.reason) } } } }
             }))
+            (warnings::held_back(v, held_back))
             @if whole > 1 {
                 div.card {
                     (meter(whole, &[(Tone::Good, confirmed), (Tone::Bad, refused), (Tone::Busy, waiting), (Tone::Warning, offline)]))

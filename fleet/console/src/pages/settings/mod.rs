@@ -11,6 +11,7 @@ pub mod preview;
 pub mod rollouts;
 pub mod schedules;
 pub mod values;
+pub mod warnings;
 
 use clawfleet_hub::Role;
 use clawfleet_hub::settings::ListCurrencies;

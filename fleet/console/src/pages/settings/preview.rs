@@ -9,19 +9,18 @@ use clawfleet_protocol::settings::{Layer, Layers, Settings};
 use maud::{Markup, html};
 
 use super::draft::{self, Draft, Edits, WAS};
-use super::editor;
 use super::values::Teller;
+use super::{editor, warnings};
 use crate::fields::{Field, ticks};
 use crate::form::{decimal, url};
 use crate::hooks::RECENT_ENTRIES;
 use crate::layout::{Frame, Section};
-use crate::parts::{Tone, cabinet_link, card, card_with, hidden, notice, post, target_name};
+use crate::parts::{Tone, card, card_with, hidden, notice, post, target_name};
 use crate::serve::go;
 use crate::visit::Visit;
 use crate::{format, tr};
 
 const MAX_GROUPS_SHOWN: usize = 20;
-const MAX_CABINETS_NAMED: usize = 12;
 pub const DAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
 fn change(v: &Visit) -> Result<ChangeSettings> {
@@ -62,14 +61,14 @@ pub fn again(v: &Visit) -> Result<Response> {
 
 pub fn effects(v: &Visit, plan: &Plan) -> Markup {
     let mut teller = Teller::new(v);
-    let unchanged = format::cabinets(v.language, plan.unchanged.len() as u64);
+    let same = plan.unchanged_for_other_reasons();
+    let unchanged = format::cabinets(v.language, same.len() as u64);
     let rest = plan.groups.iter().skip(MAX_GROUPS_SHOWN).map(|group| group.cabinets.len() as u64).sum();
     html! {
+        (warnings::unwinnable(v, &plan.unwinnable))
+        (warnings::held_back(v, &plan.held_back))
         @for Group { differences, cabinets, .. } in plan.groups.iter().take(MAX_GROUPS_SHOWN) {
-            @let names = html! { small {
-                @for (place, id) in cabinets.iter().take(MAX_CABINETS_NAMED).enumerate() { @if place > 0 { ", " } (cabinet_link(id)) }
-                @if cabinets.len() > MAX_CABINETS_NAMED { "…" }
-            } };
+            @let names = html! { small { (warnings::some_cabinets(cabinets)) } };
             (card_with(format::cabinets(v.language, cabinets.len() as u64), names, html! {
                 @if differences.is_empty() { p { (tr!(v, "They run these values already.", "这些机台已是此值。", "這些機台已是此值。")) } }
                 @else { (teller.differences(cabinets.first().map_or("", String::as_str), differences)) }
@@ -79,7 +78,7 @@ pub fn effects(v: &Visit, plan: &Plan) -> Markup {
             @let rest = format::cabinets(v.language, rest);
             (notice(Tone::Plain, tr!(v, "And {rest} more, from other values.", "另有 {rest}，原值各不相同。", "另有 {rest}，原值各不相同。")))
         }
-        @if plan.groups.is_empty() || !plan.unchanged.is_empty() {
+        @if (plan.groups.is_empty() && plan.held_back.is_empty()) || !same.is_empty() {
             (notice(if plan.groups.is_empty() { Tone::Warning } else { Tone::Plain }, tr!(v,
                 "No change for {unchanged}: the value is the same, or a narrower setting or a schedule wins.",
                 "{unchanged}不受影响：值相同，或有更具体的设置或定时设置优先。",

@@ -1,0 +1,98 @@
+//! The health of the money lines: one that is stuck, one that is noisy, and one whose pulses do not fit its settings.
+
+use std::time::Duration;
+
+use clawfleet_plugin::hardware::Input;
+use clawfleet_protocol::settings::{MoneyInput, MoneyInputs};
+use clawfleet_protocol::trouble::Trouble;
+
+use crate::cabinet::Cabinet;
+use crate::clock::ms;
+use crate::sense::{Pulse, Verdict};
+
+/// These lists are in the order of [`MoneyInputs::INPUTS`].
+const STUCK: [Trouble; 4] = [Trouble::Coin1Stuck, Trouble::Coin2Stuck, Trouble::BillStuck, Trouble::CashlessStuck];
+const NOISY: [Trouble; 4] = [Trouble::Coin1Noisy, Trouble::Coin2Noisy, Trouble::BillNoisy, Trouble::CashlessNoisy];
+const TIMING: [Trouble; 4] = [Trouble::Coin1Timing, Trouble::Coin2Timing, Trouble::BillTiming, Trouble::CashlessTiming];
+
+/// So many pulses that are too long, or too close to another, raise the alert.
+const LONG_OR_CLOSE_LIMIT: u32 = 3;
+/// Static is too short as well, so it takes more of those, and the very shortest are not counted.
+const SHORT_LIMIT: u32 = 12;
+const STATIC: Duration = ms(2);
+/// So many pulses in a row that count show that the line's settings fit.
+const GOOD_LIMIT: u32 = 3;
+
+/// How the recent pulses of one line fitted its settings.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TimingCounts {
+    long_or_close: u32,
+    short: u32,
+    good_in_a_row: u32,
+}
+
+impl TimingCounts {
+    /// Returns what to tell a technician, if there have been too many pulses like this one.
+    fn count(&mut self, input: Input, timing: &MoneyInput, Pulse { verdict, width }: Pulse) -> Option<String> {
+        let (count, limit) = match verdict {
+            Verdict::Money if self.good_in_a_row + 1 >= GOOD_LIMIT => {
+                *self = Self { good_in_a_row: GOOD_LIMIT, ..Self::default() };
+                return None;
+            }
+            Verdict::Money => {
+                self.good_in_a_row += 1;
+                return None;
+            }
+            Verdict::TooLong | Verdict::TooClose(_) => (&mut self.long_or_close, LONG_OR_CLOSE_LIMIT),
+            Verdict::TooShort if width >= STATIC => (&mut self.short, SHORT_LIMIT),
+            Verdict::TooShort | Verdict::Noise => return None,
+        };
+        (*count, self.good_in_a_row) = (count.saturating_add(1), 0);
+        let millis = |time: Duration| (time.as_micros() as f64 / 100.0).round() / 10.0;
+        let (measured, key, value) = match verdict {
+            Verdict::TooClose(gap) => (format!("only {} ms apart", millis(gap)), "gap_ms", timing.gap_ms),
+            Verdict::TooLong => (format!("{} ms long", millis(width)), "max_ms", timing.max_ms),
+            _ => (format!("only {} ms long", millis(width)), "min_ms", timing.min_ms),
+        };
+        (*count >= limit).then(|| {
+            format!("pulses on {input} are {measured} and do not count, because money.{input}.{key} is {value}")
+        })
+    }
+}
+
+impl Cabinet {
+    pub(crate) fn watch_money_lines(&mut self) {
+        for (slot, input) in MoneyInputs::INPUTS.into_iter().enumerate() {
+            let reader = &self.inputs.money[slot];
+            let is_stuck = reader.stuck_at().is_some_and(|time| self.clock.reached(time));
+            let is_noisy = reader.noisy_until().is_some_and(|time| !self.clock.reached(time));
+            let gap_ms = self.settings().money.all()[slot].gap_ms;
+            self.track(STUCK[slot], is_stuck, || format!("{input} has been active for 2 s"));
+            self.track(NOISY[slot], is_noisy, || {
+                format!("many pulses came on {input} with less than {gap_ms} ms between them, and were not counted")
+            });
+        }
+    }
+
+    pub(crate) fn check_pulse_timing(&mut self, slot: usize, pulse: Pulse) {
+        let timing = self.settings().money.all()[slot];
+        match self.timing_counts[slot].count(MoneyInputs::INPUTS[slot], &timing, pulse) {
+            Some(detail) => self.raise(TIMING[slot], &detail),
+            None if self.timing_counts[slot].good_in_a_row >= GOOD_LIMIT => {
+                self.track(TIMING[slot], false, String::new)
+            }
+            None => {}
+        }
+    }
+
+    /// What was measured against a line's old settings says nothing about its new ones.
+    pub(crate) fn forget_pulse_timing(&mut self, before: &MoneyInputs) {
+        let limits = |timing: MoneyInput| (timing.min_ms, timing.max_ms, timing.gap_ms);
+        for (slot, (old, new)) in before.all().into_iter().zip(self.settings().money.all()).enumerate() {
+            if limits(old) != limits(new) {
+                self.timing_counts[slot] = TimingCounts::default();
+                self.clear(TIMING[slot], "");
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Why a cabinet refused a message: a code for programs, and a sentence for people.
+
+use serde::{Deserialize, Serialize};
+
+use crate::signature::Distrust;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RefusalCode {
+    Unsigned,
+    BadSignature,
+    /// The message was signed for an earlier connection. The same message may be signed again for the current one.
+    StaleLink,
+    /// The message is too large, is not JSON, or lacks a field. A command with an unknown action or field is too.
+    Malformed,
+    /// Only settings with a higher version could be taken.
+    StaleVersion,
+    /// The command is for another epoch of the ledger.
+    WrongEpoch,
+    /// Any other cause. A reader takes a code that it does not know as this one.
+    #[serde(other)]
+    Refused,
+}
+
+impl RefusalCode {
+    /// The code of a refusal from a cabinet that sends no codes. The texts are those of release 0.1.0, which cannot
+    /// change any more. No other program's sentences are ever parsed.
+    pub(crate) fn from_release_0_1(reason: &str) -> Self {
+        const STALE_LINK: &str =
+            "it was signed for another connection, so it may be a replay; sign it for the link in the current status";
+        match reason {
+            STALE_LINK => Self::StaleLink,
+            _ if reason.contains("is stale") => Self::StaleVersion,
+            _ => Self::Refused,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub code: RefusalCode,
+    pub reason: String,
+}
+
+impl Refusal {
+    pub fn new(code: RefusalCode, reason: impl Into<String>) -> Self {
+        Self { code, reason: reason.into() }
+    }
+}
+
+impl From<String> for Refusal {
+    fn from(reason: String) -> Self {
+        Self::new(RefusalCode::Refused, reason)
+    }
+}
+
+impl From<Distrust> for Refusal {
+    fn from(distrust: Distrust) -> Self {
+        let code = match distrust {
+            Distrust::Unsigned => RefusalCode::Unsigned,
+            Distrust::BadSignature => RefusalCode::BadSignature,
+            Distrust::StaleLink => RefusalCode::StaleLink,
+        };
+        Self::new(code, distrust.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+    use crate::message::{CommandResult, Rejection};
+
+    #[test]
+    fn the_code_decides_and_the_sentence_is_read_only_where_there_is_none() {
+        let old = Distrust::StaleLink.to_string();
+        for (result, code) in [
+            (json!({"id": "a", "ok": false, "reason": old}), Some(RefusalCode::StaleLink)),
+            (json!({"id": "a", "ok": false, "reason": "reworded", "code": "stale_link"}), Some(RefusalCode::StaleLink)),
+            (json!({"id": "a", "ok": false, "reason": old, "code": "from_the_future"}), Some(RefusalCode::Refused)),
+            (json!({"id": "a", "ok": true}), None),
+        ] {
+            assert_eq!(from_value::<CommandResult>(result.clone()).unwrap().refusal_code(), code, "{result}");
+        }
+        for (rejection, is_stale) in [
+            (json!({"version": 1, "reason": "version 1 is stale"}), true),
+            (json!({"version": 1, "reason": "the key \"is stale\" is wrong", "stale": false}), false),
+            (json!({"version": 1, "reason": "reworded", "stale": true}), true),
+            (json!({"version": 1, "reason": "reworded", "code": "stale_version"}), true),
+            (json!({"version": 1, "reason": "version 1 is stale", "code": "malformed"}), false),
+        ] {
+            assert_eq!(from_value::<Rejection>(rejection.clone()).unwrap().is_stale(), is_stale, "{rejection}");
+        }
+    }
+}
