@@ -5,6 +5,7 @@
 //! - `mock`: the mock's socket.
 //! - `broker`: Mosquitto, and its own command-line clients. `signer`: the fleet's side of a connection.
 //! - `office`: a hub's folder and its process. `postgres`: a server for it.
+//! - `chain`: entries as a newer version might write them.
 //! - `proxy`: a bad network.
 //! - `http`: a GET on loopback. `browser`: Chromium.
 //! - `card`: a file system that can lose power. `campaign`: many trials, and a ledger with a past.
@@ -18,6 +19,7 @@ mod broker;
 mod browser;
 mod campaign;
 mod card;
+mod chain;
 mod http;
 mod mock;
 mod office;
@@ -36,6 +38,7 @@ pub use broker::{Broker, Subscriber};
 pub use browser::Browser;
 pub use campaign::{Counts, History, SCRUBBED, number, share_out};
 pub use card::{LoopCard, as_root};
+pub use chain::{entries_after, extend_ledger};
 pub use http::{get, metric};
 pub use mock::{MockSocket, Watcher};
 pub use office::Office;

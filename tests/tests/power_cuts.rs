@@ -27,7 +27,7 @@ fn total(status: &Value, name: &str) -> u64 {
 impl Cabinet {
     fn new() -> Self {
         let (site, card) = (Site::new(""), LoopCard::new(24, "defaults"));
-        site.configure(&card.data_dir_line(), "[settings]\ngame.watch_ms = 1000");
+        site.configure(&card.data_dir_line(), "[settings]\ngame.watch_ms = 1000\nmoney.coin1.gap_ms = 5");
         Self { site, card, shown: 0, offered: 0, boot_time: Duration::from_millis(30) }
     }
 

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use clawfleet_core::{Done, Reply, Request, Service, Staff};
+use clawfleet_core::{Done, Reply, Request, Service, Staff, Stimulus};
 use clawfleet_plugin::hardware::{Display, Output};
 use clawfleet_protocol::books::Standing;
 use clawfleet_protocol::event::{Event, Meter, PrizeSource};
@@ -139,7 +139,7 @@ fn a_collection_takes_a_pin_names_its_owner_and_leaves_lifetime_totals() {
 }
 
 #[test]
-fn odds_take_a_pin_however_they_are_written_and_a_motors_speed_does_not() {
+fn odds_take_a_pin_however_they_are_written_and_the_lamp_does_not() {
     let mut bench = Bench::with_staff();
     let set = |key: &str, value| Service::Settings { set: vec![(key.to_owned(), value)], unset: Vec::new() };
     for action in [
@@ -147,12 +147,14 @@ fn odds_take_a_pin_however_they_are_written_and_a_motors_speed_does_not() {
         set("grip", json!({"weak_volts": 30})),
         set("", json!({"grip": {"weak_volts": 30}})),
         Service::Settings { set: Vec::new(), unset: vec!["grip".to_owned()] },
+        set("game.seconds", json!(1)),
+        set("motion.x_speed", json!(80)),
         Service::BookPrize,
         Service::ResetGuarantee { reason: String::new() },
     ] {
         assert_eq!(bench.serve(None, action), Err("this takes a personal PIN".to_owned()));
     }
-    assert_eq!(bench.serve(None, set("motion.x_speed", json!(80))), Ok(Done::Applied));
+    assert_eq!(bench.serve(None, set("cabinet.attract_s", json!(80))), Ok(Done::Applied));
     assert_eq!(bench.serve(Some("1203"), set("grip.weak_volts", json!(12))), Ok(Done::Applied));
     assert_eq!(bench.authors(), ["user pi", "collector 1"]);
 }
@@ -168,6 +170,56 @@ fn five_wrong_pins_lock_out_even_the_right_one_and_a_power_cut_does_not_help() {
     bench.run("wait 300000");
     bench.serve(Some("1203"), Service::Collect).unwrap();
     bench.run("expect alerts = []");
+}
+
+#[test]
+fn a_power_cut_between_guesses_does_not_reset_the_count_of_wrong_pins() {
+    let mut bench = Bench::with_staff();
+    let mut guess = |pin: &str| {
+        let reply = bench.serve(Some(pin), Service::Collect);
+        bench.run("power-cut");
+        reply
+    };
+    for wrong in [4, 5] {
+        (0..wrong).for_each(|_| assert_eq!(guess("0000"), Err("that PIN is wrong".to_owned())));
+        assert_eq!(guess("1203").is_ok(), wrong < 5, "after {wrong} wrong ones");
+    }
+}
+
+#[test]
+fn no_pin_can_be_tried_while_the_guess_could_not_be_recorded() {
+    let mut bench = Bench::with_staff();
+    bench.run("disk fails; pulse coin1 50 3000");
+    for pin in ["0000", "1203"] {
+        assert_eq!(bench.serve(Some(pin), Service::Collect), Err("the ledger cannot be written at present".to_owned()));
+    }
+}
+
+#[test]
+fn a_short_pulse_that_still_waits_for_its_gap_is_booked_at_a_stop() {
+    let mut bench = Bench::new(Options::default());
+    bench.run("pulse coin1 20 1; expect totals.cash = 0");
+    bench.cabinet.turn(Stimulus::Stop);
+    assert_eq!(bench.cabinet.cabinet().books().totals.cash, Amount(100));
+}
+
+#[test]
+fn a_technician_moves_the_claw_with_the_door_open_and_it_then_stays_still() {
+    let mut bench = Bench::new(Options::default());
+    bench.run("on door; wait 200");
+    let jog = || Service::Jog { output: Output::MotorX, reverse: false, millis: 500 };
+    assert_eq!(bench.serve(None, jog()), Ok(Done::Applied));
+    assert_eq!(bench.serve(None, Service::Exit), Ok(Done::Applied));
+    bench.run("repeat 400; wait 100; expect outputs.power_gate = 0; end; expect faults = [\"door_blocks_homing\"]");
+    assert_eq!(bench.serve(None, Service::SelfTest), Ok(Done::Applied));
+    bench.run("until state = \"idle\"; off door; wait 200");
+
+    let ticket = bench.cabinet.send(Request::Service { user: String::new(), pin: None, action: jog() });
+    bench.cabinet.wait(Duration::from_millis(100));
+    bench.cabinet.mock("on door").unwrap();
+    bench.cabinet.wait(Duration::from_millis(110));
+    assert_eq!(bench.cabinet.cabinet().output(Output::MotorX), 0.0);
+    assert_eq!(bench.cabinet.take_replies()[&ticket], Err("it was stopped because the door opened".to_owned()));
 }
 
 #[test]

@@ -41,6 +41,12 @@ fn bad_settings_are_refused_with_a_reason_and_leave_the_old_ones_and_the_connect
         let rejected = report.as_object_mut().unwrap().remove("rejected").unwrap();
         assert!(rejected["version"] == version && rejected["reason"].as_str().unwrap().contains(reason), "{rejected}");
         assert_eq!(rejected["stale"], reason == "stale", "{rejected}");
+        let code = match reason {
+            "stale" => "stale_version",
+            "malformed" | "too large" => "malformed",
+            _ => "refused",
+        };
+        assert_eq!(rejected["code"], code, "{rejected}");
         assert_eq!(report, good);
     }
 

@@ -27,7 +27,7 @@ on_both!(
     a_revoked_cabinet_is_not_heard_until_it_is_let_back_in,
 );
 
-fn lines(fleet: &Fleet, id: &str) -> Vec<String> {
+pub fn lines(fleet: &Fleet, id: &str) -> Vec<String> {
     let (mut lines, mut after) = (Vec::new(), None);
     loop {
         let page = fleet.ok::<ListEntries>(json!({"cabinet": id, "after": after, "limit": 7}));
@@ -37,7 +37,7 @@ fn lines(fleet: &Fleet, id: &str) -> Vec<String> {
     }
 }
 
-fn kinds(fleet: &Fleet, id: &str) -> Vec<FindingKind> {
+pub fn kinds(fleet: &Fleet, id: &str) -> Vec<FindingKind> {
     fleet.show(id).cabinet.findings
 }
 

@@ -26,6 +26,7 @@ mod alerts;
 mod api;
 mod collections;
 mod commands;
+mod copies;
 mod fleet;
 mod ingest;
 mod puppet;
@@ -33,6 +34,7 @@ mod reports;
 mod rollouts;
 mod served;
 mod settings;
+mod versions;
 
 static SERVER: Mutex<Option<Postgres>> = Mutex::new(None);
 

@@ -17,13 +17,12 @@ fn reseal(card: &Card, path: &str, old: &str, new: &str) {
 }
 
 #[test]
-fn a_newer_manifest_segment_entry_or_kind_is_refused_with_nothing_touched() {
+fn a_manifest_segment_or_entry_of_a_newer_format_is_refused_with_nothing_touched() {
     let segment = "journal/00000000000000000001.journal";
     for (path, old, new) in [
         ("manifest", "{\"v\":1", "{\"v\":2"),
         (segment, "{\"v\":1,\"room", "{\"v\":2,\"room"),
         (segment, "{\"v\":1,\"epoch", "{\"v\":2,\"epoch"),
-        (segment, "\"money\",", "\"token\","),
     ] {
         let card = Card::new(1);
         Till::on(&card).pay(1);
@@ -33,6 +32,18 @@ fn a_newer_manifest_segment_entry_or_kind_is_refused_with_nothing_touched() {
         assert!(matches!(&error, OpenError::Newer { path: named, .. } if named.ends_with(path)), "{error}");
         assert_eq!(card.changes(), before);
     }
+}
+
+#[test]
+fn an_entry_of_an_unknown_kind_is_kept_and_the_ledger_goes_on() {
+    let card = Card::new(1);
+    Till::on(&card).pay(1);
+    reseal(&card, "journal/00000000000000000001.journal", "\"money\",", "\"token\",");
+    let mut till = Till::on(&card);
+    till.pay(20);
+    till.rest();
+    let verdict = verify(&card);
+    assert_eq!((till.cash(), till.alerts(), verdict.unknown, verdict.flaws), (20, vec![], 1, vec![]));
 }
 
 #[test]

@@ -45,10 +45,17 @@ impl Uncounted {
 /// Records that this hub could not read these entries.
 pub fn remember(tx: &mut Tx, cabinet: i64, strand: i64, seqs: &[u64]) -> Result<()> {
     let Some(last) = seqs.last() else { return Ok(()) };
+    store(tx, cabinet, strand, seqs)?;
+    findings::note(tx, cabinet, FindingKind::BadMessage, FINDING, &detail(*last))
+}
+
+fn detail(seq: u64) -> String {
+    format!("entry {seq} is newer than this hub; it is stored, and is counted once the hub is upgraded")
+}
+
+fn store(tx: &mut Tx, cabinet: i64, strand: i64, seqs: &[u64]) -> Result<()> {
     let rows = seqs.iter().map(|seq| params![cabinet, strand, *seq, VERSION]).collect();
-    tx.insert("uncounted (cabinet, strand, seq, software)", rows, "")?;
-    let detail = format!("entry {last} is newer than this hub; it is stored, and is counted once the hub is upgraded");
-    findings::note(tx, cabinet, FindingKind::BadMessage, FINDING, &detail)
+    tx.insert("uncounted (cabinet, strand, seq, software)", rows, "")
 }
 
 /// The next cabinet after number `after` that has entries which another version of the hub could not read.
@@ -66,12 +73,15 @@ pub fn run(tx: &mut Tx, cabinet: i64) -> Result<()> {
     }
     let was_on_release_0_1 = uncounted.values().any(|of_strand| of_strand.unrecorded_until > 0);
     tx.queue("DELETE FROM uncounted WHERE cabinet = $1", params![cabinet])?;
-    findings::close(tx, cabinet, FindingKind::BadMessage, FINDING)?;
     let Json(sums) = tx.one("SELECT sums FROM cabinets WHERE number = $1", params![cabinet])?;
     let mut recount =
         Recount { cabinet, sums, rollup: Rollup::new(tx, vec![cabinet])?, changed: Vec::new(), has_absurd: false };
     for strand in Strand::of(tx, vec![cabinet])?.remove(&cabinet).unwrap_or_default() {
         recount.strand(tx, strand, &uncounted.remove(&strand.number).unwrap_or_default())?;
+    }
+    match tx.one::<Option<u64>>("SELECT MAX(seq) FROM uncounted WHERE cabinet = $1", params![cabinet])? {
+        Some(seq) => findings::note_once(tx, cabinet, FindingKind::BadMessage, FINDING, &detail(seq))?,
+        None => findings::close(tx, cabinet, FindingKind::BadMessage, FINDING)?,
     }
     // Release 0.1.0 had one finding for entries that were newer and for those that were absurd.
     if was_on_release_0_1 && !recount.has_absurd {
@@ -118,7 +128,7 @@ impl Recount {
             }
         }
         // Entries before the mark are all counted, or else the fold would have begun earlier.
-        remember(tx, self.cabinet, strand.number, &unread)?;
+        store(tx, self.cabinet, strand.number, &unread)?;
         self.changed.push(strand);
         strand.extend(tx, strand.last, new)
     }

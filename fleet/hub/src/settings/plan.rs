@@ -22,10 +22,10 @@ pub struct Plan {
     /// keys are held back.
     pub unchanged: Vec<String>,
     /// Cabinets that do not get some of the office's keys, because their version does not have them.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub held_back: Vec<HeldBack>,
     /// Cabinets on which no game can be won after the change.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unwinnable: Vec<String>,
 }
 

@@ -38,7 +38,8 @@ impl Layer {
         Self::read(document, UnknownKeys::Refuse)
     }
 
-    /// As [`from_json`](Self::from_json), for a document from a program that may be newer. Unknown keys are kept.
+    /// As [`from_json`](Self::from_json), for a document from a program that may be newer. Unknown keys are kept,
+    /// unless they are known ones with one letter wrong.
     pub fn from_any_version(document: &Value) -> Result<Self, SettingsError> {
         Self::read(document, UnknownKeys::Keep)
     }
@@ -142,7 +143,7 @@ impl Layer {
             }
         } else if name.is_empty() || keys().iter().any(|key| key.is_under(name)) {
             return self.merge_group(name, value, unknown);
-        } else if unknown == UnknownKeys::Refuse || name.len() > MAX_NAME_BYTES {
+        } else if unknown == UnknownKeys::Refuse || name.len() > MAX_NAME_BYTES || is_misspelled(name) {
             return Err(unknown_key(name));
         } else if value.is_object() {
             return self.merge_group(name, value, unknown);
@@ -180,6 +181,20 @@ impl Layer {
         self.known()
             .try_for_each(|(key, value)| key.check(value).map_err(|message| SettingsError::new(&key.name, message)))
     }
+}
+
+/// Whether `name` is a known key with one letter wrong, as in `pricing.prise`. No version adds such a key, so it is a
+/// mistake whoever sent it. Short words and numbered ones do not count, because `money.coin3` could well be added.
+fn is_misspelled(name: &str) -> bool {
+    let words = |name| str::split(name, ['.', '_']);
+    keys().iter().filter(|key| key.name != name && words(&key.name).count() == words(name).count()).any(|key| {
+        let mut differing = words(&key.name).zip(words(name)).filter(|(known, given)| known != given);
+        let is_typo = |(known, given): (&str, &str)| {
+            let is_plain = known.len() >= 4 && !known.contains(|letter: char| letter.is_ascii_digit());
+            is_plain && strsim::damerau_levenshtein(known, given) == 1
+        };
+        differing.next().is_some_and(is_typo) && differing.next().is_none()
+    })
 }
 
 /// The error for a key that does not exist, with the nearest that does.
@@ -339,6 +354,17 @@ mod tests {
         assert!(refusal(json!({"tune": "x".repeat(9000)})).contains("take over 8192 bytes"));
         assert!(refusal(json!({"x".repeat(200): {"a": 1}})).starts_with("there is no setting"));
         assert!(Layer::from_any_version(&json!({"sound": 1, "game.seconds": 0})).is_err());
+    }
+
+    #[test]
+    fn a_misspelled_key_is_refused_from_any_version_and_no_real_key_looks_like_one() {
+        for name in ["pricing.prise", "prcing.price", "grip.weak_vlots"] {
+            assert!(Layer::from_any_version(&json!({name: 1})).unwrap_err().message.contains("did you mean"), "{name}");
+        }
+        let possible = ["money.coin3.value", "motion.w_speed", "prize.min_ms", "pricing.tax"];
+        for name in keys().iter().map(|key| key.name.as_str()).chain(possible) {
+            assert!(!is_misspelled(name), "an older cabinet would refuse {name} as a misspelling");
+        }
     }
 
     #[test]
