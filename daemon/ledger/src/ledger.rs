@@ -95,7 +95,8 @@ pub struct Ledger {
 
 impl Ledger {
     /// Opens the ledger in `folder`, or begins one; recovers and repairs it; and counts a boot. On a disk that cannot
-    /// be written it still opens, and commits fail until writing works.
+    /// be written it still opens, and commits fail until writing works. The exception is
+    /// [`OpenError::SledUnavailable`].
     pub fn open(folder: &Path, options: Options, now: Stamp) -> Result<Self, OpenError> {
         let seed = getrandom::u64().map_err(|error| OpenError::Random(error.to_string()))?;
         let parts = Parts { disk: Box::new(Folder::new(folder)), store: Box::new(Sled::new(folder)), seed };

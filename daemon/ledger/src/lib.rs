@@ -7,7 +7,8 @@
 //!   `outbox` is the cabinet's half of the sync protocol.
 //! - [`Reader`] reads and verifies, whether or not a daemon runs.
 //! - The first copy: `journal` keeps the `segment` files and the `manifest`. Each segment opens with a `tally`.
-//! - The second copy: `mirror` lays the ledger out in a [`store::Store`], which is sled.
+//! - The second copy: `mirror` lays the ledger out in a [`store::Store`], which is sled. `scratch` makes a temporary
+//!   copy of sled, for when the card cannot be written.
 //! - `salvage` puts a damaged segment together from both copies, and `aside` keeps what was damaged.
 //! - `seal`: the checksummed line that headers and the manifest are written as.
 //! - [`disk`] and [`store`] are all the I/O. [`memory`] has stand-ins for both that lose power and fail on demand.
@@ -23,6 +24,7 @@ mod outbox;
 mod reader;
 mod recovery;
 mod salvage;
+mod scratch;
 mod seal;
 mod segment;
 pub mod store;

@@ -273,6 +273,11 @@ impl Store for Card {
         Ok(true)
     }
 
+    fn open_copy(&mut self) -> Result<(), StoreError> {
+        // Reading this store never writes to the card, so it can stand for its own copy.
+        Ok(())
+    }
+
     fn range(&mut self, from: &[u8], until: &[u8], limit: usize) -> Result<Vec<Pair>, StoreError> {
         let state = self.state();
         let pairs = state.store.iter().flat_map(|store| store.range(from.to_vec()..));

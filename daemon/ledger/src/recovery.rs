@@ -1,7 +1,8 @@
 //! Opening: finding the newest entry, and telling a power cut from damage.
 //!
 //! It reads the manifest and the newest segment. Only if they show damage does it wait for sled. Older segments are
-//! left to the scrub.
+//! left to the scrub. If sled is needed but unavailable, a temporary copy of it is read. If that fails too, the ledger
+//! does not open, because a repair without sled would declare entries lost that sled still has.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -15,10 +16,10 @@ use crate::journal::{Head, Journal, Need};
 use crate::ledger::{Ledger, Options, Parts};
 use crate::manifest::{self, Manifest};
 use crate::mirror::Mirror;
-use crate::salvage::{Copies, Salvage, gap};
+use crate::salvage::{Copies, Salvage, SalvageError, gap};
 use crate::seal::Newer;
 use crate::segment::{self, Condition, Header, Scan, Segment};
-use crate::store::StoreError;
+use crate::store::{self, Store, StoreError};
 use crate::tally::Tally;
 
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +28,11 @@ pub enum OpenError {
     Newer { path: PathBuf, detail: String },
     #[error("{path} cannot be read: {error}")]
     Unreadable { path: PathBuf, error: io::Error },
+    #[error(
+        "the journal is damaged, and its second copy in {path} cannot be opened ({cause}). A temporary copy of that \
+         failed too ({copy_cause}). No entry was changed. Make room on the card or make it writable, and start again"
+    )]
+    SledUnavailable { path: PathBuf, cause: String, copy_cause: String },
     #[error("there is no ledger in {path}; the daemon begins one when it first runs")]
     Absent { path: PathBuf },
     #[error("the system gives no random numbers: {0}")]
@@ -43,7 +49,11 @@ impl OpenError {
     }
 
     pub(crate) fn within(mut self, folder: &Path) -> Self {
-        if let Self::Newer { path, .. } | Self::Unreadable { path, .. } | Self::Absent { path } = &mut self {
+        if let Self::Newer { path, .. }
+        | Self::Unreadable { path, .. }
+        | Self::SledUnavailable { path, .. }
+        | Self::Absent { path } = &mut self
+        {
             *path = folder.join(&path);
         }
         self
@@ -133,12 +143,15 @@ fn last_seq(segment: &Segment) -> u64 {
     segment.entries.last().map_or(segment.first() - 1, |entry| entry.seq())
 }
 
+/// Opens sled in place, or a temporary copy of it.
+type OpenSled = fn(&mut dyn Store) -> Result<(), StoreError>;
+
 /// The manifest and the segments that sled knows of.
-fn consult(mirror: &mut Mirror) -> Result<(Option<Manifest>, BTreeSet<u64>), StoreError> {
+fn consult(mirror: &mut Mirror, open: OpenSled) -> Result<(Option<Manifest>, BTreeSet<u64>), StoreError> {
     if !mirror.0.exists() {
         return Err(StoreError::Damaged("it is missing".to_owned()));
     }
-    mirror.0.open(true)?;
+    open(&mut *mirror.0)?;
     Ok((mirror.manifest()?, mirror.segments(1)?))
 }
 
@@ -146,14 +159,41 @@ fn repair(
     disk: &dyn Disk,
     mirror: &mut Mirror,
     on_disk: Option<Manifest>,
-    mut segments: BTreeSet<u64>,
+    segments: BTreeSet<u64>,
 ) -> Result<Found, OpenError> {
-    let (copy, sled_failure) = match consult(mirror) {
+    let cause = match rebuild(disk, mirror, |sled| sled.open(true).map(drop), on_disk, segments.clone()) {
+        Ok((found, _)) => return Ok(found),
+        Err(SalvageError::Journal(error)) => return Err(error),
+        Err(SalvageError::SledUnavailable(cause)) => cause,
+    };
+    tracing::warn!("ledger: sled cannot be used in place ({cause}), so a temporary copy of it is read");
+    let rebuilt = rebuild(disk, mirror, |sled| sled.open_copy(), on_disk, segments);
+    mirror.0.close();
+    let copy_cause = match rebuilt {
+        Ok((found, None)) => return Ok(Found { sled_failure: Some(StoreError::Unavailable(cause)), ..found }),
+        // The fault may be in the copy alone, so it does not prove that anything is lost.
+        Ok((_, Some(damage))) => damage.to_string(),
+        Err(SalvageError::SledUnavailable(why)) => why,
+        Err(SalvageError::Journal(error)) => return Err(error),
+    };
+    Err(OpenError::SledUnavailable { path: store::FOLDER.into(), cause, copy_cause })
+}
+
+/// Puts the newest segment together in memory. It also returns any damage that it met in sled.
+fn rebuild(
+    disk: &dyn Disk,
+    mirror: &mut Mirror,
+    open: OpenSled,
+    on_disk: Option<Manifest>,
+    mut segments: BTreeSet<u64>,
+) -> Result<(Found, Option<StoreError>), SalvageError> {
+    let (copy, sled_failure) = match consult(mirror, open) {
         Ok((copy, mirrored)) => {
             segments.extend(mirrored);
             (copy, None)
         }
-        Err(error) => (None, Some(error)),
+        Err(StoreError::Unavailable(why)) => return Err(SalvageError::SledUnavailable(why)),
+        Err(damage) => (None, Some(damage)),
     };
     let mut segments = expected(&segments, on_disk.or(copy).as_ref());
     // With no manifest at all, whatever sled holds is taken to be worth keeping.
@@ -163,8 +203,9 @@ fn repair(
     segments.insert(first);
 
     let condition = Scan::read(disk, first, None)?.condition;
-    let mut copies = Copies { disk, mirror: sled_failure.is_none().then_some(mirror), segments: &segments };
+    let mut copies = Copies::new(disk, sled_failure.is_none().then_some(mirror), &segments);
     let Salvage { segment, gaps: mut notes, end_is_certain } = copies.salvage(first)?;
+    let sled_damage = sled_failure.clone().or(copies.sled_damage);
     let last = last_seq(&segment);
     // Without either manifest, nothing says that this segment was the newest.
     let end_is_certain = end_is_certain && on_disk.or(copy).is_some();
@@ -181,5 +222,6 @@ fn repair(
     notes.extend(repairs.into_iter().flatten().map(|detail| Event::Repair { detail }));
     let new_epoch = (end_is_lost || condition == Condition::Torn).then_some("the journal's end was lost");
     let need = if problem.is_some() { Need::SettingAside } else { Need::Replacing };
-    Ok(Found { manifest, segments, head: Head { segment, used: 0, size: 0, need }, new_epoch, notes, sled_failure })
+    let head = Head { segment, used: 0, size: 0, need };
+    Ok((Found { manifest, segments, head, new_epoch, notes, sled_failure }, sled_damage))
 }

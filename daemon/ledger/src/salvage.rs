@@ -1,4 +1,6 @@
 //! Puts a damaged segment together from what is left of both copies. It only reads.
+//!
+//! An entry is declared lost only if sled lacks it or is damaged. If sled is unavailable, the salvage fails.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,16 +11,32 @@ use crate::disk::Disk;
 use crate::mirror::Mirror;
 use crate::recovery::OpenError;
 use crate::segment::{Header, Scan, Segment, fits};
+use crate::store::StoreError;
 use crate::tally::Tally;
 
 /// A segment that is riddled with holes gets one `gap` entry that spans them, and not hundreds.
 const MAX_GAP_NOTES: usize = 8;
 
 pub struct Copies<'a> {
-    pub disk: &'a dyn Disk,
-    /// `None` if sled cannot be opened.
-    pub mirror: Option<&'a mut Mirror>,
-    pub segments: &'a BTreeSet<u64>,
+    disk: &'a dyn Disk,
+    /// `None` if sled is missing, or too damaged to open.
+    mirror: Option<&'a mut Mirror>,
+    segments: &'a BTreeSet<u64>,
+    /// The first damage that a read of sled met.
+    pub sled_damage: Option<StoreError>,
+}
+
+#[derive(Debug)]
+pub enum SalvageError {
+    /// sled may have entries that it cannot give at present. The text says why.
+    SledUnavailable(String),
+    Journal(OpenError),
+}
+
+impl From<OpenError> for SalvageError {
+    fn from(error: OpenError) -> Self {
+        Self::Journal(error)
+    }
 }
 
 pub struct Salvage {
@@ -45,8 +63,12 @@ struct Remains {
     end_is_certain: bool,
 }
 
-impl Copies<'_> {
-    pub fn salvage(&mut self, first: u64) -> Result<Salvage, OpenError> {
+impl<'a> Copies<'a> {
+    pub fn new(disk: &'a dyn Disk, mirror: Option<&'a mut Mirror>, segments: &'a BTreeSet<u64>) -> Self {
+        Self { disk, mirror, segments, sled_damage: None }
+    }
+
+    pub fn salvage(&mut self, first: u64) -> Result<Salvage, SalvageError> {
         let Remains { header, entries, end_is_certain } = self.remains(first)?;
         let mut gaps = Vec::new();
         let (opening, known) = match header {
@@ -66,12 +88,30 @@ impl Copies<'_> {
         self.segments.range(first..).nth(1).copied()
     }
 
-    fn remains(&mut self, first: u64) -> Result<Remains, OpenError> {
+    /// A damaged sled has nothing to give. Upkeep meets the same damage later, and rebuilds it.
+    fn read_sled<T: Default>(
+        &mut self,
+        read: impl FnOnce(&mut Mirror) -> Result<T, StoreError>,
+    ) -> Result<T, SalvageError> {
+        match self.mirror.as_deref_mut().map_or(Ok(T::default()), read) {
+            Ok(found) => Ok(found),
+            // A sled that has panicked is closed, so after damage it also reports that it is unavailable.
+            Err(StoreError::Unavailable(why)) if self.sled_damage.is_none() => Err(SalvageError::SledUnavailable(why)),
+            Err(damage) => {
+                self.sled_damage.get_or_insert(damage);
+                Ok(T::default())
+            }
+        }
+    }
+
+    fn remains(&mut self, first: u64) -> Result<Remains, SalvageError> {
         let until = self.until(first);
         let scan = Scan::read(self.disk, first, until)?;
-        // A sled that fails here has nothing to give. Upkeep meets the same failure, and deals with it.
-        let header = scan.header.or_else(|| self.mirror.as_mut()?.header(first).ok()?);
-        let spares = self.mirror.as_mut().and_then(|mirror| mirror.entries(first, until).ok()).unwrap_or_default();
+        let header = match scan.header {
+            None => self.read_sled(|mirror| mirror.header(first))?,
+            header => header,
+        };
+        let spares = self.read_sled(|mirror| mirror.entries(first, until))?;
 
         let belongs = |entry: &Entry| (first..until.unwrap_or(u64::MAX)).contains(&entry.seq());
         let mut found: BTreeMap<_, _> = scan.entries.into_iter().filter(belongs).map(|it| (it.seq(), it)).collect();
@@ -98,7 +138,7 @@ impl Copies<'_> {
     }
 
     /// Works out a header that both copies have lost, from the nearest one before it.
-    fn fold_up_to(&mut self, first: u64, gaps: &mut Vec<(u64, u64)>) -> Result<Tally, OpenError> {
+    fn fold_up_to(&mut self, first: u64, gaps: &mut Vec<(u64, u64)>) -> Result<Tally, SalvageError> {
         let segments = self.segments;
         let mut base = None;
         for &earlier in segments.range(..first).rev() {

@@ -11,7 +11,11 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
+use rustix::io::Errno;
+use tempfile::TempDir;
+
 use crate::disk::make_folder;
+use crate::scratch;
 
 pub(crate) const FOLDER: &str = "sled";
 const CACHE_BYTES: u64 = 1 << 20;
@@ -41,6 +45,8 @@ impl From<io::Error> for StoreError {
         use ErrorKind::*;
         // sled reports a lock that is still held as `Other`.
         let passing = matches!(error.kind(), StorageFull | QuotaExceeded | ReadOnlyFilesystem | PermissionDenied)
+            || matches!(error.kind(), FileTooLarge | OutOfMemory | ResourceBusy | Interrupted | WouldBlock)
+            || matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE))
             || error.to_string().contains("could not acquire lock");
         if passing { Self::Unavailable(error.to_string()) } else { Self::Damaged(error.to_string()) }
     }
@@ -61,6 +67,9 @@ pub trait Store: Debug + Send {
     fn exists(&self) -> bool;
     /// Opens or creates it, and says whether that is done. Without `wait`, call again until it is.
     fn open(&mut self, wait: bool) -> Result<bool, StoreError>;
+    /// Closes it, and opens a temporary copy that is not on the card. The copy is only for reading, and closing
+    /// deletes it.
+    fn open_copy(&mut self) -> Result<(), StoreError>;
     /// The first `limit` pairs with keys from `from` up to, and without, `until`.
     fn range(&mut self, from: &[u8], until: &[u8], limit: usize) -> Result<Vec<Pair>, StoreError>;
     /// Makes all the changes durable, or none.
@@ -76,6 +85,8 @@ type Job = Box<dyn FnOnce(&sled::Db) + Send>;
 pub struct Sled {
     ledger_folder: PathBuf,
     worker: Option<Worker>,
+    /// The temporary copy that the worker has open, if it does not have the real folder.
+    copy: Option<TempDir>,
 }
 
 #[derive(Debug)]
@@ -88,7 +99,7 @@ struct Worker {
 
 impl Sled {
     pub fn new(ledger_folder: &Path) -> Self {
-        Self { ledger_folder: ledger_folder.to_owned(), worker: None }
+        Self { ledger_folder: ledger_folder.to_owned(), worker: None, copy: None }
     }
 
     fn path(&self) -> PathBuf {
@@ -140,8 +151,11 @@ fn open(path: &Path) -> Result<sled::Db, StoreError> {
         }
     }
     // sled would write a lost or empty `conf` again without a word.
-    let has = |name| path.join(name).metadata().is_ok_and(|file| file.len() > 8);
-    if has("db") && !has("conf") {
+    let has = |name| match path.join(name).metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        file => file.map(|file| file.len() > 8),
+    };
+    if has("db")? && !has("conf")? {
         return Err(StoreError::Damaged("its conf file is lost".to_owned()));
     }
     let db = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None).open()?;
@@ -156,7 +170,8 @@ fn let_go(db: &sled::Db, key: &[u8]) -> sled::Result<()> {
 
 impl Store for Sled {
     fn exists(&self) -> bool {
-        self.path().exists()
+        // A folder that cannot be examined is not known to be missing.
+        self.path().try_exists().unwrap_or(true)
     }
 
     fn open(&mut self, wait: bool) -> Result<bool, StoreError> {
@@ -175,6 +190,14 @@ impl Store for Sled {
             Err(RecvTimeoutError::Timeout) if !wait && !left.is_zero() => Ok(false),
             Err(error) => Err(self.abandon(error)),
         }
+    }
+
+    fn open_copy(&mut self) -> Result<(), StoreError> {
+        self.close();
+        let copy = scratch::copy(&self.path(), &scratch::places());
+        let copy = self.copy.insert(copy.map_err(|error| StoreError::Unavailable(error.to_string()))?);
+        self.worker = Some(start(copy.path().to_owned())?);
+        self.open(true).map(drop)
     }
 
     fn range(&mut self, from: &[u8], until: &[u8], limit: usize) -> Result<Vec<Pair>, StoreError> {
@@ -214,6 +237,7 @@ impl Store for Sled {
             drop(jobs);
             let _ = life.recv_timeout(CALL_DEADLINE);
         }
+        self.copy = None;
     }
 
     fn discard(&mut self, keep_as: Option<&str>) -> io::Result<()> {

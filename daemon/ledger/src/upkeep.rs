@@ -12,7 +12,7 @@ use clawfleet_protocol::event::Event;
 use crate::journal::Need;
 use crate::ledger::Ledger;
 use crate::manifest::Manifest;
-use crate::salvage::Copies;
+use crate::salvage::{Copies, SalvageError};
 use crate::segment::{self, Scan, Segment};
 use crate::store::{self, StoreError};
 use crate::{OpenError, aside};
@@ -64,6 +64,15 @@ enum Setback {
     Sled(#[from] StoreError),
     #[error("{0}")]
     Unreadable(#[from] OpenError),
+}
+
+impl From<SalvageError> for Setback {
+    fn from(error: SalvageError) -> Self {
+        match error {
+            SalvageError::SledUnavailable(why) => Self::Sled(StoreError::Unavailable(why)),
+            SalvageError::Journal(error) => Self::Unreadable(error),
+        }
+    }
 }
 
 fn millis(duration: Duration) -> u64 {
@@ -297,7 +306,7 @@ impl Ledger {
             (Ok(segment), _) => segment,
             (Err(problem), Some(_)) => {
                 let (disk, segments) = (&*self.journal.disk, &self.journal.segments);
-                let mut salvage = Copies { disk, mirror: Some(&mut self.mirror), segments }.salvage(first)?;
+                let mut salvage = Copies::new(disk, Some(&mut self.mirror), segments).salvage(first)?;
                 salvage.gaps.push(repair(problem));
                 self.announce(salvage.gaps, now)?;
                 self.journal.replace(&salvage.segment)?;

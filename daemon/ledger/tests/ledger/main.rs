@@ -9,3 +9,4 @@ mod outbox;
 mod power;
 mod pruning;
 mod till;
+mod unavailable;
