@@ -45,11 +45,16 @@ fn a_cabinet_says_why_it_will_not_talk_to_a_broker_and_connects_once_that_is_men
     let stranger = "new other -subj /CN=other; \
                     openssl req -x509 -key broker.key -subj /CN=b -CA other.pem -CAkey other.key \
                     -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1 -out stranger.pem";
-    let (site, mut broker) = secured(&format!("cp broker.pem good.pem; {future}; {stranger}"));
+    let elsewhere = "openssl req -x509 -key broker.key -subj /CN=b -CA ca.pem -CAkey ca.key \
+                     -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:broker.test -out elsewhere.pem";
+    let (site, mut broker) = secured(&format!("cp broker.pem good.pem; {future}; {stranger}; {elsewhere}"));
     let _daemon = site.start();
-    for (certificate, why) in
-        [("future.pem", "not valid yet"), ("stranger.pem", "not issued by the authority in fleet.ca")]
-    {
+    problem(&site, "the connection was refused; check that the broker is running, and the port in fleet.broker");
+    for (certificate, why) in [
+        ("future.pem", "not valid yet"),
+        ("stranger.pem", "not issued by the authority in fleet.ca"),
+        ("elsewhere.pem", "is for another name; check the host in fleet.broker"),
+    ] {
         fs::copy(site.path(certificate), site.path("broker.pem")).unwrap();
         broker.start();
         problem(&site, why);

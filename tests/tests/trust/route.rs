@@ -221,7 +221,7 @@ fn two_hubs_stay_connected_side_by_side_and_one_can_be_revoked() {
 
     route.revoke("@office-2");
     route.restart_broker();
-    wait_for("the second hub to be refused", || log(&second).contains("CertificateRevoked").then_some(()));
+    wait_for("the second hub to be refused", || log(&second).contains("has been revoked").then_some(()));
     assert!(!second.client().run(&GetFleet {}).unwrap().broker_connected);
     route.syncs("mall-07", &site);
 }

@@ -10,12 +10,13 @@ mod worker;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use clawfleet_mqtt::{Client, Connector};
 use clawfleet_protocol::message::MAX_PACKET_BYTES;
 use clawfleet_protocol::topic::Channel;
+use rumqttc::NetworkOptions;
 use rumqttc::v5::mqttbytes::QoS;
 use rumqttc::v5::mqttbytes::v5::{Filter, Packet, PubAck, PubAckReason, SubscribeReasonCode};
 use rumqttc::v5::{AsyncClient, Event, MqttOptions};
-use rumqttc::{NetworkOptions, TlsConfiguration, Transport};
 use tokio::sync::watch;
 
 use crate::db::lock;
@@ -24,6 +25,8 @@ use crate::{Hub, Result};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(5);
+/// For each of the broker's addresses.
+const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 const MAX_OUTBOUND: u16 = 1024;
 
 /// Where the broker is, and how the hub proves who it is.
@@ -106,13 +109,14 @@ impl Hub {
             Ok(())
         });
         let connect = async {
+            let mut connector = Connector::new(&broker.host, broker.port, broker.tls.clone(), CONNECT_WITHIN);
             let (mut pause, mut last_failure) = (FIRST_RETRY, String::new());
             loop {
                 let role = *leading.borrow_and_update();
                 let failure = tokio::select! {
                     // Leading takes other subscriptions, and the retained messages that come with them.
                     Ok(()) = leading.changed() => None,
-                    failure = self.listen(broker, role == Some(true)), if role.is_some() => Some(failure),
+                    failure = self.listen(&mut connector, broker, role == Some(true)), if role.is_some() => Some(failure),
                     else => std::future::pending().await,
                 };
                 if lock(&self.desk().state).session.is_some() {
@@ -136,22 +140,23 @@ impl Hub {
     }
 
     /// One connection. Returns why it ended.
-    async fn listen(&self, broker: &Broker, is_leading: bool) -> String {
-        let (client, mut events) = AsyncClient::new(self.options(broker), MAX_OUTBOUND.into());
+    async fn listen(&self, connector: &mut Connector, broker: &Broker, is_leading: bool) -> String {
+        let (client, mut events) = match connector.connect(|host, port| self.options(broker, host, port)).await {
+            Ok(connected) => connected,
+            Err(problem) => return problem.explain(Client::Hub),
+        };
         let mut is_subscribed = false;
         if let Err(error) = client.subscribe_many(self.filters(is_leading)).await {
             return error.to_string();
         }
+        self.desk().set_session(Some(Session { client: client.clone(), is_leading }), Inbox::new(self.data().into()));
         loop {
             let packet = match events.poll().await {
                 Ok(Event::Incoming(packet)) => packet,
                 Ok(Event::Outgoing(_)) => continue,
-                Err(error) => return error.to_string(),
+                Err(problem) => return problem.explain(Client::Hub),
             };
             match packet {
-                Packet::ConnAck(_) => self
-                    .desk()
-                    .set_session(Some(Session { client: client.clone(), is_leading }), Inbox::new(self.data().into())),
                 Packet::SubAck(ack) if !is_subscribed => {
                     if let Some(code) =
                         ack.return_codes.iter().find(|code| !matches!(code, SubscribeReasonCode::Success(_)))
@@ -192,22 +197,17 @@ impl Hub {
         }
     }
 
-    fn options(&self, broker: &Broker) -> MqttOptions {
-        let mut options =
-            MqttOptions::new(format!("{}:@hub-{:08x}", self.fleet(), fastrand::u32(..)), &broker.host, broker.port);
+    fn options(&self, broker: &Broker, host: &str, port: u16) -> MqttOptions {
+        let mut options = MqttOptions::new(format!("{}:@hub-{:08x}", self.fleet(), fastrand::u32(..)), host, port);
         let mut network = NetworkOptions::new();
         network.set_tcp_nodelay(true);
         options
             .set_keep_alive(Duration::from_secs(10))
-            .set_connection_timeout(10)
             .set_network_options(network)
             .set_outgoing_inflight_upper_limit(MAX_OUTBOUND)
             // A broker drops what it cannot have in flight, and a whole fleet may report at once.
             .set_receive_maximum(Some(u16::MAX))
             .set_max_packet_size(Some(MAX_PACKET_BYTES));
-        if let Some(tls) = &broker.tls {
-            options.set_transport(Transport::Tls(TlsConfiguration::Rustls(tls.clone())));
-        }
         if let Some((user, password)) = &broker.login {
             options.set_credentials(user, password);
         }

@@ -8,6 +8,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use clawfleet_mqtt::{Connection, Connector};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::capabilities::Capabilities;
 use clawfleet_protocol::message::{LedgerSpan, PluginChunk, Presence, Telemetry};
@@ -15,7 +16,7 @@ use clawfleet_protocol::signature::{PublicKey, Trust};
 use clawfleet_protocol::topic::Channel;
 use rumqttc::v5::mqttbytes::QoS;
 use rumqttc::v5::mqttbytes::v5::{Filter, Packet, PubAck, PubAckReason, Publish, SubscribeReasonCode};
-use rumqttc::v5::{AsyncClient, Event, EventLoop};
+use rumqttc::v5::{AsyncClient, Event};
 use serde::Serialize;
 use tokio::sync::{Notify, broadcast, mpsc, watch};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -68,13 +69,17 @@ struct Queues {
 /// Connects, serves until the connection fails, and returns why it did. The client is new each time, so nothing
 /// queued for a dead connection goes out on the next.
 pub async fn run(
+    connector: &mut Connector,
     board: &Switchboard,
     fleet: &Fleet,
     credentials: &Credentials,
     refusals: &RefCell<Refusals>,
 ) -> String {
     let token = Hex::from_u64(getrandom::u64().unwrap_or_else(|_| fastrand::u64(..)));
-    let (client, mut events) = dial::client(&board.config.id, fleet, credentials, token);
+    let (client, mut events) = match dial::connect(connector, &board.config.id, fleet, credentials, token).await {
+        Ok(connected) => connected,
+        Err(reason) => return reason,
+    };
     let link = Link {
         board,
         fleet,
@@ -150,13 +155,15 @@ impl Link<'_> {
         }
     }
 
-    async fn listen(&self, events: &mut EventLoop, queues: &Queues) -> Ended {
+    async fn listen(&self, events: &mut Connection, queues: &Queues) -> Ended {
         let mut inbound = INBOUND;
         loop {
-            match events.poll().await.map_err(|error| dial::explain(&error, system::is_clock_synced()))? {
+            match events.poll().await.map_err(dial::explain)? {
                 Event::Incoming(Packet::SubAck(ack)) => {
                     let refusal = ack.return_codes.iter().find(|code| !matches!(code, SubscribeReasonCode::Success(_)));
-                    refusal.map_or(Ok(()), |code| Err(format!("the broker refused a subscription: {code:?}")))?;
+                    refusal.map_or(Ok(()), |code| {
+                        Err(format!("the broker refused a subscription ({code:?}); check its ACL"))
+                    })?;
                     self.subscribed.notify_one();
                 }
                 // `publish` only queues, so this is the one place where a broker's ACL shows.
@@ -219,7 +226,7 @@ impl Link<'_> {
         let limit = Instant::now() + SUBSCRIBE_WITHIN;
         timeout_at(limit, self.subscribed.notified())
             .await
-            .map_err(|_| "the broker did not confirm the subscriptions")?;
+            .map_err(|_| "the broker did not confirm the subscriptions; check the signal, and the broker's log")?;
         self.board.connected.set(true);
         self.board.fleet_problem.take();
         self.board.connections.set(self.board.connections.get() + 1);

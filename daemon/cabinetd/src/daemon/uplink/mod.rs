@@ -39,10 +39,11 @@ const STABLE_AFTER: Duration = Duration::from_secs(10);
 pub async fn run(board: &Switchboard, credentials: &Credentials) {
     let Some(fleet) = &board.config.fleet else { return };
     let refusals = RefCell::default();
+    let mut connector = dial::connector(fleet, credentials);
     let mut backoff = Backoff::default();
     loop {
         let started = Instant::now();
-        let reason = link::run(board, fleet, credentials, &refusals).await;
+        let reason = link::run(&mut connector, board, fleet, credentials, &refusals).await;
         let was_connected = board.connected.replace(false);
         // If the ledger's thread misses this, it only offers batches that nobody takes.
         let _ = board.ledger.post.try_send(FromUplink::LinkDown);
