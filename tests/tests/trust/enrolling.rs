@@ -12,7 +12,7 @@ use clawfleet_tests::{Broker, Office, Ran, Site, built, repository, run};
 use serde_json::{Value, json};
 
 /// A folder with `hub/fleet.pub`, and no hub.
-struct Desk(Site);
+pub struct Desk(pub Site);
 
 impl Desk {
     fn new() -> Self {
@@ -22,7 +22,7 @@ impl Desk {
         desk
     }
 
-    fn configured() -> Self {
+    pub fn configured() -> Self {
         let desk = Self::new();
         desk.run("broker-config --fleet demo --host 127.0.0.1").ok();
         desk
@@ -38,19 +38,19 @@ impl Desk {
         run(command.args(["-ec", script]).current_dir(self.0.path("")))
     }
 
-    fn run(&self, arguments: &str) -> Ran {
+    pub fn run(&self, arguments: &str) -> Ran {
         self.shell(&format!("clawfleet {arguments}"))
     }
 
-    fn check(&self, id: &str) -> String {
+    pub fn check(&self, id: &str) -> String {
         self.shell(&format!("cabinetd check --config cabinets/{id}/cabinet.toml")).ok()
     }
 
-    fn read(&self, name: &str) -> String {
+    pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.0.path(name)).unwrap()
     }
 
-    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
         fs::write(self.0.path(name), bytes).unwrap();
     }
 }
@@ -64,7 +64,8 @@ fn a_config_passes_the_daemons_check_under_every_rule_profile() {
         assert!(report.contains(&format!("rules     {rules}:")) && report.contains("demo at mqtts://127.0.0.1:8883"));
     }
     desk.write("ours.toml", "name = \"ours\"\ncurrency = \"EUR\"\nmax_price = 50\n");
-    desk.run("enroll wired --password --rules ours.toml --template \"$DEPLOY/wiring/pi5.toml\"").failed();
+    desk.run("enroll euro --password --rules ours.toml --template \"$DEPLOY/wiring/pi5.toml\"").ok();
+    assert!(desk.read("cabinets/euro/cabinet.toml").contains("money.coin1.value = 50 # CHECK: 0.50 EUR"));
     desk.run("enroll own --password --rules ours.toml").ok();
     let report = desk.check("own");
     assert!(report.contains("rules     ours") && report.contains("0.50") && report.contains(":8884"), "{report}");
@@ -118,6 +119,7 @@ fn the_first_use_makes_the_authority_and_later_ones_remember_the_fleet_and_the_b
 fn a_refusal_or_a_dry_run_changes_nothing_for_any_cabinet_of_a_list() {
     let desk = Desk::configured();
     desk.shell("clawfleet enroll old gone --rules open; clawfleet revoke gone; printf 'a\\n@office\\n' >list").ok();
+    desk.write("dollars.toml", "hardware.plugin = 'mock'\nsettings.pricing.currency = 'USD'\n");
     let before = desk.0.snapshot();
     for (arguments, error) in [
         ("enroll a OLD --rules open", "old is enrolled already"),
@@ -127,7 +129,7 @@ fn a_refusal_or_a_dry_run_changes_nothing_for_any_cabinet_of_a_list() {
         ("enroll a --rules open --fleet other", "in the fleet demo, not other"),
         ("enroll a --rules open --site Mall", "kept by the hub"),
         ("enroll a --rules open --broker mqtt://127.0.0.1", "needs an mqtts:// broker"),
-        ("enroll a --rules taiwan --template \"$DEPLOY/cabinet.toml\"", "must be TWD"),
+        ("enroll a --rules taiwan --template dollars.toml", "must be TWD"),
         ("enroll a --rules open --data nowhere", "no folder nowhere"),
         ("enroll a --rules open --out list", "cannot make the folder list"),
         ("revoke a", "a was not enrolled from hub"),

@@ -5,6 +5,7 @@
 mod cabinet;
 mod enrolling;
 mod route;
+mod templates;
 
 use clawfleet_tests::Site;
 

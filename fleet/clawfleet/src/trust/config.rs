@@ -2,28 +2,21 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 use cabinetd::config::{Broker, Config};
-use clawfleet_protocol::settings::{Layers, Settings};
+use clawfleet_protocol::settings::{Layer, Layers};
 use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::topic::Name;
 
 use super::authority;
 use super::profile::Profile;
+use super::starting::{self, Chosen};
+use super::template::Template;
 
 pub const FILE: &str = "cabinet.toml";
 pub const CERTIFICATE: &str = "cabinet.crt";
 pub const KEY: &str = "cabinet.key";
 pub const PASSWORD: &str = "password";
-
-const UNWIRED: &str = r#"data_dir = "/var/lib/cabinetd"
-socket = "/run/cabinetd/control.sock"
-
-# Simulated hardware, which moves nothing. Put this cabinet's wiring in its place: /usr/share/cabinetd/wiring/ has
-# the [hardware] tables for a Pi 4 and a Pi 5.
-[hardware]
-plugin = "mock"
-"#;
 
 /// How a cabinet reaches its fleet.
 #[derive(Debug)]
@@ -58,62 +51,55 @@ impl Uplink {
 
 /// All of a config but its id, which is all that differs between the cabinets of one list.
 #[derive(Debug)]
-pub struct Draft(String);
+pub struct Draft {
+    text: String,
+    /// The settings that the operator did not write.
+    pub chosen: Vec<Chosen>,
+    pub is_unwinnable: bool,
+}
 
 impl Draft {
-    /// `template` is a config whose hardware, settings and other tables are taken over.
-    pub fn new(template: Option<&Path>, profile: &Profile, uplink: &Uplink) -> Result<Self> {
-        let (body, has_settings) = template.map_or(Ok((UNWIRED.to_owned(), false)), read_template)?;
-        let settings = if has_settings { String::new() } else { starting_settings(profile) };
-        let rest = format!("{}\n\n{}{settings}", body.trim(), uplink.table());
+    /// `path` is a config whose hardware, settings and other tables are taken over.
+    ///
+    /// The settings of a shipped template are replaced with ones that fit the profile. An operator's own are never
+    /// changed. They are added to only if the profile refuses them as they are.
+    pub fn new(path: Option<&Path>, profile: &Profile, uplink: &Uplink) -> Result<Self> {
+        let (mut template, rules) = (Template::load(path)?, &profile.rules);
+        let name = path.map_or("the default template".to_owned(), |path| path.display().to_string());
+        let text = |template: &Template| format!("{}\n\n{}", template.text().trim(), uplink.table());
         // Whatever a cabinet would refuse at its first start is refused here, where somebody can mend it.
-        let blame =
-            || template.map_or("the rule profile allows no settings".to_owned(), |path| path.display().to_string());
-        let config = Config::parse(&format!("id = \"a\"\n{rest}"), Path::new(FILE)).with_context(blame)?;
-        let settings = Layers { file: config.settings, ..Layers::default() }.resolve().with_context(blame)?;
-        profile.rules.check(&settings, &settings).with_context(blame)?;
-        Ok(Self(format!("rules = \"{}\"\n{rest}", profile.value())))
+        let read = |template: &Template| {
+            let config = Config::parse(&format!("id = \"a\"\n{}", text(template)), Path::new(FILE))?;
+            let settings = Layers { file: config.settings.clone(), ..Layers::default() }.resolve()?;
+            anyhow::Ok((config.settings, settings))
+        };
+        let (written, settings) = read(&template).with_context(|| name.clone())?;
+        let chosen = if template.is_shipped {
+            template.clear_settings();
+            starting::choose(rules, &Layer::default(), Some(&settings))
+        } else if rules.check(&settings, &settings).is_err() {
+            starting::choose(rules, &written, None)
+        } else {
+            Vec::new()
+        };
+        if !chosen.is_empty() {
+            template.add_settings(&chosen).with_context(|| name.clone())?;
+        }
+        let (_, settings) = read(&template).context("the rule profile allows no settings")?;
+        rules.check(&settings, &settings).map_err(|error| {
+            anyhow!(
+                "{name}: {error}. Enroll does not change the settings of your own template. Correct them, or remove \
+                 them so that enroll chooses values for this profile"
+            )
+        })?;
+        let text = format!("rules = \"{}\"\n{}", profile.value(), text(&template));
+        Ok(Self { text, chosen, is_unwinnable: settings.is_unwinnable() })
     }
 
     pub fn text(&self, id: &Name) -> String {
         format!(
             "# This folder is /etc/cabinetd on one cabinet. `cabinetd check` says whether it is right.\nid = \"{id}\"\n{}",
-            self.0
+            self.text
         )
     }
-}
-
-/// Its text with its comments, less what enrolling decides. Also returns whether it has settings.
-fn read_template(path: &Path) -> Result<(String, bool)> {
-    let text = cabinetd::text::read(path, 1 << 20)?;
-    let table: toml::Table = text.parse().with_context(|| format!("{} is not a cabinet's config", path.display()))?;
-    ensure!(!table.contains_key("fleet"), "{} has a [fleet] table; take it out, as enroll writes it", path.display());
-    let (mut body, mut is_top) = (String::new(), true);
-    for line in text.lines() {
-        is_top &= !line.trim_start().starts_with('[');
-        let key = line.split_once('=').map(|(key, _)| key.trim().trim_matches(['"', '\'']));
-        if !(is_top && matches!(key, Some("id" | "rules"))) {
-            body.extend([line, "\n"]);
-        }
-    }
-    Ok((body, table.contains_key("settings")))
-}
-
-/// The fewest settings with which a cabinet starts under a profile.
-fn starting_settings(profile: &Profile) -> String {
-    let (rules, mut lines) = (&profile.rules, String::new());
-    if let Some(currency) = rules.currency {
-        let price = rules.max_price.into_iter().fold(Settings::default().pricing.price, Ord::min);
-        lines += &format!("pricing.currency = \"{currency}\"\npricing.price = {price} # {}\n", currency.format(price));
-        for (key, limit) in [("prize.value", rules.max_prize_value), ("guarantee.amount", rules.max_guarantee)] {
-            lines
-                .extend(limit.map(|limit| format!("{key} = {limit} # {}, the most allowed\n", currency.format(limit))));
-        }
-    }
-    if rules.always_strong {
-        lines += "payout = { policy = \"skill\", hold = \"strong\" }\n";
-    }
-    let heading =
-        "\n# What the rule profile needs. Set the real amounts, in minor units, here or from the hub.\n[settings]\n";
-    if lines.is_empty() { lines } else { format!("{heading}{lines}") }
 }

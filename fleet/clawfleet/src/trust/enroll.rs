@@ -14,6 +14,7 @@ use clawfleet_hub::fleet::GetFleet;
 use clawfleet_hub::folder::PUBLIC_KEY;
 use clawfleet_hub::sites::ListSites;
 use clawfleet_hub::text::{self, counted};
+use clawfleet_protocol::settings::Settings;
 use clawfleet_protocol::topic::Name;
 use serde::Serialize;
 
@@ -23,6 +24,7 @@ use super::files::{self, PUBLIC, SECRET};
 use super::list::{self, Row};
 use super::profile::{self, Profile};
 use super::register::{Proof, Register};
+use super::starting::Chosen;
 use super::{Place, Report, mosquitto};
 use crate::operator::Connection;
 use crate::operator::output::{Table, say};
@@ -77,6 +79,9 @@ struct Enrolled {
     /// To run on the broker's machine.
     commands: Vec<String>,
     notes: Vec<String>,
+    /// The settings in each config that the operator did not write.
+    chosen_settings: Vec<Chosen>,
+    warnings: Vec<&'static str>,
 }
 
 #[derive(Debug, Serialize)]
@@ -116,6 +121,8 @@ pub fn run(args: Args) -> Result<()> {
         new_authority: !Authority::exists(data),
         commands: install.map_or(Vec::new(), |install| vec![install, "sudo systemctl reload mosquitto".to_owned()]),
         notes,
+        chosen_settings: draft.chosen.clone(),
+        warnings: draft.is_unwinnable.then_some(Settings::UNWINNABLE).into_iter().collect(),
     };
     if !args.place.dry_run {
         let (authority, before) = (Authority::open(data, &register)?, register.clone());
@@ -293,11 +300,21 @@ impl Report for Enrolled {
             table.row(&[&"", &folder.display(), &site.as_deref().unwrap_or(""), &name.as_deref().unwrap_or("")]);
         }
         table.print()?;
+        if !self.chosen_settings.is_empty() {
+            say("")?;
+            say("These settings were chosen for you. Check them in cabinet.toml before a cabinet takes money:")?;
+            let mut table = Table::default();
+            for Chosen { key, meaning, .. } in &self.chosen_settings {
+                table.row(&[&"", key, meaning]);
+            }
+            table.print()?;
+        }
         let install = [
             "sudo cp -rT FOLDER /etc/cabinetd && sudo chown -R cabinetd: /etc/cabinetd",
             "sudo chmod 750 /etc/cabinetd && sudo -u cabinetd cabinetd check",
         ];
         super::tell_steps("Take each folder to its Pi, and there:", &install)?;
-        super::tell_of_broker(&self.commands, &self.notes)
+        super::tell_of_broker(&self.commands, &self.notes)?;
+        self.warnings.iter().try_for_each(|warning| say(format!("warning: {warning}")))
     }
 }

@@ -3,6 +3,7 @@
 //! - `broker_config`, `enroll`, `revoke`: the commands.
 //! - `register`: what has been given out. `authority`: certificates. `mosquitto`: the broker's files.
 //! - `list`: the cabinets to enroll. `profile`: their rules. `config`: their `cabinet.toml`.
+//! - `template`: the config that it starts from. `starting`: the settings that are chosen for it.
 //! - `files`: writing all of those.
 
 mod authority;
@@ -15,6 +16,8 @@ mod mosquitto;
 mod profile;
 mod register;
 mod revoke;
+mod starting;
+mod template;
 
 use std::fs::File;
 use std::path::PathBuf;
