@@ -1,7 +1,7 @@
 //! The settings that `enroll` writes, for each rule profile and each template.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::Path;
 
 use cabinetd::config::{Config, bundled_rules};
 use clawfleet_protocol::settings::{Layers, Settings};
@@ -18,9 +18,9 @@ fn settings(desk: &Desk, id: &str) -> Settings {
 }
 
 /// `cabinetd check` looks for a Pi's GPIO chips, so the mock takes the place of the wiring, which must be the template's.
-fn replace_wiring(desk: &Desk, id: &str, template: &PathBuf) {
+fn replace_wiring(desk: &Desk, id: &str, template: &Path) {
     let name = format!("cabinets/{id}/cabinet.toml");
-    let hardware = |path| Config::load(path).unwrap().hardware.config;
+    let hardware = |path: &Path| Config::load(path).unwrap().hardware.config;
     assert_eq!(hardware(&desk.0.path(&name)), hardware(template));
     let text = desk.read(&name);
     let (start, end) = (text.find("\n[hardware]").unwrap(), text.find("\n[settings]").unwrap());
