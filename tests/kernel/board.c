@@ -21,6 +21,9 @@
 #define MCP_GPIO 0x12
 #define PCA_ADDRESS 0x40
 #define PCA_CHANNELS 16
+#define PCA_MODE1 0x00
+#define PCA_SLEEP 0x10
+#define PCA_AUTO_INCREMENT 0x20
 #define PCA_OFF_H(channel) (0x09 + 4 * (channel))
 #define PCA_FULL 0x10
 #define PCA_PRESCALE 0xfe
@@ -39,6 +42,9 @@ MODULE_PARM_DESC(dead_address, "the I2C chip that does not answer");
 static bool mcp_silent;
 module_param(mcp_silent, bool, 0644);
 MODULE_PARM_DESC(mcp_silent, "whether the MCP23017 loses its interrupts");
+static bool pca_prescale_stuck;
+module_param(pca_prescale_stuck, bool, 0644);
+MODULE_PARM_DESC(pca_prescale_stuck, "whether the PCA9685 ignores a new frequency");
 
 static DEFINE_MUTEX(lock);
 static u8 mcp[256], pca[256];
@@ -68,7 +74,34 @@ static const struct kernel_param_ops mcp_pins_ops = { .set = set_mcp_pins };
 module_param_cb(mcp_pins, &mcp_pins_ops, NULL, 0200);
 MODULE_PARM_DESC(mcp_pins, "the levels on the MCP23017's pins");
 
-/* Both chips take a register's number, and then count up from it. */
+static int reset_pca(const char *text, const struct kernel_param *param)
+{
+	guard(mutex)(&lock);
+	memset(pca, 0, sizeof(pca));
+	pca[PCA_MODE1] = PCA_SLEEP;
+	pca[PCA_PRESCALE] = 0x1e;
+	for (int channel = 0; channel < PCA_CHANNELS; channel++)
+		pca[PCA_OFF_H(channel)] = PCA_FULL;
+	return 0;
+}
+
+static const struct kernel_param_ops pca_reset_ops = { .set = reset_pca };
+module_param_cb(pca_reset, &pca_reset_ops, NULL, 0200);
+MODULE_PARM_DESC(pca_reset, "any value puts the PCA9685 into its power-up state");
+
+/* The kernel does not trace the duties that Linux 6.18's driver sets, so the chip adds them to the trace itself. */
+static void write_pca(u8 at, u8 value)
+{
+	if (at == PCA_PRESCALE && (pca_prescale_stuck || !(pca[PCA_MODE1] & PCA_SLEEP)))
+		return;
+	pca[at] = value;
+	for (int channel = 0; channel < PCA_CHANNELS; channel++)
+		if (at == PCA_OFF_H(channel))
+			trace_printk("pca9685 %d %u %u\n", channel, get_unaligned_le16(pca + at - 3),
+				     get_unaligned_le16(pca + at - 1));
+}
+
+/* Both chips take a register's number, and then count up from it. The PCA9685 counts only once it is told to. */
 static int transfer(struct i2c_adapter *adapter, struct i2c_msg *messages, int count)
 {
 	u8 at = 0;
@@ -80,15 +113,21 @@ static int transfer(struct i2c_adapter *adapter, struct i2c_msg *messages, int c
 		if (!registers || message->addr == dead_address)
 			return -ENXIO;
 		for (int i = 0; i < message->len; i++) {
+			bool counts_up = registers == mcp || pca[PCA_MODE1] & PCA_AUTO_INCREMENT;
+
 			if (message->flags & I2C_M_RD) {
 				if (registers == mcp && at == MCP_GPIO)
 					put_unaligned_le16(0, mcp + MCP_INTF);
-				message->buf[i] = registers[at++];
+				message->buf[i] = registers[at];
 			} else if (i == 0) {
 				at = message->buf[0];
+				continue;
+			} else if (registers == pca) {
+				write_pca(at, message->buf[i]);
 			} else {
-				registers[at++] = message->buf[i];
+				mcp[at] = message->buf[i];
 			}
+			at += counts_up;
 		}
 	}
 	return count;
@@ -138,9 +177,7 @@ static int __init board_init(void)
 	struct i2c_board_info mcp_info = { I2C_BOARD_INFO("mcp23017", MCP_ADDRESS), .swnode = &mcp_node };
 	struct i2c_board_info pca_info = { I2C_BOARD_INFO("pca9685", PCA_ADDRESS) };
 
-	pca[PCA_PRESCALE] = 0x1e;
-	for (int channel = 0; channel < PCA_CHANNELS; channel++)
-		pca[PCA_OFF_H(channel)] = PCA_FULL;
+	reset_pca(NULL, NULL);
 	folder = debugfs_create_dir("board", NULL);
 	debugfs_create_blob("mcp23017", 0444, folder, &mcp_blob);
 	debugfs_create_blob("pca9685", 0444, folder, &pca_blob);

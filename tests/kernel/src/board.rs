@@ -191,11 +191,7 @@ impl Board {
         let asleep = registers[0] & 0x10 != 0;
         std::array::from_fn(|channel| {
             let [on, off] = [6, 8].map(|first| word(&registers, first + 4 * channel));
-            match (asleep || off & FULL != 0, on & FULL != 0) {
-                (true, _) => 0,
-                (false, true) => FULL,
-                (false, false) => off.wrapping_sub(on) % FULL,
-            }
+            if asleep { 0 } else { high_ticks(on, off) }
         })
     }
 
@@ -279,6 +275,15 @@ pub fn config_with(board: &Board, changes: &[(&str, &str)]) -> String {
         assert!(text.contains(old), "{old}");
         text.replace(old, new)
     })
+}
+
+/// How long a PCA9685's channel is high, out of [`FULL`], from its two counter registers.
+pub fn high_ticks(on: u16, off: u16) -> u16 {
+    match (off & FULL != 0, on & FULL != 0) {
+        (true, _) => 0,
+        (false, true) => FULL,
+        (false, false) => off.wrapping_sub(on) % FULL,
+    }
 }
 
 pub fn load_module(name: &str, parameters: &str) {

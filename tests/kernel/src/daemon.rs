@@ -158,8 +158,8 @@ fn play_a_whole_game(model: Model, chip_numbers: [&str; 3]) {
         let mut ways = Vec::new();
         for event in &events {
             match *event {
-                Event::PcaPwm { channel, high_ns } if channel == 2 * axis + 1 => away = high_ns > 0,
-                Event::PcaPwm { channel, high_ns: 1.. } if channel == 2 * axis => ways.push(away),
+                Event::PcaPwm { channel, ticks } if channel == 2 * axis + 1 => away = ticks > 0,
+                Event::PcaPwm { channel, ticks: 1.. } if channel == 2 * axis => ways.push(away),
                 _ => {}
             }
         }
@@ -231,7 +231,7 @@ fn after_sigkill_in_mid_grab_a_restart_sets_the_safe_state_before_all_else() {
         Event::Pin { gpio: ACCEPT_COINS, high: false },
         Event::PiPwm { channel: COIL_CHANNEL, high_ns: 0 },
     ];
-    owed.extend([0, 2, 4].map(|channel| Event::PcaPwm { channel, high_ns: 0 }));
+    owed.extend([0, 2, 4].map(|channel| Event::PcaPwm { channel, ticks: 0 }));
     let events = trace.take();
     assert_eq!(events[0], owed[0], "the gate is first");
     for event in events {
@@ -241,7 +241,7 @@ fn after_sigkill_in_mid_grab_a_restart_sets_the_safe_state_before_all_else() {
             Event::Pin { high: false, .. }
                 | Event::Direction { gpio: POWER_GATE | ACCEPT_COINS, input: false }
                 | Event::PiPwm { high_ns: 0, .. }
-                | Event::PcaPwm { high_ns: 0, .. }
+                | Event::PcaPwm { ticks: 0, .. }
         );
         assert!(is_safe || owed.is_empty(), "{event:?} came before {owed:?}");
     }

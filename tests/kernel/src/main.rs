@@ -6,6 +6,7 @@
 //! - `trace`: the kernel's own record of every write to a line or a PWM channel.
 //! - `gantry`: motors and limit switches that follow the outputs.
 //! - `plugin`, `daemon`: tests of the `gpio` plugin alone, and of `cabinetd` with it.
+//! - `pca9685`: tests of the period that a PCA9685's channels share.
 //! - `systemd`: tests of the Debian packages, for which `tests/packages/systemd` runs this program as a service.
 
 // This whole program is a test.
@@ -14,6 +15,7 @@
 mod board;
 mod daemon;
 mod gantry;
+mod pca9685;
 mod plugin;
 mod systemd;
 mod trace;
@@ -39,7 +41,7 @@ fn main() -> ExitCode {
     let argument = std::env::args().nth(1).unwrap_or_default();
     let is_first = std::process::id() == 1;
     if !is_first && !board::read("/proc/cmdline").contains("rdinit=/bin/guest-init") {
-        eprintln!("this loads kernel modules and powers off, so it runs only in the guest; use tests/kernel/run");
+        eprintln!("this loads kernel modules and reboots, so it runs only in the guest; use tests/kernel/run");
         return ExitCode::FAILURE;
     }
     let verdicts = match argument.as_str() {
@@ -51,7 +53,8 @@ fn main() -> ExitCode {
     let failed = verdicts.len() - passed;
     println!("guest tests: {}; {passed} passed, {failed} failed", word(failed == 0 && passed > 0));
     rustix::termios::tcdrain(std::io::stdout()).unwrap();
-    reboot(RebootCommand::PowerOff).unwrap();
+    // QEMU ends at a restart. A kernel that build-guest has compiled lacks ACPI, and so cannot power off.
+    reboot(RebootCommand::Restart).unwrap();
     ExitCode::SUCCESS
 }
 
@@ -61,8 +64,10 @@ fn test_kernel(filter: &str) -> Vec<bool> {
     mount_kind("devtmpfs", "/dev");
     mount_kind("debugfs", "/sys/kernel/debug");
     mount_kind("tracefs", "/sys/kernel/tracing");
+    println!("Linux {}", rustix::system::uname().release().to_string_lossy());
     load_drivers();
-    let tests = plugin::TESTS.iter().chain(daemon::TESTS).filter(|(name, _)| name.contains(filter));
+    let tests =
+        plugin::TESTS.iter().chain(pca9685::TESTS).chain(daemon::TESTS).filter(|(name, _)| name.contains(filter));
     tests.map(|(name, test)| passes(name, test)).collect()
 }
 
@@ -79,8 +84,11 @@ fn test_packages() -> Vec<bool> {
 }
 
 fn load_drivers() {
-    for module in ["configfs", "irq_sim", "gpio-sim", "pwm-pca9685", "pinctrl-mcp23s08", "pinctrl-mcp23s08_i2c"] {
-        board::load_module(module, "");
+    // A kernel that build-guest has compiled has these drivers built in.
+    if !std::path::Path::new("/sys/bus/platform/drivers/gpio-sim").exists() {
+        for module in ["configfs", "irq_sim", "gpio-sim", "pwm-pca9685", "pinctrl-mcp23s08", "pinctrl-mcp23s08_i2c"] {
+            board::load_module(module, "");
+        }
     }
     mount_kind("configfs", "/config");
 }

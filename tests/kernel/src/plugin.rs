@@ -32,17 +32,17 @@ crate::tests![
     display_threads_are_not_real_time_and_sleep_while_idle,
 ];
 
-fn now() -> Uptime {
+pub fn now() -> Uptime {
     Uptime::ZERO + Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap()
 }
 
-fn setup(board: &Board, changes: &[(&str, &str)]) -> Setup {
+pub fn setup(board: &Board, changes: &[(&str, &str)]) -> Setup {
     let mut config = toml::from_str::<serde_json::Value>(&config_with(board, changes)).unwrap()["hardware"].take();
     config.as_object_mut().unwrap().remove("plugin");
     Setup { config, base_dir: "/".into() }
 }
 
-fn open(board: &Board, changes: &[(&str, &str)]) -> Gpio {
+pub fn open(board: &Board, changes: &[(&str, &str)]) -> Gpio {
     Gpio::open(&setup(board, changes), now()).unwrap()
 }
 
@@ -148,7 +148,7 @@ fn an_expander_that_goes_away_is_an_error_and_not_a_busy_loop() {
     assert!(!is_readable(&gpio));
 }
 
-fn drive_everything(gpio: &mut Gpio) {
+pub fn drive_everything(gpio: &mut Gpio) {
     let values = [0.5, -0.25, 1.0, 0.75, 0.0, 1.0, 1.0, 1.0, 1.0];
     Output::ALL.into_iter().zip(values).for_each(|(output, value)| gpio.set(output, value, now()).unwrap());
 }
@@ -188,7 +188,7 @@ fn the_three_kinds_of_bridge_write_in_a_safe_order_and_only_what_changed() {
         [0.5, 0.5, -0.25, 0.0].into_iter().for_each(|speed| gpio.set(motor, speed, now()).unwrap());
         trace.take().into_iter().filter(|event| !matches!(event, Event::Direction { .. })).collect::<Vec<_>>()
     };
-    let pca = |channel, percent: u32| Event::PcaPwm { channel, high_ns: percent * 10_000 };
+    let pca = |channel, percent: u16| Event::PcaPwm { channel, ticks: FULL / 4 * (percent / 25) };
     let (in1, in2) = (|high| Event::Pin { gpio: 27, high }, |high| Event::McpPin { pin: 12, high });
 
     assert_eq!(writes(Output::MotorX), [pca(1, 100), pca(0, 50), pca(0, 0), pca(1, 0), pca(0, 25), pca(0, 0)]);

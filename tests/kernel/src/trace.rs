@@ -3,7 +3,7 @@
 use std::fs;
 use std::ops::Range;
 
-use crate::board::{Board, read, write};
+use crate::board::{Board, high_ticks, read, write};
 
 const TRACING: &str = "/sys/kernel/tracing";
 
@@ -23,14 +23,15 @@ pub enum Event {
         pin: u32,
         high: bool,
     },
-    /// The high time of a PWM channel was set.
+    /// The high time of one of the Pi's PWM channels was set.
     PiPwm {
         channel: u32,
         high_ns: u32,
     },
+    /// The high time of a PCA9685's channel was set, in 4096ths of its period.
     PcaPwm {
         channel: u32,
-        high_ns: u32,
+        ticks: u16,
     },
 }
 
@@ -81,9 +82,11 @@ impl Trace {
             ["pwm_apply:", name, _, duty, _, enabled, error] => {
                 let (chip, channel) = name.trim_end_matches(':').split_once('.').unwrap();
                 let (channel, high_ns) = (channel.parse().unwrap(), value(duty) * value(enabled));
-                let on_pi = chip == self.pi_pwm_chip;
-                let event = if on_pi { Event::PiPwm { channel, high_ns } } else { Event::PcaPwm { channel, high_ns } };
-                (error == "err=0").then_some(event)
+                (chip == self.pi_pwm_chip && error == "err=0").then_some(Event::PiPwm { channel, high_ns })
+            }
+            [_, "pca9685", channel, on, off] => {
+                let ticks = high_ticks(on.parse().unwrap(), off.parse().unwrap());
+                Some(Event::PcaPwm { channel: channel.parse().unwrap(), ticks })
             }
             _ => panic!("the trace has a line that is not understood: {line}"),
         }
@@ -99,7 +102,8 @@ impl Drop for Trace {
 /// The numbers by which the trace knows a chip's lines.
 fn numbers(label: &str) -> Range<u32> {
     let mut chips = fs::read_dir("/sys/class/gpio").unwrap().map(|entry| entry.unwrap().path());
-    let chip = chips.find(|chip| chip.is_dir() && read(chip.join("label")) == label).unwrap();
+    // Linux 6.18 lists each chip a second time, without its `base`.
+    let chip = chips.find(|chip| chip.join("base").exists() && read(chip.join("label")) == label).unwrap();
     let [base, lines] = ["base", "ngpio"].map(|name| read(chip.join(name)).parse::<u32>().unwrap());
     base..base + lines
 }
