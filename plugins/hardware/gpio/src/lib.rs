@@ -9,6 +9,7 @@
 //! - `inputs`: edges, with the kernel's timestamps.
 //! - `outputs`: takes every output in the safe state, and drives it.
 //! - `line`, `pwm`, `bridge`: one output wire, a PWM channel behind it, and the wires of one motor.
+//! - `pca9685`: sets and checks the period that a PCA9685's channels share.
 //! - `display`: TM1637 displays, each written by a thread of its own.
 
 mod bridge;
@@ -18,6 +19,7 @@ mod display;
 mod inputs;
 mod line;
 mod outputs;
+mod pca9685;
 mod pi;
 mod plan;
 mod pwm;
@@ -79,7 +81,7 @@ impl Hardware for Gpio {
         }
         // PWM channels keep their state when we let go, and so do a Pi's pins. Elsewhere a pin floats, which the
         // wiring must take as safe in any case.
-        Outputs::take(&plan).map(drop)
+        outputs::make_safe(&plan)
     }
 
     fn wiring(&self) -> Wiring {

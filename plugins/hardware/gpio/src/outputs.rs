@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use clawfleet_plugin::hardware::Output;
+use clawfleet_plugin::schema::excerpt;
 use gpiocdev::Request;
 use gpiocdev::line::Value;
 
-use crate::config::{Bridge, Wire};
+use crate::config::{Bridge, Pin, Wire};
 use crate::line::{Driver, Line};
-use crate::none_of;
 use crate::plan::{Lead, Plan, Port, Role};
 use crate::pwm::Channel;
+use crate::{none_of, pca9685};
 
 #[derive(Debug)]
 pub struct Outputs {
@@ -21,28 +22,8 @@ pub struct Outputs {
 impl Outputs {
     /// Makes every wire safe that can be, before it reports those that cannot.
     pub fn take(plan: &Plan<'_>) -> Result<Self, String> {
-        // The gate and the inhibit go first, since they wait for no bus. Current is cut before directions move.
-        let mut leads: Vec<_> = plan.leads.iter().filter_map(|lead| Some((lead, lead.role.output()?))).collect();
-        leads.sort_by_key(|(lead, _)| match lead.role {
-            Role::Switch(Output::PowerGate) => 0,
-            Role::Switch(Output::CoinInhibit) => 1,
-            Role::Duty(_) => 2,
-            _ => 3,
-        });
-        let urgent = leads.partition_point(|(_, output)| matches!(output, Output::PowerGate | Output::CoinInhibit));
-
-        let (mut lines, mut problems) = (BTreeMap::new(), Vec::new());
-        for batch in [&leads[..urgent], &leads[urgent..]] {
-            batch.iter().filter_map(|(lead, _)| channel(lead)).for_each(|channel| channel.hush());
-            for &(lead, output) in batch {
-                match take_line(lead, output.safe_value()) {
-                    Ok(line) => drop(lines.insert(lead.pin, line)),
-                    Err(problem) => problems.push(problem),
-                }
-            }
-        }
-        // A missing chip explains more than its wires do, one by one.
-        none_of(&problems).map_err(|problems| plan.require_complete().err().unwrap_or(problems))?;
+        let Taken { mut lines, wrong_periods } = take_lines(plan)?;
+        none_of(&wrong_periods)?;
 
         let mut line = |wire: &Wire| lines.remove(&wire.pin).ok_or_else(|| format!("{} is not an output", wire.pin));
         let motors = plan.config.motors.iter().map(|(axis, wires)| Ok((axis.output(), wires.try_map(&mut line)?)));
@@ -60,18 +41,72 @@ impl Outputs {
     }
 }
 
+/// Sets the safe state. A chip that cannot take its period is no failure here, as long as its channels have stopped.
+pub fn make_safe(plan: &Plan<'_>) -> Result<(), String> {
+    take_lines(plan).map(drop)
+}
+
+/// Output wires that are all in the safe state.
+struct Taken<'a> {
+    lines: BTreeMap<&'a Pin, Line>,
+    /// One problem for each chip that could not take its period. That chip's wires are not in `lines`.
+    wrong_periods: Vec<String>,
+}
+
+fn take_lines<'a>(plan: &Plan<'a>) -> Result<Taken<'a>, String> {
+    // The gate and the inhibit go first, since they wait for no bus. Current is cut before directions move.
+    let mut leads: Vec<_> = plan.leads.iter().filter_map(|lead| Some((lead, lead.role.output()?))).collect();
+    leads.sort_by_key(|(lead, _)| match lead.role {
+        Role::Switch(Output::PowerGate) => 0,
+        Role::Switch(Output::CoinInhibit) => 1,
+        Role::Duty(_) => 2,
+        _ => 3,
+    });
+    let urgent = leads.partition_point(|(_, output)| matches!(output, Output::PowerGate | Output::CoinInhibit));
+
+    let (mut lines, mut problems, mut wrong_periods) = (BTreeMap::new(), Vec::new(), Vec::new());
+    // Whether each PCA9685 has taken its period.
+    let mut has_period = BTreeMap::new();
+    for batch in [&leads[..urgent], &leads[urgent..]] {
+        let channels: Vec<_> = batch.iter().filter_map(|(lead, _)| channel(lead)).collect();
+        channels.iter().for_each(Channel::hush);
+        for &(lead, output) in batch {
+            if let Some(channel) = channel(lead).filter(|channel| channel.on_pca9685) {
+                let is_usable = *has_period.entry(channel.chip).or_insert_with(|| {
+                    let wired: Vec<_> = channels.iter().filter(|other| other.chip == channel.chip).copied().collect();
+                    let report = |error| format!("hardware.chips.{}: {error}", excerpt(&lead.pin.chip));
+                    pca9685::set_period(&wired).map_err(|error| wrong_periods.push(report(error))).is_ok()
+                });
+                if !is_usable {
+                    problems.extend(pca9685::stop(&channel).err().map(|error| format!("{lead}: {error}")));
+                    continue;
+                }
+            }
+            match take_line(lead, output.safe_value()) {
+                Ok(line) => drop(lines.insert(lead.pin, line)),
+                Err(problem) => problems.push(problem),
+            }
+        }
+    }
+    if problems.is_empty() {
+        return Ok(Taken { lines, wrong_periods });
+    }
+    // A missing chip explains more than its wires do, one by one.
+    plan.require_complete()?;
+    Err([wrong_periods, problems].concat().join("\n"))
+}
+
 /// Stops the coil and the motors behind the back of a daemon. Direction channels are left alone, or the daemon's next
 /// move could go the wrong way.
 pub fn cut_pwm_power(plan: &Plan<'_>) {
     for channel in plan.leads.iter().filter(|lead| matches!(lead.role, Role::Duty(_))).filter_map(channel) {
-        channel.hush();
-        let _ = channel.open();
+        let _ = channel.stop();
     }
 }
 
 fn channel<'a>(lead: &Lead<'a>) -> Option<Channel<'a>> {
-    let Port::Pwm { chip, channel, period_ns } = lead.port? else { return None };
-    Some(Channel { chip, number: channel, period_ns, active_low: lead.active_low })
+    let Port::Pwm { chip, channel, period_ns, on_pca9685 } = lead.port? else { return None };
+    Some(Channel { chip, number: channel, period_ns, active_low: lead.active_low, on_pca9685 })
 }
 
 fn take_line(lead: &Lead<'_>, level: f32) -> Result<Line, String> {

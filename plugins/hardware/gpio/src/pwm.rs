@@ -1,8 +1,9 @@
 //! One channel of the kernel's pwm class.
 //!
 //! A channel stays enabled, and is stopped with a duty of zero: a disabled channel's level is up to its driver.
-//! Polarity is applied here, since the PCA9685's driver has none.
+//! Polarity is applied here, since the PCA9685's driver has none before Linux 6.18.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
@@ -16,21 +17,27 @@ const UDEV_TRIES: u32 = 100;
 const UDEV_PAUSE: Duration = Duration::from_millis(20);
 
 /// A channel as configured, which need not be exported yet.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Channel<'a> {
     pub chip: &'a Path,
     pub number: u32,
     pub period_ns: u32,
     pub active_low: bool,
+    /// Whether it shares its period with the chip's other channels; see [`crate::pca9685`].
+    pub on_pca9685: bool,
 }
 
 impl Channel<'_> {
     /// Stops whatever an earlier run left going, without waiting. [`open`](Self::open) reports any failure.
     ///
-    /// Disabling has two more uses. The kernel skips a write that it believes changes nothing, even if the last one
-    /// never reached the chip; and a PCA9685 changes frequency only while no other channel is enabled.
+    /// It also disables the channel, because the kernel skips a write that it believes changes nothing, even if the
+    /// last one never reached the chip.
     pub fn hush(&self) {
         let Some(period_ns) = self.period_now() else { return };
+        if self.is_inverted() {
+            let _ = self.write("enable", 0);
+            return;
+        }
         let _ = self.write("duty_cycle", duty_ns(0.0, period_ns, self.active_low));
         if !self.active_low || period_ns != self.period_ns {
             let _ = self.write("enable", 0);
@@ -39,23 +46,59 @@ impl Channel<'_> {
 
     /// Exports the channel, and runs it inactive.
     pub fn open(&self) -> io::Result<Pwm> {
-        if !self.file("duty_cycle").exists() {
-            write_number(&self.chip.join("export"), self.number)?;
+        self.export()?;
+        let path = self.file("duty_cycle");
+        let duty = patiently(|| File::options().write(true).open(&path)).map_err(|error| explain_at(&path, error))?;
+        if self.is_inverted() {
+            set(&self.file("enable"), 0)?;
+            set(&self.file("polarity"), "normal")?;
         }
-        let duty = patiently(|| File::options().write(true).open(self.file("duty_cycle")))?;
         let rest_ns = duty_ns(0.0, self.period_ns, self.active_low);
         // The kernel refuses a duty above the period, and any write at all while there is no period.
         if let Some(period_ns) = self.period_now().filter(|&period_ns| period_ns != self.period_ns) {
             let _ = self.write("duty_cycle", rest_ns.min(period_ns));
         }
         for (name, value) in [("period", self.period_ns), ("duty_cycle", rest_ns), ("enable", 1)] {
-            patiently(|| self.write(name, value)).map_err(explain)?;
+            set(&self.file(name), value)?;
         }
         Ok(Pwm { duty, period_ns: self.period_ns, active_low: self.active_low })
     }
 
-    fn period_now(&self) -> Option<u32> {
+    /// Makes the channel inactive at the period that it has now, which other channels or a daemon may rely on.
+    pub fn stop(&self) -> io::Result<()> {
+        self.export()?;
+        let period_ns = self.period_now().filter(|&period_ns| period_ns > 0).unwrap_or(self.period_ns);
+        let unchanged = Self { period_ns, ..*self };
+        unchanged.hush();
+        unchanged.open().map(drop)
+    }
+
+    /// Sets an exported channel low, as it is at power-up, whichever level is its active one.
+    pub fn switch_off(&self) -> io::Result<()> {
+        // Linux 6.12 refuses this write if it could not read the chip at export. A duty of zero is enough then.
+        let disabled = set(&self.file("enable"), 0);
+        if self.is_inverted() { disabled } else { set(&self.file("duty_cycle"), 0) }
+    }
+
+    pub fn is_exported(&self) -> bool {
+        self.file("duty_cycle").exists()
+    }
+
+    pub fn export(&self) -> io::Result<()> {
+        if self.is_exported() { Ok(()) } else { set(&self.chip.join("export"), self.number) }
+    }
+
+    pub fn unexport(&self) -> io::Result<()> {
+        set(&self.chip.join("unexport"), self.number)
+    }
+
+    pub fn period_now(&self) -> Option<u32> {
         fs::read_to_string(self.file("period")).ok()?.trim().parse().ok()
+    }
+
+    /// Linux 6.18 exports a PCA9685's channel that is fully on as an inverted channel with a duty of zero.
+    fn is_inverted(&self) -> bool {
+        self.on_pca9685 && fs::read_to_string(self.file("polarity")).is_ok_and(|text| text.trim() == "inversed")
     }
 
     fn file(&self, name: &str) -> PathBuf {
@@ -63,7 +106,7 @@ impl Channel<'_> {
     }
 
     fn write(&self, name: &str, value: u32) -> io::Result<()> {
-        write_number(&self.file(name), value)
+        write_value(&self.file(name), value)
     }
 }
 
@@ -88,8 +131,13 @@ fn duty_ns(level: f32, period_ns: u32, active_low: bool) -> u32 {
     if active_low { period_ns - active_ns } else { active_ns }
 }
 
-fn write_number(path: &Path, value: u32) -> io::Result<()> {
+fn write_value(path: &Path, value: impl Display) -> io::Result<()> {
     File::options().write(true).open(path)?.write_all(value.to_string().as_bytes())
+}
+
+/// Writes to a file that udev may not have handed over yet, and explains a failure.
+fn set(path: &Path, value: impl Display) -> io::Result<()> {
+    patiently(|| write_value(path, &value)).map_err(|error| explain_at(path, error))
 }
 
 fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
@@ -102,12 +150,26 @@ fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     attempt()
 }
 
-/// The PCA9685's driver reads the frequency back before each write, and says "busy" if it is not the one that it set.
-fn explain(error: io::Error) -> io::Error {
-    if error.kind() != ErrorKind::ResourceBusy {
-        return error;
+fn explain_at(path: &Path, error: io::Error) -> io::Error {
+    if error.kind() != ErrorKind::PermissionDenied {
+        return explain(error);
     }
-    io::Error::other("the chip does not answer, has lost power, or runs another channel at another frequency")
+    let advice = "this user must be in the gpio group, and a udev rule must let that group write this file";
+    io::Error::other(format!("{}: {error}; {advice}", path.display()))
+}
+
+fn explain(error: io::Error) -> io::Error {
+    match error.raw_os_error() {
+        // Linux 6.12 reads a PCA9685's frequency back before each write, and says "busy" if it has changed.
+        Some(libc::EBUSY) => {
+            io::Error::other("the chip does not answer, has lost power, or runs another channel at another frequency")
+        }
+        // Linux 6.18 passes on the error of the I2C bus.
+        Some(libc::ENXIO | libc::EREMOTEIO | libc::EIO | libc::ETIMEDOUT) => {
+            io::Error::other(format!("the chip does not answer: {error}; check its supply and its I2C wires"))
+        }
+        _ => error,
+    }
 }
 
 #[cfg(test)]

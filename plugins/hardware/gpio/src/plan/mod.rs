@@ -19,7 +19,7 @@ use gpiocdev::request::Builder;
 use crate::chips::{Chip, Chips};
 use crate::config::{Bias, Bridge, ChipNames, Config, Pin, Wire};
 use crate::pi::Pi;
-use crate::{CONSUMER, none_of};
+use crate::{CONSUMER, none_of, pca9685};
 
 /// What a wire is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Port<'a> {
     Gpio { chip: &'a Path, offset: u32, on_expander: bool },
-    Pwm { chip: &'a Path, channel: u32, period_ns: u32 },
+    Pwm { chip: &'a Path, channel: u32, period_ns: u32, on_pca9685: bool },
 }
 
 /// One wire of the config.
@@ -189,8 +189,10 @@ impl<'a> Board<'a> {
                 .map(|&(_, channel)| channel)
                 .ok_or("this pin of the Pi has no hardware PWM; use 12, 13, 18 or 19, or a channel of a PCA9685")?,
         };
-        let period_ns = 1_000_000_000 / self.names.hz().max(1);
-        self.pwm.map(|chip| Ok(Port::Pwm { chip: within(chip, channel)?, channel, period_ns })).transpose()
+        let on_pca9685 = self.pwm.is_some_and(Chip::is_pca9685);
+        let asked_ns = 1_000_000_000 / self.names.hz().max(1);
+        let period_ns = if on_pca9685 { pca9685::nearest_period_ns(asked_ns) } else { asked_ns };
+        self.pwm.map(|chip| Ok(Port::Pwm { chip: within(chip, channel)?, channel, period_ns, on_pca9685 })).transpose()
     }
 
     fn uses_pwm(&self, lead: &Lead<'_>) -> bool {
