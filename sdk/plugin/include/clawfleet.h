@@ -1,8 +1,16 @@
 /* The Clawfleet plugin ABI, for hardware plugins and payout policies. C11.
  *
  * A plugin is a shared library that exports one function, which CLAWFLEET_EXPORT defines. It returns a static table
- * that starts with a clawfleet_header. No pointer in a table may be null. No memory changes hands, and no pointer from
- * the host outlives its call. docs/plugins.md has the rules.
+ * that starts with a clawfleet_header. No memory changes hands, and no pointer from the host outlives its call.
+ * docs/plugins.md has the rules.
+ *
+ * After its header, a table has only pointers to functions, which are called slots. The slots that ABI 1 began with
+ * are required, and none of them may be null. Today those are all the slots that there are.
+ *
+ * A new slot is added at the end of its table, and CLAWFLEET_ABI_VERSION stays the same. Such a slot is optional: a
+ * plugin may leave it null, or have a table that ends before it, and the slot's comment says what the host does then.
+ * The host reads nothing past table_bytes, and ignores slots that it does not know. So a plugin must also work when
+ * its optional slots are never called. Fill a table in by name (.decide = decide), which leaves new slots null.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0
  */
@@ -150,6 +158,7 @@ typedef struct {
     /* Takes note of a finished game, with the context that `decide` had, or of a booked prize. */
     clawfleet_code (*settle)(const clawfleet_value *values, const clawfleet_context *context,
                              const clawfleet_outcome *outcome, clawfleet_settlement *settlement, char *error);
+    /* The required slots end here. Optional slots are added below this line. */
 } clawfleet_policy;
 
 /* 64 random bits (SplitMix64), the same as the Rust SDK's. Start `*dice` as the context's seed. */
@@ -250,6 +259,7 @@ typedef struct {
     clawfleet_code (*show)(void *self, uint32_t display, const char *text, char *error);
     /* For simulated hardware: takes one scenario step. Real hardware fails it. */
     clawfleet_code (*step)(void *self, const char *line, uint64_t now, char *error);
+    /* The required slots end here. Optional slots are added below this line. */
 } clawfleet_hardware;
 
 #endif

@@ -3,10 +3,14 @@
 //! A plugin exports one function, `clawfleet_plugin_<name>`, so that several can be linked into one program. It
 //! returns a pointer to a static table that starts with a [`Header`]. The host reads the header's fields in order
 //! and stops at the first that does not fit, so it never reads a table by the wrong layout.
+//!
+//! After the header, a table has only pointers to functions, which are called slots. The slots that ABI 1 began with
+//! are required, and any later slot is optional: see [`PluginTable`] and [`read_table`].
 
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::schema::excerpt;
@@ -17,6 +21,8 @@ pub const ABI_VERSION: u32 = 1;
 pub const SYMBOL_PREFIX: &str = "clawfleet_plugin_";
 /// The size of a [`Message`], its closing NUL included.
 pub const MESSAGE_BYTES: usize = 1024;
+
+const SLOT_BYTES: usize = size_of::<usize>();
 
 /// What a fallible function in a table returns. With [`FAILED`] it fills in its [`Message`].
 pub type Code = i32;
@@ -44,6 +50,15 @@ impl PluginKind {
             Self::Policy => "policy",
         }
     }
+
+    /// The size of the header and the required slots. It never changes within ABI 1.
+    pub const fn required_table_bytes(self) -> usize {
+        let slots = match self {
+            Self::Hardware => 10,
+            Self::Policy => 4,
+        };
+        size_of::<Header>() + slots * SLOT_BYTES
+    }
 }
 
 /// The start of every table.
@@ -62,6 +77,8 @@ pub struct Header {
 
 // SAFETY: a header is immutable, and its pointers are to static text.
 unsafe impl Sync for Header {}
+// SAFETY: as for `Sync`.
+unsafe impl Send for Header {}
 
 impl Header {
     /// The header for a table of type `Table`.
@@ -74,6 +91,33 @@ impl Header {
             version: version.as_ptr(),
         }
     }
+}
+
+/// A table as a host knows it. A plugin's own table can have fewer optional slots, or more.
+///
+/// To add a slot, put the released table first in a new type, so that source which builds the old type still compiles:
+///
+/// ```
+/// use clawfleet_plugin::abi::{PluginKind, PluginTable};
+/// use clawfleet_plugin::policy::raw::PolicyTable;
+///
+/// #[repr(C)]
+/// struct ExtendedPolicyTable {
+///     required: PolicyTable,
+///     added: Option<unsafe extern "C" fn() -> u32>,
+/// }
+///
+/// // SAFETY: it starts with the required slots, and its one later slot is an `Option`.
+/// unsafe impl PluginTable for ExtendedPolicyTable {
+///     const KIND: PluginKind = PluginKind::Policy;
+/// }
+/// ```
+///
+/// # Safety
+/// The type is `#[repr(C)]`. It has a [`Header`], then the required slots of its kind, and then nothing but fields of
+/// the type `Option<unsafe extern "C" fn(..)>`.
+pub unsafe trait PluginTable: Sized {
+    const KIND: PluginKind;
 }
 
 /// Who a plugin says that it is.
@@ -122,9 +166,14 @@ pub unsafe fn identify(header: *const Header) -> Result<Identity, HandshakeError
     if abi_version != ABI_VERSION {
         return Err(HandshakeError::Version(abi_version));
     }
-    // SAFETY: the version says that the header has this layout, and that its text is NUL-terminated.
-    let (kind, name, version) = unsafe { ((*header).kind, text((*header).name), text((*header).version)) };
+    // SAFETY: the version says that these two numbers come next.
+    let (kind, found) = unsafe { ((*header).kind, (*header).table_bytes as usize) };
     let kind = PluginKind::from_raw(kind).ok_or(HandshakeError::UnknownKind(kind))?;
+    if found < size_of::<Header>() {
+        return Err(HandshakeError::ShortTable { found, wanted: kind.required_table_bytes() });
+    }
+    // SAFETY: the table holds a whole header, and the ABI says that its text is NUL-terminated.
+    let (name, version) = unsafe { (text((*header).name), text((*header).version)) };
     if !is_plugin_name(&name) {
         return Err(HandshakeError::BadName(excerpt(&name)));
     }
@@ -134,8 +183,34 @@ pub unsafe fn identify(header: *const Header) -> Result<Identity, HandshakeError
     Ok(Identity { kind, name, version })
 }
 
-/// The whole handshake: checks that `header` starts a `Table` of the `wanted` kind, which is a [`Header`] followed
-/// by nothing but pointers, none of them null.
+/// The whole handshake: checks the header and the required slots, and returns a copy of the plugin's table.
+///
+/// In the copy, an optional slot is `None` if the plugin left it null, or if the plugin's table ends before it. Slots
+/// that `T` does not have are ignored. Nothing past `table_bytes` is read. The copy's header is unchanged, so its
+/// `table_bytes` is the size of the plugin's table and not that of `T`.
+///
+/// # Safety
+/// As for [`identify`], and the library stays loaded for good.
+pub unsafe fn read_table<T: PluginTable>(header: *const Header) -> Result<(Identity, T), HandshakeError> {
+    const { assert!(size_of::<T>() >= T::KIND.required_table_bytes(), "a table type must have the required slots") };
+    // SAFETY: passed on from the caller.
+    let (identity, table_bytes) = unsafe { check_table(header, T::KIND, T::KIND.required_table_bytes()) }?;
+    // A part of a pointer is not a pointer, so only whole slots are copied.
+    let shared_bytes = table_bytes.min(size_of::<T>()) / SLOT_BYTES * SLOT_BYTES;
+    let mut table = MaybeUninit::<T>::zeroed();
+    // SAFETY: both tables have `shared_bytes` bytes. Those include the header and the required slots, none of which is
+    // null. `PluginTable` promises that every other field is an `Option` of a function, for which zero means `None`.
+    unsafe {
+        std::ptr::copy_nonoverlapping(header.cast::<u8>(), table.as_mut_ptr().cast::<u8>(), shared_bytes);
+        Ok((identity, table.assume_init()))
+    }
+}
+
+/// Checks that `header` starts a `Table` of the `wanted` kind, which is a [`Header`] followed by nothing but pointers,
+/// none of them null.
+///
+/// This returns a reference into the plugin, so it requires every slot of `Table`. A host uses [`read_table`], which
+/// also accepts a plugin that lacks optional slots.
 ///
 /// # Safety
 /// As for [`identify`], and the library stays loaded for good.
@@ -144,23 +219,41 @@ pub unsafe fn handshake<Table>(
     wanted: PluginKind,
 ) -> Result<(Identity, &'static Table), HandshakeError> {
     // SAFETY: passed on from the caller.
-    let identity = unsafe { identify(header) }?;
+    let (identity, _) = unsafe { check_table(header, wanted, size_of::<Table>()) }?;
+    // SAFETY: version, kind and size all say that this is a `Table`, and none of its pointers is null.
+    Ok((identity, unsafe { &*header.cast::<Table>() }))
+}
+
+/// Checks that a table is of the `wanted` kind and has no null slot in its first `required_bytes`. Returns its size.
+///
+/// # Safety
+/// As for [`identify`].
+unsafe fn check_table(
+    header: *const Header,
+    wanted: PluginKind,
+    required_bytes: usize,
+) -> Result<(Identity, usize), HandshakeError> {
+    let too_short = |found| HandshakeError::ShortTable { found, wanted: required_bytes };
+    // SAFETY: passed on from the caller.
+    let identity = match unsafe { identify(header) } {
+        Err(HandshakeError::ShortTable { found, .. }) => return Err(too_short(found)),
+        result => result?,
+    };
     if identity.kind != wanted {
         return Err(HandshakeError::WrongKind { found: identity.kind, wanted });
     }
     // SAFETY: `identify` accepted the header.
     let found = unsafe { (*header).table_bytes } as usize;
-    if found < size_of::<Table>() {
-        return Err(HandshakeError::ShortTable { found, wanted: size_of::<Table>() });
+    if found < required_bytes {
+        return Err(too_short(found));
     }
-    let count = (size_of::<Table>() - size_of::<Header>()) / size_of::<usize>();
+    let count = (required_bytes - size_of::<Header>()) / SLOT_BYTES;
     // SAFETY: the table is long enough to hold this many pointers after its header.
-    let pointers = unsafe { std::slice::from_raw_parts(header.add(1).cast::<usize>(), count) };
-    if pointers.contains(&0) {
+    let slots = unsafe { std::slice::from_raw_parts(header.add(1).cast::<usize>(), count) };
+    if slots.contains(&0) {
         return Err(HandshakeError::MissingFunction);
     }
-    // SAFETY: version, kind and size all say that this is a `Table`, and none of its pointers is null.
-    Ok((identity, unsafe { &*header.cast::<Table>() }))
+    Ok((identity, found))
 }
 
 /// Copies a C string. Null reads as empty.

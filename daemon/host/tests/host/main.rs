@@ -1,11 +1,13 @@
 //! The host, with real plugin files and real child processes.
 //!
 //! - `loading`: finding and refusing files. `running`: children, faults and swaps. `golden`: bundled answers.
+//! - `released`: plugins that are built against the released header.
 
 #![allow(clippy::unwrap_used, reason = "clippy does not know these for tests, since they have their own harness")]
 
 mod golden;
 mod loading;
+mod released;
 mod running;
 
 use std::path::{Path, PathBuf};
@@ -33,7 +35,7 @@ use tests;
 fn main() -> ExitCode {
     clawfleet_host::run_if_policy_child();
     running::run_if_parent();
-    let tests = [golden::TESTS, loading::TESTS, running::TESTS].concat().into_iter();
+    let tests = [golden::TESTS, loading::TESTS, released::TESTS, running::TESTS].concat().into_iter();
     let trials = tests.map(|(name, test)| {
         Trial::test(name, move || {
             test();

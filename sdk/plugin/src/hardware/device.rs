@@ -5,16 +5,17 @@
 use std::ffi::{CString, c_void};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 
 use super::{Display, Edge, HardwareTable, Input, Output, RawEdge, RawSetup, Setup, Signals, Wiring};
-use crate::abi::{Code, EntryPoint, HandshakeError, Identity, Message, PluginKind, checked, handshake};
+use crate::abi::{Code, EntryPoint, HandshakeError, Identity, Message, PluginKind, checked, read_table};
 use crate::time::Uptime;
 
 /// A hardware plugin that has passed the handshake.
 #[derive(Clone, Debug)]
 pub struct Driver {
     identity: Identity,
-    table: &'static HardwareTable,
+    table: Arc<HardwareTable>,
 }
 
 impl Driver {
@@ -22,13 +23,13 @@ impl Driver {
     /// `entry` is a plugin's entry point, whose code stays loaded for good and keeps the ABI's contract.
     pub unsafe fn new(entry: EntryPoint) -> Result<Self, HandshakeError> {
         // SAFETY: passed on from the caller.
-        let (identity, table) = unsafe { handshake(entry(), PluginKind::Hardware) }?;
-        Ok(Self { identity, table })
+        let (identity, table) = unsafe { read_table(entry()) }?;
+        Ok(Self { identity, table: Arc::new(table) })
     }
 
     /// The table that a plugin would export, for hardware that is compiled into this program.
     pub fn linked<H: super::Hardware>() -> Self {
-        let table: &'static HardwareTable = const { &HardwareTable::of::<H>(c"linked", c"0") };
+        let table = Arc::new(HardwareTable::of::<H>(c"linked", c"0"));
         Self { identity: Identity { kind: PluginKind::Hardware, name: "linked".into(), version: "0".into() }, table }
     }
 
@@ -52,7 +53,7 @@ impl Driver {
 
     /// See [`Hardware::open`](super::Hardware::open).
     pub fn open(&self, setup: &Setup, now: Uptime) -> Result<Device, String> {
-        let table = self.table;
+        let table = self.table.clone();
         let mut this = std::ptr::null_mut();
         // SAFETY: the arguments outlive the call.
         with_setup(setup, |raw, error| unsafe { (table.open)(raw, now, &mut this, error) })?;
@@ -64,7 +65,7 @@ impl Driver {
 /// Open hardware. It stays on the thread that opened it. Dropping it sets the safe state.
 #[derive(Debug)]
 pub struct Device {
-    table: &'static HardwareTable,
+    table: Arc<HardwareTable>,
     this: *mut c_void,
     wiring: Wiring,
     levels: Signals<Input>,
@@ -80,11 +81,11 @@ impl Device {
 
     /// # Safety
     /// `this` is open hardware of the type that `table` is for, and nothing else owns it.
-    unsafe fn describe(table: &'static HardwareTable, this: *mut c_void) -> Result<Self, String> {
+    unsafe fn describe(table: Arc<HardwareTable>, this: *mut c_void) -> Result<Self, String> {
         let mut device = Self { table, this, wiring: Wiring::default(), levels: Signals::default(), fd: -1 };
         // SAFETY: passed on from the caller.
         checked(|error| unsafe {
-            (table.describe)(this, &mut device.wiring, &mut device.levels, &mut device.fd, error)
+            (device.table.describe)(this, &mut device.wiring, &mut device.levels, &mut device.fd, error)
         })?;
         if device.fd < 0 {
             return Err("the plugin gave no descriptor to poll".to_owned());

@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 
 use super::{Display, Edge, Hardware, Input, Output, Setup, Signals, Wiring};
-use crate::abi::{Code, Header, Message, PluginKind, guard, text};
+use crate::abi::{Code, Header, Message, PluginKind, PluginTable, guard, text};
 use crate::time::Uptime;
 
 /// [`Setup`], as it crosses the ABI.
@@ -31,6 +31,8 @@ pub struct RawEdge {
 pub(super) type Emit = unsafe extern "C" fn(sink: *mut c_void, edge: &RawEdge);
 
 /// [`Hardware`], as it crosses the ABI. The `*mut c_void` is what `open` wrote.
+///
+/// These are the required slots. [`PluginTable`] shows how an optional slot is added.
 #[derive(Debug)]
 #[repr(C)]
 pub struct HardwareTable {
@@ -47,6 +49,11 @@ pub struct HardwareTable {
     pub set: unsafe extern "C" fn(*mut c_void, u32, f32, Uptime, &mut Message) -> Code,
     pub show: unsafe extern "C" fn(*mut c_void, u32, *const c_char, &mut Message) -> Code,
     pub step: unsafe extern "C" fn(*mut c_void, *const c_char, Uptime, &mut Message) -> Code,
+}
+
+// SAFETY: it is a header and the required slots of a hardware plugin.
+unsafe impl PluginTable for HardwareTable {
+    const KIND: PluginKind = PluginKind::Hardware;
 }
 
 impl HardwareTable {

@@ -2,13 +2,15 @@
 
 #![allow(unsafe_code)]
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::raw::{
     MAX_PARAMS, PolicyTable, RawParam, RawSettlement, RawState, RawTerms, RawValue, RawValues, Roomy, kind,
 };
 use super::{Cause, Context, Failure, Outcome, Policy, Settlement, Terms};
-use crate::abi::{Code, EntryPoint, Identity, Message, PluginKind, checked, handshake, is_plugin_name};
+use crate::abi::{Code, EntryPoint, Identity, Message, PluginKind, checked, is_plugin_name, read_table};
 use crate::grip::{Grip, Volts};
 use crate::schema::{Field, Kind, clip, excerpt};
 
@@ -26,7 +28,7 @@ pub struct Values(RawValues);
 #[derive(Clone, Debug)]
 pub struct Plugin {
     identity: Identity,
-    table: &'static PolicyTable,
+    table: Arc<PolicyTable>,
     fields: Vec<Field>,
 }
 
@@ -35,17 +37,17 @@ impl Plugin {
     /// `entry` is a plugin's entry point, whose code stays loaded for good and keeps the ABI's contract.
     pub unsafe fn new(entry: EntryPoint) -> Result<Self, String> {
         // SAFETY: passed on from the caller.
-        let (identity, table) = unsafe { handshake(entry(), PluginKind::Policy) }.map_err(|error| error.to_string())?;
+        let (identity, table) = unsafe { read_table(entry()) }.map_err(|error| error.to_string())?;
         Self::describe(identity, table)
     }
 
     /// The table that a plugin would export, for a policy that is compiled into this program.
     pub fn linked<P: Policy>() -> Result<Self, String> {
         let identity = Identity { kind: PluginKind::Policy, name: "linked".into(), version: "0".into() };
-        Self::describe(identity, const { &PolicyTable::of::<P>(c"linked", c"0") })
+        Self::describe(identity, const { PolicyTable::of::<P>(c"linked", c"0") })
     }
 
-    fn describe(identity: Identity, table: &'static PolicyTable) -> Result<Self, String> {
+    fn describe(identity: Identity, table: PolicyTable) -> Result<Self, String> {
         let mut fields = Vec::new();
         // One more than is allowed, so that too many are refused and not cut short.
         for index in 0..=MAX_PARAMS as u32 {
@@ -57,7 +59,7 @@ impl Plugin {
             fields.push(field(&raw.value)?);
         }
         check_fields(&fields)?;
-        Ok(Self { identity, table, fields })
+        Ok(Self { identity, table: Arc::new(table), fields })
     }
 
     pub fn identity(&self) -> &Identity {

@@ -4,7 +4,7 @@
 //! description of them, and hands them over as an array in the same order.
 
 use super::{Cause, Context, Failure, MAX_STATE_BYTES, Outcome};
-use crate::abi::{Code, Header, Message};
+use crate::abi::{Code, Header, Message, PluginKind, PluginTable};
 use crate::grip::Grip;
 
 /// The most parameters that a policy may have.
@@ -122,6 +122,8 @@ pub struct RawSettlement {
 pub type RawValues = [RawValue; MAX_PARAMS];
 
 /// [`Policy`](super::Policy), as it crosses the ABI.
+///
+/// These are the required slots. [`PluginTable`] shows how an optional slot is added.
 #[derive(Debug)]
 #[repr(C)]
 pub struct PolicyTable {
@@ -137,4 +139,10 @@ pub struct PolicyTable {
         &mut Roomy<RawSettlement>,
         &mut Message,
     ) -> Code,
+}
+
+// SAFETY: it is a header and the required slots of a policy.
+#[allow(unsafe_code)]
+unsafe impl PluginTable for PolicyTable {
+    const KIND: PluginKind = PluginKind::Policy;
 }
