@@ -86,7 +86,7 @@ fn a_dry_run_shows_the_difference_and_changes_nothing(database: Option<String>) 
         {"cabinets": ["b"], "currency": "USD", "differences": [{"key": "game.seconds", "from": 45, "to": null}, price]},
         {"cabinets": ["c"], "currency": "USD", "differences": [price]},
     ]);
-    assert_eq!(json!(plan), json!({"groups": groups, "unwinnable": ["b"], "unchanged": ["a"]}));
+    assert_eq!(json!(plan), json!({"groups": groups, "unwinnable": ["b", "c"], "unchanged": ["a"]}));
     fleet.pass(5);
     assert_eq!((prices(&fleet), fleet.ok::<ListChanges>(json!({})).len()), (vec![400, 100, 100], 1));
 }
