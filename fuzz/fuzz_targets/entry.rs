@@ -13,10 +13,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         let line = clawfleet_fuzz::seal(line);
         let Ok(entry) = Entry::parse(&line) else { continue };
         assert_eq!(entry.line().as_bytes(), line);
-        if let Ok(event) = entry.event() {
-            let _ = event.to_string();
-            books.apply(&event);
-        }
+        let _ = books.fold(&entry).map(|event| event.to_string());
     }
+    serde_json::from_str::<Books>(&serde_json::to_string(&books).unwrap()).unwrap();
     assert!(audit(&books, &Heading { cabinet: "a", software: "1", date: "", time: "" }).is_ascii());
 });

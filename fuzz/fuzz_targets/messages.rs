@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = reader.chunk(payload).map(|chunk| chunk.bytes());
     let Ok(desired) = serde_json::from_str::<Desired>(text) else { return };
     let _ = Layers::check_patterns(&desired.locked);
-    let Ok(fleet) = Layer::from_json(&desired.settings) else { return };
+    let Ok(fleet) = Layer::from_any_version(&desired.settings) else { return };
     if let Ok(settings) = (Layers { fleet, ..Layers::default() }).resolve() {
         let stored = serde_json::to_string(&settings).unwrap();
         assert_eq!(serde_json::from_str::<Settings>(&stored).unwrap(), settings);

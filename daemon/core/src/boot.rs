@@ -10,7 +10,7 @@ use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::trouble::Trouble;
 
 use crate::cabinet::{Activity, Cabinet};
-use crate::change::{check_currency, check_policy, vet, vet_settings};
+use crate::change::{check_currency, check_policy, left_out_for_ceiling, vet, vet_settings};
 use crate::port::{Answer, Ask, Effect, Prepared, Setup};
 
 impl Cabinet {
@@ -87,10 +87,7 @@ impl BootSettings {
         let mut dropped = None;
         loop {
             match Self::with(layers.clone(), books, rules, wiring, ask) {
-                Ok(chosen) => {
-                    let excess = layers.above_ceilings(&Layers::default()).into_iter().next();
-                    return Ok(Self { dropped: dropped.or(excess.map(|error| error.message)), ..chosen });
-                }
+                Ok(chosen) => return Ok(Self { dropped: dropped.or(left_out_for_ceiling(&layers)), ..chosen }),
                 Err(error) if !leave_out(&mut layers, &error.key) => return Err(error),
                 Err(error) => drop(dropped.get_or_insert(error.message)),
             }

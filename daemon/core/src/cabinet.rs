@@ -10,7 +10,7 @@ use clawfleet_protocol::status::State;
 use clawfleet_protocol::trouble::Trouble;
 
 use crate::change::Changes;
-use crate::clock::Clock;
+use crate::clock::{Clock, secs};
 use crate::door::Door;
 use crate::drain::Drain;
 use crate::game::Game;
@@ -265,16 +265,18 @@ impl Cabinet {
     fn on_control(&mut self, control: Input) {
         let is_entering_service = self.inputs.raw(Input::Service) && !self.inputs.is_on(Input::Service);
         if let Activity::Game(game) = &mut self.activity {
-            // The press that lets a paused game go on does not also drop or close the claw.
-            if control == Input::Grab && !game.is_paused() {
-                game.press_grab(self.clock.now());
+            if control == Input::Grab {
+                game.press_grab(secs(self.record.books.settings().game.seconds), self.clock.now());
             }
-            self.permit_movement();
+            // The joystick asks only for steering.
+            if control == Input::Grab || game.state() == State::Aim {
+                self.permit_movement();
+            }
         } else if self.state() == State::Idle && !is_entering_service && next_funding(self.books()).is_some() {
             self.lookahead.forget_failure();
             self.activity = Activity::Game(Game::new(None, self.clock.now()));
             self.permit_movement();
-        } else if control == Input::Grab && self.door.blocks_homing() {
+        } else if control == Input::Grab && self.door.blocks_homing {
             self.permit_movement();
         } else if control == Input::Grab {
             self.learn_polarity();

@@ -126,7 +126,7 @@ pub(crate) fn check_currency(books: &Books, settings: &Settings) -> Result<(), S
 
 /// The layers after an edit, or `None` if it is one that has been applied before.
 fn edited(in_force: &InForce, edit: Edit) -> Result<Option<Layers>, String> {
-    let mut layers = in_force.layers.clone();
+    let (mut layers, mut already_stored) = (in_force.layers.clone(), in_force.layers.clone());
     match edit {
         Edit::File(layer) => layers.file = layer,
         Edit::Fleet { version, layer, locked, plugins } => {
@@ -164,12 +164,33 @@ fn edited(in_force: &InForce, edit: Edit) -> Result<Option<Layers>, String> {
             if let Some(key) = changed.keys().chain(removed).find(|key| layers.is_locked(key)) {
                 return Err(format!("{} is locked by the fleet", key.name));
             }
+            changed.keys().for_each(|key| _ = already_stored.menu.unset(&key.name));
             layers.calibration.overlay(&changed, |key: &Key| key.calibration);
             layers.menu.overlay(&changed, |key: &Key| !key.calibration);
         }
         Edit::Reload => {}
     }
-    layers.above_ceilings(&in_force.layers).into_iter().next().map_or(Ok(Some(layers)), |error| Err(error.message))
+    match layers.above_ceilings(&already_stored).into_iter().next() {
+        // The fleet sends all its settings at once, so a value that is left out must not keep the others out too.
+        Some(error) if !brings_more(&layers, &in_force.layers) => Err(error.message),
+        _ => Ok(Some(layers)),
+    }
+}
+
+/// Whether the fleet's part of `new` differs from that of `old` in more than the keys that have ceilings.
+fn brings_more(new: &Layers, old: &Layers) -> bool {
+    let rest = |layers: &Layers| {
+        let mut fleet = layers.fleet.clone();
+        layers.fleet.keys().filter(|key| key.ceiling).for_each(|key| _ = fleet.unset(&key.name));
+        (fleet, layers.locked.clone(), layers.plugins.clone())
+    };
+    rest(new) != rest(old)
+}
+
+/// Why a stored value is not in force, if one is above its ceiling.
+pub(crate) fn left_out_for_ceiling(layers: &Layers) -> Option<String> {
+    let error = layers.above_ceilings(&Layers::default()).into_iter().next()?;
+    Some(format!("{}; unset it where it was set", error.message))
 }
 
 impl Cabinet {
@@ -287,7 +308,10 @@ impl Cabinet {
         let change = SettingsChange::new(source, author, &self.books().in_force, in_force);
         self.write(Event::Settings(Box::new(change)));
         self.exchange_balance();
-        self.clear(Trouble::SettingsRefused, "");
+        match left_out_for_ceiling(&self.books().in_force.layers) {
+            Some(reason) => self.raise(Trouble::SettingsRefused, &reason),
+            None => self.clear(Trouble::SettingsRefused, ""),
+        }
         self.forget_pulse_timing(&money_before);
         if payout_changed {
             self.clear(Trouble::TargetUnreachable, "");

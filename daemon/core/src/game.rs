@@ -24,10 +24,10 @@ const MID_AIR_AFTER: Duration = ms(50);
 const SHORTEST_CARRY: Duration = ms(200);
 /// The fingers take this long to fall open.
 const RELEASE: Duration = ms(300);
-/// A game that the open door has paused is voided after this long. An attendant may be moving a prize for the player.
-const MAX_PAUSE_IN_AIM: Duration = secs(300);
-/// After the drop the coil may be on, so the pause is shorter.
-const MAX_PAUSE_AFTER_DROP: Duration = secs(10);
+/// A game that the open door has paused ends after this long. An attendant may be moving a prize for the player.
+const MAX_PAUSE: Duration = secs(300);
+/// The coil must not stay on through long pauses, so the claw opens once they have lasted this long in all.
+const MAX_HOLD_IN_PAUSES: Duration = secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
@@ -63,6 +63,8 @@ pub struct Game {
     grabbed_at: Option<Uptime>,
     /// Since when the open door has stopped the motors and the aiming clock.
     paused_since: Option<Uptime>,
+    /// How long the coil has been on in earlier pauses.
+    held_in_pauses: Duration,
 }
 
 impl Game {
@@ -75,6 +77,7 @@ impl Game {
             pressed: false,
             grabbed_at: None,
             paused_since: None,
+            held_in_pauses: Duration::ZERO,
         }
     }
 
@@ -91,8 +94,11 @@ impl Game {
         }
     }
 
-    pub fn press_grab(&mut self, now: Uptime) {
-        self.pressed |= self.phase != Phase::Drop || now.since(self.since) >= MID_AIR_AFTER;
+    /// The press that lets a paused game go on does not also drop or close the claw, unless the aiming time has run out.
+    pub fn press_grab(&mut self, aiming: Duration, now: Uptime) {
+        let is_overdue = self.is_overdue(aiming, self.paused_since.unwrap_or(now));
+        self.pressed |=
+            (!self.is_paused() || is_overdue) && (self.phase != Phase::Drop || now.since(self.since) >= MID_AIR_AFTER);
     }
 
     /// Whether a motor can run in this phase.
@@ -107,7 +113,13 @@ impl Game {
     /// The time of a pause does not count toward the phase.
     pub fn resumed(self, now: Uptime) -> Self {
         let paused_for = self.paused_since.map_or(Duration::ZERO, |paused| now.since(paused.max(self.since)));
-        Self { since: self.since + paused_for, paused_since: None, ..self }
+        let held_in_pauses = self.held_in_pauses + if self.grabbed_at.is_some() { paused_for } else { Duration::ZERO };
+        Self { since: self.since + paused_for, paused_since: None, held_in_pauses, ..self }
+    }
+
+    /// Whether the aiming time has run out, and the claw has not dropped.
+    pub fn is_overdue(&self, aiming: Duration, now: Uptime) -> bool {
+        self.phase == Phase::Aim && !self.pressed && now.since(self.since) >= aiming
     }
 
     /// When the aiming clock began, while it runs.
@@ -164,6 +176,8 @@ impl Cabinet {
             .then_some(Phase::Aim)?,
             Phase::Aim => {
                 (game.pressed || self.clock.reached(game.since + secs(settings.game.seconds))).then_some(())?;
+                // With the door open only the play button drops the claw, and the clock does not.
+                (game.pressed || !self.inputs.is_on(Input::Door)).then_some(())?;
                 self.write(Event::Drop);
                 game.pressed = false;
                 Phase::Drop
@@ -204,14 +218,21 @@ impl Cabinet {
         Some(Activity::Game(game))
     }
 
-    /// Holds the game still while the door is open, and gives it up if that lasts too long.
-    pub(crate) fn pause_game(&mut self, game: Game) -> Activity {
-        let since = game.paused_since.unwrap_or(self.clock.now());
-        if self.clock.reached(since + if game.phase == Phase::Aim { MAX_PAUSE_IN_AIM } else { MAX_PAUSE_AFTER_DROP }) {
-            self.homed = false;
-            return self.settle(Some(Interruption::Fault), false);
+    /// Holds the game still while the door is open, and ends it if that lasts too long.
+    pub(crate) fn pause_game(&mut self, mut game: Game) -> Activity {
+        let since = *game.paused_since.get_or_insert(self.clock.now());
+        if game.grabbed_at.is_some()
+            && self.clock.reached(since + MAX_HOLD_IN_PAUSES.saturating_sub(game.held_in_pauses))
+        {
+            game.grip = Grip::steady(Volts::ZERO);
         }
-        Activity::Game(Game { paused_since: Some(since), ..game })
+        if !self.clock.reached(since + MAX_PAUSE) {
+            return Activity::Game(game);
+        }
+        self.homed = false;
+        // Once the claw has dropped, a refund would let a player undo a bad grab with a loose door.
+        let interrupted = (game.phase == Phase::Aim).then_some(Interruption::Fault);
+        self.settle(interrupted, self.inputs.eye.was_covered_since(since))
     }
 
     fn start_game(&mut self, game: Game) -> Option<Activity> {

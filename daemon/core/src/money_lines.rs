@@ -43,6 +43,8 @@ impl TimingCounts {
                 self.good_in_a_row += 1;
                 return None;
             }
+            // A noisy line needs more quiet than the setting says, and has a fault of its own.
+            Verdict::TooClose(gap) if gap >= ms(timing.gap_ms) => return None,
             Verdict::TooLong | Verdict::TooClose(_) => (&mut self.long_or_close, LONG_OR_CLOSE_LIMIT),
             Verdict::TooShort if width >= STATIC => (&mut self.short, SHORT_LIMIT),
             Verdict::TooShort | Verdict::Noise => return None,

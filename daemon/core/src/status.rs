@@ -81,7 +81,7 @@ impl Cabinet {
         if self.has(Trouble::Tilt) || self.tilt.is_warning(&mut self.clock) {
             return "tILt".to_owned();
         }
-        if self.door.blocks_homing() || matches!(&self.activity, Activity::Game(game) if game.is_paused()) {
+        if self.door.blocks_homing || self.is_game_paused() {
             return "door".to_owned();
         }
         let (standing, settings) = (&self.record.durable.standing, self.record.books.settings());

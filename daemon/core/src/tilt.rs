@@ -51,7 +51,7 @@ impl Cabinet {
         let now = self.clock.now();
         let quiet = self.tilt.last_shake.map_or(Duration::MAX, |shaken| now.since(shaken));
         // A technician with the door open is bound to knock it.
-        if !self.tilt.touch(now) || (self.desk.is_open() && self.books().game.is_none()) {
+        if !self.tilt.touch(now) || self.is_game_paused() || (self.desk.is_open() && self.books().game.is_none()) {
             return;
         }
         self.tilt.last_shake = Some(now);

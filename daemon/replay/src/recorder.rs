@@ -144,7 +144,8 @@ impl Recording {
 impl fmt::Display for Recording {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some((start, Item::Opening(first))) = self.items.front() else { return Ok(()) };
-        writeln!(f, "# A flight record: run it with `cabinetd replay`. A policy's random draws will be others.")?;
+        writeln!(f, "# A flight record of version {}: run it with `cabinetd replay`.", env!("CARGO_PKG_VERSION"))?;
+        writeln!(f, "# A policy's random draws will be others.")?;
         if self.truncated {
             writeln!(
                 f,

@@ -7,11 +7,14 @@ use clawfleet_mock::step::{self as mock, assignment, count, millis, split_verb, 
 use clawfleet_plugin::schema::excerpt;
 use clawfleet_protocol::books::Standing;
 use clawfleet_protocol::message::Action;
+use clawfleet_protocol::settings::MoneyInputs;
 use serde_json::Value;
 
 const MAX_DEPTH: usize = 16;
 /// A century either way.
 const MAX_CLOCK_STEP_S: f64 = 3.2e9;
+/// How release 0.1.0 began its flight records. Later ones name their version.
+const RELEASE_0_1_RECORD: &str = "# A flight record: run it with `cabinetd replay`.";
 const VERBS: &str = "set, wait, on, off, pulse, play, mock, power-cut, reboot, clock, disk, credit, command, clear, restore, repeat, end, until or expect";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,7 +63,8 @@ impl FromStr for Scenario {
 
     /// Reads all of it before any is run, so a typo near the end does not wait for a long run to be found.
     fn from_str(text: &str) -> Result<Self, ScenarioError> {
-        let mut lines = Vec::new();
+        let mut lines =
+            Vec::from_iter(text.starts_with(RELEASE_0_1_RECORD).then(timing_of_release_0_1).into_iter().flatten());
         // For each open `repeat`: its line, its count, and the lines before it.
         let mut open: Vec<(usize, u64, Vec<Line>)> = Vec::new();
         for (text, line) in text.lines().zip(1..) {
@@ -86,6 +90,13 @@ impl FromStr for Scenario {
             None => Ok(Self { lines }),
         }
     }
+}
+
+/// Release 0.1.0 had fixed values for these settings, so its flight records do not set them.
+fn timing_of_release_0_1() -> Vec<Line> {
+    let gaps = MoneyInputs::INPUTS.map(|input| (format!("money.{input}.gap_ms"), 3));
+    let settings = gaps.into_iter().chain([("prize.max_ms".to_owned(), 800)]);
+    settings.map(|(key, millis)| Line { number: 1, step: Step::Set(key, millis.into()) }).collect()
 }
 
 fn step(verb: &str, rest: &str, text: &str) -> Result<Step, String> {

@@ -88,3 +88,15 @@ fn keys_and_locks_of_a_newer_version_outlive_a_boot_and_a_change_at_the_menu() {
     assert_eq!((status.price.0, status.settings_version, status.alerts), (250, 1, vec![]));
     assert_eq!(cabinet.cabinet().books().in_force.layers.unknown_names(), ["locked.sound", "sound.volume"]);
 }
+
+#[test]
+fn a_document_with_a_new_price_is_taken_without_its_value_above_a_ceiling_and_the_alert_lasts() {
+    let mut cabinet = cabinet();
+    for price in [200, 300] {
+        from_fleet(&mut cabinet, json!({"grip.heat_budget_s": 300, "pricing.price": price}), &[]).unwrap();
+        assert_eq!([running(&cabinet, "grip.heat_budget_s"), running(&cabinet, "pricing.price")], [120, price]);
+        assert!(cabinet.status().details[&Trouble::SettingsRefused].starts_with("grip.heat_budget_s is 300"));
+    }
+    from_fleet(&mut cabinet, json!({"pricing.price": 300}), &[]).unwrap();
+    assert_eq!(cabinet.status().alerts, []);
+}

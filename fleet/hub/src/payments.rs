@@ -106,10 +106,12 @@ impl PaymentNotice {
         let currency: Currency = self.currency.parse().map_err(|message| Error::invalid("currency", message))?;
         let (hub_itself, action) = (Actor::hub(), Action::Pay { amount: Amount(self.amount), currency });
         action.check().map_err(|message| Error::invalid("amount", message))?;
+        // A sticker or a provider may still have the id that the cabinet had before it was renamed.
+        let cabinet =
+            cabinets::rename::present_id(tx, &self.cabinet)?.map_or_else(|| self.cabinet.clone(), String::from);
         match find(tx, &hub_itself, &self.id) {
             Ok(earlier)
-                if (&earlier.cabinet, earlier.amount, &earlier.currency)
-                    == (&self.cabinet, self.amount, &self.currency) =>
+                if (&earlier.cabinet, earlier.amount, &earlier.currency) == (&cabinet, self.amount, &self.currency) =>
             {
                 return Ok(earlier);
             }
@@ -117,7 +119,7 @@ impl PaymentNotice {
             Err(error) if error.kind == ErrorKind::NotFound => {}
             Err(error) => return Err(error),
         }
-        let known = cabinets::find(tx, &hub_itself, &self.cabinet)?;
+        let known = cabinets::find(tx, &hub_itself, &cabinet)?;
         let refusal = match readiness(hub, &known, currency).and_then(|()| commands::address(tx, &known, &action)) {
             Ok(epoch) => {
                 let (cabinet, id) = (known.number, format!("{ID_PREFIX}{}", self.id));

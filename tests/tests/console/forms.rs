@@ -49,7 +49,7 @@ fn a_viewer_a_stranger_and_a_forged_form_change_nothing() {
 
     let mut technician = Visitor::user(office, "sam", Role::Technician, &[]);
     technician.post("/changes", &[("target", CABINET), ("pricing.price", "2")]).has(403, "needs the manager role");
-    technician.post("/changes", &[("target", CABINET), ("game.seconds", "20")]).has(303, "");
+    technician.post("/changes", &[("target", CABINET), ("cabinet.attract_s", "20")]).has(303, "");
 
     office.client().run(&AddSite { name: "Pier".to_owned(), time_zone: None }).unwrap();
     let mut elsewhere = Visitor::user(office, "pat", Role::Manager, &["Pier"]);

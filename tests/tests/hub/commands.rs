@@ -18,6 +18,7 @@ on_both!(
     a_command_is_never_sent_to_a_new_epoch_until_a_manager_says_so,
     a_payment_is_credited_once_even_after_the_hub_is_restored,
     a_payment_for_a_cabinet_that_cannot_take_it_is_refused_for_good,
+    a_payment_that_names_a_former_id_goes_to_the_renamed_cabinet,
     a_refund_is_due_only_once_the_ledger_proves_it,
     a_webhook_needs_the_secret_and_the_time,
     a_cabinet_that_slept_through_two_rotations_catches_up,
@@ -226,4 +227,18 @@ fn a_cabinet_that_slept_through_two_rotations_catches_up(database: Option<String
         (prices(&fleet), fleet.show("stranger").cabinet.findings),
         (vec![400, 400, 100], vec![FindingKind::Untrusted])
     );
+}
+
+fn a_payment_that_names_a_former_id_goes_to_the_renamed_cabinet(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a"]);
+    let provider = Provider::new(&fleet);
+    provider.pay(&fleet, "before");
+    fleet.pass(5);
+    fleet.ok::<clawfleet_hub::cabinets::RenameCabinet>(json!({"cabinet": "a", "new_id": "b"}));
+    crate::copies::change_id(&mut fleet, "a", "b");
+    fleet.pass(5);
+    provider.pay(&fleet, "after");
+    fleet.pass(5);
+    assert_eq!(["before", "after"].map(|id| provider.pay(&fleet, id)), [PaymentState::Credited; 2]);
+    assert_eq!(cashless(&mut fleet), 500);
 }

@@ -2,6 +2,7 @@
 
 use clawfleet_hub::cabinets::{AddCabinet, EditCabinet, ListCabinets, RenameCabinet};
 use clawfleet_hub::findings::FindingKind;
+use clawfleet_hub::import::Import;
 use clawfleet_hub::params;
 use clawfleet_hub::reports::GetReport;
 use clawfleet_protocol::topic::Channel;
@@ -16,6 +17,8 @@ on_both!(
     copies_of_a_card_that_never_connected_count_its_coins_once,
     entries_that_are_already_counted_under_two_ids_are_reported,
     a_renamed_cabinet_keeps_its_history_and_settings_and_loses_no_coin,
+    a_copy_that_has_been_pruned_may_arrive_before_the_whole_ledger,
+    two_ids_are_swapped_only_one_cabinet_at_a_time,
     a_former_id_can_be_given_to_another_cabinet_without_the_old_settings,
 );
 
@@ -24,7 +27,7 @@ pub fn takings(fleet: &Fleet) -> u64 {
     json!(fleet.ok::<GetReport>(json!({})))["totals"][0]["takings"].as_u64().unwrap_or(0)
 }
 
-fn change_id(fleet: &mut Fleet, name: &str, id: &str) {
+pub fn change_id(fleet: &mut Fleet, name: &str, id: &str) {
     fleet.cabinet(name).disconnect();
     fleet.settle();
     fleet.cabinet(name).id = id.parse().unwrap();
@@ -103,6 +106,9 @@ fn a_renamed_cabinet_keeps_its_history_and_settings_and_loses_no_coin(database: 
     (0..2).for_each(|_| _ = fleet.ok::<RenameCabinet>(rename("mall-07")));
     assert_eq!(fleet.refused::<RenameCabinet>(rename("other")), "mall-7 has already been renamed to mall-07");
 
+    let import = json!(Import::new(b"id,name\nmall-7,Bears\n", None));
+    assert!(fleet.refused::<Import>(import).starts_with("mall-7 was renamed to mall-07"));
+
     // Until somebody edits its config, it goes on under the old id, and the broker keeps that id's status.
     fleet.cabinet("mall-7").pay(2);
     set(&mut fleet, "mall-07", json!({"pricing.price": 300}));
@@ -124,6 +130,7 @@ fn a_former_id_can_be_given_to_another_cabinet_without_the_old_settings(database
     [200, 300].into_iter().for_each(|price| _ = set(&mut fleet, "a", json!({"pricing.price": price})));
     fleet.ok::<RenameCabinet>(json!({"cabinet": "a", "new_id": "b"}));
     change_id(&mut fleet, "a", "b");
+    fleet.settle();
     fleet.ok::<AddCabinet>(json!({"cabinet": "a"}));
     fleet.settle();
     fleet.add("new", "a");
@@ -132,5 +139,39 @@ fn a_former_id_can_be_given_to_another_cabinet_without_the_old_settings(database
     assert_eq!(
         (fleet.show("a").cabinet.totals.cash.0, fleet.cabinet("new").setting("pricing.price")),
         (100, json!(100))
+    );
+}
+
+fn a_copy_that_has_been_pruned_may_arrive_before_the_whole_ledger(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &[]);
+    fleet.add("a", "a");
+    fleet.cabinet("a").disconnect();
+    fleet.cabinet("a").pay(10);
+    let written = fleet.cabinet("a").lines();
+    let (pruned, kept) = written.split_at(written.len() - 5);
+    let after: serde_json::Value = serde_json::from_str(pruned.last().unwrap()).unwrap();
+    let checkpoint =
+        json!({"after": {"epoch": after["epoch"], "seq": after["seq"], "hash": after["hash"]}, "books": {}});
+    crate::versions::send(&mut fleet, "b", kept, &checkpoint);
+    assert_eq!(takings(&fleet), 500);
+    fleet.connect("a");
+    fleet.pass(10);
+    assert_eq!((takings(&fleet), fleet.cabinet("a").ledger.unsent()), (1000, 0));
+}
+
+fn two_ids_are_swapped_only_one_cabinet_at_a_time(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a", "b"]);
+    fleet.cabinet("a").pay(1);
+    for (name, old, new) in [("a", "a", "t"), ("b", "b", "a"), ("a", "t", "b")] {
+        fleet.ok::<RenameCabinet>(json!({"cabinet": old, "new_id": new}));
+        fleet.cabinet(name).pay(1);
+        fleet.pass(10);
+        assert!(fleet.refused::<AddCabinet>(json!({"cabinet": old})).contains("may still send as"));
+        change_id(&mut fleet, name, new);
+        fleet.pass(10);
+    }
+    assert_eq!(
+        ["b", "a"].map(|id| (fleet.show(id).cabinet.totals.cash.0, kinds(&fleet, id))),
+        [(300, vec![]), (100, vec![])]
     );
 }

@@ -5,7 +5,9 @@ use clawfleet_hub::collections::ListCollections;
 use clawfleet_hub::commands::SendCommand;
 use clawfleet_hub::db::Json;
 use clawfleet_hub::findings::FindingKind;
-use clawfleet_hub::settings::{ChangeSettings, GetChange};
+use clawfleet_hub::import::Import;
+use clawfleet_hub::settings::{AddSchedule, ChangeSettings, GetChange, RemoveSchedule};
+use clawfleet_hub::sites::AddSite;
 use clawfleet_hub::{Actor, Role, params};
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::capabilities::Capabilities;
@@ -94,7 +96,7 @@ fn coin(input: &str) -> Value {
 }
 
 /// Sends these entries of one epoch as a batch.
-fn send(fleet: &mut Fleet, id: &str, entries: &[String], checkpoint: &Value) {
+pub fn send(fleet: &mut Fleet, id: &str, entries: &[String], checkpoint: &Value) {
     let epoch = &serde_json::from_str::<Value>(&entries[0]).unwrap()["epoch"];
     let batch = format!(r#"{{"epoch":{epoch},"entries":[{}],"checkpoint":{checkpoint}}}"#, entries.join(","));
     fleet.inject(id, Channel::Ledger, batch.as_bytes());
@@ -197,6 +199,19 @@ fn a_change_that_leaves_no_game_winnable_says_so(database: Option<String>) {
     assert_eq!(change("fleet", json!({"payout": {"policy": "skill"}}), &[]), ["a"]);
     assert_eq!(change("fleet", json!({"payout.hold": "strong"}), &[]), [""; 0]);
     assert_eq!(change("fleet", json!({}), &["payout"]), ["a"]);
+
+    let (hours, odds) =
+        (json!({"days": "mon-sun", "from": "00:00", "until": "00:00"}), json!({"payout": {"policy": "feedback"}}));
+    fleet.ok::<AddSchedule>(json!({"name": "always", "target": "a", "hours": hours, "set": odds}));
+    fleet.settle();
+    assert_eq!(fleet.ok::<RemoveSchedule>(json!({"name": "always"})).unwinnable, ["a"]);
+    fleet.ok::<AddSite>(json!({"name": "Mall"}));
+    set(&mut fleet, "site:Mall", odds);
+    for (site, unwinnable) in [("Mall", false), ("Pier", true)] {
+        let imported = fleet.ok::<Import>(json!(Import::new(format!("id,site\na,{site}\n").as_bytes(), None)));
+        assert_eq!(imported.cabinets[0].unwinnable, unwinnable, "{site}");
+        fleet.settle();
+    }
 }
 
 fn what_makes_a_game_harder_takes_the_same_role_as_the_odds(database: Option<String>) {

@@ -33,9 +33,7 @@ fn its_money_arrives_and_it_is_sent_a_price_but_no_key_that_it_lacks() {
     let said =
         office.clawfleet(&["set", "fleet", "pricing.price=200", "prize.max_ms=3000", "money.bill.gap_ms=40"]).ok();
     assert!(said.contains("Held back from 1 cabinet: mall-07\n  money.bill.gap_ms, prize.max_ms"), "{said}");
-    let mut document = desired.next();
-    document.as_object_mut().unwrap().remove("signature");
-    assert_eq!(document, json!({"version": 1, "settings": {"pricing.price": 200}, "author": "admin"}));
+    assert_eq!(desired.next()["message"], json!({"version": 1, "settings": {"pricing.price": 200}, "author": "admin"}));
     let listed = office.clawfleet(&["cabinets"]).ok();
     assert!(listed.contains("0.1.0") && listed.contains("settings held back"), "{listed}");
 }

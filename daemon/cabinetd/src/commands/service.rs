@@ -181,7 +181,7 @@ fn pin(config: &Config, action: &Service, given: Option<String>) -> Result<Optio
 
 fn list_settings(in_force: &InForce, only: Option<String>, out: &mut impl Write) -> Result<()> {
     Layers::check_patterns(only.as_slice()).map_err(|error| anyhow!(error.message))?;
-    let layers = &in_force.layers;
+    let layers = &in_force.layers.within_ceilings();
     let sets = |layer: &Layer, key: &Key| layer.keys().any(|set| set.name == key.name);
     for key in keys().iter().filter(|key| only.as_ref().is_none_or(|pattern| key.is_under(pattern))) {
         let from = [

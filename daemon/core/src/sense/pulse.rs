@@ -20,10 +20,16 @@ const COUNTS_AT_ONCE: Duration = ms(40);
 const DROPOUT: Duration = ms(3);
 /// No contact rebounds so often that a burst has more pulses than this.
 const MAX_BURST_PULSES: usize = 8;
-/// A longer burst ends only after this much quiet, so that a pause in the noise does not make a coin.
-const QUIET_AFTER_NOISE: Duration = ms(200);
-/// The count of noise pulses starts again after this long without one.
-const NOISE_MEMORY: Duration = secs(10);
+/// One pulse and one gap of the mains are shorter than this together. Those of every acceptor are longer.
+const HUM_CYCLE: Duration = ms(22);
+/// A line is noisy once it has had more pulses of noise than this, with no good coin between them.
+const MAX_NOISE_PULSES: usize = 8;
+/// It then stays noisy for this long after the last of them.
+const NOISY_FOR: Duration = secs(10);
+/// On a noisy line, a pulse needs this much quiet on both sides. Note acceptors leave 50 ms or more.
+const QUIET_WHEN_NOISY: Duration = ms(45);
+/// For this long after any noise, a pulse that hum could have made does not count.
+const DISTRUST_FOR: Duration = secs(2);
 /// Longer than the longest pulse that can be set to count.
 const STUCK: Duration = secs(2);
 
@@ -38,7 +44,7 @@ pub enum Verdict {
     Money,
     TooShort,
     TooLong,
-    /// It looked like money, but only this much quiet lay between it and a pulse that counted.
+    /// It may have been money, but only this much quiet lay between it and the next pulse or the one before.
     TooClose(Duration),
     /// Hum, static, a stuck line, or a pulse whose width is not known.
     Noise,
@@ -48,7 +54,7 @@ pub enum Verdict {
 pub struct PulseReader {
     active: Option<Active>,
     burst: Option<Burst>,
-    noise: Option<Noise>,
+    noise: Noise,
 }
 
 /// The line is active.
@@ -74,11 +80,27 @@ struct Burst {
     is_judged: bool,
 }
 
-/// The recent pulses that were in the allowed range of widths, but were noise.
-#[derive(Clone, Copy, Debug)]
+/// The pulses since the last good coin that were in the allowed range of widths, but were not money.
+#[derive(Clone, Copy, Debug, Default)]
 struct Noise {
     pulses: usize,
-    last: Uptime,
+    last: Option<Uptime>,
+}
+
+impl Noise {
+    fn add(&mut self, pulses: usize, at: Uptime) {
+        if pulses > 0 {
+            *self = Self { pulses: self.pulses.saturating_add(pulses), last: Some(at) };
+        }
+    }
+
+    fn was_within(&self, duration: Duration, of: Uptime) -> bool {
+        self.last.is_some_and(|last| of.since(last) < duration)
+    }
+
+    fn is_noisy(&self, at: Uptime) -> bool {
+        self.pulses > MAX_NOISE_PULSES && self.was_within(NOISY_FOR, at)
+    }
 }
 
 impl Burst {
@@ -91,6 +113,16 @@ impl Burst {
         self.pulses > 0 && self.longest >= LONGER_THAN_HUM
     }
 
+    /// Whether its longest pulse is clearly the main one.
+    fn has_main_pulse(&self) -> bool {
+        self.longest * 2 >= self.second_longest * 3
+    }
+
+    /// Whether it is one pulse that has dropped out once or twice.
+    fn is_split_pulse(&self) -> bool {
+        (2..=3).contains(&self.pulses) && self.longest_gap < DROPOUT
+    }
+
     fn measure(&mut self, width: Duration) {
         self.second_longest = self.second_longest.max(self.longest.min(width));
         self.longest = self.longest.max(width);
@@ -100,7 +132,7 @@ impl Burst {
 impl PulseReader {
     /// A line that is already active at power-up is an acceptor waking up, not a coin.
     pub fn new(active: bool, now: Uptime) -> Self {
-        Self { active: active.then_some(Active { since: now, timed: false }), burst: None, noise: None }
+        Self { active: active.then_some(Active { since: now, timed: false }), burst: None, noise: Noise::default() }
     }
 
     /// Widths come from the edge's own timestamp, so a late reader cannot turn a coin into a glitch.
@@ -119,7 +151,7 @@ impl PulseReader {
             if !burst.has_long_pulse() || burst.is_noise() {
                 burst.quiet_since = edge.at;
                 burst.measure(width);
-                judge(if is_first && timed { Verdict::TooShort } else { Verdict::Noise });
+                judge(if timed && (is_first || width >= LONGER_THAN_HUM) { Verdict::TooShort } else { Verdict::Noise });
             }
             self.burst = Some(burst);
             return;
@@ -133,9 +165,10 @@ impl PulseReader {
         } else if width > ms(timing.max_ms) {
             burst.is_judged = true;
             judge(Verdict::TooLong);
-        } else if width >= COUNTS_AT_ONCE && !burst.is_judged && !burst.is_noise() {
+        } else if width >= COUNTS_AT_ONCE && !burst.is_judged && !burst.is_noise() && !self.noise.is_noisy(since) {
             burst.is_judged = true;
             judge(Verdict::Money);
+            self.note_coin(edge.at);
         } else {
             burst.waiting.push(width);
         }
@@ -156,37 +189,58 @@ impl PulseReader {
     pub fn end_burst(&mut self, judged: &mut Vec<Pulse>) {
         let Some(mut burst) = self.burst.take() else { return };
         if !burst.is_judged {
-            let had_noise = self.noise_before(burst.quiet_since) > 0;
-            let stands_out = !had_noise && burst.longest >= burst.second_longest * 2;
             let main = burst.waiting.iter().position(|width| *width == burst.longest);
-            match main.filter(|_| burst.has_long_pulse() || stands_out) {
-                Some(main) => judged.push(Pulse { verdict: Verdict::Money, width: burst.waiting.swap_remove(main) }),
-                None => return self.reject_as_noise(&mut burst, judged),
-            }
+            let Some(main) = main.filter(|_| self.is_coin(&burst)) else {
+                return self.reject_as_noise(&mut burst, judged);
+            };
+            judged.push(Pulse { verdict: Verdict::Money, width: burst.waiting.swap_remove(main) });
+            self.note_coin(burst.quiet_since);
         }
-        // The other pulses are rebounds of the main one, unless they are so like it that they may have been coins.
-        let may_be_coin =
-            |width: &Duration| burst.longest_gap >= DROPOUT && *width >= LONGER_THAN_HUM.max(burst.longest / 2);
+        if burst.is_split_pulse() {
+            return;
+        }
+        // Much shorter pulses are rebounds of the main one. One longer pulse may be too, but more of them are noise.
+        burst.waiting.retain(|width| *width * 3 >= burst.longest);
+        self.noise.add(burst.waiting.len().saturating_sub(1), burst.quiet_since);
+        let may_be_coin = |width: &Duration| *width >= LONGER_THAN_HUM.max(burst.longest / 2);
         let verdict = Verdict::TooClose(burst.longest_gap);
         judged.extend(burst.waiting.iter().copied().filter(may_be_coin).map(|width| Pulse { verdict, width }));
     }
 
-    fn reject_as_noise(&mut self, burst: &mut Burst, judged: &mut Vec<Pulse>) {
-        if !burst.waiting.is_empty() {
-            let pulses = self.noise_before(burst.quiet_since).saturating_add(burst.waiting.len()).max(burst.pulses);
-            self.noise = Some(Noise { pulses, last: burst.quiet_since });
-            judged.extend(burst.waiting.drain(..).map(|width| Pulse { verdict: Verdict::Noise, width }));
+    fn is_coin(&self, burst: &Burst) -> bool {
+        if self.noise.is_noisy(burst.quiet_since) {
+            return burst.pulses == 1 && burst.has_long_pulse() && burst.has_main_pulse();
+        }
+        let is_trusted = !self.noise.was_within(DISTRUST_FOR, burst.quiet_since);
+        burst.has_long_pulse() || (is_trusted && (burst.has_main_pulse() || burst.is_split_pulse()))
+    }
+
+    /// A coin shows that the line works, unless it came in the middle of noise.
+    fn note_coin(&mut self, at: Uptime) {
+        if !self.noise.was_within(NOISY_FOR, at) {
+            self.noise = Noise::default();
         }
     }
 
-    fn noise_before(&self, time: Uptime) -> usize {
-        self.noise.filter(|noise| time.since(noise.last) < NOISE_MEMORY).map_or(0, |noise| noise.pulses)
+    fn reject_as_noise(&mut self, burst: &mut Burst, judged: &mut Vec<Pulse>) {
+        // A pulse that stands alone is only distrusted. If it renewed the distrust, an acceptor could never end it.
+        if burst.pulses > 1 || !burst.has_main_pulse() {
+            self.noise.add(burst.waiting.len(), burst.quiet_since);
+        }
+        if burst.is_noise() {
+            self.noise.pulses = self.noise.pulses.max(burst.pulses);
+        }
+        let gap = burst.longest_gap;
+        let may_be_acceptor = |width| burst.pulses > 1 && width + gap > HUM_CYCLE && gap >= DROPOUT;
+        let verdict = |width| if may_be_acceptor(width) { Verdict::TooClose(gap) } else { Verdict::Noise };
+        judged.extend(burst.waiting.drain(..).map(|width| Pulse { verdict: verdict(width), width }));
     }
 
     /// `None` also while a pulse is under way that may yet join the burst.
     fn burst_ends_at(&self, timing: &MoneyInput) -> Option<Uptime> {
         let burst = self.burst.as_ref()?;
-        let end = burst.quiet_since + ms(timing.gap_ms).max(if burst.is_noise() { QUIET_AFTER_NOISE } else { ms(0) });
+        let least = if self.noise.is_noisy(burst.quiet_since) { QUIET_WHEN_NOISY } else { Duration::ZERO };
+        let end = burst.quiet_since + ms(timing.gap_ms).max(least);
         self.active.is_none_or(|active| active.since >= end).then_some(end)
     }
 
@@ -197,7 +251,7 @@ impl PulseReader {
 
     /// Until when the line counts as noisy, if it has had more noise than one bad contact makes.
     pub fn noisy_until(&self) -> Option<Uptime> {
-        self.noise.filter(|noise| noise.pulses > MAX_BURST_PULSES).map(|noise| noise.last + NOISE_MEMORY)
+        self.noise.last.filter(|_| self.noise.pulses > MAX_NOISE_PULSES).map(|last| last + NOISY_FOR)
     }
 
     /// When the line will have been active for so long that it is stuck.
@@ -250,7 +304,7 @@ mod tests {
     #[test]
     fn hum_is_never_money_whatever_its_frequency_duty_and_length() {
         for cycle in [20_000, 16_667, 10_000, 8_333] {
-            for (on, count) in (500..cycle.min(18_000)).step_by(250).flat_map(|on| [2, 3, 8, 9, 500].map(|n| (on, n))) {
+            for (on, count) in (500..cycle.min(18_000)).step_by(250).flat_map(|on| [4, 8, 9, 500].map(|n| (on, n))) {
                 assert_eq!(coins(&vec![(on, cycle - on); count]), 0, "{count} pulses of {on} in {cycle}");
             }
         }
@@ -275,15 +329,42 @@ mod tests {
     }
 
     #[test]
+    fn good_pulses_count_again_soon_after_noise() {
+        let chatter = vec![(5_000, 1_000); 9];
+        assert_eq!(coins(&[chatter, vec![(50_000, 50_000); 20]].concat()), 19, "only the first joins the chatter");
+        let hum = vec![(10_000, 10_000), (10_000, 500_000)];
+        assert_eq!(coins(&[hum, vec![(15_000, 500_000); 20]].concat()), 17, "short ones are distrusted for 2 s");
+    }
+
+    #[test]
+    fn irregular_noise_makes_the_line_noisy_and_then_books_almost_nothing() {
+        let with_a_long_pulse = [vec![(10_000, 10_000); 3], vec![(30_000, 210_000)]].concat();
+        assert_eq!(coins(&with_a_long_pulse.repeat(300)), 5);
+        let after_a_long_pulse = [vec![(50_000, 10_000)], vec![(10_000, 10_000); 9], vec![(10_000, 260_000)]].concat();
+        assert_eq!(coins(&after_a_long_pulse.repeat(20)), 1);
+    }
+
+    #[test]
+    fn an_acceptor_that_is_too_fast_is_told_apart_from_hum() {
+        assert_eq!(verdicts(&[(15_000, 15_000); 5]), [TooClose(ms(15)); 5]);
+        assert_eq!(verdicts(&[(30_000, 20_000); 10]), [TooClose(ms(20)); 10]);
+        assert_eq!(verdicts(&[(10_000, 10_000); 10]), [Noise; 10]);
+    }
+
+    #[test]
     fn a_contact_that_rebounds_or_drops_out_is_one_coin() {
         for pulses in [
             &[(65_000, 4_000), (6_000, 0)][..],
             &[(20_000, 24_000), (9_000, 5_000), (6_000, 3_000), (1_000, 0)],
             &[(6_000, 4_000), (7_000, 4_000), (65_000, 0)],
             &[(12_000, 4_000), (5_000, 0)],
+            &[(15_000, 4_000), (8_000, 0)],
             &[(24_000, 1_000), (25_000, 0)],
+            &[(10_000, 500), (10_000, 0)],
         ] {
             assert_eq!(verdicts(pulses), [Money], "{pulses:?}");
+            let again_and_again = pulses.iter().map(|&(on, off)| (on, if off == 0 { 100_000 } else { off }));
+            assert_eq!(verdicts(&Vec::from_iter(again_and_again).repeat(50)), [Money; 50], "{pulses:?}");
         }
         assert_eq!(verdicts(&[(400_000, 1_000), (49_000, 0)]), [TooLong]);
     }

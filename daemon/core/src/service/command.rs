@@ -135,7 +135,7 @@ impl Cabinet {
         if self.desk.is_open() {
             return Err("the cabinet is in service mode".to_owned());
         }
-        if self.door.blocks_homing() {
+        if self.door.blocks_homing {
             return Err("the cabinet's door is open".to_owned());
         }
         if pricing.free_play {

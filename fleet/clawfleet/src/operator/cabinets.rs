@@ -176,11 +176,11 @@ pub fn rename(Rename { cabinet, new_id }: Rename, session: &Session) -> Result<(
     if !session.is_json && !session.is_dry {
         say("The hub takes nothing more under the old id, and the cabinet keeps its entries meanwhile. Next:")?;
         say(format!(
-            "  1. If it logs in to the broker, run `clawfleet enroll {new_id}` and copy the new credentials to it."
+            "  1. If it logs in to the broker, run `clawfleet enroll {new_id} --data FOLDER` and copy the new credentials to it."
         ))?;
         say(format!("  2. In its config file, write id = \"{new_id}\" and restart it."))?;
         say(format!("     From version 0.2.0 on, it also needs the line renamed_from = \"{cabinet}\"."))?;
-        say(format!("  3. If it had credentials as {cabinet}, run `clawfleet revoke {cabinet}`."))?;
+        say(format!("  3. If it had credentials as {cabinet}, run `clawfleet revoke {cabinet} --data FOLDER`."))?;
     }
     Ok(())
 }

@@ -120,8 +120,12 @@ pub fn print_plan(plan: &Plan) -> Result<()> {
         say(format!("Held back from {}", those(cabinets)))?;
         say(format!("  {}: not in the version that runs there, and sent after an upgrade", keys.join(", ")))?;
     }
-    if !plan.unwinnable.is_empty() {
-        say(format!("Warning for {}", those(&plan.unwinnable)))?;
+    warn_of_unwinnable(&plan.unwinnable)
+}
+
+pub fn warn_of_unwinnable(cabinets: &[String]) -> Result<()> {
+    if !cabinets.is_empty() {
+        say(format!("Warning for {}", those(cabinets)))?;
         say(format!("  {}", Settings::UNWINNABLE))?;
     }
     Ok(())

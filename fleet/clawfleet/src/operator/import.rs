@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clawfleet_hub::import::{Import, Imported, MAX_FILE_BYTES};
 
+use super::change::warn_of_unwinnable;
 use super::output::{Table, note, plain, say};
 use super::{Session, reports, words};
 
@@ -61,5 +62,6 @@ fn print(Imported { sites, cabinets, .. }: &Imported) -> Result<()> {
             (cabinet.site.as_deref().unwrap_or_default(), cabinet.prize_cost.as_deref().unwrap_or_default());
         table.row(&[&cabinet.id, &outcome, &cabinet.name, &site, &cabinet.tags.join(", "), &cabinet.prize, &cost]);
     }
-    table.print_or("The file names no cabinet.")
+    table.print_or("The file names no cabinet.")?;
+    warn_of_unwinnable(&Vec::from_iter(cabinets.iter().filter(|it| it.unwinnable).map(|it| it.id.clone())))
 }

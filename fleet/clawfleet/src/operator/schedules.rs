@@ -61,8 +61,9 @@ pub fn run(Group { action }: Group<Action>, session: &Session) -> Result<()> {
                 print_plan(plan)
             })
         }
-        Action::Remove { name } => {
-            session.act(&RemoveSchedule { name: name.clone() }, format!("removed the schedule {name}"))
-        }
+        Action::Remove { name } => session.show(&session.change(&RemoveSchedule { name: name.clone() })?, |plan| {
+            session.say_done(format!("removed the schedule {name}"))?;
+            if plan.groups.is_empty() { Ok(()) } else { print_plan(plan) }
+        }),
     }
 }

@@ -83,11 +83,16 @@ fn compare(detail: CabinetDetail, layers: &BTreeMap<String, Sourced>, all: bool)
         let from = layer.map_or_else(|| "a schedule or a rollout".to_owned(), |layer| layer.from.to_string());
         rows.insert(key, Row { desired: Some(value), from, ..Row::default() });
     }
+    for key in &state.held_back {
+        let (desired, from) =
+            (layers.get(key).map(|layer| layer.value.clone()), "held back until an upgrade".to_owned());
+        rows.insert(key.clone(), Row { desired, from, ..Row::default() });
+    }
     let Some(reported) = detail.reported.and_then(|message| Reported::deserialize(message).ok()) else {
         return Comparison { state, keys: rows };
     };
     let defaults = Settings::default();
-    for key in keys() {
+    for key in keys().iter().filter(|key| !state.held_back.contains(&key.name)) {
         let (value, drift) = (reported.settings.get(&key.name), state.drift.contains_key(&key.name));
         let from = match () {
             () if drift => "its menu",

@@ -5,6 +5,7 @@ use clawfleet_hub::import::{self, Cause, Fault, Import, Imported, MAX_FILE_BYTES
 use clawfleet_hub::{Error, Result};
 use maud::{Markup, html};
 
+use super::settings::warnings;
 use super::sites::share;
 use crate::fields::Field;
 use crate::layout::{Frame, Section};
@@ -99,6 +100,7 @@ pub fn preview(v: &Visit) -> Result<Response> {
                 }
             }
             @if !ignored.is_empty() { (notice(Tone::Warning, tr!(v, "These columns are left out: {ignored}", "以下列将被忽略：{ignored}", "下列欄位將被略過：{ignored}"))) }
+            (warnings::unwinnable(v, &Vec::from_iter(imported.cabinets.iter().filter(|it| it.unwinnable).map(|it| it.id.clone()))))
             @if !imported.sites.is_empty() { (sites(v, &imported)) }
             @if !imported.cabinets.is_empty() { (cabinets(v, &imported)) }
             div.card.send {

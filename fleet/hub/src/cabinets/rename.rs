@@ -27,8 +27,7 @@ impl Operation for RenameCabinet {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         by.require_whole_fleet("renaming a cabinet")?;
         let (old, new) = (&self.cabinet, self.new_id.parse::<Name>().map_err(|why| Error::invalid("new_id", why))?);
-        let sql = "SELECT c.id FROM former_ids f JOIN cabinets c ON c.number = f.cabinet WHERE f.id = $1";
-        match tx.optional::<Name>(sql, params![old])? {
+        match present_id(tx, old)? {
             Some(present) if present == new => return Ok(Done {}),
             Some(present) => return Err(Error::conflict(format!("{old} has already been renamed to {present}"))),
             None => {}
@@ -51,12 +50,25 @@ impl Operation for RenameCabinet {
 
 /// Lets `cabinet` use an id that a renamed cabinet may have had.
 pub(super) fn reuse(tx: &mut Tx, cabinet: i64, id: &Name) -> Result<()> {
+    // Until the renamed cabinet has connected under its new id, its coins would be booked to this one.
+    let sql = "SELECT c.id FROM former_ids f JOIN cabinets c ON c.number = f.cabinet
+               WHERE f.id = $1 AND c.number <> $2 AND c.link IS NULL AND c.epoch IS NOT NULL AND c.revoked = 0";
+    if let Some(other) = tx.optional::<Name>(sql, params![id, cabinet])? {
+        return Err(Error::conflict(format!(
+            "{id} was renamed to {other}, but that cabinet may still send as {id}; first let it connect as {other}, or revoke it"
+        )));
+    }
     if tx.execute("DELETE FROM former_ids WHERE id = $1", params![id])? > 0 {
         // The broker still holds the other cabinet's settings under this id. Publishing any version replaces them.
         let sql = "UPDATE cabinets SET desired_version = 1 WHERE number = $1 AND desired_version = 0";
         tx.execute(sql, params![cabinet])?;
     }
     Ok(())
+}
+
+/// The id of the cabinet that was renamed from `former`, if one was.
+pub(crate) fn present_id(tx: &mut Tx, former: &str) -> Result<Option<Name>> {
+    Ok(former_ids(tx, vec![former.to_owned()])?.pop().map(|(.., present)| present))
 }
 
 /// Those of `ids` that renamed cabinets had, each with that cabinet's number and present id.
@@ -69,7 +81,7 @@ pub(crate) fn former_ids(tx: &mut Tx, ids: Vec<String>) -> Result<Vec<(Name, i64
 pub(crate) fn note_use_of_former_id(tx: &mut Tx, cabinet: i64, old: &Name, new: &Name) -> Result<()> {
     let detail = format!(
         "a cabinet still sends as {old}, which was renamed to {new}, and nothing is taken from it; change id in its \
-         config file, or if it is another cabinet, run `clawfleet add {old}`"
+         config file, or if it is another cabinet, run `clawfleet add {old}` once {new} has connected"
     );
     findings::note(tx, cabinet, FindingKind::BadMessage, FINDING, &detail)
 }

@@ -53,6 +53,9 @@ pub struct ImportedCabinet {
     pub prize_cost: Option<String>,
     /// Its new site has other settings, which it is sent.
     pub gets_settings: bool,
+    /// No game can be won with those settings.
+    #[serde(default)]
+    pub unwinnable: bool,
 }
 
 /// A site as the file leaves it.
@@ -116,7 +119,14 @@ impl Operation for Import {
         let known: std::collections::HashSet<String> =
             tx.all("SELECT id FROM cabinets", params![])?.into_iter().collect();
         let new = sheet.cabinets.iter().filter_map(|line| line.get(Column::Id)).filter(|id| !known.contains(*id));
-        cabinets::admit(tx, new.map(str::to_owned).collect())?;
+        let new: Vec<String> = new.map(str::to_owned).collect();
+        if let Some((old, _, present)) = cabinets::rename::former_ids(tx, new.clone())?.pop() {
+            return Err(Error::invalid(
+                "file",
+                format!("{old} was renamed to {present}; write the new id in the file"),
+            ));
+        }
+        cabinets::admit(tx, new)?;
 
         let mut importer = Importer { tx, by, hub };
         let (mut sites, mut cabinets) = (Vec::new(), Vec::new());
@@ -218,6 +228,7 @@ impl Importer<'_, '_> {
             prize: prize.unwrap_or(stock.prize),
             prize_cost: cost.map(|(amount, currency)| currency.format(amount)),
             gets_settings: plan.groups.iter().any(|group| !group.differences.is_empty()),
+            unwinnable: !plan.unwinnable.is_empty(),
         })
     }
 }

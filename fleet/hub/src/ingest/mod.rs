@@ -66,7 +66,10 @@ impl Ledger<'_> {
         let held = self.held(tx, batch)?;
         let is_held = |(entry, _): &&(Entry, _)| held.contains_key(&entry.position().hash);
         let skipped = batch.entries.iter().take_while(is_held).count();
-        let mut count = batch.entries[skipped..].iter().take_while(|entry| !is_held(entry)).count();
+        // Another cabinet may hold the entries from where a strand begins, so those wait for a batch of their own.
+        let is_new =
+            |(place, entry): &(usize, &(Entry, _))| !is_held(entry) && (*place == 0 || !self.starts.has(&entry.0));
+        let mut count = batch.entries[skipped..].iter().enumerate().take_while(is_new).count();
         let new = &batch.entries[skipped..skipped + count];
         if let Some(copied) = self.held_under_another_id(tx, new)? {
             count = copied;

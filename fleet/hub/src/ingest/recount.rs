@@ -9,6 +9,7 @@ use clawfleet_protocol::books::{Books, Totals};
 use clawfleet_protocol::event::{Basis, End, Event, Interruption};
 use clawfleet_protocol::maybe_known::MaybeKnown;
 
+use super::copies;
 use super::counted::{Counted, count, is_plausible};
 use super::strand::Strand;
 use crate::cabinets::Sums;
@@ -155,6 +156,13 @@ impl Recount {
             courier::take_entry(tx, self.cabinet, strand.last.epoch, now.event)?;
         }
         let more = Counted { added: now.added.since(before), ..now };
+        // Release 0.1.0 may have stored this entry under another id first.
+        if more.added == Totals::default()
+            || copies::holder(tx, self.cabinet, more.entry.position())?
+                .is_some_and(|(_, first)| first.number < strand.number)
+        {
+            return Ok(());
+        }
         self.sums.add(&more.added, more.currency);
         self.rollup.take_recounted(tx, self.cabinet, strand.number, &mut self.sums.tally, &more)
     }

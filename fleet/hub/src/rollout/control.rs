@@ -74,7 +74,14 @@ impl Operation for StartRollout {
         let members = drafts.iter().filter(|draft| draft.is_news);
         let rows: Vec<_> = members.map(|draft| params![rollout, draft.cabinet.number, "waiting"]).collect();
         if rows.is_empty() {
-            return Err(Error::conflict("this changes nothing for any cabinet, so there is nothing to roll out"));
+            let held_back = plan
+                .held_back
+                .first()
+                .map(|group| format!("; {} is held back until an upgrade", group.keys.join(", ")));
+            let why = held_back.unwrap_or_default();
+            return Err(Error::conflict(format!(
+                "this changes nothing for any cabinet, so there is nothing to roll out{why}"
+            )));
         }
         let waves = self.guards.sizes(rows.len() as u64)?;
         tx.insert("rollout_cabinets (rollout, cabinet, state)", rows, "")?;

@@ -17,7 +17,7 @@ use super::{Config, Plan, change, one_scope, plan};
 use crate::db::{FromRow, Json, Row, Tx};
 use crate::fleet::Preferences;
 use crate::target::{Scope, Target};
-use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, sites, text};
+use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, sites, text};
 
 const MAX_SCHEDULES: u64 = 1000;
 const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
@@ -239,7 +239,7 @@ impl Operation for AddSchedule {
     }
 }
 
-/// Removes a schedule. Where its hours are running, they end at once.
+/// Removes a schedule. Where its hours are running, they end at once, and the answer shows what that changes.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RemoveSchedule {
@@ -247,14 +247,21 @@ pub struct RemoveSchedule {
 }
 
 impl Operation for RemoveSchedule {
-    type Output = Done;
+    type Output = Plan;
     const ROUTE: Route = Route::delete("/schedules/{name}", Role::Manager);
 
-    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
+    fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Plan> {
         let scope = tx.optional("DELETE FROM schedules WHERE name = $1 RETURNING scope", params![self.name])?;
         let scope = scope.ok_or_else(|| Error::not_found(format!("there is no schedule {:?}", excerpt(&self.name))))?;
         Scope::require(tx, &[scope], by)?;
-        keep_time(tx).map(|()| Done {})
+        let cabinets = Scope::cabinets(tx, &[scope])?;
+        let drafts = desired::work_out(tx, &cabinets, Suppose::Nothing)?;
+        let plan = match Plan::of(tx, hub, &drafts) {
+            // A schedule can be removed even if the settings beneath it are not valid.
+            Err(error) if error.kind == ErrorKind::Invalid => Plan::default(),
+            plan => plan?,
+        };
+        keep_time(tx).map(|()| plan)
     }
 }
 

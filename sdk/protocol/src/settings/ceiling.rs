@@ -6,7 +6,7 @@ use super::{Key, Layer, Layers, Settings, SettingsError};
 
 impl Layers {
     /// An error for each value of the fleet or the menu that is above its ceiling, apart from those that `before` had
-    /// too. A value that is already stored must not block other changes.
+    /// too.
     pub fn above_ceilings(&self, before: &Self) -> Vec<SettingsError> {
         let mut errors = Vec::new();
         for (layer, before) in [(&self.fleet, &before.fleet), (&self.menu, &before.menu)] {
