@@ -317,7 +317,8 @@ mod tests {
         assert_eq!(coins(&swell), 0);
         assert_eq!(coins(&[(10_000, 10_000), (10_000, 300_000), (10_000, 300_000)].repeat(20)), 0);
         let with_one_long_contact = [vec![(10_000, 10_000); 20], vec![(10_000, 80_000), (60_000, 10_000)]].concat();
-        assert_eq!(coins(&with_one_long_contact.repeat(10)), 0);
+        // The hum goes on after the last contact, since a long pulse with quiet on both sides is a real coin.
+        assert_eq!(coins(&[with_one_long_contact.repeat(10), vec![(10_000, 10_000); 20]].concat()), 0);
     }
 
     #[test]
