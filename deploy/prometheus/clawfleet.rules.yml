@@ -15,6 +15,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The hub at {{ $labels.instance }} has lost its broker, and hears no cabinet."
+      - alert: HubCannotStore
+        expr: clawfleet_database_writable == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The hub at {{ $labels.instance }} cannot write to its database. Its disk may be full."
       - alert: NoLeadingHub
         expr: sum(clawfleet_leading) == 0
         for: 2m

@@ -57,6 +57,21 @@ impl Postgres {
         }
     }
 
+    /// Restarts it with TLS and a new self-signed certificate for `address`. Returns the certificate's file.
+    pub fn serve_tls(&mut self, address: &str) -> PathBuf {
+        self.stop();
+        let request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=postgres \
+                       -keyout data/server.key -out data/server.crt -addext";
+        run(self
+            .program_at("openssl".into())
+            .args(request.split_whitespace())
+            .arg(format!("subjectAltName=IP:{address}")))
+        .ok();
+        fs::write(self.folder.path().join("data/postgresql.auto.conf"), "ssl = on\n").unwrap();
+        self.start();
+        self.folder.path().join("data/server.crt")
+    }
+
     /// Makes an empty database, and returns its URL.
     pub fn database(&self) -> String {
         let name = format!("fleet_{:x}", fastrand::u64(..));
@@ -88,7 +103,11 @@ impl Postgres {
     fn program(&self, name: &str) -> Command {
         let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
         let found = versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("initdb").exists()).max();
-        let mut command = Command::new(found.map_or(PathBuf::from(name), |bin| bin.join(name)));
+        self.program_at(found.map_or(PathBuf::from(name), |bin| bin.join(name)))
+    }
+
+    fn program_at(&self, path: PathBuf) -> Command {
+        let mut command = Command::new(path);
         if getuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }

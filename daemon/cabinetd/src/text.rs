@@ -17,23 +17,12 @@ pub fn read(path: &Path, max_bytes: u64) -> Result<String> {
 
 /// The error is the number of the first line that cannot be decoded.
 fn decode(bytes: &[u8]) -> Result<String, usize> {
-    let utf16 = |units: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = units.as_chunks();
-        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>())
-            .ok()
-            .filter(|_| odd.is_empty())
-            .ok_or(1_usize)
-    };
-    let text = match bytes {
-        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes)?,
-        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes)?,
-        _ => {
-            let line_of = |offset: usize| bytes[..offset].split(|&byte| byte == b'\n').count();
-            let text = str::from_utf8(bytes).map_err(|error| line_of(error.valid_up_to()))?;
-            text.find('\0').map_or(Ok(text), |offset| Err(line_of(offset)))?.to_owned()
-        }
-    };
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    match text.find(|letter| letter == '\0' || (is_damaged && letter == char::REPLACEMENT_CHARACTER)) {
+        Some(offset) => Err(text[..offset].matches('\n').count() + 1),
+        None => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+    }
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ const GROUPS: [(&str, &str); 9] = [
     ("Hear of trouble", "alerts webhook scrape"),
     ("Change settings", "settings set unset push history revert schedule rollout plugin"),
     ("Tell one cabinet", "credit out-of-service in-service clear self-test identify restart flight commands"),
-    ("Arrange the fleet", "site edit rename add import replace revoke"),
+    ("Arrange the fleet", "site edit rename add import replace retire revoke"),
     ("Forecast payout", "sim tune"),
     ("Keep the office", "user token key preferences backup restore"),
 ];

@@ -212,6 +212,12 @@ fn warnings(v: &Visit, section: Option<Section>) -> Markup {
         } @else if !v.session.has_password && section != Some(Section::Account) {
             p.ribbon { a href="/account" { (tr!(v, "Choose a password, so that you can sign in again.", "请设置密码，以便下次登录。", "請設定密碼，以便下次登入。")) } }
         }
+        @if v.fleet.storage_problem.is_some() {
+            (notice(Tone::Bad, tr!(v,
+                "The hub cannot write to its database, and its disk may be full. What you see is out of date. Cabinets keep playing and counting.",
+                "服务端无法写入数据库，磁盘可能已满。所示内容不是最新的。机台仍照常营业和记账。",
+                "主控端無法寫入資料庫，磁碟可能已滿。顯示的內容不是最新的。機台仍照常營業與記帳。")))
+        }
         @if !v.fleet.broker_connected {
             (notice(Tone::Warning, tr!(v,
                 "The hub cannot reach its broker, so what you see may be out of date. Cabinets keep playing and counting.",

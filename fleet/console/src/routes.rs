@@ -71,6 +71,7 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/cabinets/{id}/details", take(Manager, details::edit, details::page)),
         ("/cabinets/{id}/eva-dts", show(Viewer, details::eva_dts)),
         ("/cabinets/{id}/replace", take(Manager, details::replace_card, details::page)),
+        ("/cabinets/{id}/retire", take(Admin, details::retire, details::page)),
         ("/cabinets/{id}/revoke", take(Admin, details::revoke, details::page)),
 
         ("/alerts", show(Viewer, alerts::page)),

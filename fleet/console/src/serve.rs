@@ -10,6 +10,7 @@ use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use clawfleet_hub::cabinets;
+use clawfleet_hub::slots::Slot;
 use clawfleet_hub::users::Session;
 use clawfleet_hub::{Error, ErrorKind, Result, Role, text};
 use clawfleet_protocol::bytes::Sha256Sum;
@@ -27,6 +28,7 @@ const MAX_BODY_BYTES: usize = 512 << 10;
 pub const MAX_IMPORT_BODY_BYTES: usize = 2 * clawfleet_hub::import::MAX_FILE_BYTES;
 const MAX_GUEST_BODY_BYTES: usize = 16 << 10;
 const BODY_WITHIN: Duration = Duration::from_secs(120);
+const GUEST_BODY_WITHIN: Duration = Duration::from_secs(10);
 
 const HEADERS: [(&str, &str); 8] = [
     (
@@ -130,7 +132,8 @@ async fn read_form(caller: &mut Caller, head: Parts, body: Body, max_bytes: usiz
         "",
         tr!(caller, "That was too large, or was cut short.", "内容过大，或传输中断。", "內容過大，或傳輸中斷。"),
     );
-    let read = tokio::time::timeout(BODY_WITHIN, axum::body::to_bytes(body, max_bytes)).await;
+    let within = if max_bytes > MAX_GUEST_BODY_BYTES { BODY_WITHIN } else { GUEST_BODY_WITHIN };
+    let read = tokio::time::timeout(within, axum::body::to_bytes(body, max_bytes)).await;
     let body = read.ok().and_then(Result::ok).ok_or_else(|| too_large.clone())?;
     if caller.header("content-type").is_some_and(|kind| kind.starts_with("multipart/")) {
         read_parts(caller, head, body).await.ok_or(too_large)?;
@@ -181,7 +184,11 @@ async fn admit(caller: &mut Caller) -> Result<Session, Box<Response>> {
     }
 }
 
-async fn on_a_thread(work: impl FnOnce() -> Response + Send + 'static) -> Response {
+async fn on_a_thread(slot: Slot, work: impl FnOnce() -> Response + Send + 'static) -> Response {
+    let work = move || {
+        let _slot = slot;
+        work()
+    };
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
@@ -196,7 +203,8 @@ pub async fn open(console: Console, request: Request, page: OpenPage) -> Respons
     };
     caller.csrf = token_for(&guest);
     let read = read_form(&mut caller, head, body, MAX_GUEST_BODY_BYTES).await;
-    on_a_thread(move || {
+    let slot = caller.hub().slots().take(None).await;
+    on_a_thread(slot, move || {
         let mut response =
             read.and_then(|()| page(&mut caller)).unwrap_or_else(|error| layout::bare_failure(&caller, &error));
         if known.is_none() {
@@ -220,7 +228,8 @@ pub async fn closed(console: Console, request: Request, handler: Handler) -> Res
     if let Err(error) = read_form(&mut caller, head, body, max_bytes).await {
         return layout::bare_failure(&caller, &error);
     }
-    on_a_thread(move || match Visit::new(caller, session) {
+    let slot = caller.hub().slots().take(Some(&session.actor.name)).await;
+    on_a_thread(slot, move || match Visit::new(caller, session) {
         Ok(visit) => handler.answer(visit),
         Err(error) => error.into_response(),
     })

@@ -1,9 +1,10 @@
 //! Local days. A report's day is the one on the wall at the site, however many hours it had.
+//! A site that is open past midnight can end its day later.
 
 use std::collections::HashMap;
 
 use clawfleet_protocol::schema::excerpt;
-use jiff::civil::{Date, date};
+use jiff::civil::{Date, Time, date};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
@@ -74,12 +75,6 @@ impl Day {
     pub fn last_of_month(self) -> Self {
         Self::of(self.date().last_of_month())
     }
-
-    /// Its first instant, which is not midnight where the clocks skip that.
-    pub fn start_ms(self, zone: &TimeZone) -> i64 {
-        let start = self.date().to_zoned_datetime(zone.clone());
-        start.map_or(self.0 * DAY_MS, |start| start.timestamp().as_millisecond())
-    }
 }
 
 impl std::fmt::Display for Day {
@@ -112,48 +107,78 @@ pub fn wall_ms(time_ms: i64, zone: &TimeZone) -> i64 {
     time.as_millisecond() + i64::from(zone.to_offset(time).seconds()) * 1000
 }
 
-/// Sites' time zones. Site 0 is none, and has the fleet's.
+/// Sites' time zones and business days. Site 0 is none, and has the fleet's zone.
 #[derive(Debug)]
 pub struct Zones {
     pub fleet: TimeZone,
-    sites: HashMap<i64, TimeZone>,
+    /// Each with the minutes after midnight at which its day ends.
+    sites: HashMap<i64, (TimeZone, i64)>,
 }
 
 impl Zones {
     pub fn load(tx: &mut Tx) -> Result<Self> {
-        let sites = tx.all("SELECT number, time_zone FROM sites", params![])?;
+        let sites = tx.all("SELECT number, time_zone, day_ends FROM sites", params![])?;
         Self::new(tx, sites)
     }
 
     pub fn of_sites(tx: &mut Tx, mut sites: Vec<i64>) -> Result<Self> {
         sites.sort_unstable();
         sites.dedup();
-        let sites = tx.all("SELECT number, time_zone FROM sites WHERE number IN LIST($1)", params![sites])?;
+        let sites = tx.all("SELECT number, time_zone, day_ends FROM sites WHERE number IN LIST($1)", params![sites])?;
         Self::new(tx, sites)
     }
 
-    fn new(tx: &mut Tx, sites: Vec<(i64, String)>) -> Result<Self> {
+    fn new(tx: &mut Tx, sites: Vec<(i64, String, i64)>) -> Result<Self> {
         let mut known = HashMap::new();
         let mut zone = |name: String| {
             known.entry(name).or_insert_with_key(|name| sites::time_zone(name).unwrap_or(TimeZone::UTC)).clone()
         };
         let fleet = zone(Preferences::load(tx)?.time_zone);
-        Ok(Self { fleet, sites: sites.into_iter().map(|(site, name)| (site, zone(name))).collect() })
+        Ok(Self {
+            fleet,
+            sites: sites.into_iter().map(|(site, name, day_ends)| (site, (zone(name), day_ends))).collect(),
+        })
     }
 
-    /// One site's.
-    pub fn one(tx: &mut Tx, site: Option<i64>) -> Result<TimeZone> {
+    /// For one site, or for none.
+    pub fn of_site(tx: &mut Tx, site: Option<i64>) -> Result<(Self, i64)> {
         let site = site.unwrap_or(0);
-        Ok(Self::of_sites(tx, vec![site])?.at(site).clone())
+        Ok((Self::of_sites(tx, vec![site])?, site))
+    }
+
+    /// One site's time zone.
+    pub fn one(tx: &mut Tx, site: Option<i64>) -> Result<TimeZone> {
+        Self::of_site(tx, site).map(|(zones, site)| zones.at(site).clone())
     }
 
     pub fn at(&self, site: i64) -> &TimeZone {
-        self.sites.get(&site).unwrap_or(&self.fleet)
+        self.sites.get(&site).map_or(&self.fleet, |(zone, _)| zone)
     }
 
-    /// The latest date that it is at any of them.
+    fn day_ends_ms(&self, site: i64) -> i64 {
+        self.sites.get(&site).map_or(0, |(_, minutes)| minutes * MINUTE_MS)
+    }
+
+    /// The business day that a time belongs to at a site.
+    pub fn day(&self, site: i64, time_ms: i64) -> Day {
+        Day((wall_ms(time_ms, self.at(site)) - self.day_ends_ms(site)).div_euclid(DAY_MS))
+    }
+
+    /// The first instant of a business day at a site.
+    pub fn start_ms(&self, site: i64, day: Day) -> i64 {
+        let ends = SignedDuration::from_millis(self.day_ends_ms(site));
+        let start = self.at(site).to_timestamp(day.date().to_datetime(Time::midnight()).saturating_add(ends));
+        start.map_or(day.0 * DAY_MS, Timestamp::as_millisecond)
+    }
+
+    /// Every site, and 0 for none.
+    pub fn sites(&self) -> impl Iterator<Item = i64> {
+        self.sites.keys().copied().chain([0])
+    }
+
+    /// The latest business day that it is at any of them.
     pub fn latest_day(&self, now: i64) -> Day {
-        self.sites.values().map(|zone| Day::at(now, zone)).fold(Day::at(now, &self.fleet), Day::max)
+        self.sites().map(|site| self.day(site, now)).fold(Day(0), Day::max)
     }
 }
 
@@ -163,16 +188,18 @@ mod tests {
 
     #[test]
     fn a_day_has_the_hours_that_its_clocks_give_it() {
-        let hours = |zone: &str, day: &str| {
+        let hours = |zone: &str, day: &str, day_ends| {
             let (zone, day) = (TimeZone::get(zone).unwrap(), Day::parse("day", day).unwrap());
-            let (start, end) = (day.start_ms(&zone), day.plus(1).start_ms(&zone));
-            assert_eq!([start - 1, start, end - 1].map(|at| Day::at(at, &zone)), [day.plus(-1), day, day]);
+            let zones = Zones { fleet: TimeZone::UTC, sites: [(1, (zone, day_ends))].into() };
+            let (start, end) = (zones.start_ms(1, day), zones.start_ms(1, day.plus(1)));
+            assert_eq!([start - 1, start, end - 1].map(|at| zones.day(1, at)), [day.plus(-1), day, day]);
             (end - start) / HOUR_MS
         };
-        assert_eq!(hours("Europe/London", "2027-03-28"), 23);
-        assert_eq!(hours("Europe/London", "2027-10-31"), 25);
-        assert_eq!(hours("America/Santiago", "2024-09-08"), 23);
-        assert_eq!(hours("Asia/Kathmandu", "2027-01-01"), 24);
+        assert_eq!(hours("Europe/London", "2027-03-28", 0), 23);
+        assert_eq!(hours("Europe/London", "2027-10-31", 0), 25);
+        assert_eq!(hours("America/Santiago", "2024-09-08", 0), 23);
+        assert_eq!(hours("Europe/London", "2027-03-27", 240), 23);
+        assert_eq!(hours("Asia/Kathmandu", "2027-01-01", 0), 24);
     }
 
     #[test]

@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::Request;
 
 use crate::api::PREFIX;
 use crate::operation::Method;
-use crate::{Error, Operation, Result, web};
+use crate::{Error, Operation, Result, text, web};
 
 /// A list of 10,000 cabinets takes about a tenth of this.
 const MAX_ANSWER_BYTES: u64 = 128 << 20;
+/// A ledger entry, or a setting that release 0.1.0 stored, can be 128 deep before an answer wraps it.
+const MAX_ANSWER_DEPTH: usize = 160;
 
 #[derive(Clone)]
 pub struct Client {
@@ -84,13 +87,19 @@ impl Client {
             .read_to_vec()
             .map_err(|error| unreachable(&error))?;
         let foreign =
-            |_| Error::unavailable(format!("{} answered {}, but not as a hub does", self.url, answer.status()));
+            || Error::unavailable(format!("{} answered {}, but not as a hub does", self.url, answer.status()));
         if answer.status().is_success() {
-            serde_json::from_slice(&body).map_err(foreign)
+            parse(&body).ok_or_else(foreign)
         } else {
-            Err(serde_json::from_slice(&body).unwrap_or_else(foreign))
+            Err(parse(&body).unwrap_or_else(foreign))
         }
     }
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
+    let mut json = serde_json::Deserializer::from_slice(body);
+    json.disable_recursion_limit();
+    (text::json_depth(body) <= MAX_ANSWER_DEPTH).then(|| T::deserialize(&mut json).ok()).flatten()
 }
 
 /// As one part of a path, or one value of a query.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::db::{FromRow, Row, Tx, Word};
 use crate::operation::page;
-use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, cabinets, params, text};
+use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, cabinets, params, scope, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -106,11 +106,13 @@ impl Operation for ListFindings {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
         let sql = format!(
-            "SELECT f.number, c.id, f.kind, f.detail, f.first_ms, f.last_ms, f.times, f.dismissed_by
+            "SELECT f.number, c.id, f.kind, CASE WHEN $1 = 0 AND f.kind = 'fork' AND f.subject LIKE '% with %'
+                    THEN 'it shares entries with another cabinet; ask a manager of the whole fleet' ELSE f.detail END,
+                f.first_ms, f.last_ms, f.times, f.dismissed_by
              FROM findings f JOIN cabinets c ON c.number = f.cabinet
              WHERE {} AND ($3 IS NULL OR f.cabinet = $3) AND ($4 = 1 OR f.dismissed_by IS NULL) AND f.number < $5
              ORDER BY f.number DESC LIMIT $6",
-            Actor::SEES
+            scope::sees("f.cabinet", "f.last_ms")
         );
         tx.all(&sql, by.seeing(params![cabinet, self.all, self.before.unwrap_or(i64::MAX), page(self.limit)?]))
     }
@@ -129,8 +131,8 @@ impl Operation for DismissFinding {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         let sql = format!(
-            "UPDATE findings SET dismissed_by = $4 WHERE number = $3 AND cabinet IN (SELECT number FROM cabinets c WHERE {})",
-            Actor::SEES
+            "UPDATE findings SET dismissed_by = $4 WHERE number = $3 AND {}",
+            scope::sees("findings.cabinet", "findings.last_ms")
         );
         if tx.execute(&sql, by.seeing(params![self.number, by.name]))? == 0 {
             return Err(Error::not_found(format!("there is no finding {}", self.number)));

@@ -40,6 +40,9 @@ pub struct Fleet {
     /// The key for a new cabinet's `trusted_keys`.
     pub public_key: String,
     pub broker_connected: bool,
+    /// Why the hub cannot store anything, as with a full disk. Absent while it can.
+    #[serde(default)]
+    pub storage_problem: Option<String>,
     /// Whether this hub is the one that runs rollouts, schedules and commands.
     pub leading: bool,
     /// Those in sight that are not revoked.
@@ -69,6 +72,7 @@ impl Operation for GetFleet {
             software: env!("CARGO_PKG_VERSION").to_owned(),
             public_key: keys::Ring::load(tx)?.newest().public().to_string(),
             broker_connected: hub.is_connected(),
+            storage_problem: hub.db().write_problem(),
             leading: hub.is_leading(),
             cabinets,
             online,

@@ -14,8 +14,9 @@ use crate::fleet::Preferences;
 use crate::folder::{self, ADMIN_TOKEN, DATABASE, PUBLIC_KEY};
 use crate::keys::{self, Ring};
 use crate::plugins::Bundled;
+use crate::slots::Slots;
 use crate::tokens::{self, AddToken};
-use crate::{Actor, Error, ErrorKind, Result, Role, params};
+use crate::{Actor, Error, ErrorKind, Result, Role, backup, params};
 
 pub struct Options {
     pub data: PathBuf,
@@ -50,6 +51,7 @@ struct Shared {
     fleet: Name,
     bundled: Option<Arc<dyn Bundled>>,
     desk: Desk,
+    slots: Slots,
     is_connected: AtomicBool,
     is_leading: AtomicBool,
     dropped: AtomicU64,
@@ -63,14 +65,18 @@ impl Hub {
         folder::make(&data)?;
         let location = database.unwrap_or_else(|| Location::Sqlite(data.join(DATABASE)));
         let _lock = matches!(location, Location::Sqlite(_)).then(|| folder::lock(&data)).transpose()?;
-        let (db, (desk, is_connected, is_leading, dropped)) = (Db::open(location, clock)?, Default::default());
-        let hub = Self(Arc::new(Shared { db, data, fleet, bundled, desk, is_connected, is_leading, dropped, _lock }));
+        let (db, (desk, slots, is_connected, is_leading, dropped)) = (Db::open(location, clock)?, Default::default());
+        let hub =
+            Self(Arc::new(Shared { db, data, fleet, bundled, desk, slots, is_connected, is_leading, dropped, _lock }));
         hub.db().write(|tx| hub.found_fleet(tx))?;
         hub.write_public_key()?;
         hub.keep_admin_token().map(|()| hub)
     }
 
     fn found_fleet(&self, tx: &mut Tx) -> Result<()> {
+        if tx.meta::<i64>(backup::RESTORED_MS)? == Some(0) {
+            tx.set_meta(backup::RESTORED_MS, &self.db().now())?;
+        }
         match tx.meta::<Name>("fleet")? {
             Some(fleet) if fleet == *self.fleet() => Ok(()),
             Some(other) => Err(Error::conflict(format!("this database holds the fleet {other}, not {}", self.fleet()))),
@@ -121,6 +127,10 @@ impl Hub {
 
     pub fn bundled(&self) -> Option<&dyn Bundled> {
         self.0.bundled.as_deref()
+    }
+
+    pub fn slots(&self) -> &Slots {
+        &self.0.slots
     }
 
     /// Whether it has its broker.

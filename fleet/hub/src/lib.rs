@@ -6,12 +6,14 @@
 //! - [`Broker`]: its MQTT connection. [`engine`]: its side of the protocol. [`ingest`]: taking in ledgers.
 //! - [`Operation`]: anything that can be asked of it, by an [`Actor`]. [`api`] serves those over HTTP, and [`Client`]
 //!   calls them. [`web`]: calling out. `seal`: signing webhooks. [`text`]: bounds on what is sent.
+//! - `scope`: what a user who is limited to sites sees of the past. `names`: matching typed names.
+//! - [`slots`]: how many requests are worked on at once.
 //!
 //! What can be asked:
 //! - [`fleet`], [`sites`], [`cabinets`], and the [`findings`] about them. [`import`]: those from a spreadsheet.
 //! - [`settings`] for a [`target`], at once or by [`rollout`], and the [`plugins`] that they name.
 //! - [`commands`], and the [`payments`] that become them.
-//! - [`reports`] by each site's [`calendar`], [`collections`] of cash, and prize [`stock`].
+//! - [`reports`] by each site's [`calendar`], [`collections`] of cash, prize [`stock`], and [`corrections`] of both.
 //! - [`alerts`], some of which go by sites' [`opening`] hours; and [`metrics`] for Prometheus.
 //! - [`users`], [`tokens`], signing [`keys`], and the [`audit`] log.
 
@@ -26,6 +28,7 @@ pub mod calendar;
 mod client;
 pub mod collections;
 pub mod commands;
+pub mod corrections;
 pub mod db;
 pub mod engine;
 mod error;
@@ -37,15 +40,18 @@ pub mod import;
 pub mod ingest;
 pub mod keys;
 pub mod metrics;
+mod names;
 pub mod opening;
 pub mod operation;
 pub mod payments;
 pub mod plugins;
 pub mod reports;
 pub mod rollout;
+mod scope;
 mod seal;
 pub mod settings;
 pub mod sites;
+pub mod slots;
 pub mod stock;
 pub mod target;
 pub mod text;

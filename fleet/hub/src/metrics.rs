@@ -77,9 +77,9 @@ fn gather(tx: &mut Tx, by: &Actor) -> Result<Vec<Facts>> {
         health: Health,
     }
     let (clauses, seeing) = (format!("{} AND c.revoked = 0", Actor::SEES), by.seeing(params![]));
-    let mut stocks: HashMap<_, _> = Stock::select(tx, &clauses, seeing.clone())?.into_iter().collect();
+    let mut stocks: HashMap<_, _> = Stock::select(tx, by, &clauses, seeing.clone())?.into_iter().collect();
     let mut facts = HashMap::new();
-    for (number, cabinet) in Cabinet::select(tx, &clauses, seeing.clone())? {
+    for (number, cabinet) in Cabinet::select(tx, by, &clauses, seeing.clone())? {
         let stock = stocks.remove(&number).unwrap_or_default();
         facts.insert(number, Facts { cabinet, stock, health: None, target_ppm: None, alerts: Vec::new() });
     }
@@ -175,6 +175,7 @@ impl Hub {
         let (mut page, build) = (Page::default(), vec![self.fleet().as_str(), env!("CARGO_PKG_VERSION")]);
         page.family("build_info", "Always 1.", &["fleet", "version"], [(build, 1.0)])?;
         page.one("broker_connected", "Whether this hub has its broker.", self.is_connected())?;
+        page.one("database_writable", "Whether this hub can store what arrives.", self.db().write_problem().is_none())?;
         page.one("leading", "Whether this hub runs rollouts, commands and alerts.", self.is_leading())?;
         page.one(
             "dropped_messages_total",

@@ -4,11 +4,11 @@ use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::calendar::{self, MINUTE_MS};
+use crate::calendar::{self, MINUTE_MS, Zones};
 use crate::db::{Json, Tx};
 use crate::reports::{self, Commission};
 use crate::settings::Hours;
-use crate::sites::{self, ListSites, Site};
+use crate::sites::{self, Site};
 use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, text};
 
 const MAX_SPANS: usize = 28;
@@ -82,6 +82,9 @@ pub struct SiteDetail {
     pub hours: Vec<Hours>,
     /// Newest first.
     pub commissions: Vec<Commission>,
+    /// The month that it is at the site, as `2027-01`.
+    #[serde(default)]
+    pub month: String,
 }
 
 /// One site, with its opening hours and its terms.
@@ -95,12 +98,11 @@ impl Operation for GetSite {
     type Output = SiteDetail;
     const ROUTE: Route = Route::get("/sites/{site}", Role::Viewer);
 
-    fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<SiteDetail> {
-        let number = sites::find(tx, by, &self.site)?;
-        let site = ListSites {}.run(tx, &Actor { sites: Some(vec![number]), ..by.clone() }, hub)?.pop();
-        let site = site.ok_or_else(|| Error::not_found("the site has gone"))?;
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<SiteDetail> {
+        let number = sites::find_any(tx, by, &self.site)?;
+        let (site, today) = (sites::one(tx, number)?, Zones::of_sites(tx, vec![number])?.day(number, tx.now));
         let Json(hours) = tx.one("SELECT hours FROM sites WHERE number = $1", params![number])?;
-        Ok(SiteDetail { site, hours, commissions: reports::commissions(tx, number)? })
+        Ok(SiteDetail { site, hours, commissions: reports::commissions(tx, number)?, month: today.month() })
     }
 }
 

@@ -58,6 +58,11 @@ pub trait Operation: Serialize + DeserializeOwned + JsonSchema + Send + 'static 
     /// The largest body of a request.
     const MAX_BYTES: usize = 64 * 1024;
 
+    /// Slow work that needs no database, such as reading a file. It is done before the transaction begins.
+    fn prepare(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// The role has been checked. Keeping to the actor's sites is up to this.
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Self::Output>;
 
@@ -87,18 +92,34 @@ pub fn page(limit: Option<u32>) -> Result<u32> {
     }
 }
 
+fn prepared<O: Operation>(by: &Actor, mut operation: O) -> Result<O> {
+    by.require(O::ROUTE.role, &O::name())?;
+    operation.prepare().map(|()| operation)
+}
+
+/// What the audit log keeps of an operation.
+pub(crate) fn audit_detail<O: Operation>(operation: &O) -> Result<Value> {
+    let mut detail = serde_json::to_value(operation)?;
+    if let Value::Object(fields) = &mut detail {
+        fields.retain(|name, value| !value.is_null() && !O::UNAUDITED.contains(&name.as_str()));
+    }
+    Ok(detail)
+}
+
 impl Hub {
     /// Does it, if `by` may. A change is one transaction, with its line in the audit log. This blocks.
     pub fn run<O: Operation>(&self, by: &Actor, operation: O) -> Result<O::Output> {
         if O::ROUTE.method == Method::Get {
             return self.db().read(|tx| self.run_in(tx, by, operation));
         }
+        let operation = prepared(by, operation)?;
         self.db().write(|tx| self.run_in(tx, by, operation)).inspect(|_| self.wake())
     }
 
     /// As [`run`](Self::run), unless something has been done under `key` in the last week: then nothing is done, and
     /// the answer is `None`. It is for a form that may be sent twice.
     pub fn run_once<O: Operation>(&self, by: &Actor, key: &str, operation: O) -> Result<Option<O::Output>> {
+        let operation = prepared(by, operation)?;
         let run = |tx: &mut Tx| {
             tx.execute("DELETE FROM submissions WHERE time_ms < $1", params![tx.now - 7 * DAY_MS])?;
             let sql = "INSERT INTO submissions (digest, time_ms) VALUES ($1, $2) ON CONFLICT DO NOTHING";
@@ -110,6 +131,7 @@ impl Hub {
 
     /// Answers as [`run`](Self::run) would, and changes nothing.
     pub fn dry_run<O: Operation>(&self, by: &Actor, operation: O) -> Result<O::Output> {
+        let operation = prepared(by, operation)?;
         self.db().rehearse(|tx| self.run_in(tx, by, operation))
     }
 
@@ -119,10 +141,7 @@ impl Hub {
         if O::ROUTE.method == Method::Get {
             return operation.run(tx, by, self);
         }
-        let mut detail = serde_json::to_value(&operation)?;
-        if let Value::Object(fields) = &mut detail {
-            fields.retain(|name, value| !value.is_null() && !O::UNAUDITED.contains(&name.as_str()));
-        }
+        let detail = audit_detail(&operation)?;
         let output = operation.run(tx, by, self)?;
         audit::record(tx, &by.name, &O::name(), &detail)?;
         Ok(output)

@@ -7,13 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::cabinets::{self, Known};
+use crate::cabinets::{self, Known, Sums};
 use crate::commands::{self, Order};
-use crate::db::{FromRow, Row, Tx, Word};
+use crate::db::{FromRow, Json, Row, Tx, Word};
 use crate::operation::page;
 pub use crate::seal::Seal;
-use crate::seal::new_secret;
-use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, audit, params, text};
+use crate::seal::{check_secret, new_secret};
+use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, audit, backup, names, params, scope, text};
 
 const AUTHOR: &str = "payments";
 const ID_PREFIX: &str = "pay:";
@@ -56,7 +56,7 @@ const SELECT: &str = "SELECT * FROM (
         CASE WHEN p.refunded_by IS NOT NULL THEN 'refunded' WHEN m.state IS NULL THEN 'refused'
             WHEN m.state = 'done' THEN 'credited' WHEN m.state IN ('refused', 'cancelled') THEN 'refund_due'
             WHEN m.state IN ('held', 'dropped') THEN 'review' ELSE 'pending' END AS state,
-        COALESCE(m.refusal, p.refusal) AS reason, c.site
+        COALESCE(m.refusal, p.refusal) AS reason, p.cabinet AS cabinet_number
     FROM payments p JOIN cabinets c ON c.number = p.cabinet
     LEFT JOIN commands m ON m.cabinet = p.cabinet AND m.id = 'pay:' || p.id
 ) c";
@@ -68,8 +68,12 @@ impl FromRow for Payment {
     }
 }
 
+fn in_sight() -> String {
+    scope::sees("c.cabinet_number", "c.received_ms")
+}
+
 fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<Payment> {
-    let found = tx.optional(&format!("{SELECT} WHERE {} AND c.id = $3", Actor::SEES), by.seeing(params![id]))?;
+    let found = tx.optional(&format!("{SELECT} WHERE {} AND c.id = $3", in_sight()), by.seeing(params![id]))?;
     found.ok_or_else(|| Error::not_found(format!("there is no payment {:?}", text::detail(id))))
 }
 
@@ -81,7 +85,7 @@ pub struct PaymentNotice {
     pub cabinet: String,
     /// In minor units.
     pub amount: u64,
-    /// It must be the cabinet's.
+    /// It must be the cabinet's. Letter case does not count.
     pub currency: String,
 }
 
@@ -103,15 +107,17 @@ impl PaymentNotice {
                 format!("id needs 1 to {MAX_ID_CHARS} characters, and no space at an end"),
             ));
         }
-        let currency: Currency = self.currency.parse().map_err(|message| Error::invalid("currency", message))?;
+        let currency: Currency =
+            self.currency.to_ascii_uppercase().parse().map_err(|message| Error::invalid("currency", message))?;
         let (hub_itself, action) = (Actor::hub(), Action::Pay { amount: Amount(self.amount), currency });
         action.check().map_err(|message| Error::invalid("amount", message))?;
         // A sticker or a provider may still have the id that the cabinet had before it was renamed.
-        let cabinet =
-            cabinets::rename::present_id(tx, &self.cabinet)?.map_or_else(|| self.cabinet.clone(), String::from);
+        let renamed = cabinets::rename::present_id(tx, &self.cabinet)?;
+        let cabinet = names::cabinet_id(tx, renamed.as_ref().map_or(self.cabinet.as_str(), |id| id.as_str()))?;
         match find(tx, &hub_itself, &self.id) {
             Ok(earlier)
-                if (&earlier.cabinet, earlier.amount, &earlier.currency) == (&cabinet, self.amount, &self.currency) =>
+                if (&earlier.cabinet, earlier.amount, &*earlier.currency)
+                    == (&cabinet, self.amount, currency.code()) =>
             {
                 return Ok(earlier);
             }
@@ -120,11 +126,20 @@ impl PaymentNotice {
             Err(error) => return Err(error),
         }
         let known = cabinets::find(tx, &hub_itself, &cabinet)?;
-        let refusal = match readiness(hub, &known, currency).and_then(|()| commands::address(tx, &known, &action)) {
+        let ready = readiness(hub, &known, currency);
+        let (is_ready, may_be_credited) = (ready.is_ok(), may_have_forgotten(tx, &known)?);
+        let obstacle = ready.err().map(|error| error.message).unwrap_or_default();
+        let refusal = match commands::address(tx, &known, &action) {
+            _ if !is_ready && !may_be_credited => obstacle,
             Ok(epoch) => {
                 let (cabinet, id) = (known.number, format!("{ID_PREFIX}{}", self.id));
-                Order { cabinet, epoch, id: &id, action: &action, author: AUTHOR, reason: "", lasts_s: LASTS_S }
-                    .place(tx)?;
+                let order =
+                    Order { cabinet, epoch, id: &id, action: &action, author: AUTHOR, reason: "", lasts_s: LASTS_S };
+                if is_ready {
+                    order.place(tx)?
+                } else {
+                    order.place_cancelling(tx, &obstacle)?
+                }
                 String::new()
             }
             Err(error) if error.kind == ErrorKind::Conflict => error.message,
@@ -137,6 +152,14 @@ impl PaymentNotice {
         audit::record(tx, AUTHOR, "take_payment", &json!(self))?;
         find(tx, &hub_itself, &self.id)
     }
+}
+
+/// Whether the hub was restored from a backup, and has had no entry of this cabinet from after that. The cabinet may
+/// then have credited payments that the hub does not know, so only its ledger can refuse one.
+fn may_have_forgotten(tx: &mut Tx, cabinet: &Known) -> Result<bool> {
+    let Some(restored_ms) = tx.meta::<i64>(backup::RESTORED_MS)? else { return Ok(false) };
+    let Json::<Sums>(sums) = tx.one("SELECT sums FROM cabinets WHERE number = $1", params![cabinet.number])?;
+    Ok(!cabinet.revoked && sums.tally.last_ms <= restored_ms)
 }
 
 fn readiness(hub: &Hub, cabinet: &Known, currency: Currency) -> Result<()> {
@@ -179,14 +202,14 @@ impl Operation for ListPayments {
     const ROUTE: Route = Route::get("/payments", Role::Viewer);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
-        cabinets::narrow(tx, by, self.cabinet.as_deref())?;
+        let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
         let sql = format!(
-            "{SELECT} WHERE {} AND ($3 IS NULL OR c.cabinet = $3) AND ($4 IS NULL OR c.state = $4) AND c.number < $5
+            "{SELECT} WHERE {} AND ($3 IS NULL OR c.cabinet_number = $3) AND ($4 IS NULL OR c.state = $4) AND c.number < $5
              ORDER BY c.number DESC LIMIT $6",
-            Actor::SEES
+            in_sight()
         );
         let (before, limit) = (self.before.unwrap_or(i64::MAX), page(self.limit)?);
-        tx.all(&sql, by.seeing(params![self.cabinet, self.state.map(Word), before, limit]))
+        tx.all(&sql, by.seeing(params![cabinet, self.state.map(Word), before, limit]))
     }
 }
 
@@ -247,14 +270,21 @@ pub struct PaymentSecret {
 pub struct NewPaymentSecret {
     #[serde(default)]
     pub keep_previous: bool,
+    /// A secret that the provider has issued, to use in place of a new one.
+    #[serde(default)]
+    pub secret: Option<String>,
 }
 
 impl Operation for NewPaymentSecret {
     type Output = PaymentSecret;
     const ROUTE: Route = Route::post("/payment-secret", Role::Admin);
+    const UNAUDITED: &[&str] = &["secret"];
 
     fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<PaymentSecret> {
-        let (secret, mut secrets) = (new_secret()?, tx.meta::<Vec<String>>("payment_secrets")?.unwrap_or_default());
+        let secret = self.secret.as_deref().map_or_else(new_secret, check_secret)?;
+        let mut secrets = tx.meta::<Vec<String>>("payment_secrets")?.unwrap_or_default();
+        // If this request is sent twice, the secret before it must still be the one that is kept.
+        secrets.retain(|earlier| *earlier != secret);
         secrets.truncate(usize::from(self.keep_previous));
         secrets.insert(0, secret.clone());
         tx.set_meta("payment_secrets", &secrets).map(|()| PaymentSecret { secret })

@@ -1,7 +1,7 @@
 //! Signatures on webhooks: those of payments that come in, and those of alerts that go out.
 
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
@@ -23,15 +23,14 @@ pub struct Seal<'a> {
 }
 
 impl Seal<'_> {
-    fn mac(&self, secret: &str, body: &[u8]) -> Option<Hmac<Sha256>> {
-        let key = BASE64_STANDARD.decode(secret.trim().strip_prefix(SECRET_PREFIX)?).ok()?;
-        let mac = Hmac::new_from_slice(&key).ok()?;
+    fn mac(&self, key: &[u8], body: &[u8]) -> Option<Hmac<Sha256>> {
+        let mac = Hmac::new_from_slice(key).ok()?;
         Some(mac.chain_update(format!("{}.{}.", self.id, self.timestamp)).chain_update(body))
     }
 
     /// The `webhook-signature` header for a body. `None` if the secret is malformed.
     pub fn sign(id: &str, timestamp: &str, secret: &str, body: &[u8]) -> Option<String> {
-        let mac = Seal { id, timestamp, signature: "" }.mac(secret, body)?;
+        let mac = Seal { id, timestamp, signature: "" }.mac(&decode(secret)?, body)?;
         Some(format!("v1,{}", BASE64_STANDARD.encode(mac.finalize().into_bytes())))
     }
 
@@ -42,7 +41,9 @@ impl Seal<'_> {
         };
         let offered =
             self.signature.split(' ').take(8).filter_map(|one| BASE64_STANDARD.decode(one.strip_prefix("v1,")?).ok());
-        let macs: Vec<_> = secrets.iter().filter_map(|secret| self.mac(secret, body)).collect();
+        // Some providers sign with the text of the secret that they issued, and do not decode it.
+        let keys = secrets.iter().flat_map(|secret| decode(secret).into_iter().chain([secret.clone().into_bytes()]));
+        let macs: Vec<_> = keys.filter_map(|key| self.mac(&key, body)).collect();
         if !offered.into_iter().any(|signature| macs.iter().any(|mac| mac.clone().verify_slice(&signature).is_ok())) {
             return refuse("webhook-signature does not match webhook-id, webhook-timestamp and the body");
         }
@@ -51,6 +52,22 @@ impl Seal<'_> {
         }
         Ok(())
     }
+}
+
+/// The key that a secret stands for in the Standard Webhooks specification. The prefix and the padding are optional.
+fn decode(secret: &str) -> Option<Vec<u8>> {
+    let digits = secret.trim().strip_prefix(SECRET_PREFIX).unwrap_or(secret.trim());
+    BASE64_STANDARD_NO_PAD.decode(digits.trim_end_matches('=')).ok()
+}
+
+/// A secret that a provider has issued, without the white space around it. The error does not quote it.
+pub fn check_secret(secret: &str) -> Result<String> {
+    let secret = secret.trim();
+    let length = secret.strip_prefix(SECRET_PREFIX).unwrap_or(secret).len();
+    if !(16..=256).contains(&length) || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Error::invalid("secret", "a provider's secret has 16 to 256 ASCII characters, with no spaces"));
+    }
+    Ok(secret.to_owned())
 }
 
 /// A secret for signing webhooks.

@@ -8,7 +8,7 @@ use clawfleet_protocol::topic::Name;
 use serde::{Deserialize, Serialize};
 
 use crate::db::{FromValue, ToValue, Tx, Value};
-use crate::{Actor, Error, Result, cabinets, params, sites};
+use crate::{Actor, Error, Result, cabinets, names, params, sites};
 
 /// Written as `fleet`, `site:NAME`, `tag:NAME`, or a cabinet's id. A cabinet called `fleet` is `cabinet:fleet`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,7 +100,8 @@ impl Target {
             Self::Tag(tag) => {
                 let sql = "SELECT c.number FROM cabinets c JOIN tags t ON t.cabinet = c.number WHERE c.revoked = 0";
                 let sql = format!("{sql} AND {} AND t.tag = $3 ORDER BY c.number", Actor::SEES);
-                let tagged: Vec<i64> = tx.all(&sql, by.seeing(params![tag]))?;
+                let stored = names::tag(tx, tag)?;
+                let tagged: Vec<i64> = tx.all(&sql, by.seeing(params![stored]))?;
                 if tagged.is_empty() {
                     return Err(Error::not_found(format!("no cabinet has the tag {:?}", excerpt(tag))));
                 }

@@ -8,6 +8,25 @@ use crate::{Error, Result};
 /// The longest reason or detail that is kept from a cabinet.
 const MAX_DETAIL_CHARS: usize = 500;
 
+/// The deepest nesting of JSON that the hub takes. Its answers wrap such values, and parsers stop at about 128.
+pub const MAX_JSON_DEPTH: usize = 32;
+
+/// How deeply the arrays and objects of a JSON text are nested. The text need not be valid.
+pub fn json_depth(json: &[u8]) -> usize {
+    let (mut depth, mut deepest, mut is_in_string, mut bytes) = (0_usize, 0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match (byte, is_in_string) {
+            (b'"', _) => is_in_string = !is_in_string,
+            (b'\\', true) => _ = bytes.next(),
+            (b'[' | b'{', false) => depth += 1,
+            (b']' | b'}', false) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
 /// One line of up to 128 characters, trimmed. It may be empty.
 pub fn line(field: &str, text: &str) -> Result<String> {
     let text = text.trim();

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::db::{Json, Tx, Word};
 use crate::users::AUTHOR_PREFIX;
-use crate::{Actor, Done, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, sites, text};
+use crate::{Actor, Done, Error, ErrorKind, Hub, Operation, Result, Role, Route, names, params, sites, text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Token {
@@ -102,7 +102,8 @@ impl Operation for RevokeToken {
     const ROUTE: Route = Route::delete("/tokens/{name}", Role::Admin);
 
     fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Done> {
-        if tx.execute("DELETE FROM tokens WHERE name = $1", params![self.name])? == 0 {
+        let name = names::stored(tx, "tokens", &self.name)?;
+        if tx.execute("DELETE FROM tokens WHERE name = $1", params![name])? == 0 {
             return Err(Error::not_found(format!("there is no token named {:?}", text::detail(&self.name))));
         }
         Ok(Done {})

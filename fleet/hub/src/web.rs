@@ -5,25 +5,18 @@ use std::time::Duration;
 
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
-use rustls::{ClientConfig, RootCertStore};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
-
-use crate::{Error, Result};
 
 static AUTHORITIES: LazyLock<Vec<CertificateDer<'static>>> =
     LazyLock::new(|| rustls_native_certs::load_native_certs().certs);
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far smaller than aws-lc")]
-fn provider() -> Arc<CryptoProvider> {
+pub(crate) fn provider() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
-pub(crate) fn system_tls() -> Result<ClientConfig> {
-    let mut authorities = RootCertStore::empty();
-    authorities.add_parsable_certificates(AUTHORITIES.iter().cloned());
-    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
-    let builder = builder.map_err(|error| Error::caused("cannot set up TLS", &error))?;
-    Ok(builder.with_root_certificates(authorities).with_no_client_auth())
+pub(crate) fn system_authorities() -> &'static [CertificateDer<'static>] {
+    &AUTHORITIES
 }
 
 /// A blocking client for `url` and its like. It follows no redirect, which could carry a secret elsewhere, and an

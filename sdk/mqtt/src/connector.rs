@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rumqttc::Transport;
+use rumqttc::v5::mqttbytes::v5::{ConnAck, Packet};
 use rumqttc::v5::{AsyncClient, Event, EventLoop, MqttOptions};
 use rustls::ClientConfig;
 use tokio::time::timeout;
@@ -91,9 +92,15 @@ impl Connector {
         options.set_transport(transport).set_connection_timeout(self.attempt_timeout.as_secs().saturating_add(1));
         let capacity = options.get_outgoing_inflight_upper_limit().map_or(1, usize::from);
         let (client, events) = AsyncClient::new(options, capacity);
-        let mut connection = Connection { events, relay, relay_error: None };
+        let mut connection = Connection { events, relay, relay_error: None, limits: BrokerLimits::default() };
         // The first event is the broker's acceptance.
-        connection.poll().await?;
+        if let Event::Incoming(Packet::ConnAck(ConnAck { properties: Some(said), .. })) = connection.poll().await? {
+            connection.limits = BrokerLimits {
+                lacks_shared_subscriptions: said.shared_subscription_available == Some(0),
+                lacks_wildcards: said.wildcard_subscription_available == Some(0),
+                lacks_retained_messages: said.retain_available == Some(0),
+            };
+        }
         Ok((client, connection))
     }
 }
@@ -107,11 +114,20 @@ fn order(mut addresses: Vec<SocketAddr>, last_working: Option<SocketAddr>) -> Ve
     turns.flatten().copied().take(MAX_ADDRESSES).collect()
 }
 
+/// The optional parts of MQTT 5 that a broker has said that it does not have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct BrokerLimits {
+    pub lacks_shared_subscriptions: bool,
+    pub lacks_wildcards: bool,
+    pub lacks_retained_messages: bool,
+}
+
 /// A connection that the broker has accepted. Nothing is sent or received unless it is polled.
 pub struct Connection {
     events: EventLoop,
     relay: Option<Relay>,
     relay_error: Option<io::Error>,
+    pub limits: BrokerLimits,
 }
 
 impl std::fmt::Debug for Connection {
@@ -123,6 +139,15 @@ impl std::fmt::Debug for Connection {
 impl Connection {
     /// The next event. After an error, drop the connection and make a new one.
     pub async fn poll(&mut self) -> Result<Event, Problem> {
+        let event = self.next_event().await?;
+        // The answer to a ping can wait behind many messages on a slow link. Any packet shows that the broker is alive.
+        if matches!(event, Event::Incoming(_)) {
+            self.events.state.await_pingresp = false;
+        }
+        Ok(event)
+    }
+
+    async fn next_event(&mut self) -> Result<Event, Problem> {
         let mut event = std::pin::pin!(self.events.poll());
         let event = loop {
             let Some(relay) = &mut self.relay else { break event.await };

@@ -11,5 +11,5 @@ mod connector;
 mod problem;
 mod tls;
 
-pub use connector::{Connection, Connector};
+pub use connector::{BrokerLimits, Connection, Connector};
 pub use problem::{Client, Problem};

@@ -1,4 +1,5 @@
-//! Real daemons, broker and hubs through a bad network, all killed at random while money moves.
+//! Real daemons, broker and hubs through a bad network, all killed at random while money moves, switches fail and
+//! settings are rolled out.
 //!
 //! - `world`: the processes, and the blows that they take. `orders`: credits and payments. `reckoning`: the checks.
 //!

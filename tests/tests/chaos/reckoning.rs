@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use clawfleet_hub::cabinets::GetCabinet;
+use clawfleet_hub::cabinets::{GetCabinet, Sync};
 use clawfleet_hub::commands::{Command, CommandState, ListCommands};
 use clawfleet_hub::findings::ListFindings;
 use clawfleet_hub::payments::{GetPayment, PaymentState};
+use clawfleet_hub::rollout::ListRollouts;
 use clawfleet_tests::{Counts, Office, PATIENCE};
 use serde_json::{Value, json};
 
@@ -91,13 +92,34 @@ fn settled(world: &World) -> Result<Vec<Vec<Value>>, String> {
     let office = &world.hubs[0].office;
     let ledger = |Cabinet { id, site, .. }: &Cabinet| {
         let status = site.try_status().ok_or(format!("{id} does not answer"))?;
-        let held = office.client().run(&GetCabinet { cabinet: id.clone() }).map_err(|error| error.message)?.cabinet;
+        let detail = office.client().run(&GetCabinet { cabinet: id.clone() }).map_err(|error| error.message)?;
+        let held = &detail.cabinet;
         if status["state"] == "aim" {
             site.mock().step("pulse grab 30 20");
         }
-        let is_at_rest = status["state"] == "idle" && status["health"]["unsent_entries"] == 0;
+        let is_at_rest =
+            (status["state"] == "idle" || status["state"] == "fault") && status["health"]["unsent_entries"] == 0;
         if !is_at_rest || !held.online || json!(held.totals) != status["totals"] {
             return Err(format!("{id} says {status}, and the hub {held:?}"));
+        }
+        let mut faults: Vec<String> = serde_json::from_value(status["faults"].clone()).unwrap();
+        let mut shown_faults = held.faults.clone();
+        [&mut faults, &mut shown_faults].into_iter().for_each(|names| names.sort());
+        let settings =
+            site.entries().into_iter().rfind(|entry| entry["kind"] == "settings").unwrap()["settings"].take();
+        let reported = detail.reported.as_ref().map(|reported| &reported["settings"]["game"]["seconds"]);
+        let own = json!([faults, status["credits"], status["settings_version"], settings["game"]["seconds"]]);
+        let shown = json!([
+            shown_faults,
+            detail.ledger.as_ref().map(|it| it.credits),
+            held.settings.reported_version,
+            reported
+        ]);
+        // A restored hub leaves newer settings in force until somebody sends its own.
+        let is_in_sync =
+            held.settings.sync == Sync::InSync || (world.has_forgotten && held.settings.sync == Sync::Ahead);
+        if own != shown || !is_in_sync {
+            return Err(format!("{id} has {own}, and the hub shows {shown} and {:?}", held.settings));
         }
         let (export, copy) = (site.cabinetd(&["ledger", "export"]).ok(), office.entries(id));
         if !export.lines().eq(&copy) {
@@ -111,6 +133,11 @@ fn settled(world: &World) -> Result<Vec<Vec<Value>>, String> {
         .iter()
         .try_for_each(|hub| hub.office.client().run(&ListFindings::default()).map(drop))
         .map_err(|error| error.message)?;
+    let rollouts = office.client().run(&ListRollouts::default()).map_err(|error| error.message)?;
+    // With every cabinet faulted, a rollout rightly waits for good.
+    if let Some(open) = rollouts.iter().find(|it| it.state.is_active() && !it.detail.contains("has no fault")) {
+        return Err(format!("{open:?} is under way"));
+    }
     if let Some(open) = commands(office).into_values().find(|command| command.state.is_open()) {
         let cabinet = world.cabinets.iter().find(|cabinet| cabinet.id == open.cabinet).unwrap();
         return Err(format!("{open:?} is open; {:?}", ledger(cabinet).err()));

@@ -9,10 +9,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use clawfleet_hub::commands::{Instruction, SendCommand};
 use clawfleet_hub::fleet::GetFleet;
 use clawfleet_hub::payments::NewPaymentSecret;
+use clawfleet_hub::rollout;
 use clawfleet_tests::{Broker, Counts, Daemon, Harm, Office, Postgres, Proxy, Site, wait_for};
 use fastrand::Rng;
+use serde_json::json;
 
 use crate::orders::{Clerk, Order};
 
@@ -65,6 +68,10 @@ enum Blow {
     Strand,
     Stall,
     Deafen,
+    /// Both limit switches of one axis close, which is a fault until it is cleared.
+    BreakSwitches,
+    ClearFaults,
+    StartRollout,
 }
 
 struct StopOnDrop<'a>(&'a AtomicBool);
@@ -139,7 +146,7 @@ impl World {
         // By the count and not by the clock, so that a slow machine gets the same blows.
         let mut left = time;
         while !left.is_zero() {
-            let pause = Duration::from_millis(self.rng.u64(100..800));
+            let pause = Duration::from_millis(self.rng.u64(100..600));
             sleep(pause);
             left = left.saturating_sub(pause);
             self.revive(Instant::now());
@@ -167,12 +174,14 @@ impl World {
         if self.deck.is_empty() {
             self.deck = vec![KillBroker, KillHub, KillHub, KillCabinet, KillCabinet, KillCabinet, KillCabinet];
             self.deck.extend([Cut, CutMidPacket, CutMidPacket, Strand, Stall, Stall, Deafen, Deafen]);
+            self.deck.extend([BreakSwitches, BreakSwitches, ClearFaults, ClearFaults, StartRollout, StartRollout]);
             self.deck.extend(self.postgres.is_some().then_some(CrashDatabase));
             self.rng.shuffle(&mut self.deck);
         }
         let (blow, pick, bytes) = (self.deck.pop().unwrap(), self.rng.usize(..), self.rng.usize(..1500));
         let time = Duration::from_millis(self.rng.u64(..2000));
         let harm = |harm| self.proxies().nth(pick % self.proxies().count()).unwrap().harm(harm);
+        let client = self.clerk.hubs[pick % self.hubs.len()].1.clone();
         let has_landed = match blow {
             Cut => harm(Harm::Cut),
             CutMidPacket => harm(Harm::CutAfter(bytes)),
@@ -182,6 +191,18 @@ impl World {
             KillBroker => self.kill(Victim::Broker, time / 2),
             KillHub => self.kill(Victim::Hub(pick % self.hubs.len()), time / 2),
             KillCabinet => self.kill(Victim::Cabinet(pick % CABINETS), time / 2),
+            BreakSwitches => {
+                let steps = ["on limit_left", "pulse limit_right 200 10", "off limit_left"];
+                send_steps(&self.cabinets[pick % CABINETS].site.path("mock.sock"), &steps).is_some()
+            }
+            ClearFaults => {
+                self.clerk.cabinets.iter().all(|id| client.run(&SendCommand::new(id, Instruction::Clear)).is_ok())
+            }
+            StartRollout => {
+                let guards = json!({"waves": "1", "soak_s": 1, "silence_s": 2, "max_failures": pick % 2 * CABINETS});
+                let rollout = json!({"target": "fleet", "set": {"game.seconds": 10 + bytes % 40}, "guards": guards});
+                client.run(&serde_json::from_value::<rollout::StartRollout>(rollout).unwrap()).is_ok()
+            }
             CrashDatabase => {
                 let postgres = self.postgres.as_mut().unwrap();
                 postgres.stop();
@@ -227,8 +248,12 @@ impl World {
 
 /// A coin perhaps, and a go at the controls, whatever the cabinet is doing. It may die meanwhile.
 fn play(socket: &Path, rng: &mut Rng) -> Option<()> {
+    send_steps(socket, &["pulse coin1 20 30", "pulse right 60 20", "pulse grab 30 20"][rng.usize(..2)..])
+}
+
+fn send_steps(socket: &Path, steps: &[&str]) -> Option<()> {
     let mut mock = BufReader::new(UnixStream::connect(socket).ok()?);
-    for step in ["pulse coin1 20 30", "pulse right 60 20", "pulse grab 30 20"].into_iter().skip(rng.usize(..2)) {
+    for step in steps {
         mock.get_mut().write_all(format!("{step}\n").as_bytes()).ok()?;
         (&mut mock).lines().next()?.ok()?;
     }

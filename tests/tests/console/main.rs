@@ -1,13 +1,14 @@
 //! The console, on a real hub with a real cabinet.
 //!
 //! - `browser`: an operator's day, in Chromium. `forms`: what forms may and may not do. `sign_in`: who gets in.
-//! - `hooks`: what a program may add. `visitor`: a client with no script.
+//! - `hooks`: what a program may add. `scope`: what a user of some sites sees. `visitor`: a client with no script.
 
 #![allow(clippy::unwrap_used)]
 
 mod browser;
 mod forms;
 mod hooks;
+mod scope;
 mod sign_in;
 mod visitor;
 

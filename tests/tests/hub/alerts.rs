@@ -137,12 +137,12 @@ fn a_door_that_is_shut_again_stays_in_sight_until_somebody_answers_for_it(databa
 /// A request's `webhook-` headers and its body.
 type Heard = ([String; 3], String);
 
-/// A receiver on loopback that gives these answers, and 204 after them. Returns its URL.
-fn receiver(statuses: &'static [u16]) -> (String, mpsc::Receiver<Heard>) {
+/// A receiver on loopback that gives these statuses, each with any headers, and 204 after them. Returns its URL.
+pub fn receiver(statuses: &'static [&str]) -> (String, mpsc::Receiver<Heard>) {
     let (listener, (heard, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
     let url = format!("http://{}/secret-path", listener.local_addr().unwrap());
     std::thread::spawn(move || {
-        for (stream, status) in listener.incoming().zip(statuses.iter().chain([204].iter().cycle())) {
+        for (stream, status) in listener.incoming().zip(statuses.iter().chain(["204 X"].iter().cycle())) {
             let mut reader = BufReader::new(stream.unwrap());
             let head: Vec<_> =
                 reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
@@ -153,14 +153,15 @@ fn receiver(statuses: &'static [u16]) -> (String, mpsc::Receiver<Heard>) {
                 ["webhook-id", "webhook-timestamp", "webhook-signature"].map(header),
                 String::from_utf8(body).unwrap(),
             ));
-            write!(reader.get_mut(), "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").unwrap();
+            write!(reader.get_mut(), "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").unwrap();
         }
     });
     (url, requests)
 }
 
 fn a_webhook_gets_signed_notices_in_order_through_failures_and_a_restart(database: Option<String>) {
-    let (mut fleet, (url, requests)) = (Fleet::new(database, &["a"]), receiver(&[500, 302, 204, 400, 400, 400]));
+    let (mut fleet, (url, requests)) =
+        (Fleet::new(database, &["a"]), receiver(&["500 X", "302 X", "204 X", "400 X", "400 X", "400 X"]));
     let secret = fleet.ok::<AddWebhook>(json!({"name": "chat", "url": url, "kinds": ["fault"]})).secret;
     tell(&mut fleet, &["motor_x_timeout"], &["payout_drift"]);
     fleet.ok::<AcknowledgeAlert>(json!({"number": 1}));

@@ -73,7 +73,9 @@ fn every_route_in_the_document_keeps_to_the_role_that_it_names(database: Option<
     }
     let (client, name) = (office.client(), "A/B & 100% '; DROP TABLE sites; --?#");
     client.run(&AddSite { name: name.to_owned(), time_zone: None }).unwrap();
-    client.run(&EditSite { site: name.to_owned(), name: None, time_zone: Some("Asia/Tokyo".to_owned()) }).unwrap();
+    client
+        .run(&EditSite { site: name.to_owned(), time_zone: Some("Asia/Tokyo".to_owned()), ..EditSite::default() })
+        .unwrap();
     let sites = client.run(&ListSites {}).unwrap();
     assert_eq!((sites.len(), sites[0].name.as_str(), sites[0].time_zone.as_str()), (1, name, "Asia/Tokyo"));
     assert_eq!(

@@ -19,11 +19,11 @@ on_both!(
 );
 
 /// Each collection's expected cash and variance, oldest first.
-fn collections(fleet: &Fleet) -> Vec<(u64, Option<i64>)> {
+pub fn collections(fleet: &Fleet) -> Vec<(u64, Option<i64>)> {
     fleet.ok::<ListCollections>(json!({"cabinet": "a"})).iter().rev().map(|it| (it.expected, it.variance)).collect()
 }
 
-fn mark(fleet: &mut Fleet) {
+pub fn mark(fleet: &mut Fleet) {
     let cabinet = fleet.cabinet("a");
     let totals = cabinet.ledger.books().since_collection();
     cabinet.write(Event::Collection { author: "service menu".to_owned(), currency: Currency::USD, totals });

@@ -70,21 +70,21 @@ fn a_command_is_never_sent_to_a_new_epoch_until_a_manager_says_so(database: Opti
     assert_eq!((given(&mut fleet), state(&fleet, number)), (3, CommandState::Done));
 }
 
-struct Provider(String);
+pub struct Provider(pub String);
 
 impl Provider {
-    fn new(fleet: &Fleet) -> Self {
+    pub fn new(fleet: &Fleet) -> Self {
         Self(fleet.ok::<NewPaymentSecret>(json!({})).secret)
     }
 
-    fn post(&self, fleet: &Fleet, body: &str, age_s: i64) -> Result<PaymentState> {
+    pub fn post(&self, fleet: &Fleet, body: &str, age_s: i64) -> Result<PaymentState> {
         let timestamp = (fleet.now().time_ms / 1000 - age_s).to_string();
         let signature = format!("v1,AAAA {}", Seal::sign("msg_1", &timestamp, &self.0, body.as_bytes()).unwrap());
         let seal = Seal { id: "msg_1", timestamp: &timestamp, signature: &signature };
         fleet.hub.take_payment(seal, body.as_bytes()).map(|payment| payment.state)
     }
 
-    fn pay(&self, fleet: &Fleet, id: &str) -> PaymentState {
+    pub fn pay(&self, fleet: &Fleet, id: &str) -> PaymentState {
         self.post(fleet, &json!({"id": id, "cabinet": "a", "amount": 250, "currency": "USD"}).to_string(), 0).unwrap()
     }
 }
@@ -193,7 +193,7 @@ fn a_webhook_needs_the_secret_and_the_time(database: Option<String>) {
         [kind(&first, &body, 0), kind(&second, &body, 301), kind(&second, &body, -301)],
         [Err(ErrorKind::Unauthenticated); 3]
     );
-    for (old, new) in [("100", "1.5"), ("100", "0"), ("100", "-1"), ("USD", "usd"), ("\"1\"", "\"\""), ("}", "")] {
+    for (old, new) in [("100", "1.5"), ("100", "0"), ("100", "-1"), ("USD", "usx"), ("\"1\"", "\"\""), ("}", "")] {
         assert_eq!(kind(&second, &body.replace(old, new), 0), Err(ErrorKind::Invalid), "{new}");
     }
     assert_eq!(kind(&second, &body, 299), Ok(PaymentState::Pending));

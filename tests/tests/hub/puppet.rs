@@ -170,6 +170,14 @@ impl Puppet {
         self.send(Channel::Telemetry, &json!({"state": state, "faults": faults, "alerts": []}), false);
     }
 
+    /// Writes a fault into its ledger, or the end of one, and sends no telemetry.
+    pub fn write_fault(&mut self, name: &str, is_open: bool) {
+        let kind = if is_open { "fault" } else { "cleared" };
+        self.write(
+            serde_json::from_value(json!({"kind": kind, "name": name, "detail": "seen", "author": ""})).unwrap(),
+        );
+    }
+
     pub fn connect(&mut self) {
         (self.link, self.announced) = (Some(Hex::from_u64(fastrand::u64(..))), None);
         self.ledger.link_up();

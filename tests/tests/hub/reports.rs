@@ -57,7 +57,7 @@ impl Fleet {
     }
 
     /// The rows that have takings.
-    fn takings(&self, mut fields: Value) -> Value {
+    pub fn takings(&self, mut fields: Value) -> Value {
         (fields["from"], fields["to"]) = (json!("2026-12-01"), json!("2027-12-01"));
         fields["limit"] = json!(1000);
         let rows = self.ok::<GetReport>(fields).rows.into_iter().filter(|row| row.figures.takings > 0);
@@ -164,7 +164,7 @@ fn takings_follow_a_first_site_a_move_a_corrected_zone_and_a_removed_site(databa
     assert_eq!(fleet.takings(json!({"by": "cabinet", "site": "Mall"})), json!({"a": 300}));
     assert!(fleet.refused::<BackdateMove>(json!({"cabinet": "a", "since": "2027-01-02"})).contains("already counted"));
     fleet.ok::<RemoveSite>(json!({"site": "Mall"}));
-    assert_eq!(fleet.takings(by_site.clone()), json!({"": 300, "Pier": 400}));
+    assert_eq!(fleet.takings(by_site.clone()), json!({"Mall": 300, "Pier": 400}));
     fleet.ok::<BackdateMove>(json!({"cabinet": "a", "since": "2027-01-01"}));
     assert_eq!(fleet.ok::<GetReport>(by_site).count, 1);
 

@@ -19,18 +19,18 @@ on_both!(
     a_manager_can_pause_it_and_take_it_back_even_when_it_is_done,
 );
 
-fn start(fleet: &mut Fleet, guards: Value) -> i64 {
+pub fn start(fleet: &mut Fleet, guards: Value) -> i64 {
     let number =
         fleet.ok::<StartRollout>(json!({"target": "fleet", "set": {"pricing.price": 200}, "guards": guards})).rollout;
     fleet.pass(2);
     number
 }
 
-fn look(fleet: &Fleet, number: i64) -> Rollout {
+pub fn look(fleet: &Fleet, number: i64) -> Rollout {
     fleet.ok::<GetRollout>(json!({"number": number})).rollout
 }
 
-fn reached(fleet: &Fleet) -> Vec<String> {
+pub fn reached(fleet: &Fleet) -> Vec<String> {
     let runs_it = fleet.cabinets.iter().filter(|(_, cabinet)| cabinet.setting("pricing.price") == 200);
     runs_it.map(|(name, _)| name.clone()).collect()
 }

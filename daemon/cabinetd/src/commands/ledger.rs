@@ -10,10 +10,11 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clawfleet_ledger::{Flaw, Reader, Verdict};
 use clawfleet_protocol::entry::Entry;
-use clawfleet_protocol::evadts::{self, Heading};
+use clawfleet_protocol::evadts::{self, Heading, History};
 use clawfleet_protocol::event::Event;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use jiff::ZonedDateTime;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde_json::json;
 
 use self::range::Range;
@@ -82,10 +83,18 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
             if books.has_gap {
                 writeln!(io::stderr(), "warning: the ledger has had a gap, so these totals may be short")?;
             }
-            let now = ZonedDateTime::now();
-            let (date, time) = (now.strftime("%Y%m%d").to_string(), now.strftime("%H%M%S").to_string());
+            let mut history = History::default();
+            for entry in reader.entries(0).flatten() {
+                entry.event().iter().for_each(|event| history.add(event, entry.envelope().time_ms));
+            }
+            let local = |time: Timestamp| {
+                ["%Y%m%d", "%H%M%S"].map(|form| time.to_zoned_datetime(TimeZone::system()).strftime(form).to_string())
+            };
+            let [date, time] = local(Timestamp::now());
+            let collected =
+                history.collected_ms.and_then(|time_ms| Timestamp::from_millisecond(time_ms).ok()).map(local);
             let heading = Heading { cabinet: config.id.as_str(), software: crate::VERSION, date: &date, time: &time };
-            Ok(out.write_all(evadts::audit(&books, &heading).as_bytes())?)
+            Ok(out.write_all(evadts::audit_with(&books, &heading, &history, collected.as_ref()).as_bytes())?)
         }
     }
 }

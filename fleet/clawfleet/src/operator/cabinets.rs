@@ -1,9 +1,11 @@
-//! `cabinets`, `add`, `edit`, `rename` and `ledger`.
+//! `cabinets`, `add`, `edit`, `rename`, `retire` and `ledger`.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use clawfleet_hub::cabinets::{AddCabinet, Cabinet, EditCabinet, ListCabinets, ListEntries, RenameCabinet, Sync};
+use clawfleet_hub::cabinets::{
+    AddCabinet, Cabinet, EditCabinet, ListCabinets, ListEntries, RenameCabinet, RetireCabinet, Sync,
+};
 use clawfleet_hub::operation::MAX_PAGE;
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::money::Amount;
@@ -28,12 +30,26 @@ pub struct Filter {
     /// Only those with a fault, an alert or a finding, or with other settings than the office's
     #[arg(long)]
     trouble: bool,
+    /// Those that have been retired too
+    #[arg(long)]
+    retired: bool,
 }
 
 impl Filter {
+    pub fn with_retired() -> Self {
+        Self { retired: true, ..Self::default() }
+    }
+
     pub fn fetch(self, session: &Session) -> Result<Vec<Cabinet>> {
         let online = (self.online || self.offline).then_some(self.online);
-        let mut page = ListCabinets { site: self.site, tag: self.tag, online, after: None, limit: Some(MAX_PAGE) };
+        let mut page = ListCabinets {
+            site: self.site,
+            tag: self.tag,
+            online,
+            retired: self.retired,
+            after: None,
+            limit: Some(MAX_PAGE),
+        };
         let mut cabinets = Vec::new();
         loop {
             let more = session.get(&page)?;
@@ -65,6 +81,7 @@ pub fn is_in_trouble(cabinet: &Cabinet) -> bool {
 /// The state of an offline cabinet is old news, so it is left out.
 pub fn state(cabinet: &Cabinet) -> &str {
     match cabinet {
+        Cabinet { retired: true, .. } => "retired",
         Cabinet { revoked: true, .. } => "revoked",
         Cabinet { heard_ms: None, .. } => "never seen",
         Cabinet { online: false, .. } => "offline",
@@ -183,6 +200,19 @@ pub fn rename(Rename { cabinet, new_id }: Rename, session: &Session) -> Result<(
         say(format!("  3. If it had credentials as {cabinet}, run `clawfleet revoke {cabinet} --data FOLDER`."))?;
     }
     Ok(())
+}
+
+pub fn retire(One { cabinet }: One, session: &Session) -> Result<()> {
+    session.show(&session.change(&RetireCabinet { cabinet: cabinet.clone() })?, |retired| {
+        if retired.is_removed {
+            session.say_done(format!("removed {cabinet}, which had no history"))?;
+        } else {
+            session.say_done(format!(
+                "retired {cabinet}; its history stays, and `clawfleet add {cabinet}` brings it back"
+            ))?;
+        }
+        say(format!("If it has credentials for the broker, also run `clawfleet revoke {cabinet} --data FOLDER`."))
+    })
 }
 
 /// It is JSON Lines with or without `--json`.

@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result};
 use clawfleet_hub::collections::{Collection, ListCollections, RecordCollection, RemoveCollection};
+use clawfleet_hub::corrections::Correction;
 use clawfleet_hub::stock::GetStock;
 use clawfleet_protocol::money::Currency;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::output::{Table, note};
+use super::output::{Table, note, plain};
 use super::reports::{minor_units, money};
 use super::{Listing, Page, Session, words};
 
@@ -16,7 +17,7 @@ pub struct Filter {
     /// Only this cabinet's
     #[arg(long, value_name = "ID")]
     cabinet: Option<String>,
-    /// Only those of this site's cabinets
+    /// Only those that were made at this site
     #[arg(long)]
     site: Option<String>,
     /// Only those that were marked at a cabinet, and wait for their count
@@ -35,10 +36,13 @@ pub enum Action {
         cabinet: String,
         /// In major units, as 182.50
         counted: String,
-        /// When the box was emptied, as "2027-01-31 14:30" by this machine's clock [default: when the cabinet marked it, or now]
+        /// When the box was emptied, as "2027-01-31 14:30" by this machine's clock [default: when the cabinet marked it in the last hour, or now]
         #[arg(long, value_name = "TIME")]
         at: Option<DateTime>,
-        /// The collection that this is the count of
+        /// The box was emptied just now, although an older collection waits for its count
+        #[arg(long, conflicts_with_all = ["at", "number"])]
+        now: bool,
+        /// The collection that this is the count of. A count that it has is corrected, and kept
         #[arg(long, conflicts_with = "at")]
         number: Option<i64>,
         /// [default: the cabinet's]
@@ -61,13 +65,32 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
             page.point_on(collections.iter().map(|collection| collection.number));
             Ok(())
         }
-        Action::Add { cabinet, counted, at, number, currency, note } => {
-            let currency = currency.or(session.get(&GetStock { cabinet: cabinet.clone() })?.currency);
+        Action::Add { cabinet, counted, at, now, number, currency, note } => {
+            let currency = currency.map_or_else(
+                || Ok(session.get(&GetStock { cabinet: cabinet.clone() })?.currency),
+                |given| anyhow::Ok(Some(given)),
+            )?;
             let at = at.map(|at| TimeZone::system().to_timestamp(at)).transpose().context("there is no such time")?;
             let (counted, time_ms) = (minor_units(currency, &counted)?, at.map(jiff::Timestamp::as_millisecond));
-            let made =
-                session.change(&RecordCollection { cabinet, counted, currency, collection: number, time_ms, note })?;
-            session.show(&made, |made| print(std::slice::from_ref(made)))
+            let made = session.change(&RecordCollection {
+                cabinet,
+                counted,
+                currency,
+                collection: number,
+                time_ms,
+                now,
+                note,
+            })?;
+            session.show(&made, |made| {
+                print(std::slice::from_ref(made))?;
+                if made.marked_by.is_some() && number.is_none() {
+                    let (number, time) = (made.number, words::time(made.time_ms));
+                    self::note(format!(
+                        "This count fills collection {number}, which was marked at the cabinet at {time}."
+                    ));
+                }
+                Ok(())
+            })
         }
         Action::Remove { number } => session.act(&RemoveCollection { number }, format!("removed collection {number}")),
     }
@@ -78,7 +101,10 @@ fn print(collections: &[Collection]) -> Result<()> {
         Table::new(&[">number", "emptied", "cabinet", ">ledger", ">test coins", ">counted", ">variance", "by", "note"]);
     for it in collections {
         let [expected, test] = [it.expected, it.test].map(|sum| money(it.currency, sum));
-        let counted = it.counted.map_or_else(|| "not yet".to_owned(), |sum| money(it.currency, sum));
+        let counted = it.counted.map_or_else(
+            || if it.counted_by.is_some() { "hidden" } else { "not yet" }.to_owned(),
+            |sum| money(it.currency, sum),
+        );
         let signed =
             |sum: i64| ["-", "", "+"][(sum.signum() + 1) as usize].to_owned() + &money(it.currency, sum.unsigned_abs());
         let (variance, time) = (it.variance.map(signed).unwrap_or_default(), words::time(it.time_ms));
@@ -86,6 +112,18 @@ fn print(collections: &[Collection]) -> Result<()> {
         table.row(&[&it.number, &time, &it.cabinet, &expected, &test, &counted, &variance, &by, &it.note]);
     }
     table.print_or("No collection matches; `clawfleet collection add` enters one.")?;
+    for it in collections {
+        for Correction { time_ms, author, note: why, old } in &it.corrections {
+            let (old, time) = (money(it.currency, old.get("counted").copied().unwrap_or(0)), words::time(*time_ms));
+            note(plain(format!("Collection {} was {old} until {author} corrected it at {time}. {why}", it.number)));
+        }
+        if it.is_partial {
+            note(format!(
+                "Collection {} also had cash from another site, so only users of both sites see its count.",
+                it.number
+            ));
+        }
+    }
     for it in collections.iter().filter(|it| it.is_provisional) {
         note(format!("{} has not been heard from since collection {}, so its ledger may grow.", it.cabinet, it.number));
     }

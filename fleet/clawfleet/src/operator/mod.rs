@@ -84,10 +84,12 @@ pub enum Command {
     Edit(Changing<cabinets::Edit>),
     /// Give a cabinet another id, with its history and settings
     Rename(Changing<cabinets::Rename>),
+    /// Archive a cabinet that was sold or scrapped, or remove one that never had an entry
+    Retire(Changing<cabinets::One>),
     /// Keep sites, with their opening hours and commission
     #[command(alias = "sites")]
     Site(Changing<Group<sites::Action>>),
-    /// Add and change cabinets and sites from a CSV file
+    /// Add and change cabinets and sites from a CSV or .xlsx file
     Import(Changing<import::Args>),
     /// After a dead SD card, give the new one the old one's totals, credit and calibration
     Replace(Changing<orders::Replace>),
@@ -171,6 +173,7 @@ pub fn run(command: Command) -> Result<()> {
         Command::Add(it) => it.run(cabinets::add),
         Command::Edit(it) => it.run(cabinets::edit),
         Command::Rename(it) => it.run(cabinets::rename),
+        Command::Retire(it) => it.run(cabinets::retire),
         Command::Site(it) => it.run(sites::run),
         Command::Import(it) => it.run(import::run),
         Command::Replace(it) => it.run(orders::replace),

@@ -30,12 +30,16 @@ pub fn status(Status { cabinet }: Status, session: &Session) -> Result<()> {
 }
 
 fn print_fleet(fleet: &Fleet, session: &Session) -> Result<()> {
-    let all = Filter::default().fetch(session)?;
+    // A hub of release 0.1.0 has no retired cabinets, and refuses to be asked for them.
+    let all = if fleet.software == "0.1.0" { Filter::default() } else { Filter::with_retired() }.fetch(session)?;
     let broker = if fleet.broker_connected { "connected" } else { "NOT CONNECTED, so all below may be out of date" };
     let sites = fleet.sites.as_ref().map(|sites| format!(" at {}", sites.join(", "))).unwrap_or_default();
     let mut table = Table::default();
     table.row(&[&"fleet", &format!("{}, on hub {}", fleet.name, fleet.software)]);
     table.row(&[&"broker", &broker]);
+    if let Some(problem) = &fleet.storage_problem {
+        table.row(&[&"database", &format!("CANNOT STORE ANYTHING, so all below is out of date: {problem}")]);
+    }
     table.row(&[&"you", &format!("{}, as {}{sites}", fleet.author, fleet.role)]);
     table.row(&[&"cabinets", &format!("{} of {} online", fleet.online, fleet.cabinets)]);
     table.row(&[&"all time", &cabinets::sums(&all)]);
@@ -71,6 +75,7 @@ fn print_fleet(fleet: &Fleet, session: &Session) -> Result<()> {
 pub fn sync(SettingsState { sync, desired_version, reported_version, refusal, drift, .. }: &SettingsState) -> String {
     let rest = match sync {
         Sync::InSync => "as the office wants".to_owned(),
+        Sync::Pending if desired_version == reported_version => return "has not reported its settings".to_owned(),
         Sync::Pending => format!("and has yet to report {desired_version}"),
         Sync::Refused => format!("and REFUSED {desired_version}: {}", refusal.as_deref().unwrap_or_default()),
         Sync::Drifted => {
@@ -85,7 +90,8 @@ pub fn show(One { cabinet }: One, session: &Session) -> Result<()> {
     session.show(&session.get(&GetCabinet { cabinet })?, print_cabinet)
 }
 
-fn print_cabinet(CabinetDetail { cabinet, telemetry, open_findings, .. }: &CabinetDetail) -> Result<()> {
+fn print_cabinet(detail: &CabinetDetail) -> Result<()> {
+    let CabinetDetail { cabinet, telemetry, ledger, open_findings, .. } = detail;
     let telemetry = telemetry.as_ref().and_then(Telemetry::known_part);
     let mut table = Table::default();
     let mut row = |label: &str, text: &str| {
@@ -100,9 +106,8 @@ fn print_cabinet(CabinetDetail { cabinet, telemetry, open_findings, .. }: &Cabin
     let (state, since) = (cabinets::state(cabinet), words::time(cabinet.since_ms));
     row("state", &format!("{state}{} since {since}", if cabinet.online { "; online" } else { "" }));
     for name in cabinet.faults.iter().chain(&cabinet.alerts) {
-        let detail =
-            |trouble| telemetry.as_ref().and_then(|now| now.status.details.get(&trouble)).map_or("", String::as_str);
-        row("", &name.parse().map_or_else(|_| name.clone(), |trouble: Trouble| trouble.explain(detail(trouble))));
+        let detail = detail.trouble_detail(name);
+        row("", &name.parse().map_or_else(|_| name.clone(), |trouble: Trouble| trouble.explain(detail)));
     }
     for finding in open_findings {
         row("", &format!("finding {}, {}: {}", finding.number, finding.kind.name(), finding.detail));
@@ -117,7 +122,7 @@ fn print_cabinet(CabinetDetail { cabinet, telemetry, open_findings, .. }: &Cabin
     if cabinet.settings.unwinnable {
         row("", &format!("warning: {}", Settings::UNWINNABLE));
     }
-    if let Some(Telemetry { status, .. }) = &telemetry {
+    if let Some(status) = ledger {
         let money = |amount| status.currency.format(amount);
         row("credits", &status.credits.to_string());
         if !status.guarantee_at.is_zero() {

@@ -1,11 +1,16 @@
 //! `payments`: phone payments, their refunds, and the secret that their webhooks are signed with.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
+use clawfleet_hub::Done;
 use clawfleet_hub::payments::{GetPayment, ListPayments, MarkRefunded, NewPaymentSecret, Payment, PaymentState};
 use clawfleet_protocol::money::Amount;
 
 use super::output::Table;
 use super::{Listing, Page, Session, words};
+
+const MAX_SECRET_FILE_BYTES: u64 = 4096;
 
 #[derive(Debug, clap::Args)]
 pub struct Filter {
@@ -32,6 +37,9 @@ pub enum Action {
         /// Go on taking the one before too, while you tell the provider
         #[arg(long)]
         keep_previous: bool,
+        /// Use the secret in this file, which the provider has issued, and make none
+        #[arg(long, value_name = "FILE")]
+        from_file: Option<PathBuf>,
     },
 }
 
@@ -45,8 +53,13 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
         }
         Action::Show { id } => session.show(&session.get(&GetPayment { id })?, |one| print(std::slice::from_ref(one))),
         Action::Refunded { id } => session.act(&MarkRefunded { id: id.clone() }, format!("marked {id} as refunded")),
-        Action::NewSecret { keep_previous } => {
-            let made = session.change(&NewPaymentSecret { keep_previous })?;
+        Action::NewSecret { keep_previous, from_file: Some(file) } => {
+            let secret = Some(cabinetd::text::read(&file, MAX_SECRET_FILE_BYTES)?);
+            session.change(&NewPaymentSecret { keep_previous, secret })?;
+            session.show(&Done {}, |_| session.say_done("stored the provider's secret for payments"))
+        }
+        Action::NewSecret { keep_previous, from_file: None } => {
+            let made = session.change(&NewPaymentSecret { keep_previous, secret: None })?;
             session.reveal(&made, &made.secret, "a new secret for payments")
         }
     }

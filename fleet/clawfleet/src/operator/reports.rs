@@ -1,5 +1,7 @@
 //! `report`, `statements` and `eva-dts`: what the fleet has earned, and what sites are owed.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, anyhow};
 use clawfleet_hub::reports::{
     ExportEvaDts, ExportReport, ExportStatements, Figures, GetReport, Grouping, ListStatements, ReportSort,
@@ -75,7 +77,13 @@ pub fn report(args: Args, session: &Session) -> Result<()> {
             let key = if key.is_empty() { "(no site)" } else { key };
             table.row(&[&key, &takings, &cash, &it.plays, &it.prizes, &won, &target, &payout]);
         };
-        report.rows.iter().for_each(|it| row(&it.key, it.currency, &it.figures));
+        let mut rows_of = HashMap::<_, usize>::new();
+        report.rows.iter().for_each(|it| *rows_of.entry((&it.key, it.currency)).or_default() += 1);
+        for it in &report.rows {
+            // A cabinet that has moved has a row for each site.
+            let site = (rows_of[&(&it.key, it.currency)] > 1).then(|| it.site.as_deref().unwrap_or("no site"));
+            row(&site.map_or(it.key.clone(), |site| format!("{} at {site}", it.key)), it.currency, &it.figures);
+        }
         report.totals.iter().for_each(|it| row("total", it.currency, &it.figures));
         table.print_or(&format!("Nothing was earned from {} to {}.", report.from, report.to))
     })?;

@@ -22,15 +22,18 @@ pub enum Action {
         #[arg(long, value_name = "ZONE")]
         time_zone: Option<String>,
     },
-    /// Rename one, or change its time zone
+    /// Rename one, or change its time zone or the end of its day
     Edit {
         site: String,
         /// Its new name
-        #[arg(long, required_unless_present = "time_zone")]
+        #[arg(long, required_unless_present_any = ["time_zone", "day_ends"])]
         name: Option<String>,
         /// Such as Asia/Taipei
         #[arg(long, value_name = "ZONE")]
         time_zone: Option<String>,
+        /// Such as 04:00: what is earned before this time belongs to the day before
+        #[arg(long, value_name = "TIME")]
+        day_ends: Option<String>,
     },
     /// Show one's opening hours and commission
     Show { site: String },
@@ -44,7 +47,7 @@ pub enum Action {
         #[arg(long, conflicts_with = "hours")]
         always: bool,
     },
-    /// Say what one is owed. Earlier months keep their terms
+    /// Say what one is owed. Earlier and later terms stay
     Commission {
         site: String,
         /// Its share of the takings, as 25 or 12.5
@@ -66,7 +69,7 @@ pub enum Action {
         /// As 2027-01-31
         since: String,
     },
-    /// Remove one that has no cabinets, with its settings and schedules
+    /// Archive one that has no cabinets. Its settings and schedules go, and its statements stay
     Remove { site: String },
 }
 
@@ -90,17 +93,21 @@ pub fn run(Group { action }: Group<Action>, session: &Session) -> Result<()> {
         Action::Add { name, time_zone } => session.show(&session.change(&AddSite { name, time_zone })?, |site| {
             session.say_done(format!("added the site {}, in the time zone {}", site.name, site.time_zone))
         }),
-        Action::Edit { site, name, time_zone } => {
-            let new = [("name", &name), ("time zone", &time_zone)].into_iter();
+        Action::Edit { site, name, time_zone, day_ends } => {
+            let new = [("name", &name), ("time zone", &time_zone), ("day end", &day_ends)].into_iter();
             let new: Vec<_> = new.filter_map(|(what, value)| Some(format!("the {what} {}", value.as_ref()?))).collect();
             session.act(
-                &EditSite { site: site.clone(), name, time_zone },
+                &EditSite { site: site.clone(), name, time_zone, day_ends },
                 format!("changed {site} to have {}", new.join(" and ")),
             )
         }
         Action::Show { site } => session.show(&session.get(&GetSite { site })?, |it| {
             let mut table = Table::default();
+            if it.site.archived {
+                table.row(&[&"removed", &"only its history is left; `clawfleet site add` brings it back"]);
+            }
             table.row(&[&"time zone", &it.site.time_zone]);
+            table.row(&[&"day ends", &it.site.day_ends]);
             let hours: Vec<_> = it.hours.iter().map(|it| format!("{} {}-{}", it.days, it.from, it.until)).collect();
             table.rows(&[&"open"], &if hours.is_empty() { vec!["always".to_owned()] } else { hours });
             let terms = it.commissions.iter().map(|it| {

@@ -1,10 +1,13 @@
 //! `stock`: the prizes and the cash in each cabinet.
 
 use anyhow::Result;
-use clawfleet_hub::stock::{EditStock, GetStock, ListRefills, ListStock, RecordRefill, Stock, StockSort};
+use clawfleet_hub::corrections::Correction;
+use clawfleet_hub::stock::{
+    CorrectRefill, EditStock, GetStock, ListRefills, ListStock, RecordRefill, Refill, Stock, StockSort,
+};
 use clawfleet_protocol::money::Currency;
 
-use super::output::{Table, note};
+use super::output::{Table, note, plain};
 use super::reports::{minor_units, money};
 use super::{Listing, Page, Session, words};
 
@@ -37,6 +40,9 @@ pub enum Action {
         /// The day from which that cost holds [default: now; a first cost also holds for the past]
         #[arg(long, requires = "cost", value_name = "DAY")]
         since: Option<String>,
+        /// The last day of that cost, to correct the past and keep the later costs
+        #[arg(long, requires = "since", value_name = "DAY")]
+        until: Option<String>,
         /// This many left raises an alert
         #[arg(long, value_name = "PRIZES")]
         low_at: Option<u32>,
@@ -60,6 +66,20 @@ pub enum Action {
         #[arg(long, default_value = "")]
         note: String,
     },
+    /// Correct a mistyped refill. The original is kept
+    Correct {
+        /// As `stock refills` shows it
+        number: i64,
+        /// How many were really put in
+        #[arg(required_unless_present = "inside")]
+        added: Option<u32>,
+        /// How many were really inside afterwards
+        #[arg(long, value_name = "PRIZES")]
+        inside: Option<u32>,
+        /// Kept with the correction
+        #[arg(long, default_value = "")]
+        note: String,
+    },
     /// List the refills, newest first
     Refills {
         /// Only this cabinet's
@@ -80,11 +100,24 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
             return Ok(());
         }
         Action::Refills { cabinet, page } => return refills(cabinet, page, session),
-        Action::Set { cabinet, prize, cost, since, low_at, box_holds, currency } => {
+        Action::Correct { number, added, inside, note } => {
+            let refill = session.change(&CorrectRefill { number, added, level: inside, note })?;
+            return session.show(&refill, |refill| print_refills(std::slice::from_ref(refill)));
+        }
+        Action::Set { cabinet, prize, cost, since, until, low_at, box_holds, currency } => {
             let currency = currency.or(session.get(&GetStock { cabinet: cabinet.clone() })?.currency);
             let read = |text: Option<String>| text.map(|text| minor_units(currency, &text)).transpose();
             let (cost, box_capacity) = (read(cost)?, read(box_holds)?);
-            session.change(&EditStock { cabinet, prize, cost, cost_since: since, currency, low_at, box_capacity })?
+            session.change(&EditStock {
+                cabinet,
+                prize,
+                cost,
+                cost_since: since,
+                cost_until: until,
+                currency,
+                low_at,
+                box_capacity,
+            })?
         }
         Action::Refill { cabinet, added, inside, note } => {
             session.change(&RecordRefill { cabinet, added: added.unwrap_or(0), level: inside, note })?
@@ -120,14 +153,27 @@ fn print(stocks: &[Stock]) -> Result<()> {
 
 fn refills(cabinet: Option<String>, page: Page, session: &Session) -> Result<()> {
     let refills = session.get(&ListRefills { cabinet, before: page.before, limit: Some(page.limit) })?;
-    session.show(&refills, |refills| {
-        let mut table = Table::new(&[">number", "time", "cabinet", ">added", ">expected", ">inside", "by", "note"]);
-        for it in refills {
-            let (time, expected) = (words::time(it.time_ms), shown(it.expected));
-            table.row(&[&it.number, &time, &it.cabinet, &it.added, &expected, &it.level, &it.author, &it.note]);
-        }
-        table.print_or("There are no refills; `clawfleet stock refill` enters one.")
-    })?;
+    session.show(&refills, |refills| print_refills(refills))?;
     page.point_on(refills.iter().map(|refill| refill.number));
+    Ok(())
+}
+
+fn print_refills(refills: &[Refill]) -> Result<()> {
+    let mut table = Table::new(&[">number", "time", "cabinet", ">added", ">expected", ">inside", "by", "note"]);
+    for it in refills {
+        let (time, expected) = (words::time(it.time_ms), shown(it.expected));
+        table.row(&[&it.number, &time, &it.cabinet, &it.added, &expected, &it.level, &it.author, &it.note]);
+    }
+    table.print_or("There are no refills; `clawfleet stock refill` enters one.")?;
+    for it in refills {
+        for Correction { time_ms, author, note: why, old } in &it.corrections {
+            let ([added, inside], time) =
+                (["added", "level"].map(|field| shown(old.get(field))), words::time(*time_ms));
+            let number = it.number;
+            note(plain(format!(
+                "Refill {number} was {added} added and {inside} inside until {author} corrected it at {time}. {why}"
+            )));
+        }
+    }
     Ok(())
 }

@@ -2,8 +2,9 @@
 
 use axum::response::Response;
 use clawfleet_hub::collections::{Collection, ListCollections, RecordCollection, RemoveCollection};
+use clawfleet_hub::corrections::Correction;
 use clawfleet_hub::stock::{GetStock, ListStock, Stock, StockSort};
-use clawfleet_hub::{Error, Result, Role};
+use clawfleet_hub::{Error, Result, Role, calendar};
 use maud::{Markup, html};
 
 use super::cabinet::Page;
@@ -19,6 +20,9 @@ use crate::parts::{
 use crate::serve::go;
 use crate::tr;
 use crate::visit::Visit;
+
+/// The choice of a collection that has not been marked at the cabinet.
+const NEW: &str = "new";
 
 fn frame<'a>(v: &'a Visit, tab: &str) -> Frame<'a> {
     let tabs = [
@@ -79,6 +83,9 @@ pub fn history(v: &Visit) -> Result<Response> {
 }
 
 fn variance(v: &Visit, collection: &Collection) -> Markup {
+    if collection.is_partial && collection.counted_by.is_some() {
+        return badge(Tone::Plain, tr!(v, "Counted", "已清点", "已清點"));
+    }
     let Some(variance) = collection.variance else {
         return badge(Tone::Warning, tr!(v, "Not counted", "待清点", "待清點"));
     };
@@ -91,6 +98,11 @@ fn variance(v: &Visit, collection: &Collection) -> Markup {
         ..0 => badge(Tone::Bad, tr!(v, "{amount} short", "短款 {amount}", "短少 {amount}")),
         _ => badge(Tone::Warning, tr!(v, "{amount} over", "长款 {amount}", "多出 {amount}")),
     }
+}
+
+/// Who corrected a record, and what it said before.
+pub fn corrected(v: &Visit, correction: &Correction, old: Markup) -> Markup {
+    html! { small { (tr!(v, "Before the correction: ", "更正前：", "更正前：")) (old) " · " (author(&correction.author)) " " (correction.note) } }
 }
 
 /// On a cabinet's own page, times are by its clock, and a count can be entered or corrected.
@@ -120,9 +132,13 @@ fn list(v: &Visit, collections: &[Collection], page: Option<&Page>) -> Markup {
                 (variance(v, one))
                 @if one.is_provisional { " " (badge(Tone::Plain, tr!(v, "Cabinet offline: may change", "机台离线，可能变动", "機台離線，可能變動"))) }
                 small { (one.note) }
+                @if one.is_partial { small { (tr!(v, "Cash from another site is left out.", "不含其他场地的现金。", "不含其他場地的現金。")) } }
+                @for correction in &one.corrections {
+                    (corrected(v, correction, money_of(correction.old.get("counted").copied().unwrap_or(0), one.currency)))
+                }
             },
             html! {
-                @if one.counted.is_none() && v.is(Role::Technician) { a.button.small href={ (path) "?collection=" (number) } { (tr!(v, "Enter the count", "录入金额", "輸入金額")) } }
+                @if one.counted_by.is_none() && v.is(Role::Technician) { a.button.small href={ (path) "?collection=" (number) } { (tr!(v, "Enter the count", "录入金额", "輸入金額")) } }
                 @if page.is_some() && v.is(Role::Manager) {
                     @if one.counted.is_some() { a.button.small href={ (path) "?collection=" (number) } { (tr!(v, "Correct", "更正", "更正")) } }
                     (confirm(v, &format!("{path}/remove"), &[("number", &number)], tr!(v, "Remove", "删除", "刪除"),
@@ -154,14 +170,27 @@ pub fn tab(v: &Visit) -> Result<Response> {
     let collections = v.run(request)?;
     let numbered = |field| collections.iter().find(|one| Some(one.number) == v.form.cursor(field));
     let earlier = numbered("collection");
+    let waiting = collections.iter().filter(|one| one.counted_by.is_none()).map(|one| {
+        let time = calendar::local(one.time_ms, &page.zone).strftime("%Y-%m-%d %H:%M").to_string();
+        (
+            one.number.to_string(),
+            tr!(v, "The one marked at the cabinet at {time}", "{time} 在机台上登记的收款", "{time} 在機台上登記的收帳"),
+        )
+    });
+    let choices = [
+        (String::new(), tr!(v, "Choose one", "请选择", "請選擇")),
+        (NEW.to_owned(), tr!(v, "A new collection", "新的收款", "新的收帳")),
+    ];
+    let choices: Vec<_> = choices.into_iter().chain(waiting).collect();
     let currency = earlier.map(|one| one.currency).or(stock.currency);
     let form = currency.filter(|_| v.is(Role::Technician)).map(|currency| post(v, &v.path, html! {
         (once(v)) (hidden("currency", currency.code()))
         div.fields {
             (Field::new(v, "counted", tr!(v, "Counted cash", "实点现金", "實點現金")).unit(currency).required().number())
             @if let Some(earlier) = earlier { (hidden("collection", earlier.number)) } @else {
+                @if choices.len() > 2 { (Field::new(v, "collection", tr!(v, "Which collection is it?", "属于哪一次收款？", "屬於哪一次收帳？")).select(choices)) }
                 (Field::new(v, "time_ms", tr!(v, "Emptied at", "开箱时间", "開箱時間"))
-                    .hint(tr!(v, "Leave it blank if that was just now, or was marked at the cabinet.", "刚刚开箱或已在机台上登记的，请留空。", "剛剛開箱或已在機台上登記的，請留空。")).typed("datetime-local"))
+                    .hint(tr!(v, "For a new collection. Leave it blank if that was just now.", "仅用于新的收款。刚刚开箱的，请留空。", "僅用於新的收帳。剛剛開箱的，請留空。")).typed("datetime-local"))
             }
             (Field::new(v, "note", tr!(v, "Note", "备注", "備註")).text())
         }
@@ -183,12 +212,17 @@ pub fn tab(v: &Visit) -> Result<Response> {
 
 pub fn record(v: &Visit) -> Result<Response> {
     let currency = v.form.text("currency").parse().map_err(|message| Error::invalid("currency", message))?;
+    let (is_new, time_ms) = (v.form.text("collection") == NEW, Page::load(v)?.time("time_ms")?);
+    if v.form.raw("collection").is_some() {
+        v.needed("collection", v.form.given("collection"))?;
+    }
     let made = v.run_once(RecordCollection {
         cabinet: v.id.clone(),
         counted: v.needed("counted", v.amount("counted", currency)?)?.0,
         currency: Some(currency),
-        collection: v.whole("collection")?,
-        time_ms: Page::load(v)?.time("time_ms")?,
+        collection: if is_new { None } else { v.whole("collection")? },
+        time_ms,
+        now: is_new && time_ms.is_none(),
         note: v.form.text("note"),
     })?;
     go(&made.map_or_else(|| format!("{}?done", v.path), |made| format!("{}?made={}", v.path, made.number)))

@@ -1,10 +1,14 @@
 //! Importing cabinets and sites from a spreadsheet, with a preview.
 
 use axum::response::Response;
-use clawfleet_hub::import::{self, Cause, Fault, Import, Imported, MAX_FILE_BYTES, MAX_ROWS, Outcome};
+use clawfleet_hub::import::{
+    self, Cause, Fault, FieldChange, Import, Imported, MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS, Outcome, SkipReason,
+    SkippedRow,
+};
 use clawfleet_hub::{Error, Result};
 use maud::{Markup, html};
 
+use super::settings::values::Teller;
 use super::settings::warnings;
 use super::sites::share;
 use crate::fields::Field;
@@ -16,6 +20,7 @@ use crate::visit::Visit;
 use crate::words::Worded;
 
 const MAX_ROWS_SHOWN: usize = 500;
+const ENGLISH_HEADINGS: &str = "id,name,site,tags,prize,prize cost,currency,time zone,commission,rent";
 const ENCODINGS: [&str; 5] = ["GBK", "Big5", "Shift_JIS", "EUC-KR", "windows-1252"];
 
 fn frame(v: &Visit) -> Frame<'_> {
@@ -25,7 +30,7 @@ fn frame(v: &Visit) -> Frame<'_> {
 fn headings(v: &Visit) -> String {
     tr!(
         v,
-        "id,name,site,tags,prize,prize cost,currency,time zone,commission,rent",
+        "{ENGLISH_HEADINGS}",
         "机台编号,名称,场地,标签,礼品,礼品成本,币种,时区,分成,租金",
         "機台編號,名稱,場地,標籤,獎品,獎品成本,幣別,時區,抽成,租金"
     )
@@ -40,7 +45,7 @@ fn request(v: &Visit) -> Import {
     let encoding = v.form.given("encoding");
     match &v.upload {
         Some(file) => Import::new(file, encoding),
-        None => Import { file: v.form.text("file"), encoding },
+        None => Import::from_base64(v.form.text("file"), encoding),
     }
 }
 
@@ -53,8 +58,8 @@ pub fn page(v: &Visit) -> Result<Response> {
             form method="post" action="/import/preview" enctype="multipart/form-data" {
                 (hidden("csrf", &v.csrf))
                 div.field {
-                    label for="file" { (tr!(v, "A CSV file", "CSV 文件", "CSV 檔案")) }
-                    div.control { input #file type="file" name="file" accept=".csv,.tsv,.txt" required; }
+                    label for="file" { (tr!(v, "An .xlsx or CSV file", ".xlsx 或 CSV 文件", ".xlsx 或 CSV 檔案")) }
+                    div.control { input #file type="file" name="file" accept=".xlsx,.csv,.tsv,.txt" required; }
                 }
                 div.actions { button.primary #preview { (tr!(v, "Preview", "预览", "預覽")) } }
             }
@@ -83,8 +88,9 @@ pub fn preview(v: &Visit) -> Result<Response> {
         )
     })?;
     let mut imported = v.dry_run(request.clone())?;
-    imported.cabinets.sort_by_key(|cabinet| cabinet.outcome);
-    imported.sites.sort_by_key(|site| site.outcome);
+    // Changes come first, since they replace something.
+    imported.cabinets.sort_by_key(|cabinet| (cabinet.outcome != Outcome::Changed, cabinet.outcome));
+    imported.sites.sort_by_key(|site| (site.outcome != Outcome::Changed, site.outcome));
     let (encoding, ignored) = (&imported.encoding, imported.ignored.join(", "));
     let encodings = [encoding.as_str()].into_iter().chain(ENCODINGS.into_iter().filter(|other| other != encoding));
     frame(v).subtitle(tr!(v, "Nothing has been changed yet.", "尚未做任何更改。", "尚未做任何變更。")).show(post(v, "/import", html! {
@@ -100,6 +106,11 @@ pub fn preview(v: &Visit) -> Result<Response> {
                 }
             }
             @if !ignored.is_empty() { (notice(Tone::Warning, tr!(v, "These columns are left out: {ignored}", "以下列将被忽略：{ignored}", "下列欄位將被略過：{ignored}"))) }
+            @if !imported.other_sheets.is_empty() {
+                @let sheets = imported.other_sheets.join(", ");
+                (notice(Tone::Warning, tr!(v, "These sheets are left out: {sheets}", "以下工作表将被忽略：{sheets}", "下列工作表將被略過：{sheets}")))
+            }
+            @if !imported.skipped.is_empty() { (skipped(v, &imported.skipped)) }
             (warnings::unwinnable(v, &Vec::from_iter(imported.cabinets.iter().filter(|it| it.unwinnable).map(|it| it.id.clone()))))
             @if !imported.sites.is_empty() { (sites(v, &imported)) }
             @if !imported.cabinets.is_empty() { (cabinets(v, &imported)) }
@@ -113,6 +124,35 @@ pub fn preview(v: &Visit) -> Result<Response> {
 
 pub fn take(v: &Visit) -> Result<Response> {
     go(if v.run(request(v))?.cabinets.is_empty() { "/sites?done" } else { "/cabinets?done" })
+}
+
+#[rustfmt::skip]
+fn skipped(v: &Visit, rows: &[SkippedRow]) -> Markup {
+    let why = |reason| match reason {
+        SkipReason::Title => tr!(v, "Above the headings", "位于表头上方", "位於標題列上方"),
+        SkipReason::Headings => tr!(v, "Repeats the headings", "重复的表头", "重複的標題列"),
+        SkipReason::Total => tr!(v, "A total", "合计行", "合計列"),
+        SkipReason::Comment => tr!(v, "A comment", "注释", "註解"),
+        SkipReason::Empty => tr!(v, "No cabinet and no site", "没有机台或场地", "沒有機台或場地"),
+    };
+    card(tr!(v, "Skipped rows", "跳过的行", "略過的列"), html! { ul.rows { @for SkippedRow { row, reason, text } in rows {
+        li { div { b { (tr!(v, "Row {row}: ", "第 {row} 行：", "第 {row} 列：")) } (text) } (badge(Tone::Plain, why(*reason))) }
+    } } })
+}
+
+/// The old and new values of a site or a cabinet that is not new.
+fn changes(v: &Visit, outcome: Outcome, changes: &[FieldChange]) -> Markup {
+    let name = |field: &str| {
+        ENGLISH_HEADINGS
+            .split(',')
+            .zip(headings(v).split(','))
+            .find(|(english, _)| *english == field)
+            .map(|(_, name)| name.to_owned())
+    };
+    let or_dash = |text: &str| if text.is_empty() { "–".to_owned() } else { text.to_owned() };
+    html! { @for FieldChange { field, old, new } in changes.iter().filter(|_| outcome == Outcome::Changed) {
+        small { (name(field).unwrap_or_default()) ": " (or_dash(old)) " → " (or_dash(new)) }
+    } }
 }
 
 fn tally(v: &Visit, name: String, outcomes: &[Outcome]) -> Markup {
@@ -132,7 +172,7 @@ fn sites(v: &Visit, Imported { sites, .. }: &Imported) -> Markup {
     ];
     let rows = sites.iter().take(MAX_ROWS_SHOWN).map(|site| {
         [
-            html! { b { (site.name) } " " (site.outcome.badge(v.language)) },
+            html! { b { (site.name) } " " (site.outcome.badge(v.language)) (changes(v, site.outcome, &site.changes)) },
             cell(&site.time_zone),
             cell(site.basis_points.map(|points| format!("{}%", share(points))).unwrap_or_default()),
             cell(site.rent.as_deref().unwrap_or_default()),
@@ -150,12 +190,14 @@ fn cabinets(v: &Visit, Imported { cabinets, .. }: &Imported) -> Markup {
         tr!(v, "Tags", "标签", "標籤"),
         tr!(v, "Prize", "礼品", "獎品"),
     ];
+    let mut teller = Teller::new(v);
     let rows = cabinets.iter().take(MAX_ROWS_SHOWN).map(|cabinet| [
-        html! { span.id { (cabinet.id) } " " (cabinet.outcome.badge(v.language)) },
+        html! { span.id { (cabinet.id) } " " (cabinet.outcome.badge(v.language)) (changes(v, cabinet.outcome, &cabinet.changes)) },
         cell(&cabinet.name),
         html! {
             (cabinet.site.as_deref().unwrap_or_default())
             @if cabinet.gets_settings { " " (badge(Tone::Warning, tr!(v, "Gets this site's settings", "将应用此场地的设置", "將套用此場地的設定"))) }
+            @if cabinet.outcome == Outcome::Changed && cabinet.gets_settings { (teller.differences(&format!("cabinet:{}", cabinet.id), &cabinet.settings)) }
         },
         cell(cabinet.tags.join(", ")),
         html! { (cabinet.prize) @if let Some(cost) = &cabinet.prize_cost { small { (cost) } } },
@@ -169,14 +211,16 @@ fn explain(v: &Visit, Fault { row, cause }: &Fault) -> Markup {
     let name = |column: &import::Column| headings(v).split(',').nth(*column as usize).unwrap_or_default().to_owned();
     let (column, text) = match cause {
         Cause::ColumnTwice(column) | Cause::Missing(column) | Cause::BadText(column) => (name(column), ""),
-        Cause::BadNumber(column, text) | Cause::UnsureNumber(column, text) | Cause::Contradicts { of: text, column, .. } => (name(column), text.as_str()),
+        Cause::BadNumber(column, text) | Cause::CellError(column, text) | Cause::UnsureNumber(column, text) | Cause::Contradicts { of: text, column, .. } => (name(column), text.as_str()),
         Cause::Encoding(text) | Cause::BadId(text) | Cause::BadZone(text) | Cause::BadCurrency(text) | Cause::UnsurePercent(text) => (String::new(), text.as_str()),
         _ => (String::new(), ""),
     };
     let (english, mib) = (cause.to_string().replace('`', ""), MAX_FILE_BYTES >> 20);
     let said = match cause {
         Cause::TooLarge => tr!(v, "{english}", "文件超过 {mib} MiB 或 {MAX_ROWS} 行，请拆分", "檔案超過 {mib} MiB 或 {MAX_ROWS} 列，請分割"),
-        Cause::NotText => tr!(v, "{english}", "这是工作簿或其他非文本文件，请另存为 CSV", "這是活頁簿或其他非文字檔，請另存為 CSV"),
+        Cause::NotText => tr!(v, "{english}", "这不是文本文件，也不是完整的 .xlsx 工作簿，请另存为 .xlsx 或 CSV", "這不是文字檔，也不是完整的 .xlsx 活頁簿，請另存為 .xlsx 或 CSV"),
+        Cause::TooWide => tr!(v, "{english}", "超过 {MAX_COLUMNS} 列，请删除不需要的列", "超過 {MAX_COLUMNS} 欄，請刪除不需要的欄"),
+        Cause::CellError(..) => tr!(v, "{english}", "{column}为“{text}”，这是表格软件代替原值写入的；请修正该单元格，或将其设为文本格式", "{column}為「{text}」，這是試算表取代原值寫入的；請修正該儲存格，或將其設為文字格式"),
         Cause::Encoding(_) => tr!(v, "{english}", "无法按 {text} 读取，请另存为 CSV UTF-8", "無法以 {text} 讀取，請另存為 CSV UTF-8"),
         Cause::NoHeadings => tr!(v, "{english}", "找不到表头，文件须有“机台编号”或“场地”列", "找不到標題列，檔案須有「機台編號」或「場地」欄"),
         Cause::NoRows => tr!(v, "{english}", "表头下方没有机台或场地", "標題列下方沒有機台或場地"),

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use axum::response::Response;
 use clawfleet_hub::Result;
-use clawfleet_hub::calendar::Day;
 use clawfleet_hub::reports::{
     Comparison, Counts, Earnings, GetOverview, GetReport, Glance, OverviewSort, Report, Show, Total,
 };
@@ -52,7 +51,7 @@ pub fn page(v: &Visit) -> Result<Response> {
             @let name = tr!(v, "Find a cabinet", "搜索机台", "搜尋機台");
             div.control { input type="search" name="q" placeholder=(name) aria-label=(name); }
         } })
-        .show(html! { (now) div.columns { (reports::takings_charts(v, &month)) (lately(v, &month)) (best_later(v)) } })
+        .show(html! { (now) div.columns { (reports::takings_charts(v, &month)) (lately(v, &month)?) (best_later(v)) } })
 }
 
 /// How a figure stands against last week's.
@@ -153,32 +152,30 @@ fn attention(v: &Visit, rows: &[Glance], total: u64) -> Markup {
 }
 
 /// In the morning there is little of today yet.
-fn lately(v: &Visit, month: &Report) -> Markup {
-    let yesterday = Day::at(v.now_ms, &v.zone).plus(-1);
-    let spans = [(tr!(v, "Yesterday", "昨日", "昨日"), 1), (tr!(v, "The last 7 days", "最近 7 天", "最近 7 天"), 7)];
-    let dates = |last: Day, days: i64| last.plus(1 - days).to_string()..=last.to_string();
-    let sum = |currency, last, days| {
-        let (dates, rows) = (dates(last, days), month.rows.iter());
-        rows.filter(|row| row.currency == currency && dates.contains(&row.key))
-            .fold(0, |sum: u64, row| sum.saturating_add(row.figures.takings))
+fn lately(v: &Visit, month: &Report) -> Result<Markup> {
+    let mut spans = Vec::new();
+    for (name, days) in
+        [(tr!(v, "Yesterday", "昨日", "昨日"), 1), (tr!(v, "The last 7 days", "最近 7 天", "最近 7 天"), 7)]
+    {
+        // Each site has its own yesterday.
+        let until = |days_ago| GetReport { days_ago: Some(days_ago), days: Some(days), ..GetReport::default() };
+        spans.push((name, days.to_string(), v.run(until(1))?.totals, v.run(until(8))?.totals));
+    }
+    let sum = |totals: &[Total], currency| {
+        totals.iter().find(|it| it.currency == currency).map_or(0, |it| it.figures.takings)
     };
     let aside = html! { small { (tr!(v, "against the week before", "与前一周相比", "與前一週相比")) } };
-    card_with(
-        tr!(v, "Before today", "近期营收", "近期營收"),
-        aside,
-        html! {
-            ul.rows { @for (name, days) in spans {
-                @let span = dates(yesterday, days);
-                li {
-                    a href=(url("/reports", &[("by", "cabinet"), ("from", span.start()), ("to", span.end())])) { (name) }
-                    div.amounts { @for Total { currency, .. } in &month.totals {
-                        @let takings = sum(*currency, yesterday, days);
-                        div { (trend(takings, sum(*currency, yesterday.plus(-7), days))) " " (money_of(takings, *currency)) }
-                    } }
-                }
-            } }
-        },
-    )
+    let list = html! {
+        ul.rows { @for (name, days, now, before) in &spans {
+            li {
+                a href=(url("/reports", &[("by", "cabinet"), ("days_ago", "1"), ("days", days)])) { (name) }
+                div.amounts { @for Total { currency, .. } in &month.totals {
+                    div { (trend(sum(now, *currency), sum(before, *currency))) " " (money_of(sum(now, *currency), *currency)) }
+                } }
+            }
+        } }
+    };
+    Ok(card_with(tr!(v, "Before today", "近期营收", "近期營收"), aside, list))
 }
 
 /// Ranking is a second pass over the whole fleet, so the page does not wait for it.

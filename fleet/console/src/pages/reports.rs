@@ -36,7 +36,9 @@ fn request(v: &Visit) -> GetReport {
     let by = v.form.word("by").unwrap_or_default();
     let usual = if is_period(by) { ReportSort::Key } else { ReportSort::Takings };
     let [from, to, site, cabinet, tag] = ["from", "to", "site", "cabinet", "tag"].map(|name| v.form.given(name));
-    GetReport { by, from, to, site, cabinet, tag, sort: v.form.word("sort").unwrap_or(usual), ..GetReport::default() }
+    let ([days_ago, days], sort) =
+        (["days_ago", "days"].map(|name| v.form.cursor(name)), v.form.word("sort").unwrap_or(usual));
+    GetReport { by, from, to, days_ago, days, site, cabinet, tag, sort, ..GetReport::default() }
 }
 
 fn is_period(by: Grouping) -> bool {

@@ -1,9 +1,8 @@
 //! Sites: their clocks, opening hours and terms.
 
 use axum::response::Response;
-use clawfleet_hub::calendar::Day;
 use clawfleet_hub::opening::{GetSite, SetOpeningHours, SiteDetail};
-use clawfleet_hub::reports::{Commission, GetOverview, SetCommission};
+use clawfleet_hub::reports::{Commission, GetOverview, SetCommission, terms_in};
 use clawfleet_hub::settings::{Hours, ListCurrencies};
 use clawfleet_hub::sites::{AddSite, EditSite, ListSites, RemoveSite};
 use clawfleet_hub::target::Target;
@@ -18,7 +17,7 @@ use super::{fleet, overview};
 use crate::fields::{Field, ticks};
 use crate::form::{decimal, url};
 use crate::layout::{Frame, Section};
-use crate::parts::{self, Column, button, card, cell, confirm, empty, hidden, post, site_link};
+use crate::parts::{self, Column, Tone, button, card, cell, confirm, empty, hidden, notice, post, site_link};
 use crate::serve::go;
 use crate::visit::Visit;
 use crate::{format, tr};
@@ -82,7 +81,7 @@ pub fn add(v: &Visit) -> Result<Response> {
 }
 
 pub fn page(v: &Visit) -> Result<Response> {
-    let SiteDetail { site, hours, commissions } = v.run(GetSite { site: v.form.text("site") })?;
+    let SiteDetail { site, hours, commissions, month } = v.run(GetSite { site: v.form.text("site") })?;
     let (name, query) = (site.name.as_str(), [("site", site.name.as_str())]);
     let today = v.run(GetOverview { site: Some(name.to_owned()), limit: Some(1), ..GetOverview::default() })?;
     let actions = html! {
@@ -94,20 +93,23 @@ pub fn page(v: &Visit) -> Result<Response> {
         .subtitle(html! { a href=(url("/cabinets", &query)) { (format::cabinets(v.language, site.cabinets)) } " · " (site.time_zone) })
         .actions(actions)
         .show(html! {
+            @if site.archived { (notice(Tone::Plain, tr!(v, "This site has been removed. Only its history is left.", "此场地已删除，仅保留历史数据。", "此場地已刪除，僅保留歷史資料。"))) }
             (overview::today(v, &today.totals, None))
             div.columns {
                 (card(tr!(v, "Opening hours", "营业时间", "營業時間"), opening(v, name, &hours)))
-                (card(tr!(v, "Commission", "场地分成", "場地抽成"), terms(v, name, &commissions)?))
+                (card(tr!(v, "Commission", "场地分成", "場地抽成"), terms(v, name, &commissions, &month)?))
             }
             @if v.is(Role::Manager) {
                 (card(tr!(v, "Name and time zone", "名称与时区", "名稱與時區"), post(v, "/site", html! {
                     (hidden("site", name)) (name_fields(v, name, &site.time_zone))
+                    (Field::new(v, "day_ends", tr!(v, "The day ends at", "营业日结束时间", "營業日結束時間")).value(&site.day_ends)
+                        .hint(tr!(v, "What is earned before this time belongs to the day before.", "此时间之前的营收计入前一天。", "此時間之前的營收計入前一天。")).typed("time"))
                     div.actions { button { (tr!(v, "Save", "保存", "儲存")) } }
                 })))
             }
-            @if v.manages_fleet() && site.cabinets == 0 {
+            @if v.manages_fleet() && site.cabinets == 0 && !site.archived {
                 div.actions { (confirm(v, "/site/remove", &query, tr!(v, "Remove this site", "删除此场地", "刪除此場地"),
-                    tr!(v, "Its settings and schedules go with it.", "其设置和定时设置将一并删除。", "其設定與排程將一併刪除。"))) }
+                    tr!(v, "Its settings and schedules go with it. Its takings and statements stay.", "其设置和定时设置将一并删除，营收和结算单会保留。", "其設定與排程將一併刪除，營收與對帳單會保留。"))) }
             }
         })
 }
@@ -146,10 +148,11 @@ fn span_key(Hours { days, from, until }: &Hours) -> String {
     format!("{days} {from} {until}")
 }
 
-fn terms(v: &Visit, site: &str, commissions: &[Commission]) -> Result<Markup> {
-    let now = commissions.first();
-    let taken =
-        v.run(ListCurrencies { target: Target::Site(site.to_owned()) })?.first().and_then(|code| code.parse().ok());
+fn terms(v: &Visit, site: &str, commissions: &[Commission], month: &str) -> Result<Markup> {
+    let now = terms_in(commissions, month);
+    // An archived site has no cabinets to ask.
+    let taken = v.run(ListCurrencies { target: Target::Site(site.to_owned()) }).unwrap_or_default();
+    let taken = taken.first().and_then(|code| code.parse().ok());
     let currency: Option<Currency> = now.and_then(|terms| terms.currency).or(taken);
     let rent = now.zip(currency).map(|(terms, currency)| currency.major(Amount(terms.rent)));
     Ok(html! {
@@ -159,12 +162,12 @@ fn terms(v: &Visit, site: &str, commissions: &[Commission]) -> Result<Markup> {
                 span.hint { (tr!(v, "from {since}", "{since} 起", "{since} 起")) }
             }
         } } } @else { p.hint { (tr!(v, "No terms yet.", "尚未设置。", "尚未設定。")) } }
-        @if v.is(Role::Manager) {
+        @if v.manages_fleet() {
             (post(v, "/site/terms", html! {
                 (hidden("site", site))
                 div.fields {
                     (Field::new(v, "basis_points", tr!(v, "Share of takings", "营收分成比例", "營收抽成比例")).value(now.map(|terms| share(terms.basis_points)).unwrap_or_default()).unit("%").number())
-                    (Field::new(v, "since", tr!(v, "From the month", "生效月份", "生效月份")).placeholder(Day::at(v.now_ms, &v.zone).month()).text())
+                    (Field::new(v, "since", tr!(v, "From the month", "生效月份", "生效月份")).placeholder(month).text())
                     (Field::new(v, "rent", tr!(v, "Rent a month", "每月租金", "每月租金")).value(rent.unwrap_or_default()).number())
                     (Field::new(v, "currency", tr!(v, "Currency", "币种", "幣別")).value(currency.map_or("", Currency::code)).text())
                 }
@@ -176,7 +179,12 @@ fn terms(v: &Visit, site: &str, commissions: &[Commission]) -> Result<Markup> {
 
 pub fn edit(v: &Visit) -> Result<Response> {
     let name = v.needed("name", v.form.given("name"))?;
-    v.run(EditSite { site: v.form.text("site"), name: Some(name.clone()), time_zone: v.form.given("time_zone") })?;
+    v.run(EditSite {
+        site: v.form.text("site"),
+        name: Some(name.clone()),
+        time_zone: v.form.given("time_zone"),
+        day_ends: v.form.given("day_ends"),
+    })?;
     back_to(&name)
 }
 

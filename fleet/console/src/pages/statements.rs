@@ -3,6 +3,7 @@
 use axum::response::Response;
 use clawfleet_hub::Result;
 use clawfleet_hub::calendar::Day;
+use clawfleet_hub::opening::GetSite;
 use clawfleet_hub::reports::{ExportStatements, GetReport, Grouping, ListStatements, Report, ReportRow};
 use maud::{Markup, html};
 
@@ -16,9 +17,10 @@ use crate::tr;
 use crate::visit::Visit;
 
 pub fn page(v: &Visit) -> Result<Response> {
-    let month =
-        v.form.given("month").map_or(Ok(Day::at(v.now_ms, &v.zone)), |month| Day::parse_month("month", &month))?;
     let site = v.form.given("site");
+    let at_site = site.clone().map(|site| v.run(GetSite { site })).transpose()?.map(|site| site.month);
+    let this_month = at_site.map_or(Ok(Day::at(v.now_ms, &v.zone)), |month| Day::parse_month("month", &month))?;
+    let month = v.form.given("month").map_or(Ok(this_month), |month| Day::parse_month("month", &month))?;
     let statements = v.run(ListStatements { month: Some(month.month()), site: site.clone() })?;
     let (from, to) = (month.first_of_month().to_string(), month.last_of_month().to_string());
     let columns = [
@@ -63,11 +65,10 @@ pub fn page(v: &Visit) -> Result<Response> {
         ..GetReport::default()
     };
     let lines = site.is_some().then(|| v.run(lines)).transpose()?;
-    let mut months: Vec<_> =
-        std::iter::successors(Some(Day::at(v.now_ms, &v.zone)), |day| Some(day.first_of_month().plus(-1)))
-            .take(36)
-            .map(Day::month)
-            .collect();
+    let mut months: Vec<_> = std::iter::successors(Some(this_month), |day| Some(day.first_of_month().plus(-1)))
+        .take(36)
+        .map(Day::month)
+        .collect();
     months.extend((!months.contains(&month.month())).then(|| month.month()));
     frame(v, "/statements").subtitle(html! { (month.month()) @if let Some(site) = &site { " · " (site_link(site)) } }).show(html! {
         form.filters {

@@ -1,7 +1,7 @@
 //! Prizes: what is left, how long it will last, and refills.
 
 use axum::response::Response;
-use clawfleet_hub::stock::{EditStock, GetStock, ListRefills, ListStock, RecordRefill, Refill, Stock};
+use clawfleet_hub::stock::{CorrectRefill, EditStock, GetStock, ListRefills, ListStock, RecordRefill, Refill, Stock};
 use clawfleet_hub::{Result, Role};
 use clawfleet_protocol::money::Amount;
 use maud::{Markup, html};
@@ -61,11 +61,16 @@ pub fn tab(v: &Visit) -> Result<Response> {
     let (page, stock) = (Page::load(v)?, v.run(GetStock { cabinet: v.id.clone() })?);
     let refills =
         v.run(ListRefills { cabinet: Some(v.id.clone()), before: v.form.cursor("before"), limit: Some(PAGE) })?;
+    let earlier = v.form.cursor::<i64>("refill");
+    let title = match earlier {
+        Some(_) => tr!(v, "Correct the refill", "更正补货", "更正補貨"),
+        None => tr!(v, "Record a refill", "登记补货", "登記補貨"),
+    };
     let refill = post(
         v,
         &v.path,
         html! {
-            (once(v))
+            (once(v)) @if let Some(number) = earlier { (parts::hidden("refill", number)) }
             div.fields {
                 (Field::new(v, "added", tr!(v, "Prizes put in", "放入数量", "放入數量")).number())
                 (Field::new(v, "level", tr!(v, "Inside now, if counted", "现有总数（如已清点）", "現有總數（如已清點）")).number())
@@ -77,7 +82,7 @@ pub fn tab(v: &Visit) -> Result<Response> {
     page.frame("/prizes").show(html! {
         div.card { @if !stock.prize.is_empty() { h2 { (stock.prize) } } (facts(standing(v, &stock))) }
         div.columns {
-            @if v.is(Role::Technician) { (card(tr!(v, "Record a refill", "登记补货", "登記補貨"), refill)) }
+            @if v.is(Role::Technician) { (card(title, refill)) }
             @if v.is(Role::Manager) { (card(tr!(v, "Prize and cash box", "礼品与钱箱", "獎品與錢箱"), details(v, &stock))) }
         }
         (history(v, &page, &refills))
@@ -96,6 +101,9 @@ fn details(v: &Visit, stock: &Stock) -> Markup {
                     @let money = |name, label, amount: Option<u64>| Field::new(v, name, label).value(amount.map(|amount| currency.major(Amount(amount))).unwrap_or_default()).unit(currency).number();
                     (money("cost", tr!(v, "Cost each", "单件成本", "單件成本"), stock.cost))
                     (money("box_capacity", tr!(v, "A full cash box holds", "钱箱容量", "錢箱容量"), stock.box_capacity))
+                    (Field::new(v, "cost_since", tr!(v, "That cost held from", "该成本的起始日期", "該成本的起始日期"))
+                        .hint(tr!(v, "Give dates only to correct a cost in the past.", "仅在更正过去的成本时填写日期。", "僅在更正過去的成本時填寫日期。")).typed("date"))
+                    (Field::new(v, "cost_until", tr!(v, "Until, if it has changed since", "截止日期（如之后有变动）", "截止日期（如之後有變動）")).typed("date"))
                 }
             }
             div.actions { button { (tr!(v, "Save", "保存", "儲存")) } }
@@ -109,6 +117,7 @@ fn history(v: &Visit, page: &Page, refills: &[Refill]) -> Markup {
         Column::number(tr!(v, "Put in", "放入", "放入")),
         Column::number(tr!(v, "Inside after", "补货后总数", "補貨後總數")),
         Column::wide(tr!(v, "Note", "备注", "備註")),
+        Column::buttons(),
     ];
     let rows = refills.iter().map(|refill| [
         html! { (format::moment_in(v, refill.time_ms, &page.zone)) small { (author(&refill.author)) } },
@@ -119,7 +128,12 @@ fn history(v: &Visit, page: &Page, refills: &[Refill]) -> Markup {
                 (badge(Tone::Warning, tr!(v, "The ledger expected {expected}", "账面应为 {expected}", "帳面應為 {expected}"))) " "
             }
             (refill.note)
+            @for correction in &refill.corrections {
+                @let [added, level] = ["added", "level"].map(|field| count(correction.old.get(field).copied().unwrap_or(0)));
+                (super::collections::corrected(v, correction, html! { (added) " / " (level) }))
+            }
         },
+        html! { @if v.is(Role::Manager) { a.button.small href=(v.here(&[("refill", &refill.number.to_string())])) { (tr!(v, "Correct", "更正", "更正")) } } },
     ]);
     let nothing = empty(
         tr!(v, "No refills yet", "还没有补货记录", "尚無補貨紀錄"),
@@ -136,7 +150,11 @@ fn history(v: &Visit, page: &Page, refills: &[Refill]) -> Markup {
 pub fn refill(v: &Visit) -> Result<Response> {
     let (added, level) = (v.whole("added")?, v.whole("level")?);
     v.needed("added", added.or(level))?;
-    v.run_once(RecordRefill { cabinet: v.id.clone(), added: added.unwrap_or(0), level, note: v.form.text("note") })?;
+    let note = v.form.text("note");
+    match v.whole("refill")? {
+        Some(number) => drop(v.run(CorrectRefill { number, added, level, note })?),
+        None => drop(v.run_once(RecordRefill { cabinet: v.id.clone(), added: added.unwrap_or(0), level, note })?),
+    }
     go(&format!("{}?done", v.path))
 }
 
@@ -150,7 +168,9 @@ pub fn edit(v: &Visit) -> Result<Response> {
     v.run(EditStock {
         cabinet: v.id.clone(),
         prize: Some(v.form.text("prize")),
-        cost: amount("cost")?.filter(|cost| Some(*cost) != stock.cost),
+        cost: amount("cost")?.filter(|cost| Some(*cost) != stock.cost || v.form.given("cost_since").is_some()),
+        cost_since: v.form.given("cost_since"),
+        cost_until: v.form.given("cost_until"),
         low_at: v.whole("low_at")?,
         box_capacity: amount("box_capacity")?.or(stock.box_capacity.map(|_| 0)),
         ..EditStock::default()

@@ -1,5 +1,7 @@
 //! Administration: users, tokens, and the fleet's preferences.
 
+use std::collections::BTreeSet;
+
 use axum::response::Response;
 use clawfleet_hub::fleet::EditFleet;
 use clawfleet_hub::sites::ListSites;
@@ -35,8 +37,10 @@ pub fn reach(v: &Visit, sites: Option<&[String]>) -> String {
 }
 
 fn access_fields(v: &Visit, name: Markup, role: Role, held: &[String]) -> Result<Markup> {
-    let sites = v.run(ListSites {})?;
-    let options = sites.iter().map(|site| (site.name.clone(), site.name.clone(), held.contains(&site.name)));
+    // A site that has been removed keeps its tick, since a form with no tick gives the whole fleet.
+    let sites: BTreeSet<_> =
+        v.run(ListSites {})?.into_iter().map(|site| site.name).chain(held.iter().cloned()).collect();
+    let options = sites.iter().map(|site| (site.clone(), site.clone(), held.contains(site)));
     Ok(html! {
         div.fields {
             (name)

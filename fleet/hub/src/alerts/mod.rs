@@ -14,9 +14,9 @@ pub use watch::look;
 pub use webhooks::{AddWebhook, ListWebhooks, RemoveWebhook, TestWebhook, Webhook, WebhookSecret};
 
 use crate::calendar::DAY_MS;
-use crate::db::{FromRow, Row, Tx, Word};
+use crate::db::{FromRow, Row, Tx, Value, Word};
 use crate::operation::page;
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, cabinets, params, sites, text};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, cabinets, params, scope, sites, text};
 
 /// Gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -81,6 +81,7 @@ pub struct Alert {
     pub cabinet: String,
     /// The cabinet's.
     pub name: String,
+    /// Where the cabinet stood when it opened.
     pub site: Option<String>,
     pub kind: AlertKind,
     /// The name of the cabinet's fault or alert, or the kind of the hub's finding, that it stands for. Otherwise empty.
@@ -93,9 +94,20 @@ pub struct Alert {
     pub cleared_ms: Option<i64>,
 }
 
-const SELECT: &str = "SELECT a.number, c.id, c.name, s.name, a.kind, a.subject, a.detail, a.opened_ms,
-        a.acknowledged_by, a.acknowledged_ms, a.cleared_ms
-    FROM alerts a JOIN cabinets c ON c.number = a.cabinet LEFT JOIN sites s ON s.number = c.site";
+/// The alerts in sight that `clauses` pick. Their values begin at `$3`.
+fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<Vec<Alert>> {
+    // A finding's text can tell of other cabinets, and of money from before a move.
+    let sql = format!(
+        "SELECT a.number, c.id, CASE WHEN {present} THEN c.name ELSE '' END, s.name, a.kind, a.subject,
+            CASE WHEN $1 = 0 AND a.subject IN ('gap', 'fork') THEN 'the hub has a finding about its ledger' ELSE a.detail END,
+            a.opened_ms, a.acknowledged_by, a.acknowledged_ms, a.cleared_ms
+         FROM alerts a JOIN cabinets c ON c.number = a.cabinet LEFT JOIN sites s ON s.number = {site}
+         WHERE ($1 = 1 OR s.number IN LIST($2)) AND {clauses}",
+        present = Actor::SEES,
+        site = scope::site_at("a.cabinet", "a.opened_ms"),
+    );
+    tx.all(&sql, by.seeing(values))
+}
 
 impl FromRow for Alert {
     fn from_row(row: &mut Row) -> Result<Self> {
@@ -124,6 +136,13 @@ fn open(tx: &mut Tx, cabinet: i64, kind: AlertKind, subject: &str, detail: &str)
          ON CONFLICT DO NOTHING RETURNING number",
         params![cabinet, Word(kind), subject, text::detail(detail), tx.now],
     )
+}
+
+/// A cabinet has moved. Its alerts stay with the old site, and those whose cause is still there open again at the new one.
+pub(crate) fn clear_all(tx: &mut Tx, cabinet: i64) -> Result<()> {
+    let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND cleared_ms IS NULL RETURNING number";
+    let cleared = tx.all(sql, params![cabinet, tx.now])?;
+    notices::queue(tx, NoticeType::Cleared, cleared)
 }
 
 /// A ledger says that a door was opened. It may have been shut again before any telemetry was sent.
@@ -160,17 +179,16 @@ impl Operation for ListAlerts {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
-        let site = self.site.map(|site| sites::find(tx, by, &site)).transpose()?;
+        let site = self.site.map(|site| sites::find_any(tx, by, &site)).transpose()?;
         // Spelled apart, so that each is found by its index.
         let of_cabinet = if cabinet.is_some() { "a.cabinet = $3" } else { "$3 IS NULL" };
         let open = if self.all { "" } else { "AND a.number IN (SELECT number FROM alerts WHERE cleared_ms IS NULL)" };
         let sql = format!(
-            "{SELECT} WHERE {} AND {of_cabinet} {open} AND ($4 IS NULL OR c.site = $4) AND ($5 IS NULL OR a.kind = $5)
-             AND a.number < $6 ORDER BY a.number DESC LIMIT $7",
-            Actor::SEES
+            "{of_cabinet} {open} AND ($4 IS NULL OR s.number = $4) AND ($5 IS NULL OR a.kind = $5)
+             AND a.number < $6 ORDER BY a.number DESC LIMIT $7"
         );
         let before = self.before.unwrap_or(i64::MAX);
-        tx.all(&sql, by.seeing(params![cabinet, site, self.kind.map(Word), before, page(self.limit)?]))
+        select(tx, by, &sql, params![cabinet, site, self.kind.map(Word), before, page(self.limit)?])
     }
 }
 
@@ -186,8 +204,7 @@ impl Operation for AcknowledgeAlert {
     const ROUTE: Route = Route::post("/alerts/{number}/acknowledge", Role::Technician);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Alert> {
-        let sql = format!("{SELECT} WHERE {} AND a.number = $3", Actor::SEES);
-        let alert: Alert = (tx.optional(&sql, by.seeing(params![self.number]))?)
+        let alert = (select(tx, by, "a.number = $3", params![self.number])?.pop())
             .ok_or_else(|| Error::not_found(format!("there is no alert {}", self.number)))?;
         if alert.acknowledged_by.is_some() || alert.cleared_ms.is_some() {
             return Ok(alert);

@@ -5,14 +5,17 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use clawfleet_protocol::bytes::Hex;
+use jiff::fmt::rfc2822::DateTimeParser;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use ureq::Body;
+use ureq::http::Response;
 
-use super::{Alert, AlertKind, SELECT};
+use super::{Alert, AlertKind, select};
 use crate::calendar::{DAY_MS, MINUTE_MS};
 use crate::db::{Json, Tx};
 use crate::seal::Seal;
-use crate::{Hub, Result, params, text, web};
+use crate::{Actor, Hub, Result, params, text, web};
 
 /// For each webhook. Beyond this, its oldest are dropped.
 const MAX_WAITING: u32 = 50_000;
@@ -23,6 +26,10 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(10);
 /// These say that it is the notice that is unwelcome, and it must not hold up those behind it for days.
 const REFUSALS: [u16; 3] = [400, 413, 422];
 const MAX_REFUSALS: u32 = 3;
+/// A receiver that answers this has closed for good. It is tried again only after a test.
+const GONE: u16 = 410;
+const NEVER_MS: i64 = i64::MAX;
+const MAX_RETRY_AFTER_MS: i64 = DAY_MS;
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -70,8 +77,7 @@ pub(super) fn queue(tx: &mut Tx, r#type: NoticeType, alerts: Vec<i64>) -> Result
     if webhooks.is_empty() {
         return Ok(());
     }
-    let alerts: Vec<Alert> =
-        tx.all(&format!("{SELECT} WHERE a.number IN LIST($1) ORDER BY a.number"), params![alerts])?;
+    let alerts = select(tx, &Actor::hub(), "a.number IN LIST($3) ORDER BY a.number", params![alerts])?;
     for (webhook, Json(kinds)) in webhooks {
         let wanted = alerts.iter().filter(|alert| kinds.is_empty() || kinds.contains(&alert.kind));
         add(tx, &webhook, r#type, wanted.map(|alert| (tell(r#type, alert), Some(alert.clone()))))?;
@@ -159,38 +165,58 @@ impl Hub {
                 .header("webhook-id", &id)
                 .header("webhook-timestamp", &timestamp)
                 .header("webhook-signature", Seal::sign(&id, &timestamp, &secret, body.as_bytes()).unwrap_or_default());
-            let status = request.send(&body).map(|answer| answer.status());
-            let is_refused = status.as_ref().is_ok_and(|status| REFUSALS.contains(&status.as_u16()));
-            let problem = match status {
-                Ok(status) if status.is_success() => None,
-                Ok(status) => Some(format!("it answered {status}")),
-                Err(error) => Some(text::detail(&error.to_string().replace(&url, "its URL"))),
+            let failure = match request.send(&body) {
+                Ok(answer) if answer.status().is_success() => None,
+                Ok(answer) => Some(Failure::of_answer(&answer, self.db().now())),
+                Err(error) => {
+                    let problem = text::detail(&error.to_string().replace(&url, "its URL"));
+                    Some(Failure { problem, is_refused: false, not_before_ms: 0 })
+                }
             };
-            self.db().write(|tx| settle(tx, webhook, number, problem, failures.saturating_add(1), is_refused))?;
+            self.db().write(|tx| settle(tx, webhook, number, failure, failures.saturating_add(1)))?;
         }
         Ok(())
     }
 }
 
-fn settle(
-    tx: &mut Tx,
-    webhook: &str,
-    notice: i64,
-    problem: Option<String>,
-    tries: u32,
+/// Why a notice was not delivered.
+struct Failure {
+    problem: String,
     is_refused: bool,
-) -> Result<()> {
-    match problem {
+    /// The receiver wants no other try before this time.
+    not_before_ms: i64,
+}
+
+impl Failure {
+    fn of_answer(answer: &Response<Body>, now: i64) -> Self {
+        let status = answer.status();
+        if status == GONE {
+            let problem = format!("it answered {status}, so nothing is sent to it; remove it, or test it to try again");
+            return Self { problem, is_refused: false, not_before_ms: NEVER_MS };
+        }
+        // The header has a number of seconds, or a date.
+        let asked = answer.headers().get("retry-after").and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let asked_ms = match asked.trim().parse::<u32>() {
+            Ok(seconds) => now + i64::from(seconds) * 1000,
+            Err(_) => DateTimeParser::new().parse_timestamp(asked).map_or(0, jiff::Timestamp::as_millisecond),
+        };
+        let (problem, is_refused) = (format!("it answered {status}"), REFUSALS.contains(&status.as_u16()));
+        Self { problem, is_refused, not_before_ms: asked_ms.min(now + MAX_RETRY_AFTER_MS) }
+    }
+}
+
+fn settle(tx: &mut Tx, webhook: &str, notice: i64, failure: Option<Failure>, tries: u32) -> Result<()> {
+    match failure {
         None => {
             let sql = "UPDATE webhooks SET failures = 0, problem = '', delivered_ms = $2 WHERE name = $1";
             tx.queue(sql, params![webhook, tx.now])?;
         }
-        Some(problem) if is_refused && tries >= MAX_REFUSALS => {
+        Some(Failure { problem, is_refused: true, .. }) if tries >= MAX_REFUSALS => {
             let sql = "UPDATE webhooks SET failures = 0, problem = $2, dropped = dropped + 1 WHERE name = $1";
             tx.queue(sql, params![webhook, problem])?;
         }
-        Some(problem) => {
-            let due_ms = tx.now + (FIRST_RETRY_MS << (tries - 1).min(16)).min(LAST_RETRY_MS);
+        Some(Failure { problem, not_before_ms, .. }) => {
+            let due_ms = not_before_ms.max(tx.now + (FIRST_RETRY_MS << (tries - 1).min(16)).min(LAST_RETRY_MS));
             let sql = "UPDATE webhooks SET failures = $2, problem = $3, due_ms = $4 WHERE name = $1";
             return tx.queue(sql, params![webhook, tries, problem, due_ms]);
         }

@@ -9,12 +9,13 @@ use serde::Deserialize;
 
 use super::notices::{self, NoticeType};
 use super::{AlertKind, AlertRules};
+use crate::cabinets::LedgerState;
 use crate::calendar::{self, DAY_MS, HOUR_MS, MINUTE_MS, Zones};
 use crate::db::{Db, FromRow, Json, Row, Tx, Word};
 use crate::opening::Week;
 use crate::settings::Hours;
 use crate::stock::Stock;
-use crate::{Result, params, text};
+use crate::{Actor, Result, params, text};
 
 /// How long a cabinet that has just come online has to send its backlog, before its sales are judged.
 const BACKLOG_MS: i64 = 10 * MINUTE_MS;
@@ -186,7 +187,8 @@ fn troubles(tx: &mut Tx, survey: &mut Survey, cabinets: &[Watched]) -> Result<()
             let message: Option<String> =
                 tx.optional("SELECT message FROM telemetry WHERE cabinet = $1", params![cabinet])?;
             let mut told: Told = serde_json::from_str(&message.unwrap_or_default()).unwrap_or_default();
-            let seen = told.details.remove(name).unwrap_or_default();
+            let written = LedgerState::load(tx, cabinet)?.and_then(|mut ledger| ledger.details.remove(name));
+            let seen = told.details.remove(name).or(written).unwrap_or_default();
             detail = name.parse().map_or_else(|_| format!("{name}: {seen}"), |trouble: Trouble| trouble.explain(&seen));
         }
         survey.want(cabinet, kind, subject, || detail);
@@ -211,7 +213,7 @@ fn doors(tx: &mut Tx, survey: &mut Survey) -> Result<()> {
 /// Prizes and cash.
 fn contents(tx: &mut Tx, survey: &mut Survey, rules: AlertRules) -> Result<()> {
     let clauses = "c.revoked = 0 AND (u.level IS NOT NULL OR u.box_capacity > 0)";
-    for (cabinet, stock) in Stock::select(tx, clauses, params![])? {
+    for (cabinet, stock) in Stock::select(tx, &Actor::hub(), clauses, params![])? {
         if stock.is_low() {
             let left = stock.left.unwrap_or(0);
             survey.want(cabinet, AlertKind::LowStock, "", || format!("{} left", text::counted(left, "prize")));

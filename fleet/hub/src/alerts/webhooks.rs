@@ -6,7 +6,7 @@ use ureq::http::Uri;
 
 use super::{AlertKind, notices};
 use crate::db::{FromRow, Json, Row, Tx};
-use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, seal, text};
+use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, names, params, seal, text};
 
 /// Each has a thread while it is being sent to.
 const MAX_WEBHOOKS: u64 = 16;
@@ -121,10 +121,11 @@ impl Operation for RemoveWebhook {
     const ROUTE: Route = Route::delete("/alert-webhooks/{name}", Role::Admin);
 
     fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Done> {
-        if tx.execute("DELETE FROM webhooks WHERE name = $1", params![self.name])? == 0 {
-            return Err(missing(&self.name));
+        let name = names::stored(tx, "webhooks", &self.name)?;
+        if tx.execute("DELETE FROM webhooks WHERE name = $1", params![name])? == 0 {
+            return Err(missing(&name));
         }
-        tx.queue("DELETE FROM notices WHERE webhook = $1", params![self.name]).map(|()| Done {})
+        tx.queue("DELETE FROM notices WHERE webhook = $1", params![name]).map(|()| Done {})
     }
 }
 
@@ -140,9 +141,10 @@ impl Operation for TestWebhook {
     const ROUTE: Route = Route::post("/alert-webhooks/{name}/test", Role::Admin);
 
     fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Done> {
-        if tx.execute("UPDATE webhooks SET due_ms = 0 WHERE name = $1", params![self.name])? == 0 {
-            return Err(missing(&self.name));
+        let name = names::stored(tx, "webhooks", &self.name)?;
+        if tx.execute("UPDATE webhooks SET due_ms = 0 WHERE name = $1", params![name])? == 0 {
+            return Err(missing(&name));
         }
-        notices::queue_test(tx, &self.name).map(|()| Done {})
+        notices::queue_test(tx, &name).map(|()| Done {})
     }
 }

@@ -8,6 +8,7 @@ mod routes;
 mod server;
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use axum::Router;
@@ -19,6 +20,7 @@ use axum::routing::{MethodFilter, any, get, on, post};
 pub use openapi::document;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 pub use server::serve;
 
@@ -30,6 +32,8 @@ pub const PREFIX: &str = "/api/v1";
 const WEBHOOK: &str = "/webhooks/payment";
 const MAX_WEBHOOK_BYTES: usize = 16 * 1024;
 const BODY_WITHIN: Duration = Duration::from_secs(120);
+/// The webhook's body is read before its sender is known.
+const WEBHOOK_WITHIN: Duration = Duration::from_secs(10);
 
 /// Whatever is done with each operation.
 trait Registry {
@@ -63,11 +67,13 @@ impl Routes {
 
 /// The API, `/metrics` and `/healthz`.
 pub fn router(hub: Hub) -> Router {
+    // Anybody may ask for it, so it is made only once.
+    static DOCUMENT: LazyLock<Option<Box<RawValue>>> = LazyLock::new(|| to_raw_value(&document()).ok());
     let mut routes = Routes::default();
     routes::all(&mut routes);
     let lost = || async { Error::not_found(format!("the API has no such route; {PREFIX}/openapi.json lists them")) };
     (routes.0)
-        .route(&format!("{PREFIX}/openapi.json"), get(|| async { answer(StatusCode::OK, &document()) }))
+        .route(&format!("{PREFIX}/openapi.json"), get(|| async { answer(StatusCode::OK, &*DOCUMENT) }))
         .route(&format!("{PREFIX}{WEBHOOK}"), post(take_payment))
         .route("/api/{*rest}", any(lost))
         .route("/metrics", get(metrics))
@@ -103,8 +109,8 @@ pub async fn bearer(hub: &Hub, headers: &HeaderMap) -> Result<Actor> {
     hub.blocking(move |hub| hub.db().read(|tx| tokens::authenticate(tx, &token))).await
 }
 
-async fn read_body(body: Body, max_bytes: usize) -> Result<Bytes> {
-    let read = tokio::time::timeout(BODY_WITHIN, axum::body::to_bytes(body, max_bytes)).await;
+async fn read_body(body: Body, max_bytes: usize, within: Duration) -> Result<Bytes> {
+    let read = tokio::time::timeout(within, axum::body::to_bytes(body, max_bytes)).await;
     let why = || Error::invalid("", format!("the request's body was cut short, or has more than {max_bytes} bytes"));
     read.ok().and_then(Result::ok).ok_or_else(why)
 }
@@ -130,8 +136,9 @@ async fn handle(
     by.require(role, &format!("{} {}", head.method, text::detail(head.uri.path())))?;
     let query = serde_urlencoded::from_str(head.uri.query().unwrap_or_default());
     let query = query.map_err(|error| Error::invalid("", format!("the query is malformed: {error}")))?;
-    let body = read_body(body, max_bytes).await?;
-    hub.blocking(move |hub| call(hub, Call { by, path, query, body })).await
+    let body = read_body(body, max_bytes, BODY_WITHIN).await?;
+    let slot = hub.slots().take(Some(&by.name)).await;
+    hub.blocking(move |hub| call(hub, Call { by, path, query, body }).inspect(|_| drop(slot))).await
 }
 
 fn call<O: Operation>(hub: &Hub, mut call: Call) -> Result<Response> {
@@ -176,12 +183,15 @@ fn deserialize<'de, T: DeserializeOwned>(from: impl serde::Deserializer<'de>) ->
 }
 
 pub(crate) fn read_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    if text::json_depth(body) > text::MAX_JSON_DEPTH {
+        return Err(Error::invalid("", format!("the body is nested more than {} deep", text::MAX_JSON_DEPTH)));
+    }
     let malformed = |error| Error::invalid("", format!("the body is not a JSON object: {error}"));
     deserialize(Value::Object(serde_json::from_slice(body).map_err(malformed)?))
 }
 
 async fn take_payment(State(hub): State<Hub>, headers: HeaderMap, body: Body) -> Result<Response> {
-    let body = read_body(body, MAX_WEBHOOK_BYTES).await?;
+    let body = read_body(body, MAX_WEBHOOK_BYTES, WEBHOOK_WITHIN).await?;
     let take = move |hub: &Hub| {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let seal = Seal {
@@ -203,7 +213,8 @@ async fn take_payment(State(hub): State<Hub>, headers: HeaderMap, body: Body) ->
 /// Takings are confidential, so this takes a token like the rest.
 async fn metrics(State(hub): State<Hub>, headers: HeaderMap) -> Result<Response> {
     let by = bearer(&hub, &headers).await?;
-    let page = hub.blocking(move |hub| hub.metrics(&by)).await?;
+    let slot = hub.slots().take(Some(&by.name)).await;
+    let page = hub.blocking(move |hub| hub.metrics(&by).inspect(|_| drop(slot))).await?;
     let headers =
         [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8"), (header::CACHE_CONTROL, "no-store")];
     Ok((headers, page).into_response())
@@ -212,6 +223,7 @@ async fn metrics(State(hub): State<Hub>, headers: HeaderMap) -> Result<Response>
 async fn health(State(hub): State<Hub>) -> Response {
     let database =
         hub.blocking(|hub| hub.db().read(|tx| tx.one::<u64>("SELECT COUNT(*) FROM meta", params![]))).await.is_ok();
+    let database = database && hub.db().write_problem().is_none();
     let status = if database && hub.is_connected() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     answer(status, &json!({"database": database, "broker": hub.is_connected(), "leading": hub.is_leading()}))
 }

@@ -13,6 +13,7 @@ pub(super) fn all(registry: &mut impl Registry) {
     add! {
         fleet: GetFleet, EditFleet;
         cabinets: ListCabinets, GetCabinet, AddCabinet, EditCabinet, RenameCabinet, RevokeCabinet, ListEntries;
+        cabinets: RetireCabinet;
         findings: ListFindings, DismissFinding;
         import: Import;
         sites: ListSites, AddSite, EditSite, RemoveSite;
@@ -31,7 +32,7 @@ pub(super) fn all(registry: &mut impl Registry) {
         metrics: ListScrapeTargets, SetScrapeAddress;
         opening: GetSite, SetOpeningHours;
         collections: ListCollections, RecordCollection, RemoveCollection;
-        stock: ListStock, GetStock, EditStock, ListRefills, RecordRefill;
+        stock: ListStock, GetStock, EditStock, ListRefills, RecordRefill, CorrectRefill;
         alerts: ListAlerts, AcknowledgeAlert, GetAlertRules, EditAlertRules;
         alerts: ListWebhooks, AddWebhook, RemoveWebhook, TestWebhook;
     }

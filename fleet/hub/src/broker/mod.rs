@@ -10,7 +10,7 @@ mod worker;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use clawfleet_mqtt::{Client, Connector};
+use clawfleet_mqtt::{BrokerLimits, Client, Connector};
 use clawfleet_protocol::message::MAX_PACKET_BYTES;
 use clawfleet_protocol::topic::Channel;
 use rumqttc::NetworkOptions;
@@ -145,8 +145,16 @@ impl Hub {
             Ok(connected) => connected,
             Err(problem) => return problem.explain(Client::Hub),
         };
+        let BrokerLimits { lacks_shared_subscriptions, lacks_wildcards, lacks_retained_messages } = events.limits;
+        if lacks_wildcards || lacks_retained_messages {
+            return "it has no wildcard subscriptions or no retained messages; the hub needs both".to_owned();
+        }
+        let shares_batches = self.db().is_shared() && !lacks_shared_subscriptions;
+        if self.db().is_shared() && !shares_batches {
+            tracing::info!("the broker has no shared subscriptions, so the leading hub takes all the batches");
+        }
         let mut is_subscribed = false;
-        if let Err(error) = client.subscribe_many(self.filters(is_leading)).await {
+        if let Err(error) = client.subscribe_many(self.filters(is_leading, shares_batches)).await {
             return error.to_string();
         }
         self.desk().set_session(Some(Session { client: client.clone(), is_leading }), Inbox::new(self.data().into()));
@@ -215,10 +223,12 @@ impl Hub {
     }
 
     /// Only batches are shared out among hubs, since a shared subscription gets no retained messages.
-    fn filters(&self, is_leading: bool) -> Vec<Filter> {
-        let wanted = |channel: &Channel| is_leading || matches!(channel, Channel::Status | Channel::Ledger);
+    fn filters(&self, is_leading: bool, shares_batches: bool) -> Vec<Filter> {
+        let wanted = |channel: &Channel| {
+            is_leading || *channel == Channel::Status || (*channel == Channel::Ledger && shares_batches)
+        };
         let filter = |channel: Channel| match channel.filter(self.fleet()) {
-            filter if channel == Channel::Ledger && self.db().is_shared() => format!("$share/hubs/{filter}"),
+            filter if channel == Channel::Ledger && shares_batches => format!("$share/hubs/{filter}"),
             filter => filter,
         };
         Channel::FROM_CABINET

@@ -27,9 +27,14 @@ const AFTER_FAILURE: Duration = Duration::from_secs(1);
 pub fn run(hub: &Hub, runtime: &Handle, set_leading: &watch::Sender<Option<bool>>) {
     let (engine, lead) = (Engine::new(hub.clone(), Standing::CutOff), Lead::new(hub, set_leading));
     let (intake, session, generation, attend_at) = (Intake::default(), None, 0, Instant::now());
-    let mut worker = Worker { hub, runtime, engine, lead, intake, session, generation, attend_at };
+    let mut worker =
+        Worker { hub, runtime, engine, lead, intake, session, generation, attend_at, has_lost_mail: false };
     let mut last_failure = None;
     loop {
+        // Statuses and reports were lost with that mail, and only a new connection brings them again.
+        if hub.db().test_writes() && std::mem::take(&mut worker.has_lost_mail) {
+            worker.lead.reconnect();
+        }
         worker.lead.keep();
         let Some(Turn { mail, is_woken, is_caught_up }) = worker.wait() else { return hub.db().resign() };
         let stored = worker.store(mail, is_caught_up);
@@ -53,6 +58,7 @@ struct Worker<'a> {
     session: Option<Session>,
     generation: u64,
     attend_at: Instant,
+    has_lost_mail: bool,
 }
 
 struct Turn {
@@ -93,10 +99,7 @@ impl Worker<'_> {
         }
         let (started, post) = (Instant::now(), post(self.hub, self.runtime, self.session.as_ref()));
         let stored = self.intake.take(mail, is_caught_up, |news| self.engine.absorb(news).map(post));
-        if stored.is_err() {
-            // Statuses and reports were lost with it, and only a new connection brings them again.
-            self.lead.reconnect();
-        }
+        self.has_lost_mail |= stored.is_err();
         self.attend_at = self.attend_at.min(Instant::now() + BUSY);
         std::thread::sleep(SHORTEST_TURN.saturating_sub(started.elapsed()));
         stored
@@ -107,7 +110,8 @@ impl Worker<'_> {
             return Ok(());
         }
         self.attend_at = Instant::now() + IDLE;
-        if self.hub.is_leading() && self.session.as_ref().is_none_or(|session| session.is_leading) {
+        // With mail lost, the hub's view of the cabinets is out of date, and no duty may act on it.
+        if self.hub.is_leading() && !self.has_lost_mail && self.session.as_ref().is_none_or(|it| it.is_leading) {
             let (outgoing, has_more) = self.engine.attend(is_caught_up && self.intake.is_empty())?;
             post(self.hub, self.runtime, self.session.as_ref())(outgoing);
             if has_more {

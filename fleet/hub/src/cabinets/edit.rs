@@ -8,7 +8,7 @@ use super::{MAX_CABINETS, admit, find, rename};
 use crate::db::Tx;
 use crate::reports::history;
 use crate::settings::{Plan, desired};
-use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, commands, params, sites, text};
+use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, alerts, commands, names, params, sites, text};
 
 const MAX_TAGS: usize = 32;
 
@@ -26,13 +26,23 @@ impl Operation for AddCabinet {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         by.require_whole_fleet("adding a cabinet")?;
         let id: Name = self.cabinet.parse().map_err(|message| Error::invalid("cabinet", message))?;
-        admit(tx, vec![id.to_string()])?;
+        let stored = names::cabinet_id(tx, id.as_str())?;
+        if stored != id.as_str() {
+            return Err(Error::conflict(format!(
+                "there is a cabinet {stored} already; {id} differs only in letter case"
+            )));
+        }
+        admit(tx, vec![stored])?;
         let full = |_| Error::conflict(format!("the fleet has {MAX_CABINETS} cabinets, which is the most"));
         let known = find(tx, by, &self.cabinet).map_err(full)?;
         rename::reuse(tx, known.number, &id)?;
         if known.revoked {
             by.require(Role::Admin, "letting a revoked cabinet back in")?;
-            tx.execute("UPDATE cabinets SET revoked = 0 WHERE number = $1", params![known.number])?;
+            tx.execute("UPDATE cabinets SET revoked = 0, retired = 0 WHERE number = $1", params![known.number])?;
+            let sql = "UPDATE cabinets SET site = NULL WHERE number = $1 AND site IN (SELECT number FROM sites WHERE archived <> 0)";
+            if tx.execute(sql, params![known.number])? > 0 {
+                history::moved(tx, known.number, None)?;
+            }
             tx.execute("UPDATE desired SET config = NULL, sent_ms = NULL WHERE cabinet = $1", params![known.number])?;
         }
         Ok(Done {})
@@ -58,6 +68,24 @@ impl Operation for EditCabinet {
     const ROUTE: Route = Route::post("/cabinets/{cabinet}", Role::Manager);
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Plan> {
+        let mut tags = names::tags(tx)?;
+        let mut spell = |typed: &[String]| typed.iter().map(|tag| tags.find_or_add(tag)).collect::<Result<_>>();
+        let edit = Self { add_tags: spell(&self.add_tags)?, remove_tags: spell(&self.remove_tags)?, ..self };
+        let moved = Vec::from_iter(edit.apply(tx, by)?);
+        if moved.is_empty() { Ok(Plan::default()) } else { give_site_settings(tx, by, hub, &moved) }
+    }
+}
+
+/// Issues the settings of their new sites to cabinets that have just moved.
+pub(crate) fn give_site_settings(tx: &mut Tx, by: &Actor, hub: &Hub, moved: &[i64]) -> Result<Plan> {
+    let drafts = desired::work_out(tx, moved, desired::Suppose::Nothing)?;
+    let plan = Plan::of(tx, hub, &drafts)?;
+    desired::issue(tx, &drafts, &by.name).map(|_| plan)
+}
+
+impl EditCabinet {
+    /// Changes all but the settings. Returns the cabinet's number if it has moved.
+    pub(crate) fn apply(&self, tx: &mut Tx, by: &Actor) -> Result<Option<i64>> {
         let known = find(tx, by, &self.cabinet)?;
         if let Some(name) = &self.name {
             let name = text::line("name", name)?;
@@ -75,16 +103,19 @@ impl Operation for EditCabinet {
         let site = match self.site.as_deref().map(str::trim) {
             None => known.site,
             Some("") => by.require_whole_fleet("taking a cabinet out of every site").map(|()| None)?,
+            Some(name) if Some(sites::find_any(tx, by, name)?) == known.site => known.site,
             Some(name) => Some(sites::find(tx, by, name)?),
         };
         if site == known.site {
-            return Ok(Plan::default());
+            return Ok(None);
         }
         tx.execute("UPDATE cabinets SET site = $2 WHERE number = $1", params![known.number, site])?;
         history::moved(tx, known.number, site)?;
-        let drafts = desired::work_out(tx, &[known.number], desired::Suppose::Nothing)?;
-        let plan = Plan::of(tx, hub, &drafts)?;
-        desired::issue(tx, &drafts, &by.name).map(|_| plan)
+        // Its first site also gets its past, and so its alerts.
+        if tx.one::<u64>("SELECT COUNT(*) FROM stays WHERE cabinet = $1", params![known.number])? > 1 {
+            alerts::clear_all(tx, known.number)?;
+        }
+        Ok(Some(known.number))
     }
 }
 

@@ -7,10 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::find;
 use crate::db::Tx;
 use crate::operation::page;
+use crate::reports::EntryFilter;
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
 /// An answer ends with the entry that takes it past this size.
 const MAX_BYTES: usize = 4 << 20;
+/// Entries that are read at once. One may have 32 KiB.
+const CHUNK: u32 = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Entries {
@@ -20,7 +23,7 @@ pub struct Entries {
     pub next: Option<String>,
 }
 
-/// A cabinet's entries, oldest first, through all its epochs and SD cards.
+/// A cabinet's entries at the sites in sight, oldest first, through all its epochs and SD cards.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListEntries {
@@ -40,19 +43,26 @@ impl Operation for ListEntries {
         let cursor = cursor.and_then(|(strand, seq)| Some((strand.parse::<i64>().ok()?, seq.parse::<i64>().ok()?)));
         let (from, after) = cursor.ok_or_else(|| Error::invalid("after", "after must be the `next` of a page"))?;
         let (limit, mut bytes, mut entries) = (page(self.limit)?, 0, Entries::default());
+        let mut filter = EntryFilter::new(tx, by, cabinet)?;
         let sql = "SELECT number FROM strands WHERE cabinet = $1 AND number >= $2 ORDER BY number";
         for strand in tx.all::<i64>(sql, params![cabinet, from])? {
-            let wanted = u64::from(limit).saturating_sub(entries.lines.len() as u64);
-            let sql = "SELECT seq, line FROM entries WHERE strand = $1 AND seq > $2 ORDER BY seq LIMIT $3";
-            tx.each(sql, params![strand, if strand == from { after } else { 0 }, wanted], |mut row| {
-                let (seq, line): (i64, String) = (row.take()?, row.take()?);
-                if bytes <= MAX_BYTES {
-                    bytes += line.len();
-                    entries.lines.push(line);
-                    entries.next = Some(format!("{strand}-{seq}"));
+            let mut after = if strand == from { after } else { 0 };
+            loop {
+                let sql = "SELECT seq, line FROM entries WHERE strand = $1 AND seq > $2 ORDER BY seq LIMIT $3";
+                let rows: Vec<(i64, String)> = tx.all(sql, params![strand, after, CHUNK])?;
+                let Some((last, _)) = rows.last() else { break };
+                after = *last;
+                for (seq, line) in rows {
+                    if bytes > MAX_BYTES || entries.lines.len() >= limit as usize {
+                        return Ok(entries);
+                    }
+                    if filter.shows(tx, strand, &line)? {
+                        bytes += line.len();
+                        entries.lines.push(line);
+                        entries.next = Some(format!("{strand}-{seq}"));
+                    }
                 }
-                Ok(())
-            })?;
+            }
         }
         Ok(entries)
     }
@@ -61,20 +71,25 @@ impl Operation for ListEntries {
 /// A cabinet's last entries, oldest first: `most` of them, or as many as 8 MiB holds.
 pub fn recent_entries(tx: &mut Tx, by: &Actor, cabinet: &str, most: u32) -> Result<Vec<Entry>> {
     let (cabinet, mut entries, mut bytes) = (find(tx, by, cabinet)?.number, Vec::new(), 0);
+    let mut filter = EntryFilter::new(tx, by, cabinet)?;
     for strand in
         tx.all::<i64>("SELECT number FROM strands WHERE cabinet = $1 ORDER BY number DESC", params![cabinet])?
     {
         let wanted = u64::from(most).saturating_sub(entries.len() as u64);
+        let mut found = Vec::new();
         tx.each(
             "SELECT line FROM entries WHERE strand = $1 ORDER BY seq DESC LIMIT $2",
             params![strand, wanted],
             |mut row| {
                 let line: String = row.take()?;
                 bytes += line.len();
-                entries.extend(Entry::parse(line.as_bytes()).ok().filter(|_| bytes <= 2 * MAX_BYTES));
+                found.extend(Entry::parse(line.as_bytes()).ok().filter(|_| bytes <= 2 * MAX_BYTES));
                 Ok(())
             },
         )?;
+        for entry in found {
+            entries.extend(filter.shows(tx, strand, entry.line())?.then_some(entry));
+        }
     }
     entries.reverse();
     Ok(entries)

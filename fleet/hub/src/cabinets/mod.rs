@@ -1,12 +1,13 @@
 //! The cabinets of the fleet.
 //!
 //! - `view`: lists and details. `edit`: names, sites, tags and revocation. `entries`: the hub's copy of a ledger.
-//! - `rename`: changing an id. `capabilities`: what each cabinet's version supports.
+//! - `rename`: changing an id. `retire`: a cabinet that has gone. `capabilities`: what each cabinet's version supports.
 
 pub(crate) mod capabilities;
 mod edit;
 mod entries;
 pub(crate) mod rename;
+mod retire;
 mod view;
 
 use std::collections::BTreeMap;
@@ -17,14 +18,16 @@ use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::schema::excerpt;
 use clawfleet_protocol::topic::Name;
 use clawfleet_protocol::trouble::Trouble;
+pub(crate) use edit::give_site_settings;
 pub use edit::{AddCabinet, EditCabinet, RevokeCabinet};
 pub use entries::{Entries, ListEntries, recent_entries};
 pub use rename::RenameCabinet;
+pub use retire::{RetireCabinet, Retired};
 use serde::{Deserialize, Serialize};
-pub use view::{Cabinet, CabinetDetail, GetCabinet, ListCabinets, SettingsState, Sync};
+pub use view::{Cabinet, CabinetDetail, GetCabinet, LedgerState, ListCabinets, SettingsState, Sync};
 
 use crate::db::{FromRow, Row, Tx};
-use crate::{Actor, Error, Result, params};
+use crate::{Actor, Error, Result, names, params};
 
 /// Cabinets beyond this many are not taken in.
 pub const MAX_CABINETS: u64 = 100_000;
@@ -85,7 +88,8 @@ impl Known {
 /// One that is out of sight is as if it did not exist.
 pub fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<Known> {
     let sql = "SELECT number, id, site, revoked, online, epoch, state, troubles, currency FROM cabinets WHERE id = $1";
-    tx.optional::<Known>(sql, params![id])?.filter(|known| by.sees(known.site)).ok_or_else(|| Error {
+    let stored = names::cabinet_id(tx, id)?;
+    tx.optional::<Known>(sql, params![stored])?.filter(|known| by.sees(known.site)).ok_or_else(|| Error {
         field: Some("cabinet".to_owned()),
         ..Error::not_found(format!("there is no cabinet {:?}; one appears when it first connects", excerpt(id)))
     })

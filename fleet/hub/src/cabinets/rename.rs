@@ -4,7 +4,7 @@ use clawfleet_protocol::topic::Name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::find;
+use super::{Known, find};
 use crate::db::Tx;
 use crate::findings::{self, FindingKind};
 use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params};
@@ -32,8 +32,14 @@ impl Operation for RenameCabinet {
             Some(present) => return Err(Error::conflict(format!("{old} has already been renamed to {present}"))),
             None => {}
         }
-        let number = find(tx, by, old)?.in_fleet()?.number;
-        if tx.optional::<i64>("SELECT number FROM cabinets WHERE id = $1", params![&new])?.is_some() {
+        let Known { number, id: old, .. } = find(tx, by, old)?.in_fleet()?;
+        if tx
+            .optional::<i64>(
+                "SELECT number FROM cabinets WHERE id = $1 OR (LOWER(id) = LOWER($1) AND number <> $2)",
+                params![&new, number],
+            )?
+            .is_some()
+        {
             return Err(Error::conflict(format!(
                 "there is already a cabinet {new}, and two cabinets cannot be joined. Choose another id; or if {old} \
                  already runs as {new}, revoke {old}: its history stays under that id, and is not counted again"

@@ -13,9 +13,10 @@ use serde_json::Value;
 use super::{Sums, find, is_fault};
 use crate::db::{self, FromRow, Json, Row, Tx, Word};
 use crate::findings::{Finding, FindingKind, ListFindings};
+use crate::ingest::Strand;
 use crate::operation::{MAX_PAGE, page};
 use crate::settings::Config;
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, sites};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, names, params, reports, scope, sites, text};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cabinet {
@@ -25,6 +26,9 @@ pub struct Cabinet {
     pub site: Option<String>,
     pub tags: Vec<String>,
     pub revoked: bool,
+    /// It was sold or scrapped. It is revoked too.
+    #[serde(default)]
+    pub retired: bool,
     pub online: bool,
     /// When it last came online or went offline.
     pub since_ms: i64,
@@ -46,7 +50,7 @@ pub struct Cabinet {
     pub price: Option<Amount>,
     pub policy: String,
     pub settings: SettingsState,
-    /// The hub's own sums of the entries that it holds. Money is in minor units.
+    /// The hub's own sums of the entries that it holds, at the sites in sight. Money is in minor units.
     #[schemars(with = "BTreeMap<String, u64>")]
     pub totals: Totals,
     /// Cash and cashless, by currency.
@@ -77,7 +81,7 @@ pub struct SettingsState {
 #[serde(rename_all = "snake_case")]
 pub enum Sync {
     InSync,
-    /// It has yet to report the desired version.
+    /// It has yet to report the desired version, or has not reported any.
     Pending,
     Refused,
     /// It runs that version, with changes made at the cabinet.
@@ -90,9 +94,11 @@ impl FromRow for SettingsState {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (desired_version, reported_version, rejected, reason): (u64, u64, Option<u64>, _) = FromRow::from_row(row)?;
         let (drift, held_back, unwinnable): (BTreeMap<_, _>, _, _) = (row.json()?, row.json()?, row.take()?);
+        let has_reported: bool = row.take()?;
         let refusal = (rejected == Some(desired_version) && reported_version < desired_version).then_some(reason);
         let sync = match reported_version.cmp(&desired_version) {
             _ if refusal.is_some() => Sync::Refused,
+            _ if !has_reported => Sync::Pending,
             std::cmp::Ordering::Less => Sync::Pending,
             std::cmp::Ordering::Greater => Sync::Ahead,
             _ if drift.is_empty() => Sync::InSync,
@@ -108,6 +114,7 @@ impl FromRow for Cabinet {
         let (epoch, state, currency, price, policy, settings) = FromRow::from_row(row)?;
         let (faults, alerts) = row.json::<Vec<String>>()?.into_iter().partition(|trouble| is_fault(trouble));
         let Sums { totals, takings, entries, .. } = row.json()?;
+        let retired = row.take()?;
         let (tags, findings) = (Vec::new(), Vec::new());
         Ok(Self {
             id,
@@ -115,6 +122,7 @@ impl FromRow for Cabinet {
             site,
             tags,
             revoked,
+            retired,
             online,
             since_ms,
             heard_ms,
@@ -137,11 +145,12 @@ impl FromRow for Cabinet {
 
 impl Cabinet {
     /// Those that `clauses` pick, with their numbers. It follows `WHERE`, over `cabinets c` and their `sites s`.
-    pub fn select(tx: &mut Tx, clauses: &str, params: Vec<db::Value>) -> Result<Vec<(i64, Self)>> {
+    pub fn select(tx: &mut Tx, by: &Actor, clauses: &str, params: Vec<db::Value>) -> Result<Vec<(i64, Self)>> {
         let sql = format!(
             "SELECT c.number, c.id, c.name, s.name, c.revoked, c.online, c.since_ms, c.heard_ms, c.software, c.epoch,
                 c.state, c.currency, c.price, c.policy, c.desired_version, c.reported_version, c.rejected_version,
-                c.rejection, c.drift, c.held_back, c.unwinnable, c.troubles, c.sums
+                c.rejection, c.drift, c.held_back, c.unwinnable,
+                (SELECT COUNT(*) FROM reported r WHERE r.cabinet = c.number), c.troubles, c.sums, c.retired
              FROM cabinets c LEFT JOIN sites s ON s.number = c.site WHERE {clauses}"
         );
         let mut cabinets: Vec<(i64, Self)> = tx.all(&sql, params)?;
@@ -156,6 +165,11 @@ impl Cabinet {
         for (number, Word(kind)) in tx.all(sql, params![numbers])? {
             by_number.entry(number).and_modify(|cabinet| cabinet.findings.push(kind));
         }
+        let partly_hidden = scope::partly_hidden(tx, by, numbers)?;
+        for (number, cabinet) in cabinets.iter_mut().filter(|(number, _)| partly_hidden.contains(number)) {
+            Sums { totals: cabinet.totals, takings: cabinet.takings, entries: cabinet.entries, .. } =
+                reports::sums_in_sight(tx, by, *number)?;
+        }
         Ok(cabinets)
     }
 }
@@ -167,6 +181,9 @@ pub struct ListCabinets {
     pub site: Option<String>,
     pub tag: Option<String>,
     pub online: Option<bool>,
+    /// Those that have been retired too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retired: bool,
     /// Only ids that sort after this one.
     pub after: Option<String>,
     /// 10,000 unless given.
@@ -178,14 +195,16 @@ impl Operation for ListCabinets {
     const ROUTE: Route = Route::get("/cabinets", Role::Viewer);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
-        let site = self.site.map(|site| sites::find(tx, by, &site)).transpose()?;
+        let site = self.site.map(|site| sites::find_any(tx, by, &site)).transpose()?;
+        let tag = self.tag.map(|tag| names::tag(tx, &tag)).transpose()?;
         let clauses = format!(
             "{} AND ($3 IS NULL OR c.site = $3) AND ($4 IS NULL OR c.number IN (SELECT cabinet FROM tags WHERE tag = $4))
-             AND ($5 IS NULL OR c.online = $5) AND c.id > $6 ORDER BY c.id LIMIT $7",
+             AND ($5 IS NULL OR c.online = $5) AND c.id > $6 AND ($8 = 1 OR c.retired = 0) ORDER BY c.id LIMIT $7",
             Actor::SEES
         );
         let (after, limit) = (self.after.unwrap_or_default(), page(self.limit.or(Some(MAX_PAGE)))?);
-        let found = Cabinet::select(tx, &clauses, by.seeing(params![site, self.tag, self.online, after, limit]))?;
+        let found =
+            Cabinet::select(tx, by, &clauses, by.seeing(params![site, tag, self.online, after, limit, self.retired]))?;
         Ok(found.into_iter().map(|(_, cabinet)| cabinet).collect())
     }
 }
@@ -202,6 +221,52 @@ pub struct CabinetDetail {
     /// The fleet's layer that it should run, without the keys that are held back.
     pub desired: Config,
     pub open_findings: Vec<Finding>,
+    /// Absent until the hub has an entry of it.
+    #[serde(default)]
+    pub ledger: Option<LedgerState>,
+}
+
+impl CabinetDetail {
+    /// What was seen when one of its faults or alerts was raised.
+    pub fn trouble_detail(&self, name: &str) -> &str {
+        let told = self.telemetry.as_ref().and_then(|telemetry| telemetry["details"][name].as_str());
+        self.ledger.as_ref().and_then(|ledger| Some(ledger.details.get(name)?.as_str())).or(told).unwrap_or_default()
+    }
+}
+
+/// How a cabinet stands after the newest entry that the hub holds. Money is in minor units.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LedgerState {
+    /// The games that the player holds.
+    pub credits: u64,
+    #[schemars(with = "u64")]
+    pub guarantee_paid: Amount,
+    /// The amount at which the guarantee in progress is due; 0 if there is none.
+    #[schemars(with = "u64")]
+    pub guarantee_at: Amount,
+    #[schemars(with = "String")]
+    pub currency: Currency,
+    #[schemars(with = "u64")]
+    pub price: Amount,
+    /// What was seen when each open fault or alert was raised.
+    pub details: BTreeMap<String, String>,
+}
+
+impl LedgerState {
+    pub(crate) fn load(tx: &mut Tx, cabinet: i64) -> Result<Option<Self>> {
+        let Some(strand) = Strand::present(tx, cabinet)? else { return Ok(None) };
+        let books = strand.books(tx)?;
+        let details =
+            books.troubles.iter().map(|(name, raised)| (name.name().to_owned(), text::detail(&raised.detail)));
+        Ok(Some(Self {
+            credits: books.standing.credit.games(),
+            guarantee_paid: books.standing.guarantee.paid,
+            guarantee_at: books.standing.guarantee.threshold,
+            currency: books.settings().pricing.currency,
+            price: books.settings().pricing.price,
+            details: details.collect(),
+        }))
+    }
 }
 
 /// All that the hub knows of one cabinet now.
@@ -217,7 +282,7 @@ impl Operation for GetCabinet {
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<CabinetDetail> {
         let number = find(tx, by, &self.cabinet)?.number;
-        let found = Cabinet::select(tx, "c.number = $1", params![number])?.pop();
+        let found = Cabinet::select(tx, by, "c.number = $1", params![number])?.pop();
         let (_, cabinet) = found.ok_or_else(|| Error::not_found("the cabinet has gone"))?;
         type Message = Option<Json<Value>>;
         let (telemetry, telemetry_ms, reported, desired): (Message, _, Message, Option<Json<Config>>) = tx.one(
@@ -226,9 +291,17 @@ impl Operation for GetCabinet {
              WHERE d.cabinet = $1",
             params![number],
         )?;
+        let mut telemetry = telemetry.map(|Json(message)| message);
+        if let Some(Value::Object(fields)) = &mut telemetry
+            && scope::is_partly_hidden(tx, by, number)?
+        {
+            fields.insert("totals".to_owned(), serde_json::to_value(cabinet.totals)?);
+            fields.remove("since_collection");
+        }
         Ok(CabinetDetail {
             cabinet,
-            telemetry: telemetry.map(|Json(message)| message),
+            ledger: LedgerState::load(tx, number)?,
+            telemetry,
             telemetry_ms,
             reported: reported.map(|Json(message)| message),
             desired: desired.map(|Json(config)| config).unwrap_or_default(),

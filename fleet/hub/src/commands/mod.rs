@@ -109,6 +109,13 @@ impl Order<'_> {
         self.store(tx, CommandState::Queued, "DO NOTHING")
     }
 
+    /// Stores it without sending it. The cabinet is sent a cancel, and its ledger then proves whether it ever acted.
+    pub fn place_cancelling(self, tx: &mut Tx, refusal: &str) -> Result<()> {
+        self.store(tx, CommandState::Cancelling, "DO NOTHING")?;
+        let sql = "UPDATE commands SET refusal = $3 WHERE cabinet = $1 AND id = $2 AND state = 'cancelling'";
+        tx.queue(sql, params![self.cabinet, self.id, refusal])
+    }
+
     fn store(self, tx: &mut Tx, state: CommandState, on_conflict: &str) -> Result<()> {
         let Self { cabinet, epoch, id, action, author, reason, lasts_s } = self;
         let plays = if let Action::Credit { plays } = action { (*plays).min(u32::MAX.into()) } else { 0 };

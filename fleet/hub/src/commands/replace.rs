@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Command, CommandState, Order, address};
+use crate::cabinets::Known;
 use crate::db::{Json, Tx};
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, cabinets, params};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, cabinets, params, scope};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Restored {
@@ -33,12 +34,31 @@ pub struct ReplaceCard {
     pub cabinet: String,
 }
 
+/// Refuses a card that has been replaced and then put back. The cards after it hold its books, so it would get its own
+/// cash and credit a second time.
+pub(super) fn check_recipient(tx: &mut Tx, known: &Known) -> Result<()> {
+    let given: Option<i64> = tx.optional(
+        "SELECT m.number FROM commands m JOIN strands s ON s.cabinet = m.cabinet AND s.epoch = $2
+         WHERE m.cabinet = $1 AND m.state <> 'refused' AND m.state <> 'cancelled' AND m.state <> 'dropped'
+           AND m.id LIKE 'replace:' || s.card || ':%' LIMIT 1",
+        params![known.number, known.epoch],
+    )?;
+    given.map_or(Ok(()), |number| {
+        Err(Error::conflict(format!(
+            "{} runs an old SD card again, whose books command {number} gave to a newer card; nothing can be added to \
+             it without counting them twice. The reports have the takings of both cards; give any missing credit by hand",
+            known.id
+        )))
+    })
+}
+
 impl Operation for ReplaceCard {
     type Output = Vec<Restored>;
     const ROUTE: Route = Route::post("/cabinets/{cabinet}/replace", Role::Manager);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let known = cabinets::find(tx, by, &self.cabinet)?.in_fleet()?;
+        scope::require_whole_history(tx, by, &known, "the old card's books")?;
         let sql = "SELECT number, card, epoch, last_seq FROM strands WHERE cabinet = $1 ORDER BY number";
         let strands: Vec<(i64, Epoch, Epoch, u64)> = tx.all(sql, params![known.number])?;
         let present = strands.iter().find(|(_, _, epoch, _)| Some(*epoch) == known.epoch).map(|(_, card, ..)| *card);
@@ -51,6 +71,7 @@ impl Operation for ReplaceCard {
                 "the hub has not heard from a new SD card in {id}; start the cabinet on one, with the same id, and then try again"
             )));
         }
+        check_recipient(tx, &known)?;
         let (mut restored, mut done) = (Vec::new(), None);
         for (card, &(strand, _, epoch, seq)) in old {
             let Json::<Books>(books) = tx.one("SELECT books FROM strands WHERE number = $1", params![strand])?;

@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Command, CommandState, Order, address};
-use crate::db::{Tx, Word};
+use super::{Command, CommandState, Order, address, replace};
+use crate::db::{Json, Tx, Word};
 use crate::fleet::Preferences;
 use crate::operation::page;
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, cabinets, params, text};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, cabinets, params, scope, text};
 
 const DAY_S: u32 = 24 * 60 * 60;
 /// Credit that arrives later than this goes to whoever is standing there by then.
@@ -93,6 +93,9 @@ impl Operation for SendCommand {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Command> {
         let known = cabinets::find(tx, by, &self.cabinet)?.in_fleet()?;
         let (action, reason) = (self.action()?, text::line("reason", &self.reason)?);
+        if action == Action::Flight {
+            scope::require_whole_history(tx, by, &known, "the books in a flight record")?;
+        }
         let id = match &self.id {
             // The hub's own ids have a colon.
             Some(id) if id.contains(':') => return Err(Error::invalid("id", "a command's id may not have a colon")),
@@ -163,7 +166,7 @@ impl Operation for ListCommands {
         let sql = format!(
             "{} WHERE {} AND {} AND ($4 IS NULL OR m.state = $4) AND m.number < $5 ORDER BY m.number DESC LIMIT $6",
             Command::SELECT,
-            Actor::SEES,
+            in_sight(),
             // Spelled out, so that the index is used.
             if cabinet.is_some() { "m.cabinet = $3" } else { "$3 IS NULL" },
         );
@@ -172,8 +175,15 @@ impl Operation for ListCommands {
     }
 }
 
+/// A command that fills a new SD card carries the cabinet's lifetime totals.
+fn in_sight() -> String {
+    let has_hidden_stay = "EXISTS (SELECT 1 FROM stays WHERE cabinet = m.cabinet AND NOT (site IN LIST($2)))";
+    let sees = scope::sees("m.cabinet", "m.created_ms");
+    format!("{sees} AND ($1 = 1 OR m.id NOT LIKE 'replace:%' OR NOT {has_hidden_stay})")
+}
+
 fn numbered(tx: &mut Tx, by: &Actor, number: i64) -> Result<Command> {
-    let sql = format!("{} WHERE {} AND m.number = $3", Command::SELECT, Actor::SEES);
+    let sql = format!("{} WHERE {} AND m.number = $3", Command::SELECT, in_sight());
     tx.optional(&sql, by.seeing(params![number]))?
         .ok_or_else(|| Error::not_found(format!("there is no command {number}")))
 }
@@ -199,10 +209,11 @@ impl Operation for GetCommand {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<CommandDetail> {
         let command = numbered(tx, by, self.number)?;
-        Ok(CommandDetail {
-            command,
-            flight: tx.one("SELECT flight FROM commands WHERE number = $1", params![self.number])?,
-        })
+        let (cabinet, flight): (i64, Option<String>) =
+            tx.one("SELECT cabinet, flight FROM commands WHERE number = $1", params![self.number])?;
+        // A flight record begins with the cabinet's books.
+        let is_hidden = scope::is_partly_hidden(tx, by, cabinet)?;
+        Ok(CommandDetail { command, flight: flight.filter(|_| !is_hidden) })
     }
 }
 
@@ -260,7 +271,11 @@ impl Operation for ReviewCommand {
             tx.execute("UPDATE commands SET state = 'dropped' WHERE number = $1", params![self.number])?;
         } else {
             let known = cabinets::find(tx, by, &command.cabinet)?.in_fleet()?;
-            let epoch = address(tx, &known, &serde_json::from_value(command.request)?)?;
+            let Json(action) = tx.one("SELECT action FROM commands WHERE number = $1", params![self.number])?;
+            if matches!(action, Action::Restore { .. }) {
+                replace::check_recipient(tx, &known)?;
+            }
+            let epoch = address(tx, &known, &action)?;
             tx.execute(
                 "UPDATE commands SET state = 'queued', refusal = '', epoch = $2, expires_ms = $3, tries = 0, due_ms = 0
                  WHERE number = $1",

@@ -11,7 +11,7 @@ const FORMATS: &[&[&str]] = &[
         include_str!("../../migrations/1-office.sql"),
         include_str!("../../migrations/1-users.sql"),
     ],
-    &[include_str!("../../migrations/2-versions.sql")],
+    &[include_str!("../../migrations/2-versions.sql"), include_str!("../../migrations/2-office.sql")],
 ];
 
 /// The version of the tables that this program keeps.

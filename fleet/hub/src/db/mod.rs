@@ -8,20 +8,25 @@
 
 mod migrate;
 mod postgres;
+mod postgres_tls;
 mod sqlite;
 mod value;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 pub use migrate::FORMAT;
 pub use value::{FromRow, FromValue, Json, Row, ToValue, Value, Word};
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Connections in use at once. More callers wait their turn.
 const MAX_CONNECTIONS: usize = 8;
+/// A test write is as large as the largest batch.
+const TEST_WRITE_BYTES: usize = 256 << 10;
 
 /// Milliseconds since 1970.
 pub type Clock = Arc<dyn Fn() -> i64 + Send + Sync>;
@@ -33,7 +38,7 @@ pub fn system_clock() -> Clock {
 #[derive(Clone, Debug)]
 pub enum Location {
     Sqlite(PathBuf),
-    Postgres(Box<tokio_postgres::Config>),
+    Postgres(Box<postgres::Server>),
 }
 
 impl Location {
@@ -45,8 +50,7 @@ impl Location {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
             return Err(Error::invalid("database", "write the database as postgres://USER@HOST/NAME or sqlite:PATH"));
         }
-        let config = url.parse().map_err(|error| Error::caused("the database's URL is malformed", &error));
-        Ok(Self::Postgres(Box::new(config.map_err(|error| Error::invalid("database", error.message))?)))
+        Ok(Self::Postgres(Box::new(postgres::Server::from_url(url)?)))
     }
 }
 
@@ -77,6 +81,9 @@ pub struct Db {
     writer: Mutex<Option<Box<dyn Connection>>>,
     /// The connection that holds PostgreSQL's lock for the leading hub, or tries for it.
     lead: Mutex<Option<(Box<dyn Connection>, bool)>>,
+    /// A write has failed, and no test write has worked since.
+    has_failed: AtomicBool,
+    write_problem: Mutex<Option<String>>,
 }
 
 #[derive(Default)]
@@ -110,8 +117,8 @@ impl fmt::Debug for Db {
 impl Db {
     /// Opens it, and brings its tables up to this program's format. A newer format is refused untouched.
     pub fn open(location: Location, clock: Clock) -> Result<Self> {
-        let (pool, freed, writer, lead) = Default::default();
-        let db = Self { location, clock, pool, freed, writer, lead };
+        let (pool, freed, writer, lead, has_failed, write_problem) = Default::default();
+        let db = Self { location, clock, pool, freed, writer, lead, has_failed, write_problem };
         db.write(migrate::run)?;
         Ok(db)
     }
@@ -132,7 +139,7 @@ impl Db {
 
     /// All of it or none, durable when this returns.
     pub fn write<T>(&self, work: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
-        self.transact(Access::Write, true, work)
+        self.transact(Access::Write, true, work).inspect_err(|error| self.note_failure(error))
     }
 
     /// As [`write`](Self::write), but nothing is kept.
@@ -143,7 +150,30 @@ impl Db {
     /// A write that may run beside another hub's. It must lock the rows of its cabinets first, with `FOR UPDATE`,
     /// and touch any other shared rows in one fixed order.
     pub fn ingest<T>(&self, work: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
-        self.transact(Access::Ingest, true, work)
+        self.transact(Access::Ingest, true, work).inspect_err(|error| self.note_failure(error))
+    }
+
+    fn note_failure(&self, error: &Error) {
+        self.has_failed.fetch_or(error.kind == ErrorKind::Unavailable, Relaxed);
+    }
+
+    /// After a failed write, tries a test write, and returns whether writes work. A transaction that changes nothing
+    /// commits even on a full disk, so the success of other writes proves nothing.
+    pub fn test_writes(&self) -> bool {
+        if !self.has_failed.swap(false, Relaxed) {
+            return true;
+        }
+        // PostgreSQL would compress a text that is not random.
+        let filler: String = std::iter::repeat_with(fastrand::alphanumeric).take(TEST_WRITE_BYTES).collect();
+        let remove = |tx: &mut Tx| tx.queue("DELETE FROM meta WHERE name = 'test_write'", Vec::new());
+        let tested = self.write(|tx| tx.set_meta("test_write", &filler)).and_then(|()| self.write(remove));
+        *lock(&self.write_problem) = tested.as_ref().err().map(ToString::to_string);
+        tested.is_ok()
+    }
+
+    /// Why the last test write failed, if it did.
+    pub fn write_problem(&self) -> Option<String> {
+        lock(&self.write_problem).clone()
     }
 
     /// Whether this hub leads: it takes the lead if nobody has it, and keeps it while its connection lives.

@@ -8,10 +8,12 @@ use futures_util::TryStreamExt;
 use futures_util::future::poll_immediate;
 use tokio::runtime::Runtime;
 use tokio_postgres::config::SslMode;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Config, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::postgres_tls::Tls;
 use super::{Access, Connection, Row, Value, placeholders, spell_lists};
 use crate::{Error, Result};
 
@@ -24,6 +26,32 @@ const SESSION: &str = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval
     SET synchronous_commit = on; SET client_min_messages = warning; SET jit = off";
 const MAX_QUEUED: usize = 1024;
 const MAX_STATEMENTS: usize = 512;
+
+/// Where the database is, and how to reach it.
+#[derive(Clone, Debug)]
+pub struct Server {
+    config: Config,
+    tls: Tls,
+}
+
+impl Server {
+    pub fn from_url(url: &str) -> Result<Self> {
+        // tokio-postgres knows only some of libpq's parameters for TLS, so those are taken out of the URL.
+        let host_at = url.find('@').filter(|at| !url[..*at].contains("?ssl")).unwrap_or(0);
+        let (base, query) = url[host_at..].find('?').map_or((url, ""), |at| url.split_at(host_at + at));
+        let pairs = query.trim_start_matches('?').split('&').filter(|pair| !pair.is_empty());
+        let (tls, rest): (Vec<_>, Vec<_>) =
+            pairs.partition(|pair| pair.starts_with("sslmode=") || pair.starts_with("sslrootcert="));
+        let tls: HashMap<_, _> =
+            form_urlencoded::parse(tls.join("&").replace('+', "%2B").as_bytes()).into_owned().collect();
+        let malformed = |error: tokio_postgres::Error| {
+            Error::invalid("database", Error::caused("the database's URL is malformed", &error).message)
+        };
+        let url = if rest.is_empty() { base.to_owned() } else { format!("{base}?{}", rest.join("&")) };
+        let config = url.parse::<Config>().map_err(malformed)?;
+        Ok(Self { config, tls: Tls::new(tls.get("sslmode").cloned(), tls.get("sslrootcert").cloned())? })
+    }
+}
 
 pub struct Postgres {
     runtime: Background,
@@ -47,17 +75,23 @@ impl Drop for Background {
     }
 }
 
-pub fn connect(config: &Config) -> Result<Postgres> {
+pub fn connect(Server { config, tls }: &Server) -> Result<Postgres> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = Background(Some(runtime.map_err(|error| Error::caused("cannot reach the database", &error))?));
     let mut config = config.clone();
     config.application_name("clawfleet").connect_timeout(Duration::from_secs(10));
     config.keepalives_idle(Duration::from_secs(10)).tcp_user_timeout(Duration::from_secs(30));
-    let tls = MakeRustlsConnect::new(crate::web::system_tls()?);
+    config.ssl_mode(tls.mode);
+    let tls = MakeRustlsConnect::new(tls.config()?);
     let client = runtime.wait(async {
         let (client, connection) = match config.connect(tls.clone()).await {
-            // As libpq does. `sslmode=require` verifies the certificate, and never falls back.
-            Err(_) if config.get_ssl_mode() == SslMode::Prefer => config.ssl_mode(SslMode::Disable).connect(tls).await,
+            // The server has no rule for an encrypted link, as with `hostnossl`. A failure of TLS never falls back.
+            Err(error)
+                if config.get_ssl_mode() == SslMode::Prefer
+                    && error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION) =>
+            {
+                config.ssl_mode(SslMode::Disable).connect(tls).await
+            }
             connected => connected,
         }
         .map_err(|error| Error::caused("cannot reach the database", &error))?;

@@ -41,7 +41,7 @@ pub struct Letter {
     pub channel: Channel,
     /// Or the size of one that was too large.
     pub payload: Result<Vec<u8>, usize>,
-    /// The broker kept it from earlier, so it may be old.
+    /// It may be old: the broker kept it from earlier, or it is a batch that a newer status has overtaken.
     pub retained: bool,
 }
 
@@ -110,6 +110,12 @@ impl Inbox {
         if letter.channel == Channel::Ledger {
             self.push_batch(cabinet, letter)
         } else {
+            if letter.channel == Channel::Status
+                && !letter.retained
+                && let Some(Batch::Here(overtaken)) = self.batches.waiting.get_mut(&cabinet)
+            {
+                overtaken.retained = true;
+            }
             self.push_letter(cabinet, letter)
         }
     }
@@ -194,7 +200,7 @@ impl Inbox {
                     letter
                 }
                 Batch::Shelved(place) => match self.shelf.take(place) {
-                    Ok(payload) => Letter { channel: Channel::Ledger, payload: Ok(payload), retained: false },
+                    Ok(payload) => Letter { channel: Channel::Ledger, payload: Ok(payload), retained: true },
                     // Its cabinet sends it again.
                     Err(_) => continue,
                 },

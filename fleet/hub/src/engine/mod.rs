@@ -2,8 +2,9 @@
 //! what they promise is committed.
 //!
 //! - `mail`: the queue, and `shelf` its overflow. `news`: reading it. `visit`: one cabinet's part of a transaction.
-//! - `duties`: what the leading hub does as time passes.
+//! - `contact`: what this connection has heard of a cabinet. `duties`: what the leading hub does as time passes.
 
+mod contact;
 mod duties;
 mod mail;
 mod news;
@@ -15,6 +16,7 @@ use std::collections::HashMap;
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::topic::{Channel, Name};
+use contact::Contact;
 pub(crate) use mail::Inbox;
 pub use mail::{Letter, Mail};
 pub use news::News;
@@ -28,13 +30,18 @@ use crate::findings::{self, FindingKind};
 use crate::ingest::{Starts, Strand, copies, recount};
 use crate::keys::Ring;
 use crate::reports::Rollup;
+use crate::rollout::advance::Listening;
+use crate::rollout::evidence::Trials;
 use crate::settings::{desired, refusal, schedule};
 use crate::{Actor, Hub, Result, alerts, cabinets, rollout};
 
-/// After connecting, how long the broker has to hand over its retained messages before anybody is taken to be offline.
+/// After connecting, the retained messages must have stopped for this long before anybody is taken to be offline.
 const SETTLE_MS: i64 = 3000;
 /// How long the hub may be without its broker before every cabinet is shown as offline.
 const CUT_OFF_MS: i64 = 30_000;
+/// Missing retained messages are asked for in rounds that are small enough for a broker's default queue.
+const ASK_EVERY_MS: i64 = 300;
+const MAX_ASKED_AT_ONCE: usize = 500;
 const ROLLOUTS_EVERY_MS: i64 = 500;
 const ALERTS_EVERY_MS: i64 = 5000;
 const SWEEP_EVERY_MS: i64 = 30_000;
@@ -86,16 +93,6 @@ impl<'a> Post<'a> {
     }
 }
 
-/// What this connection to the broker has told of one cabinet.
-#[derive(Clone, Debug, Default)]
-struct Contact {
-    /// `None` while it is offline.
-    link: Option<Hex<8>>,
-    trusted: Vec<PublicKey>,
-    oldest: Option<u64>,
-    asks: u32,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
     /// The broker is out of reach.
@@ -112,6 +109,8 @@ pub struct Engine {
     standing: Standing,
     since_ms: i64,
     contacts: HashMap<Name, Contact>,
+    /// When a retained message last arrived, or the last round of them was asked for.
+    retained_ms: i64,
     /// When each duty that is not for every turn was last done. A sweep ends the settling.
     swept_ms: Option<i64>,
     rolled_ms: Option<i64>,
@@ -131,6 +130,7 @@ impl Engine {
             standing,
             since_ms,
             contacts: HashMap::new(),
+            retained_ms: since_ms,
             swept_ms: None,
             rolled_ms: None,
             pruned_ms: None,
@@ -144,6 +144,9 @@ impl Engine {
     pub fn absorb(&mut self, news: &[News]) -> Result<Vec<Outgoing>> {
         if news.is_empty() {
             return Ok(Vec::new());
+        }
+        if news.iter().any(|one| one.has_retained) {
+            self.retained_ms = self.hub.db().now();
         }
         if let Ok(outgoing) = self.absorb_together(news) {
             return Ok(outgoing);
@@ -195,6 +198,7 @@ impl Engine {
             let mut strands = Strand::of(tx, rows.iter().filter(needs_strands).map(|row| row.number).collect())?;
             let has_batch = |row: &&Stored| by_id.get(&row.id).is_some_and(|news| news.batch.is_some());
             let mut rollup = Rollup::new(tx, rows.iter().filter(has_batch).map(|row| row.number).collect())?;
+            let trials = Trials::load(tx, rows.iter().filter(has_batch).map(|row| row.number).collect())?;
             let newest = rows.iter().filter(has_batch).filter_map(|row| Some(strands.get(&row.number)?.last()?.number));
             let books = Strand::books_of(tx, newest.collect())?;
             let mut starts = Starts::load(tx, news.iter().filter_map(|news| news.batch.as_ref()))?;
@@ -211,6 +215,7 @@ impl Engine {
                     contact: &mut contact,
                     post: &mut post,
                     rollup: &mut rollup,
+                    trials: &trials,
                     is_leading,
                 }
                 .take(tx, news)?;
@@ -228,7 +233,7 @@ impl Engine {
         let now = self.hub.db().now();
         let is_due = |last: Option<i64>, every_ms| last.is_none_or(|last| !(0..every_ms).contains(&(now - last)));
         let settle_ms = if self.standing == Standing::CutOff { CUT_OFF_MS } else { SETTLE_MS };
-        let is_settled = self.swept_ms.is_some() || (is_caught_up && is_due(Some(self.since_ms), settle_ms));
+        let is_settled = self.swept_ms.is_some() || (is_caught_up && is_due(Some(self.retained_ms), settle_ms));
         let sweeps = is_settled && is_due(self.swept_ms, SWEEP_EVERY_MS);
         // A cabinet's silence says nothing while it is the hub that cannot hear.
         let rolls = is_settled && self.standing == Standing::Leading && is_due(self.rolled_ms, ROLLOUTS_EVERY_MS);
@@ -240,7 +245,7 @@ impl Engine {
             alerts::look(self.hub.db(), self.since_ms)?;
         }
         self.recount_next()?;
-        let (outgoing, has_more, gone) = self.hub.db().write(|tx| {
+        let (mut outgoing, has_more, gone) = self.hub.db().write(|tx| {
             let (mut post, mut has_more, mut gone) = (Post::new(tx, self.hub.fleet())?, false, Vec::new());
             if sweeps {
                 alerts::notices::trim(tx)?;
@@ -261,7 +266,9 @@ impl Engine {
             desired::follow_capabilities(tx)?;
             refusal::follow_up(tx, &self.hub)?;
             if rolls {
-                rollout::advance::step_all(tx)?;
+                let has_heard =
+                    |id: &str| id.parse().is_ok_and(|id: Name| self.contacts.get(&id).is_some_and(|it| it.was_online));
+                rollout::advance::step_all(tx, &Listening { since_ms: self.since_ms, has_heard: &has_heard })?;
             }
             if self.standing == Standing::Leading {
                 if sweeps {
@@ -273,6 +280,15 @@ impl Engine {
             Ok((post.outgoing, has_more, gone))
         })?;
         gone.iter().for_each(|(id, _)| _ = self.contacts.remove(id));
+        if is_settled
+            && is_caught_up
+            && self.standing == Standing::Leading
+            && is_due(Some(self.retained_ms), ASK_EVERY_MS)
+        {
+            self.retained_ms = now;
+            let missing = self.contacts.iter_mut().filter_map(|(id, contact)| contact.asks_now(now).then_some(id));
+            outgoing.extend(missing.take(MAX_ASKED_AT_ONCE).cloned().map(Outgoing::AskAgain));
+        }
         for (last, was_done) in
             [(&mut self.swept_ms, sweeps), (&mut self.rolled_ms, rolls), (&mut self.pruned_ms, prunes)]
         {

@@ -15,6 +15,7 @@ use super::mail::{Letter, Mail, max_bytes};
 use crate::cabinets::capabilities::Announced;
 use crate::ingest::Checked;
 use crate::settings;
+use crate::text::{self, MAX_JSON_DEPTH};
 
 #[derive(Debug, Default, Deserialize)]
 pub struct Condition {
@@ -69,20 +70,34 @@ pub struct News {
     pub want: Option<PluginWant>,
     /// What could not be read, and why.
     pub problems: Vec<(Channel, String)>,
-    /// Whether any of it was sent just now, by a cabinet that must therefore be online.
+    /// Whether any of it was sent just now and after its last status, by a cabinet that must therefore be online.
     pub is_live: bool,
+    pub has_retained: bool,
 }
 
 impl News {
     pub fn read((cabinet, letters): Mail) -> Self {
-        let (presence, capabilities, condition, report, batch, results, want, problems, is_live) = Default::default();
-        let mut news =
-            Self { cabinet, presence, capabilities, condition, report, batch, results, want, problems, is_live };
+        let (presence, capabilities, condition, report, batch, results, want, problems) = Default::default();
+        let (is_live, has_retained) = (false, letters.iter().any(|it| it.retained && it.channel != Channel::Ledger));
+        let mut news = Self {
+            cabinet,
+            presence,
+            capabilities,
+            condition,
+            report,
+            batch,
+            results,
+            want,
+            problems,
+            is_live,
+            has_retained,
+        };
         for letter in letters {
-            let channel = letter.channel;
-            news.is_live |= !letter.retained && channel != Channel::Status;
-            if let Err(problem) = news.take(letter) {
-                news.problems.push((channel, problem));
+            let (channel, is_live) = (letter.channel, !letter.retained);
+            match news.take(letter) {
+                Ok(()) if is_live => news.is_live = channel != Channel::Status,
+                Ok(()) => {}
+                Err(problem) => news.problems.push((channel, problem)),
             }
         }
         news
@@ -91,6 +106,9 @@ impl News {
     fn take(&mut self, Letter { channel, payload, retained }: Letter) -> Result<(), String> {
         let payload =
             payload.map_err(|bytes| format!("it has {bytes} bytes, and {} is the most", max_bytes(channel)))?;
+        if channel != Channel::Ledger && text::json_depth(&payload) > MAX_JSON_DEPTH {
+            return Err(format!("its JSON is nested more than {MAX_JSON_DEPTH} deep"));
+        }
         match channel {
             Channel::Status => {
                 let presence: Presence = parse(&payload)?;
@@ -102,12 +120,12 @@ impl News {
             }
             Channel::Telemetry => self.condition = Some(parse_and_keep(payload)?),
             Channel::SettingsReported => {
-                let (mut report, text): (Report, _) = parse_and_keep(payload)?;
-                report.is_unwinnable = settings::reported(&text).is_some_and(|settings| settings.is_unwinnable());
+                let (mut report, message): (Report, _) = parse_and_keep(payload)?;
+                report.is_unwinnable = settings::reported(&message).is_some_and(|settings| settings.is_unwinnable());
                 if report.version > MAX_VERSION {
                     return Err(format!("its version is above {MAX_VERSION}"));
                 }
-                self.report = Some((report, text));
+                self.report = Some((report, message));
             }
             Channel::Ledger => self.batch = Some(Checked::read(&payload)?),
             Channel::CommandResult => self.results.push(parse(&payload)?),

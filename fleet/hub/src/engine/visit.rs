@@ -9,14 +9,16 @@ use clawfleet_protocol::schema::clip;
 use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::topic::{Channel, Name};
 
+use super::Post;
+use super::contact::Contact;
 use super::news::{Condition, News, Report};
-use super::{Contact, Post};
-use crate::cabinets::{Sums, rename};
+use crate::cabinets::{Sums, is_fault, rename};
 use crate::commands::courier;
 use crate::db::{FromRow, Json, Row, Tx};
 use crate::findings::{self, FindingKind};
-use crate::ingest::{self, Ledger, Starts, Strand};
+use crate::ingest::{self, Ledger, Starts, Strand, Troubles};
 use crate::reports::Rollup;
+use crate::rollout::evidence::Trials;
 use crate::{Result, params, plugins, text};
 
 /// More epochs than this are forgotten, so that a cabinet cannot fill the table.
@@ -39,12 +41,14 @@ pub struct Stored {
     reported_version: u64,
     /// Their digest.
     capabilities: String,
+    /// As JSON.
+    troubles: String,
 }
 
 impl FromRow for Stored {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (number, id, revoked, online, link, epoch, trusted_keys, sums) = FromRow::from_row(row)?;
-        let (desired_version, reported_version, capabilities) = FromRow::from_row(row)?;
+        let (desired_version, reported_version, capabilities, troubles) = FromRow::from_row(row)?;
         Ok(Self {
             number,
             id,
@@ -57,6 +61,7 @@ impl FromRow for Stored {
             desired_version,
             reported_version,
             capabilities,
+            troubles,
         })
     }
 }
@@ -66,7 +71,7 @@ impl Stored {
     pub fn lock(tx: &mut Tx, ids: Vec<String>) -> Result<Vec<Self>> {
         tx.all(
             "SELECT number, id, revoked, online, link, epoch, trusted_keys, sums, desired_version, reported_version,
-                capabilities
+                capabilities, troubles
              FROM cabinets WHERE id IN LIST($1) ORDER BY number FOR UPDATE",
             params![ids],
         )
@@ -81,6 +86,7 @@ pub struct Visit<'a, 'b> {
     pub contact: &'a mut Contact,
     pub post: &'a mut Post<'b>,
     pub rollup: &'a mut Rollup,
+    pub trials: &'a Trials,
     /// A hub that does not lead takes only batches. It reads statuses to know what link to sign for.
     pub is_leading: bool,
 }
@@ -99,8 +105,10 @@ impl Visit<'_, '_> {
         }
         if let Some((presence, retained)) = &news.presence {
             self.take_presence(tx, presence, *retained, news)?;
-        } else if news.is_live && self.contact.link.is_none() {
+        }
+        if news.is_live && self.contact.link.is_none() {
             self.post.ask_again(&self.stored.id);
+            self.assume_online(tx)?;
         }
         if let Some((condition, text)) = &news.condition {
             self.take_condition(tx, condition, text)?;
@@ -108,7 +116,8 @@ impl Visit<'_, '_> {
         news.results.iter().try_for_each(|result| courier::take_result(tx, number, result))?;
         if let Some(batch) = &news.batch {
             let mut sums: Sums = serde_json::from_str(&self.stored.sums)?;
-            let (strands, oldest) = (std::mem::take(&mut self.strands), self.contact.oldest);
+            let (strands, oldest) = (std::mem::take(&mut self.strands), self.contact.ledger.map(|span| span.oldest));
+            let mut troubles = None;
             let ack = Ledger {
                 cabinet: number,
                 strands,
@@ -116,6 +125,8 @@ impl Visit<'_, '_> {
                 starts: self.starts,
                 sums: &mut sums,
                 rollup: self.rollup,
+                trials: self.trials,
+                troubles: &mut troubles,
                 oldest,
                 asks: &mut self.contact.asks,
             }
@@ -124,12 +135,44 @@ impl Visit<'_, '_> {
                 "UPDATE cabinets SET sums = $2, heard_ms = $3 WHERE number = $1",
                 params![number, Json(sums), tx.now],
             )?;
+            if let Some((troubles, ack)) = troubles.zip(ack) {
+                self.take_troubles(tx, ack.epoch, &troubles)?;
+            }
             ack.map_or(Ok(()), |ack| self.answer(Channel::LedgerAck, &ack))?;
         }
         if let Some(chunk) = news.want.map(|want| plugins::chunk(tx, want)).transpose()?.flatten() {
             self.answer(Channel::PluginChunk, &chunk)?;
         }
         Ok(())
+    }
+
+    /// A cabinet that is sending is online, whatever its retained status says. If its last known link is out of date,
+    /// it refuses the hub's answers and sends its status again.
+    fn assume_online(&mut self, tx: &mut Tx) -> Result<()> {
+        let Some(link) = self.stored.link else { return Ok(()) };
+        (self.contact.link, self.contact.is_assumed, self.contact.was_online) = (Some(link), true, true);
+        self.contact.trusted = serde_json::from_str(&self.stored.trusted_keys)?;
+        let sql = "UPDATE cabinets SET online = 1, since_ms = $2 WHERE number = $1 AND online = 0";
+        if self.is_leading { tx.queue(sql, params![self.stored.number, tx.now]) } else { Ok(()) }
+    }
+
+    /// Shows the faults and alerts that new entries of `epoch` leave open, unless those entries are only a backlog.
+    fn take_troubles(&self, tx: &mut Tx, epoch: Epoch, troubles: &Troubles) -> Result<()> {
+        let announced = self.contact.ledger;
+        if announced.is_some_and(|span| span.epoch != epoch || troubles.seq < span.newest) {
+            return Ok(());
+        }
+        let telemetry_seq = self.contact.has_telemetry.then(|| announced.map_or(0, |span| span.newest));
+        let shown: Vec<String> = serde_json::from_str(&self.stored.troubles)?;
+        let open = bounded_names(troubles.apply(&shown, telemetry_seq).iter());
+        if open == shown {
+            return Ok(());
+        }
+        tx.queue(
+            "UPDATE cabinets SET troubles = $2, state = CASE WHEN $3 = 1 AND COALESCE(state, '') <> 'service' THEN 'fault'
+                WHEN state = 'fault' THEN 'idle' ELSE state END WHERE number = $1",
+            params![self.stored.number, Json(&open), open.iter().any(|name| is_fault(name))],
+        )
     }
 
     /// Without a link there is nothing to sign for. The cabinet asks again.
@@ -140,11 +183,15 @@ impl Visit<'_, '_> {
 
     fn take_presence(&mut self, tx: &mut Tx, presence: &Presence, retained: bool, news: &News) -> Result<()> {
         let (number, epoch) = (self.stored.number, presence.ledger.map(|span| span.epoch));
+        self.contact.has_status = true;
         if !presence.online {
-            // The will of a connection that a newer one has replaced.
-            if !retained && self.contact.link.is_some_and(|link| link != presence.link) {
+            let Contact { link, is_assumed, .. } = *self.contact;
+            // Either the cabinet has sent something since this will, or a newer connection has replaced the will's.
+            let is_replaced = !is_assumed && link.is_some_and(|link| link != presence.link);
+            if (retained && is_assumed) || (!retained && is_replaced) {
                 return Ok(());
             }
+            self.contact.is_assumed = false;
             self.contact.link = None;
             let sql = "UPDATE cabinets SET online = 0, since_ms = $2 WHERE number = $1 AND online = 1";
             return if self.is_leading { tx.queue(sql, params![number, tx.now]) } else { Ok(()) };
@@ -152,10 +199,12 @@ impl Visit<'_, '_> {
         if self.is_leading && !self.follow_epoch(tx, epoch, retained)? {
             return Ok(());
         }
-        let is_new = self.contact.link != Some(presence.link);
+        let is_new = self.contact.link != Some(presence.link) || self.contact.is_assumed;
+        self.contact.has_telemetry &= !is_new && self.contact.ledger == presence.ledger;
+        (self.contact.is_assumed, self.contact.was_online) = (false, true);
         let has_new_keys = serde_json::to_string(&presence.keys)? != self.stored.trusted_keys;
         self.contact.link = Some(presence.link);
-        self.contact.oldest = presence.ledger.map(|span| span.oldest);
+        self.contact.ledger = presence.ledger;
         self.contact.trusted.clone_from(&presence.keys);
         if !self.is_leading {
             return Ok(());
@@ -237,6 +286,7 @@ impl Visit<'_, '_> {
 
     fn take_report(&mut self, tx: &mut Tx, report: &Report, message: &str) -> Result<()> {
         let (number, Report { version, hash, settings, drift, rejected, is_unwinnable }) = (self.stored.number, report);
+        self.contact.has_report = true;
         tx.queue(
             "UPDATE cabinets SET reported_version = $2, rejected_version = $3, rejection = $4, settings_hash = $5,
                 drift = $6, currency = $7, price = $8, policy = $9, unwinnable = $10 WHERE number = $1",
@@ -263,19 +313,27 @@ impl Visit<'_, '_> {
     }
 
     fn take_condition(
-        &self,
+        &mut self,
         tx: &mut Tx,
         Condition { state, faults, alerts }: &Condition,
         message: &str,
     ) -> Result<()> {
-        let name = |name: &String| text::detail(&clip(name, 64));
-        let troubles: Vec<_> = faults.iter().chain(alerts).take(MAX_TROUBLES).map(name).collect();
+        self.stored.troubles = serde_json::to_string(&bounded_names(faults.iter().chain(alerts)))?;
+        self.contact.has_telemetry = true;
         let sql = "UPDATE cabinets SET state = $2, troubles = $3, heard_ms = $4 WHERE number = $1";
-        tx.queue(sql, params![self.stored.number, name(state), Json(troubles), tx.now])?;
+        tx.queue(sql, params![self.stored.number, bounded_name(state), self.stored.troubles, tx.now])?;
         tx.queue(
             "INSERT INTO telemetry (cabinet, message, time_ms) VALUES ($1, $2, $3)
              ON CONFLICT (cabinet) DO UPDATE SET message = $2, time_ms = $3",
             params![self.stored.number, message, tx.now],
         )
     }
+}
+
+fn bounded_name(name: &str) -> String {
+    text::detail(&clip(name, 64))
+}
+
+fn bounded_names<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
+    names.take(MAX_TROUBLES).map(|name| bounded_name(name)).collect()
 }

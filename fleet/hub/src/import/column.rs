@@ -1,6 +1,8 @@
 //! The columns, and the headings that people give them.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::LazyLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Column {
@@ -31,12 +33,16 @@ const HEADINGS: [(Column, &str); 10] = [
     (Column::Rent, "rent|monthly rent|租金|月租|每月租金"),
 ];
 
+fn letters(text: &str) -> String {
+    text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
 impl Column {
     pub(super) fn headed(heading: &str) -> Option<Self> {
-        let letters = |text: &str| text.chars().filter(|letter| letter.is_alphanumeric()).collect::<String>();
-        let heading = letters(&heading.split(['(', '（', '[']).next()?.to_lowercase());
-        let found = HEADINGS.iter().find(|(_, names)| names.split('|').any(|name| letters(name) == heading));
-        found.map(|(column, _)| *column)
+        static COLUMNS: LazyLock<HashMap<String, Column>> = LazyLock::new(|| {
+            HEADINGS.iter().flat_map(|(column, names)| names.split('|').map(|name| (letters(name), *column))).collect()
+        });
+        COLUMNS.get(&letters(heading.split(['(', '（', '[']).next()?)).copied()
     }
 
     /// Whether it says something of the row's site, and not of its cabinet.

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::{Column, MAX_FILE_BYTES, MAX_ROWS};
-use crate::Error;
+use super::{Column, MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS};
+use crate::{Error, ErrorKind};
 
 /// The most that one refusal lists.
 pub(super) const MAX_FAULTS: usize = 20;
@@ -19,11 +19,17 @@ pub struct Fault {
 pub enum Cause {
     #[error("the file has more than {} MiB or {MAX_ROWS} rows; split it", MAX_FILE_BYTES >> 20)]
     TooLarge,
-    #[error("this is a workbook or another file that is not text; save it as CSV")]
+    #[error("it has more than {MAX_COLUMNS} columns; remove those that are not needed")]
+    TooWide,
+    #[error("its `{0}` is {1:?}, which a spreadsheet put in place of the value; mend that cell, or format it as text")]
+    CellError(Column, String),
+    #[error("this is neither text nor a whole .xlsx workbook; save it as .xlsx or as CSV")]
     NotText,
     #[error("the file cannot be read as {0:?}; name another encoding, or save it as CSV UTF-8")]
     Encoding(String),
-    #[error("no row of headings was found; the file needs a column `id` or a column `site`")]
+    #[error(
+        "no row of headings was found; the file needs a column `id` or a column `site`. If it has one, save it as CSV UTF-8 or name its encoding"
+    )]
     NoHeadings,
     #[error("there is no cabinet and no site under the headings")]
     NoRows,
@@ -68,4 +74,12 @@ impl fmt::Display for Fault {
 
 pub(super) fn refusal(faults: &[Fault]) -> Error {
     Error::invalid("file", faults.iter().map(Fault::to_string).collect::<Vec<_>>().join(". "))
+}
+
+/// Says which row an operation's error is about.
+pub(super) fn in_row(row: usize, error: Error) -> Error {
+    match error.kind {
+        ErrorKind::Unavailable => error,
+        _ => Error::invalid("file", format!("row {row}: {error}")),
+    }
 }

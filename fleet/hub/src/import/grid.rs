@@ -1,14 +1,14 @@
 //! From a file's bytes to rows of cells under headings.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{BIG5, Encoding, GBK, UTF_8};
+use encoding_rs::{Encoding, UTF_8};
 
-use super::{Cause, Column, Fault, MAX_FILE_BYTES, MAX_ROWS};
+use super::{Cause, Column, Fault, MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS, workbook};
 
 /// How far down the headings are looked for.
 const MAX_TITLE_ROWS: usize = 50;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Row {
     pub number: usize,
     /// With runs of white space as one space, and none at the ends.
@@ -16,62 +16,96 @@ pub struct Row {
     has_open_quote: bool,
 }
 
+impl Row {
+    /// Cells beyond the most are dropped, except for one, which is enough to refuse the row.
+    pub fn new<'a>(number: usize, cells: impl DoubleEndedIterator<Item = &'a str>) -> Self {
+        let filled: Vec<_> = cells.rev().skip_while(|cell| cell.trim().is_empty()).collect();
+        let mut cells: Vec<_> = filled.iter().rev().take(MAX_COLUMNS + 1).map(|cell| tidy(cell)).collect();
+        if cells.len() <= MAX_COLUMNS {
+            cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+        }
+        Self { number, cells, has_open_quote: false }
+    }
+
+    /// How well it would serve as the headings, if at all.
+    fn fit(&self) -> Option<(usize, usize)> {
+        let columns: Vec<_> = self.cells.iter().filter_map(|cell| Column::headed(cell)).collect();
+        (columns.contains(&Column::Id) || columns.contains(&Column::Site)).then_some((columns.len(), self.cells.len()))
+    }
+}
+
 #[derive(Debug)]
 pub struct Grid {
-    pub encoding: &'static Encoding,
+    pub encoding: &'static str,
     pub is_guessed: bool,
-    pub separator: u8,
+    /// A comma in a number is never a decimal sign.
+    pub commas_group: bool,
+    /// The rows above the headings.
+    pub titles: Vec<Row>,
     pub headings: Row,
     pub rows: Vec<Row>,
+    /// A workbook's sheets that were not read.
+    pub other_sheets: Vec<String>,
 }
 
 pub fn read(bytes: &[u8], label: Option<&str>) -> Result<Grid, Fault> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Cause::TooLarge.at(None));
     }
+    if bytes.starts_with(workbook::MAGIC) {
+        let mut sheets = workbook::read(bytes).map_err(|cause| cause.at(None))?;
+        let (place, _) = best(sheets.iter().map(|(_, rows)| rows.iter().cloned())).ok_or(Cause::NoHeadings.at(None))?;
+        let grid = under_headings(sheets.remove(place).1.into_iter())?;
+        return Ok(Grid { other_sheets: sheets.into_iter().map(|(name, _)| name).collect(), ..grid });
+    }
     let unreadable = |label: &str| Cause::Encoding(crate::text::detail(label)).at(None);
     let named =
         label.map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unreadable(label))).transpose()?;
-    let marked = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
-    let certain = marked.or(named).or(str::from_utf8(bytes).is_ok().then_some(UTF_8));
-    let candidates = certain.map_or_else(|| vec![guess(bytes), GBK, BIG5], |certain| vec![certain]);
-    if certain.is_none_or(|encoding| encoding.is_ascii_compatible()) && bytes.contains(&0) {
+    let (text, encoding, is_damaged) = named.unwrap_or_else(|| guess(bytes)).decode(bytes);
+    if text.contains('\0') {
         return Err(Cause::NotText.at(None));
+    } else if is_damaged {
+        return Err(unreadable(encoding.name()));
     }
-    // A short file gives the detector little to go by, but Chinese headings make sense in only one encoding.
-    let (mut best, mut best_fit) = (None, (0, 0));
-    for encoding in &candidates {
-        let (text, _, is_damaged) = encoding.decode(bytes);
-        if is_damaged && certain.is_some() {
-            return Err(unreadable(encoding.name()));
-        }
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        for separator in separators(&text).into_iter().filter(|_| !is_damaged) {
-            for row in rows(&text, separator).take(MAX_TITLE_ROWS) {
-                let columns: Vec<_> = row.cells.iter().filter_map(|cell| Column::headed(cell)).collect();
-                let names_rows = columns.contains(&Column::Id) || columns.contains(&Column::Site);
-                let fit = (columns.len(), row.cells.len());
-                if names_rows && fit > best_fit {
-                    (best, best_fit) = (Some((*encoding, separator, row, text.clone())), fit);
-                }
-            }
-        }
-    }
-    let (encoding, separator, headings, text) = best.ok_or(Cause::NoHeadings.at(None))?;
-    let rows: Vec<_> = rows(&text, separator).filter(|row| row.number > headings.number).take(MAX_ROWS + 1).collect();
-    if rows.len() > MAX_ROWS {
-        return Err(Cause::TooLarge.at(None));
-    }
-    if let Some(row) = [&headings].into_iter().chain(&rows).find(|row| row.has_open_quote) {
-        return Err(Cause::OpenQuote.at(row.number));
-    }
-    Ok(Grid { encoding, is_guessed: certain.is_none(), separator, headings, rows })
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let separators = separators(&text);
+    let (place, _) = best(separators.iter().map(|it| rows(&text, *it))).ok_or(Cause::NoHeadings.at(None))?;
+    let grid = under_headings(rows(&text, separators[place]))?;
+    let is_guessed = named.is_none() && encoding.output_encoding() != UTF_8;
+    Ok(Grid { encoding: encoding.name(), is_guessed, commas_group: separators[place] == b',', ..grid })
 }
 
 fn guess(bytes: &[u8]) -> &'static Encoding {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
-    detector.guess(None, Utf8Detection::Deny)
+    detector.guess(None, Utf8Detection::Allow)
+}
+
+/// The table that has the best headings, and the place of that row in it. The first of equal ones wins.
+fn best(tables: impl Iterator<Item = impl Iterator<Item = Row>>) -> Option<(usize, usize)> {
+    let fits = tables.enumerate().flat_map(|(table, rows)| {
+        rows.take(MAX_TITLE_ROWS).enumerate().filter_map(move |(place, row)| Some((row.fit()?, table, place)))
+    });
+    fits.min_by_key(|(fit, ..)| std::cmp::Reverse(*fit)).map(|(_, table, place)| (table, place))
+}
+
+fn under_headings(rows: impl Iterator<Item = Row>) -> Result<Grid, Fault> {
+    let mut titles: Vec<_> = rows.take(MAX_TITLE_ROWS + MAX_ROWS + 1).collect();
+    let (_, place) = best([titles.iter().cloned()].into_iter()).ok_or(Cause::NoHeadings.at(None))?;
+    let rows = titles.split_off(place + 1);
+    let headings = titles.remove(place);
+    if rows.len() > MAX_ROWS {
+        return Err(Cause::TooLarge.at(None));
+    }
+    for row in [&headings].into_iter().chain(&rows) {
+        if row.has_open_quote {
+            return Err(Cause::OpenQuote.at(row.number));
+        } else if row.cells.len() > MAX_COLUMNS {
+            return Err(Cause::TooWide.at(row.number));
+        }
+    }
+    let other_sheets = Vec::new();
+    Ok(Grid { encoding: UTF_8.name(), is_guessed: false, commas_group: true, titles, headings, rows, other_sheets })
 }
 
 /// Excel's first line `sep=;` settles it.
@@ -94,9 +128,7 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
         // The reader passes over empty lines, which a spreadsheet numbers.
         number += 1 + raw.bytes().take_while(|byte| *byte == b'\n').count();
         let has_open_quote = record.iter().any(|cell| cell.contains('\n')) && raw.matches('"').count() % 2 == 1;
-        let mut cells: Vec<_> = record.iter().map(tidy).collect();
-        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
-        Some(Row { number, cells, has_open_quote })
+        Some(Row { has_open_quote, ..Row::new(number, record.iter()) })
     };
     std::iter::from_fn(next).filter(|row| !row.cells.is_empty())
 }

@@ -2,20 +2,27 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::schema::excerpt;
 use clawfleet_protocol::topic::Name;
 
-use super::fault::MAX_FAULTS;
+use super::fault::{self, MAX_FAULTS};
 use super::grid::{self, Grid, Row};
-use super::number::{self, Doubt};
-use super::{Cause, Column, Fault};
-use crate::{reports, sites, text};
+use super::number::{self, Doubt, Number};
+use super::skipped::{self, SkipReason, SkippedRow};
+use super::{Cause, Column, Fault, unit};
+use crate::{names, reports, sites, text};
 
-/// What the last row of a table begins with.
-const TOTALS: [&str; 10] = ["total", "totals", "grand total", "sum", "合计", "合計", "总计", "總計", "小计", "小計"];
 /// What people put in a cell that they have nothing for.
 const BLANKS: [&str; 6] = ["-", "–", "—", "n/a", "#n/a", "null"];
+
+/// What spreadsheets show for a formula that has failed.
+const ERRORS: [&str; 12] = [
+    "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!", "#DATE!", "###",
+    "Err:5",
+];
+
+/// A cell that has been checked. Only an amount has more than its text.
+type Cell = Number;
 
 /// All that the file says of one cabinet or one site. Values have been checked, and numbers are plain.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,12 +30,16 @@ pub struct Line {
     /// The first that names it.
     pub row: usize,
     /// Each with the row that gave it.
-    values: BTreeMap<Column, (String, usize)>,
+    values: BTreeMap<Column, (Cell, usize)>,
 }
 
 impl Line {
     pub fn get(&self, column: Column) -> Option<&str> {
-        self.values.get(&column).map(|(value, _)| value.as_str())
+        self.number(column).map(|cell| cell.plain.as_str())
+    }
+
+    pub fn number(&self, column: Column) -> Option<&Number> {
+        self.values.get(&column).map(|(cell, _)| cell)
     }
 
     pub fn text(&self, column: Column) -> String {
@@ -41,6 +52,8 @@ pub struct Sheet {
     pub encoding: &'static str,
     pub is_guessed: bool,
     pub ignored: Vec<String>,
+    pub skipped: Vec<SkippedRow>,
+    pub other_sheets: Vec<String>,
     pub(super) cabinets: Vec<Line>,
     pub(super) sites: Vec<Line>,
 }
@@ -53,19 +66,38 @@ struct Lines {
 }
 
 impl Lines {
-    fn add(&mut self, row: usize, key: &str, values: impl Iterator<Item = (Column, String)>) -> Result<(), Cause> {
+    fn add(&mut self, row: usize, key: &str, values: impl Iterator<Item = (Column, Cell)>) -> Result<(), Cause> {
         let place = *self.places.entry(key.to_owned()).or_insert(self.all.len());
         if place == self.all.len() {
             self.all.push(Line { row, ..Line::default() });
         }
-        for (column, value) in values {
-            let (first, other) = self.all[place].values.entry(column).or_insert((value.clone(), row));
-            if *first != value {
+        for (column, cell) in values {
+            let (first, other) = self.all[place].values.entry(column).or_insert((cell.clone(), row));
+            let is_respelled =
+                matches!(column, Column::Site | Column::Tags) && names::fold(&first.plain) == names::fold(&cell.plain);
+            let currencies = [&first.unit, &cell.unit].map(|it| it.as_deref().and_then(unit::only));
+            if (first.plain != cell.plain && !is_respelled)
+                || matches!(currencies, [Some(one), Some(two)] if one != two)
+            {
                 return Err(Cause::Contradicts { of: key.to_owned(), column, other: *other });
             }
+            first.unit = first.unit.take().or(cell.unit);
         }
         Ok(())
     }
+}
+
+/// Gives each line the stored spelling of its `key`, and joins the lines that then have the same one.
+pub(super) fn respell(lines: Vec<Line>, key: Column, spellings: &mut names::Spellings) -> crate::Result<Vec<Line>> {
+    let mut joined = Lines::default();
+    for Line { row, mut values } in lines {
+        let Some((cell, _)) = values.get_mut(&key) else { continue };
+        cell.plain = spellings.find_or_add(&cell.plain).map_err(|error| fault::in_row(row, error))?;
+        let name = cell.plain.clone();
+        let added = joined.add(row, &name, values.into_iter().map(|(column, (cell, _))| (column, cell)));
+        added.map_err(|cause| fault::refusal(&[cause.at(row)]))?;
+    }
+    Ok(joined.all)
 }
 
 /// The file's cabinets and sites, or the first 20 things that are wrong with it.
@@ -78,9 +110,21 @@ pub fn read(bytes: &[u8], encoding: Option<&str>) -> Result<Sheet, Vec<Fault>> {
         return Err(vec![Cause::ColumnTwice(twice[0]).at(grid.headings.number)]);
     }
     let (mut cabinets, mut sites, mut faults) = (Lines::default(), Lines::default(), Vec::new());
-    for row in grid.rows.iter().filter(|row| !is_decoration(row, &grid.headings)) {
-        let taken =
-            values(&grid, &columns, row).and_then(|values| sort_out(row.number, &values, &mut cabinets, &mut sites));
+    let mut skipped: Vec<_> = grid.titles.iter().map(|row| SkippedRow::new(row, SkipReason::Title)).collect();
+    let (id_place, mut at_last_total) = (columns.iter().position(|column| *column == Some(Column::Id)), 0);
+    for row in &grid.rows {
+        let id = id_place.map(|place| row.cells.get(place).map_or("", String::as_str));
+        let counts = [cabinets.all.len(), cabinets.all.len() - at_last_total];
+        if let Some(reason) = skipped::reason(row, &grid.headings, id, counts) {
+            at_last_total = if reason == SkipReason::Total { cabinets.all.len() } else { at_last_total };
+            skipped.push(SkippedRow::new(row, reason));
+            continue;
+        }
+        let taken = values(&grid, &columns, row).and_then(|values| {
+            let is_empty = values.keys().all(|column| *column == Column::Currency);
+            skipped.extend(is_empty.then(|| SkippedRow::new(row, SkipReason::Empty)));
+            sort_out(row.number, &values, &mut cabinets, &mut sites)
+        });
         faults.extend(taken.err().map(|cause| cause.at(row.number)));
         if faults.len() == MAX_FAULTS {
             break;
@@ -96,7 +140,9 @@ pub fn read(bytes: &[u8], encoding: Option<&str>) -> Result<Sheet, Vec<Fault>> {
         grid.headings.cells.iter().zip(&columns).filter(|(heading, column)| column.is_none() && !heading.is_empty());
     let ignored = unknown.map(|(heading, _)| excerpt(heading)).take(100).collect();
     Ok(Sheet {
-        encoding: grid.encoding.name(),
+        encoding: grid.encoding,
+        skipped,
+        other_sheets: grid.other_sheets.clone(),
         is_guessed: grid.is_guessed,
         ignored,
         cabinets: cabinets.all,
@@ -104,32 +150,28 @@ pub fn read(bytes: &[u8], encoding: Option<&str>) -> Result<Sheet, Vec<Fault>> {
     })
 }
 
-/// Headings that are repeated on each page, a row of totals, or a comment.
-fn is_decoration(row: &Row, headings: &Row) -> bool {
-    let first = row.cells.iter().find(|cell| !cell.is_empty()).map(|cell| cell.to_lowercase()).unwrap_or_default();
-    let is_comment = row.cells.len() == 1 && first.starts_with("# ");
-    row.cells == headings.cells || TOTALS.contains(&first.trim_end_matches([':', '：'])) || is_comment
-}
-
-fn values(grid: &Grid, columns: &[Option<Column>], row: &Row) -> Result<BTreeMap<Column, String>, Cause> {
+fn values(grid: &Grid, columns: &[Option<Column>], row: &Row) -> Result<BTreeMap<Column, Cell>, Cause> {
     if row.cells.len() > columns.len() {
         return Err(Cause::ExtraCells);
     }
     let cells = row.cells.iter().zip(&grid.headings.cells).zip(columns);
     let given = cells.filter(|((cell, _), _)| !cell.is_empty() && !BLANKS.contains(&cell.to_lowercase().as_str()));
     let known = given.filter_map(|((cell, heading), column)| Some(((*column)?, cell, heading)));
-    known.map(|(column, cell, heading)| Ok((column, value(column, cell, heading, grid.separator)?))).collect()
+    known.map(|(column, cell, heading)| Ok((column, value(column, cell, heading, grid.commas_group)?))).collect()
 }
 
-fn value(column: Column, cell: &str, heading: &str, separator: u8) -> Result<String, Cause> {
+fn value(column: Column, cell: &str, heading: &str, commas_group: bool) -> Result<Cell, Cause> {
+    if ERRORS.iter().any(|error| cell.starts_with(error) && !cell.contains(' ')) {
+        return Err(Cause::CellError(column, excerpt(cell)));
+    }
     let number = || {
-        number::read(cell, separator == b',').map_err(|doubt| match doubt {
+        number::read(cell, commas_group).map_err(|doubt| match doubt {
             Doubt::Malformed => Cause::BadNumber(column, excerpt(cell)),
             Doubt::Unsure => Cause::UnsureNumber(column, excerpt(cell)),
         })
     };
     let bad_text = |_| Cause::BadText(column);
-    match column {
+    let plain = match column {
         Column::Id => cell.parse::<Name>().map(String::from).map_err(|_| Cause::BadId(excerpt(cell))),
         Column::Name | Column::Prize => text::line("", cell).map_err(bad_text),
         Column::Site => text::label("", cell).map_err(bad_text),
@@ -139,32 +181,28 @@ fn value(column: Column, cell: &str, heading: &str, separator: u8) -> Result<Str
             .map(|()| cell.to_owned())
             .map_err(bad_text),
         Column::TimeZone => sites::zone_name(&cell.replace(' ', "_")).map_err(|_| Cause::BadZone(excerpt(cell))),
-        Column::Currency => cell
-            .to_uppercase()
-            .replace("RMB", "CNY")
-            .replace("NTD", "TWD")
-            .parse::<Currency>()
-            .map(String::from)
-            .map_err(|_| Cause::BadCurrency(excerpt(cell))),
-        Column::PrizeCost | Column::Rent => number(),
+        Column::Currency => unit::code(cell).map(String::from).ok_or_else(|| Cause::BadCurrency(excerpt(cell))),
+        Column::PrizeCost | Column::Rent => {
+            // A heading such as `Rent (EUR)` gives the currency of its whole column.
+            let note = heading.split(['(', '（', '[', ')', '）', ']']).nth(1).map(str::trim);
+            let of_column =
+                note.filter(|note| unit::only(note).is_some() || unit::is_shared_sign(note)).map(String::from);
+            return number().map(|number| Number { unit: number.unit.clone().or(of_column), ..number });
+        }
         Column::Commission => {
-            let number = number()?;
+            let number = number()?.plain;
             // A spreadsheet keeps 25% as 0.25, and may save it so.
             if number.starts_with("0.") && !cell.contains(['%', '％']) && !heading.contains(['%', '％']) {
                 return Err(Cause::UnsurePercent(excerpt(cell)));
             }
             reports::basis_points(&number).map(|_| number).ok_or_else(|| Cause::BadNumber(column, excerpt(cell)))
         }
-    }
+    };
+    plain.map(|plain| Cell { plain, ..Cell::default() })
 }
 
 /// Gives a row's values to its cabinet and to its site.
-fn sort_out(
-    row: usize,
-    values: &BTreeMap<Column, String>,
-    cabinets: &mut Lines,
-    sites: &mut Lines,
-) -> Result<(), Cause> {
+fn sort_out(row: usize, values: &BTreeMap<Column, Cell>, cabinets: &mut Lines, sites: &mut Lines) -> Result<(), Cause> {
     let those = |wanted: &dyn Fn(Column) -> bool| {
         values
             .iter()
@@ -173,7 +211,7 @@ fn sort_out(
             .collect::<Vec<_>>()
     };
     match values.get(&Column::Id) {
-        Some(id) => cabinets.add(row, id, those(&|column| !column.is_of_site()).into_iter())?,
+        Some(id) => cabinets.add(row, &id.plain, those(&|column| !column.is_of_site()).into_iter())?,
         None if those(&|column| !column.is_of_site() && !matches!(column, Column::Site | Column::Currency))
             .is_empty() => {}
         None => return Err(Cause::Missing(Column::Id)),
@@ -182,7 +220,7 @@ fn sort_out(
     let of_site =
         those(&|column| column.is_of_site() || column == Column::Site || (column == Column::Currency && has_rent));
     match values.get(&Column::Site) {
-        Some(site) => sites.add(row, site, of_site.into_iter()),
+        Some(site) => sites.add(row, &site.plain, of_site.into_iter()),
         None if of_site.is_empty() => Ok(()),
         None => Err(Cause::Missing(Column::Site)),
     }
@@ -202,7 +240,7 @@ mod tests {
     }
 
     fn refusal(text: &str) -> String {
-        super::super::fault::refusal(&read(text.as_bytes(), None).unwrap_err()).message
+        fault::refusal(&read(text.as_bytes(), None).unwrap_err()).message
     }
 
     #[test]
@@ -218,6 +256,56 @@ mod tests {
         ] {
             assert_eq!(told(&file), "007|小熊|中山店|2.5|12.5", "{}", String::from_utf8_lossy(&file));
         }
+    }
+
+    #[test]
+    fn a_short_file_in_an_old_encoding_is_read() {
+        use encoding_rs::{BIG5, GBK, SHIFT_JIS, WINDOWS_1252};
+        for (encoding, headings, name) in [
+            (GBK, "编号,名称", "熊"),
+            (GBK, "机台,名称", "一号机"),
+            (GBK, "编号,名称", "A"),
+            (BIG5, "編號,名稱", "熊"),
+            (BIG5, "機台,名稱", "一號機"),
+            (BIG5, "編號,名稱", "A"),
+            (SHIFT_JIS, "id,name", "くまのぬいぐるみ"),
+            (WINDOWS_1252, "id,name", "Café München"),
+        ] {
+            let file = format!("{headings}\na,{name}\n");
+            assert_eq!(told(&encoding.encode(&file).0), format!("a|{name}||"), "{}: {file}", encoding.name());
+        }
+    }
+
+    #[test]
+    fn a_workbook_is_read_as_it_is_shown() {
+        use rust_xlsxwriter::{Format, Workbook};
+        let mut workbook = Workbook::new();
+        workbook.add_worksheet().set_name("Notes").unwrap().write(0, 0, "Call Kim").unwrap();
+        let cells = workbook.add_worksheet();
+        cells.write(0, 1, "Route 1").unwrap().write_row(2, 1, ["ID", "Name", "Site", "Cost", "Commission"]).unwrap();
+        cells.write_with_format(3, 1, 7, &Format::new().set_num_format("000")).unwrap();
+        cells.write_row(3, 2, ["小熊", "中山店"]).unwrap().write(3, 4, 0.1 + 0.2).unwrap();
+        cells.write_with_format(3, 5, 0.125, &Format::new().set_num_format_index(10)).unwrap();
+        cells.merge_range(3, 3, 4, 3, "中山店", &Format::new()).unwrap();
+        cells.write_with_format(4, 1, 8, &Format::new().set_num_format("\"C-\"000")).unwrap();
+        cells.write_with_format(4, 4, 10.0 / 3.0, &Format::new().set_num_format("[$USD] #,##0.00;-0")).unwrap();
+        let mut file = workbook.save_to_buffer().unwrap();
+        assert_eq!(told(&file), "007|小熊|中山店|0.3|C-008||中山店|3.33|12.5");
+        let sheet = read(&file, None).unwrap();
+        assert_eq!(sheet.cabinets[1].number(Column::PrizeCost).unwrap().unit.as_deref(), Some("USD"));
+        assert_eq!((sheet.other_sheets, sheet.skipped[0].row, sheet.cabinets[0].row), (vec!["Notes".into()], 1, 4));
+        file.truncate(file.len() / 2);
+        assert_eq!(read(&file, None).unwrap_err()[0].cause, Cause::NotText);
+    }
+
+    #[test]
+    fn every_row_is_taken_or_listed() {
+        let file = "Route 1\nsite,id,notes\nTotal,t-1\nMall,m-1\nMall Total,2\n,Subtotal\n,,call Kim\nsite,id,notes\n# x\nTotal\n";
+        let sheet = read(file.as_bytes(), None).unwrap();
+        assert_eq!(Vec::from_iter(sheet.cabinets.iter().map(|line| line.text(Column::Id))), ["t-1", "m-1"]);
+        use SkipReason::{Comment, Empty, Headings, Title, Total};
+        let expected = [(1, Title), (5, Total), (6, Total), (7, Empty), (8, Headings), (9, Comment), (10, Total)];
+        assert_eq!(Vec::from_iter(sheet.skipped.iter().map(|it| (it.row, it.reason))), expected);
     }
 
     #[test]
@@ -238,7 +326,9 @@ mod tests {
             ("id,cabinet\na,b\n", "row 1: two columns mean `id`"),
             ("a,b\n", "no row of headings"),
             ("id,name\n", "there is no cabinet and no site"),
-            ("PK\u{3}\u{4}\0\0", "this is a workbook"),
+            ("PK\u{3}\u{4}\0\0", "this is neither text nor a whole .xlsx workbook"),
+            ("id,name\na,#REF!\n", "row 2: its `name` is \"#REF!\", which a spreadsheet put"),
+            (&format!("id{}x\n", ",".repeat(300)), "row 1: it has more than 256 columns"),
         ] {
             assert!(refusal(file).starts_with(expected), "{file:?}: {}", refusal(file));
         }

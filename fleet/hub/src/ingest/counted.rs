@@ -15,6 +15,8 @@ pub struct Counted<'a> {
     pub currency: Currency,
     /// The prizes in a million games that its policy aimed at.
     pub target_ppm: Option<u32>,
+    /// The version of the fleet's settings that was in force.
+    pub settings_version: u64,
 }
 
 /// Folds one entry into the books.
@@ -26,7 +28,7 @@ pub fn count<'a>(books: &mut Books, entry: &'a Entry, event: &'a Event) -> Count
     // What a new card inherits was counted from the old card's own entries.
     let added = if matches!(event, Event::Restore { .. }) { Totals::default() } else { books.totals.since(&before) };
     let target_ppm = books.in_force.policy.as_ref().and_then(|policy| policy.terms.target_ppm);
-    Counted { entry, event, added, currency, target_ppm }
+    Counted { entry, event, added, currency, target_ppm, settings_version: books.in_force.layers.version }
 }
 
 /// No cabinet adds this much in one entry, and sums over the fleet must not overflow.

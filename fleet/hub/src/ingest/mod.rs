@@ -6,12 +6,14 @@
 //!
 //! - `batch`: reading one. `strand`: the stored runs. `counted`: what an entry adds to the sums.
 //! - `copies`: one ledger that arrives under two ids. `recount`: entries that an older hub could not read.
+//! - `troubles`: the faults and alerts that entries leave open.
 
 mod batch;
 pub(crate) mod copies;
 mod counted;
 pub(crate) mod recount;
 mod strand;
+mod troubles;
 
 use std::collections::HashMap;
 
@@ -24,12 +26,14 @@ pub(crate) use copies::Starts;
 pub use counted::Counted;
 use counted::{count, is_plausible};
 pub(crate) use strand::Strand;
+pub(crate) use troubles::Troubles;
 
 use crate::cabinets::Sums;
 use crate::commands::courier;
 use crate::db::Tx;
 use crate::findings::{self, FindingKind};
 use crate::reports::Rollup;
+use crate::rollout::evidence::Trials;
 use crate::{Result, params, text};
 
 /// A cabinet that has begun this many strands is broken or hostile, and gets no more.
@@ -48,6 +52,9 @@ pub(crate) struct Ledger<'a> {
     pub starts: &'a mut Starts,
     pub sums: &'a mut Sums,
     pub rollup: &'a mut Rollup,
+    pub trials: &'a Trials,
+    /// It is set if the batch has new entries.
+    pub troubles: &'a mut Option<Troubles>,
     /// The oldest entry that the cabinet's status says it has.
     pub oldest: Option<u64>,
     /// Batches in a row that could not be placed.
@@ -236,6 +243,8 @@ impl Ledger<'_> {
             }
         }
         self.rollup.take(tx, self.cabinet, strand.number, &mut self.sums.tally, &counted)?;
+        self.trials.take(tx, self.cabinet, &counted)?;
+        *self.troubles = Troubles::after(new, &books);
         self.sums.entries += new.len() as u64;
         let rows = new.iter().map(|(entry, _)| {
             params![strand.number, entry.seq(), entry.envelope().time_ms, batch::kind(entry), entry.line()]

@@ -44,6 +44,16 @@ impl Strand {
         tx.all("SELECT number, books FROM strands WHERE number IN LIST($1)", params![strands]).map(HashMap::from_iter)
     }
 
+    /// The newest strand of the epoch that a cabinet writes now, or else its newest of all.
+    pub fn present(tx: &mut Tx, cabinet: i64) -> Result<Option<Self>> {
+        tx.optional(
+            "SELECT s.number, s.card, s.first_seq, s.epoch, s.last_seq, s.last_hash
+             FROM strands s JOIN cabinets c ON c.number = s.cabinet WHERE s.cabinet = $1
+             ORDER BY CASE WHEN s.epoch = c.epoch THEN 0 ELSE 1 END, s.number DESC LIMIT 1",
+            params![cabinet],
+        )
+    }
+
     /// An empty one, for `first` to go on.
     pub fn begin(tx: &mut Tx, cabinet: i64, card: Epoch, first: &Entry, books: &Books) -> Result<Self> {
         let (first_seq, envelope) = (first.seq(), first.envelope());

@@ -46,7 +46,12 @@ pub fn commissions(tx: &mut Tx, site: i64) -> Result<Vec<Commission>> {
     tx.all(sql, params![site])
 }
 
-/// Sets a site's terms from one month on. Statements for earlier months stay as they were.
+/// Those of a site's terms, newest first, that hold in a month such as `2027-01`.
+pub fn terms_in<'a>(all: &'a [Commission], month: &str) -> Option<&'a Commission> {
+    all.iter().find(|terms| terms.since.as_str() <= month)
+}
+
+/// Sets a site's terms from one month until its next terms. The statements of other months stay as they were.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SetCommission {
@@ -69,7 +74,8 @@ impl Operation for SetCommission {
     const ROUTE: Route = Route::post("/sites/{site}/commission", Role::Manager);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
-        let site = sites::find(tx, by, &self.site)?;
+        let site = sites::find_any(tx, by, &self.site)?;
+        by.require_whole_fleet("changing what a site is owed")?;
         if self.basis_points > WHOLE {
             return Err(Error::invalid("basis_points", "a site's share runs from 0 to 100%"));
         }
@@ -79,7 +85,7 @@ impl Operation for SetCommission {
         if self.rent > 0 && self.currency.is_none() {
             return Err(Error::invalid("currency", "a rent needs its currency"));
         }
-        let today = Day::at(tx.now, &Zones::one(tx, Some(site))?);
+        let today = Zones::of_sites(tx, vec![site])?.day(site, tx.now);
         let since = match &self.since {
             Some(month) => Day::parse_month("since", month)?,
             None if !commissions(tx, site)?.is_empty() => today.first_of_month(),
@@ -89,13 +95,29 @@ impl Operation for SetCommission {
                 tx.one::<Option<Day>>(sql, params![site])?.map_or(today, |first| first.min(today)).first_of_month()
             }
         };
-        tx.queue("DELETE FROM commissions WHERE site = $1 AND from_day >= $2", params![site, since])?;
+        tx.queue("DELETE FROM commissions WHERE site = $1 AND from_day = $2", params![site, since])?;
         tx.queue(
             "INSERT INTO commissions (site, from_day, basis_points, rent, currency) VALUES ($1, $2, $3, $4, $5)",
             params![site, since, self.basis_points, self.rent, self.currency.filter(|_| self.rent > 0)],
         )?;
         Ok(Done {})
     }
+}
+
+/// An archived site is coming back. Its terms hold again from this month, and the months between stay without rent.
+pub(crate) fn waive_rent_while_archived(tx: &mut Tx, site: i64) -> Result<()> {
+    let first: Day = tx.one("SELECT archived FROM sites WHERE number = $1", params![site])?;
+    let this_month = Zones::of_sites(tx, vec![site])?.day(site, tx.now).first_of_month();
+    for month in [this_month, first].into_iter().filter(|_| first < this_month) {
+        tx.queue(
+            "INSERT INTO commissions (site, from_day, basis_points, rent, currency)
+             SELECT site, $2, basis_points, rent, currency FROM commissions WHERE site = $1 AND from_day <= $2
+             ORDER BY from_day DESC LIMIT 1 ON CONFLICT DO NOTHING",
+            params![site, month],
+        )?;
+    }
+    let sql = "UPDATE commissions SET rent = 0, currency = NULL WHERE site = $1 AND from_day >= $2 AND from_day < $3";
+    tx.queue(sql, params![site, first, this_month])
 }
 
 /// What one site is owed for one month in one currency, in minor units. A report by cabinet has the lines behind it.
@@ -136,10 +158,11 @@ impl Operation for ListStatements {
     const ROUTE: Route = Route::get("/statements", Role::Viewer);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
-        let (site, zones) = (self.site.as_deref().map(|site| sites::find(tx, by, site)).transpose()?, Zones::load(tx)?);
-        let this_month = Day::at(tx.now, zones.at(site.unwrap_or(0))).first_of_month();
+        let (site, zones) =
+            (self.site.as_deref().map(|site| sites::find_any(tx, by, site)).transpose()?, Zones::load(tx)?);
+        let this_month = zones.day(site.unwrap_or(0), tx.now).first_of_month();
         let first = self.month.as_deref().map_or(Ok(this_month), |month| Day::parse_month("month", month))?;
-        if first > site.map_or(zones.latest_day(tx.now), |site| Day::at(tx.now, zones.at(site))) {
+        if first > site.map_or(zones.latest_day(tx.now), |site| zones.day(site, tx.now)) {
             return Err(Error::invalid("month", format!("{} has not begun, so it has no statements", first.month())));
         }
         let (last, sites) = (first.last_of_month(), site.map(|site| vec![site]).or_else(|| by.sites.clone()));
@@ -149,14 +172,17 @@ impl Operation for ListStatements {
         let sql = format!(
             "SELECT site, from_day, basis_points, rent, currency FROM commissions WHERE {sql} ORDER BY from_day"
         );
-        let terms: HashMap<i64, Commission> = tx.all(&sql, params)?.into_iter().collect();
+        let mut terms: HashMap<i64, Commission> = tx.all(&sql, params)?.into_iter().collect();
+        for site in tx.all::<i64>("SELECT number FROM sites WHERE archived <> 0 AND archived <= $1", params![first])? {
+            terms.entry(site).and_modify(|terms| (terms.rent, terms.currency) = (0, None));
+        }
         let Filter { sql, params } = in_sight.and("day >= ?", first).and("day <= ?", last);
         let sums = super::figures::sums(&["takings", "cash", "unsure_takings"]);
         let sql = format!("SELECT site, currency, {sums} FROM site_days WHERE {sql} GROUP BY site, currency");
         let mut earned: HashMap<(i64, Currency), (u64, u64, u64)> = tx.all(&sql, params)?.into_iter().collect();
         for (site, currency) in terms.iter().filter_map(|(site, terms)| Some((*site, terms.currency?))) {
             // No rent is due where the month has yet to begin.
-            if first <= Day::at(tx.now, zones.at(site)) {
+            if first <= zones.day(site, tx.now) {
                 earned.entry((site, currency)).or_default();
             }
         }
@@ -168,7 +194,7 @@ impl Operation for ListStatements {
             let basis_points = terms.map(|terms| terms.basis_points);
             let share = share(takings, basis_points.unwrap_or(0));
             let rent = terms.filter(|terms| terms.currency == Some(currency)).map_or(0, |terms| terms.rent);
-            let (month, is_running) = (first.month(), Day::at(tx.now, zones.at(site)) <= last);
+            let (month, is_running) = (first.month(), zones.day(site, tx.now) <= last);
             let (site, due) = (name.clone(), share.saturating_add(rent));
             statements.insert(
                 (name, currency.code()),

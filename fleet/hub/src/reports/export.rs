@@ -1,6 +1,6 @@
 //! Files: CSV for spreadsheets, and EVA-DTS for vending back offices.
 
-use clawfleet_protocol::evadts::{self, Heading};
+use clawfleet_protocol::evadts::{self, Heading, History};
 use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::sheet::cell;
 use schemars::JsonSchema;
@@ -10,7 +10,7 @@ use super::{GetReport, Grouping, ListStatements};
 use crate::calendar::{self, Zones};
 use crate::db::Tx;
 use crate::ingest::Strand;
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, cabinets, params};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, cabinets, params, scope};
 
 /// Twice the largest fleet.
 const MAX_ROWS: usize = 200_000;
@@ -170,15 +170,28 @@ impl Operation for ExportEvaDts {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Download> {
         let known = cabinets::find(tx, by, &self.cabinet)?;
-        let strands = Strand::of(tx, vec![known.number])?.remove(&known.number).unwrap_or_default();
-        let newest = strands.iter().rfind(|strand| Some(strand.last.epoch) == known.epoch).or(strands.last());
+        scope::require_whole_history(tx, by, &known, "an audit's totals")?;
         let none = || Error::conflict(format!("the hub holds no entries of {} yet", known.id));
-        let books = newest.ok_or_else(none)?.books(tx)?;
+        let books = Strand::present(tx, known.number)?.ok_or_else(none)?.books(tx)?;
+        let mut history = History::default();
+        let sql = r#"SELECT e.time_ms, e.line FROM strands s JOIN entries e ON e.strand = s.number WHERE s.cabinet = $1
+            AND (e.kind = 'collection' OR (e.kind = 'money' AND e.line LIKE '%"input":"bill"%')) ORDER BY s.number, e.seq"#;
+        tx.each(sql, params![known.number], |mut row| {
+            let (time_ms, line): (i64, String) = (row.take()?, row.take()?);
+            serde_json::from_str(&line).iter().for_each(|event| history.add(event, time_ms));
+            Ok(())
+        })?;
         let software: String = tx.one("SELECT software FROM cabinets WHERE number = $1", params![known.number])?;
-        let now = calendar::local(tx.now, &Zones::one(tx, known.site)?);
-        let [date, time] = ["%Y%m%d", "%H%M%S"].map(|form| now.strftime(form).to_string());
+        let zone = Zones::one(tx, known.site)?;
+        let local =
+            |time_ms| ["%Y%m%d", "%H%M%S"].map(|form| calendar::local(time_ms, &zone).strftime(form).to_string());
+        let ([date, time], collected) = (local(tx.now), history.collected_ms.map(local));
         let heading = Heading { cabinet: known.id.as_str(), software: &software, date: &date, time: &time };
         let name = format!("{}-{date}.eva.txt", known.id);
-        Ok(Download::new(&name, "text/plain; charset=utf-8", evadts::audit(&books, &heading)))
+        Ok(Download::new(
+            &name,
+            "text/plain; charset=utf-8",
+            evadts::audit_with(&books, &heading, &history, collected.as_ref()),
+        ))
     }
 }

@@ -1,12 +1,14 @@
 //! What is summed, and the statements that sum it.
 
-use clawfleet_protocol::money::Currency;
+use clawfleet_protocol::books::Totals;
+use clawfleet_protocol::money::{Amount, Currency};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::cabinets::Sums;
 use crate::db::{FromRow, Row, ToValue, Tx, Value};
 use crate::ingest::Counted;
+use crate::{Actor, Result, params};
 
 const MILLION: u128 = 1_000_000;
 
@@ -201,26 +203,61 @@ impl Filter {
     }
 }
 
-/// Sums of `columns` for each of `cabinets` and each currency.
+/// Sums of `columns` for each of `cabinets`, each site and each currency. `site` is that column, or `0` to add up sites.
 ///
-/// Grouping by currency would make SQLite sort every row. Nearly every cabinet has one, so only the rest are asked so.
+/// Grouping by all three would make SQLite sort every row. Nearly every cabinet has one site and one currency, so only
+/// the rest are asked so.
 pub(super) fn by_cabinet<T: FromRow>(
     tx: &mut Tx,
-    table: &str,
+    (table, site): (&str, &str),
     columns: &[&str],
     filter: &Filter,
     cabinets: Vec<i64>,
-) -> Result<Vec<(i64, Currency, T)>> {
+) -> Result<Vec<(i64, i64, Currency, T)>> {
     let (sums, mut found, mut mixed) = (sums(columns), Vec::new(), Vec::new());
     let Filter { sql, params } = filter.clone().and("cabinet IN LIST(?)", cabinets);
-    let sql = format!("SELECT cabinet, MIN(currency), MAX(currency), {sums} FROM {table} WHERE {sql} GROUP BY cabinet");
-    for (cabinet, first, last, sums) in tx.all::<(i64, Currency, Currency, T)>(&sql, params)? {
-        if first == last { found.push((cabinet, first, sums)) } else { mixed.push(cabinet) }
+    let sql = format!(
+        "SELECT cabinet, MIN({site}), MIN(currency), MAX({site}), MAX(currency), {sums} FROM {table} WHERE {sql}
+         GROUP BY cabinet"
+    );
+    for (cabinet, first, last, sums) in tx.all::<(i64, (i64, Currency), (i64, Currency), T)>(&sql, params)? {
+        if first == last { found.push((cabinet, first.0, first.1, sums)) } else { mixed.push(cabinet) }
     }
     if !mixed.is_empty() {
         let Filter { sql, params } = filter.clone().and("cabinet IN LIST(?)", mixed);
-        let sql = format!("SELECT cabinet, currency, {sums} FROM {table} WHERE {sql} GROUP BY cabinet, currency");
+        let sql = format!("SELECT cabinet, {site} + 0, currency, {sums} FROM {table} WHERE {sql} GROUP BY 1, 2, 3");
         found.extend(tx.all(&sql, params)?);
     }
     Ok(found)
+}
+
+/// A cabinet's sums at the actor's sites alone.
+pub(crate) fn sums_in_sight(tx: &mut Tx, by: &Actor, cabinet: i64) -> Result<Sums> {
+    let sql = format!(
+        "SELECT currency, {} FROM cabinet_days WHERE ($1 = 1 OR site IN LIST($2)) AND cabinet = $3 GROUP BY currency",
+        sums(Figures::COLUMNS)
+    );
+    let mut all = Sums::default();
+    for (currency, it) in tx.all::<(Currency, Figures)>(&sql, by.seeing(params![cabinet]))? {
+        let Figures { plays, free_plays, strong_plays, voided_plays, prizes, .. } = it;
+        let Figures { bonus_credits, remote_credits, rejected_pulses, .. } = it;
+        let (cash, cashless, test) = (Amount(it.cash), Amount(it.cashless()), Amount(it.test));
+        let totals = Totals {
+            cash,
+            cashless,
+            test,
+            remote_credits,
+            bonus_credits,
+            plays,
+            free_plays,
+            strong_plays,
+            voided_plays,
+            prizes,
+            rejected_pulses,
+            ..Totals::default()
+        };
+        all.add(&totals, currency);
+        all.entries += it.entries;
+    }
+    Ok(all)
 }

@@ -4,6 +4,7 @@
 //! since operators connect cabinets first and describe them later.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 use clawfleet_protocol::money::Currency;
 use schemars::JsonSchema;
@@ -95,7 +96,7 @@ fn sum_again(tx: &mut Tx, cabinets: &[i64]) -> Result<()> {
         tx.each(&sql, params![cabinets.to_vec()], |mut row| {
             let (cabinet, start_ms, currency, figures) = crate::db::FromRow::from_row(&mut row)?;
             let site = histories.get(&cabinet).unwrap_or(&none).site(start_ms);
-            days.at(cabinet, Day::at(start_ms, zones.at(site)), site, currency).more.add(&figures);
+            days.at(cabinet, zones.day(site, start_ms), site, currency).more.add(&figures);
             Ok(())
         })?;
         days.write(tx)?;
@@ -119,6 +120,17 @@ fn stay(tx: &mut Tx, cabinet: i64, from_ms: i64, site: i64) -> Result<()> {
     tx.queue("DELETE FROM stays WHERE cabinet = $1 AND from_ms >= $2", params![cabinet, from_ms])?;
     tx.queue("INSERT INTO stays (cabinet, from_ms, site) VALUES ($1, $2, $3)", params![cabinet, from_ms, site])?;
     if has_slots(tx, cabinet, from_ms)? { sum_again(tx, &[cabinet]) } else { Ok(()) }
+}
+
+/// Its prizes cost this from one time until another. The costs that held before and after stay as they were.
+pub fn correct_cost(tx: &mut Tx, cabinet: i64, cost: u64, currency: Currency, span: Range<i64>) -> Result<()> {
+    let costs = History::of(tx, &[cabinet])?.0.remove(&cabinet).unwrap_or_default().costs;
+    let at_end = at(&costs, span.end).map(|(_, cost)| (span.end, cost));
+    let later = at_end.into_iter().chain(costs.iter().copied().filter(|(from_ms, _)| *from_ms > span.end));
+    for (from_ms, (cost, currency)) in [(span.start, (cost, currency))].into_iter().chain(later) {
+        set_cost(tx, cabinet, cost, currency, Some(from_ms))?;
+    }
+    Ok(())
 }
 
 /// Its prizes cost this from `since`, or from now.
@@ -147,21 +159,13 @@ pub fn set_cost(tx: &mut Tx, cabinet: i64, cost: u64, currency: Currency, since_
     if changed > 0 { sum_again(tx, &[cabinet]) } else { Ok(()) }
 }
 
-/// A site's time zone has been corrected, or with `None` the fleet's. A site never moves, so that holds for all time.
+/// A site's time zone or the end of its day has changed, or with `None` the fleet's zone. That holds for all time.
 pub fn rezoned(tx: &mut Tx, site: Option<i64>) -> Result<()> {
     let cabinets: Vec<i64> = tx.all(
         "SELECT number FROM cabinets WHERE number IN (SELECT cabinet FROM stays WHERE site = $1)
             OR ($1 = 0 AND NOT EXISTS (SELECT 1 FROM stays WHERE cabinet = number)) ORDER BY number",
         params![site.unwrap_or(0)],
     )?;
-    sum_again(tx, &cabinets)
-}
-
-/// A site is being removed. What was earned there stays in the fleet's sums, under no site.
-pub fn forget_site(tx: &mut Tx, site: i64) -> Result<()> {
-    let cabinets: Vec<i64> = tx.all("SELECT DISTINCT cabinet FROM stays WHERE site = $1", params![site])?;
-    tx.queue("UPDATE stays SET site = 0 WHERE site = $1", params![site])?;
-    tx.queue("DELETE FROM commissions WHERE site = $1", params![site])?;
     sum_again(tx, &cabinets)
 }
 
@@ -182,7 +186,8 @@ impl Operation for BackdateMove {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         by.require_whole_fleet("moving takings between sites")?;
         let known = cabinets::find(tx, by, &self.cabinet)?;
-        let from_ms = Day::parse("since", &self.since)?.start_ms(&Zones::one(tx, known.site)?);
+        let (zones, site) = Zones::of_site(tx, known.site)?;
+        let from_ms = zones.start_ms(site, Day::parse("since", &self.since)?);
         let sql = "SELECT MAX(from_ms) FROM stays WHERE cabinet = $1";
         if tx.one::<Option<i64>>(sql, params![known.number])?.is_none_or(|moved_ms| moved_ms < from_ms) {
             let message = format!("{} is already counted at its present site from before that day", known.id);

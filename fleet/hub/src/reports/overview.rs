@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use clawfleet_protocol::money::Currency;
-use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +13,7 @@ use crate::cabinets::{Cabinet, is_fault};
 use crate::calendar::{self, DAY_MS, Day, Zones};
 use crate::db::{FromRow, Json, Row, Tx, Word};
 use crate::operation::page;
-use crate::{Actor, Hub, Operation, Result, Role, Route, params, sites, text};
+use crate::{Actor, Hub, Operation, Result, Role, Route, names, params, scope, sites, text};
 
 /// The few figures that the overview compares. They are as in a report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -87,7 +86,8 @@ pub struct Counts {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Overview {
-    /// These two are of the cabinets that `search`, `site` and `tag` pick, whatever `show` is.
+    /// These two are of the cabinets that `search`, `site` and `tag` pick, whatever `show` is. The totals also have
+    /// what was earned by cabinets that have since been revoked or moved away.
     pub counts: Counts,
     pub totals: Vec<Comparison>,
     pub rows: Vec<Glance>,
@@ -157,6 +157,8 @@ struct Line {
     name: String,
     site: i64,
     site_name: String,
+    /// It has been revoked or has moved away, and only adds to the totals.
+    has_left: bool,
     online: bool,
     is_faulted: bool,
     /// It has something amiss that is no alert.
@@ -172,8 +174,21 @@ impl FromRow for Line {
         let (number, id, name, site, site_name, online, is_amiss, currency) = FromRow::from_row(row)?;
         let Json::<Vec<String>>(troubles) = row.take()?;
         let is_faulted = troubles.iter().any(|trouble| is_fault(trouble));
-        let (alerts, earnings) = Default::default();
-        Ok(Self { number, id, name, site, site_name, online, is_faulted, is_amiss, currency, alerts, earnings })
+        let (has_left, (alerts, earnings)) = (row.take()?, Default::default());
+        Ok(Self {
+            number,
+            id,
+            name,
+            site,
+            site_name,
+            has_left,
+            online,
+            is_faulted,
+            is_amiss,
+            currency,
+            alerts,
+            earnings,
+        })
     }
 }
 
@@ -208,7 +223,9 @@ impl Operation for GetOverview {
     const ROUTE: Route = Route::get("/overview", Role::Viewer);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Overview> {
-        let (limit, mut lines) = (page(self.limit)?, self.lines(tx, by)?);
+        let site = self.site.as_deref().map(|site| sites::find_any(tx, by, site)).transpose()?;
+        let sites = site.map(|site| vec![site]).or_else(|| by.sites.clone());
+        let (limit, mut lines) = (page(self.limit)?, self.lines(tx, sites.as_deref())?);
         let places: HashMap<_, _> = lines.iter().enumerate().map(|(place, line)| (line.number, place)).collect();
         let sql = "SELECT cabinet, acknowledged_by IS NOT NULL, kind FROM alerts WHERE cleared_ms IS NULL";
         for (cabinet, is_acknowledged, Word(kind)) in tx.all::<(i64, _, _)>(sql, params![])? {
@@ -217,7 +234,8 @@ impl Operation for GetOverview {
         for cabinet in tx.all::<i64>("SELECT cabinet FROM findings WHERE dismissed_by IS NULL", params![])? {
             places.get(&cabinet).into_iter().for_each(|place| lines[*place].is_amiss = true);
         }
-        let totals = add_earnings(tx, &mut lines, &places)?;
+        let totals = add_earnings(tx, &mut lines, &places, sites.as_deref())?;
+        lines.retain(|line| !line.has_left);
         let count = |test: fn(&Line) -> bool| lines.iter().filter(|line| test(line)).count() as u64;
         let counts = Counts {
             cabinets: lines.len() as u64,
@@ -231,7 +249,7 @@ impl Operation for GetOverview {
         let shown: Vec<_> = shown.into_iter().skip(self.offset.unwrap_or(0) as usize).take(limit as usize).collect();
         let numbers: Vec<_> = shown.iter().map(|line| line.number).collect();
         let mut cabinets: HashMap<_, _> =
-            Cabinet::select(tx, "c.number IN LIST($1)", params![numbers])?.into_iter().collect();
+            Cabinet::select(tx, by, "c.number IN LIST($1)", params![numbers])?.into_iter().collect();
         let rows = shown.into_iter().filter_map(|line| {
             let mut open_alerts: Vec<_> = line.alerts.iter().map(|(_, kind)| *kind).collect();
             open_alerts.sort_unstable();
@@ -244,20 +262,29 @@ impl Operation for GetOverview {
 }
 
 impl GetOverview {
-    fn lines(&self, tx: &mut Tx, by: &Actor) -> Result<Vec<Line>> {
-        let site = self.site.as_deref().map(|site| sites::find(tx, by, site)).transpose()?;
-        let Filter { sql, params } = (Filter::new().and("c.revoked = ?", self.show == Show::Revoked))
-            .and_any("c.site IN LIST(?)", site.map(|site| vec![site]).or_else(|| by.sites.clone()))
-            .and_any("c.id = ?", self.cabinet.as_deref())
-            .and_any("c.currency = ?", self.currency.as_deref())
-            .and_any("c.number IN (SELECT cabinet FROM tags WHERE tag = ?)", self.tag.as_deref().map(str::trim));
+    fn lines(&self, tx: &mut Tx, sites: Option<&[i64]>) -> Result<Vec<Line>> {
+        let cabinet = self.cabinet.as_deref().map(|id| names::cabinet_id(tx, id)).transpose()?;
+        let tag = self.tag.as_deref().map(|tag| names::tag(tx, tag)).transpose()?;
+        // The name, the tags and the currency of a cabinet that has moved away are out of sight, and cannot be searched.
+        let is_narrowed = [&self.search, &cabinet, &tag, &self.currency].iter().any(|it| it.is_some());
+        let has_stood = if is_narrowed {
+            "c.site IN LIST(?)"
+        } else {
+            "c.number IN (SELECT cabinet FROM stays WHERE site IN LIST(?))"
+        };
+        let Filter { sql, params } = (Filter::new().and("c.revoked >= ?", self.show == Show::Revoked))
+            .and_any(has_stood, sites.map(<[i64]>::to_vec))
+            .and_any("c.id = ?", cabinet)
+            .and_any("c.currency = ?", self.currency.as_deref().map(str::to_ascii_uppercase))
+            .and_any("c.number IN (SELECT cabinet FROM tags WHERE tag = ?)", tag);
         let sql = format!(
             "SELECT c.number, c.id, c.name, COALESCE(c.site, 0), COALESCE(s.name, ''), c.online,
                 COALESCE(c.rejected_version, -1) = c.desired_version AND c.reported_version < c.desired_version,
-                c.currency, c.troubles
+                c.currency, c.troubles, c.revoked <> $1
              FROM cabinets c LEFT JOIN sites s ON s.number = c.site WHERE {sql}"
         );
         let mut lines: Vec<Line> = tx.all(&sql, params)?;
+        lines.iter_mut().for_each(|it| it.has_left |= sites.is_some_and(|sites| !sites.contains(&it.site)));
         // The two databases fold case differently, so this is done here.
         let search = text::line("search", self.search.as_deref().unwrap_or_default())?.to_lowercase();
         if !search.is_empty() {
@@ -304,32 +331,43 @@ impl GetOverview {
     }
 }
 
-/// Returns the totals.
-fn add_earnings(tx: &mut Tx, lines: &mut [Line], places: &HashMap<i64, usize>) -> Result<Vec<Comparison>> {
-    let (zones, mut clocks) = (Zones::load(tx)?, HashMap::new());
-    // Zones whose clocks agree share their statements.
-    let mut groups = BTreeMap::<_, Vec<i64>>::new();
-    for line in lines.iter() {
-        let zone = zones.at(line.site);
-        let clock = *clocks.entry(zone.iana_name()).or_insert_with(|| today_and_last_week(tx.now, zone));
-        groups.entry(clock).or_default().push(line.number);
+/// Adds what was earned at `sites`, or anywhere. Returns the totals.
+fn add_earnings(
+    tx: &mut Tx,
+    lines: &mut [Line],
+    places: &HashMap<i64, usize>,
+    sites: Option<&[i64]>,
+) -> Result<Vec<Comparison>> {
+    let sql = "SELECT DISTINCT cabinet, site FROM stays
+               WHERE cabinet IN (SELECT cabinet FROM stays WHERE from_ms > $1)";
+    let recent_stays: Vec<(i64, i64)> = tx.all(sql, params![tx.now - 9 * DAY_MS])?;
+    let moved: HashSet<_> = recent_stays.iter().map(|(cabinet, _)| *cabinet).collect();
+    let unmoved = lines.iter().filter(|line| !moved.contains(&line.number)).map(|line| (line.number, line.site));
+    // Sites whose clocks agree share their statements. A cabinet that has just moved is summed site by site.
+    let (zones, mut clocks, mut groups) = (Zones::load(tx)?, HashMap::new(), BTreeMap::<_, Vec<i64>>::new());
+    for (cabinet, site) in unmoved.chain(recent_stays.iter().copied()) {
+        if places.contains_key(&cabinet) && sites.is_none_or(|sites| sites.contains(&site)) {
+            let clock = *clocks.entry(site).or_insert_with(|| today_and_last_week(tx.now, &zones, site));
+            groups.entry((clock, moved.contains(&cabinet).then_some(site))).or_default().push(cabinet);
+        }
     }
-    for ((day, from_ms, to_ms), cabinets) in groups {
+    let is_at_site = format!("{} = ?", scope::site_at("slots.cabinet", "slots.start_ms"));
+    for (((day, from_ms, to_ms), site), cabinets) in groups {
         let (today, then) = (
-            Filter::new().and("day = ?", day),
-            Filter::new().and("start_ms >= ?", from_ms).and("start_ms <= ?", to_ms),
+            Filter::new().and("day = ?", day).and_any("site = ?", site),
+            Filter::new().and("start_ms >= ?", from_ms).and("start_ms <= ?", to_ms).and_any(&is_at_site, site),
         );
         for (table, filter, is_today) in [("cabinet_days", today, true), ("slots", then, false)] {
-            for (cabinet, currency, sums) in
-                figures::by_cabinet(tx, table, Earnings::COLUMNS, &filter, cabinets.clone())?
+            for (cabinet, _, currency, sums) in
+                figures::by_cabinet(tx, (table, "0"), Earnings::COLUMNS, &filter, cabinets.clone())?
             {
                 let Some(earned) = places.get(&cabinet).map(|place| lines[*place].earned(currency)) else { continue };
-                *(if is_today { &mut earned.today } else { &mut earned.last_week }) = sums;
+                (if is_today { &mut earned.today } else { &mut earned.last_week }).add(&sums);
             }
         }
     }
     let mut totals = BTreeMap::new();
-    for line in lines.iter().filter(|line| line.currency.is_some() || !line.earnings.is_empty()) {
+    for line in lines.iter().filter(|line| (line.currency.is_some() && !line.has_left) || !line.earnings.is_empty()) {
         for one in std::iter::once(line.main()).chain(line.earnings.iter().skip(1).copied()) {
             let nothing = Comparison { currency: one.currency, ..Comparison::default() };
             let total = totals.entry(one.currency.code()).or_insert(nothing);
@@ -341,8 +379,8 @@ fn add_earnings(tx: &mut Tx, lines: &mut [Line], places: &HashMap<i64, usize>) -
 }
 
 /// Today; and when the same day last week began, and when its clock read what it does now.
-fn today_and_last_week(now: i64, zone: &TimeZone) -> (Day, i64, i64) {
-    let (today, clock) = (Day::at(now, zone), calendar::local(now, zone).time());
-    let then = zone.to_timestamp(today.plus(-7).date().to_datetime(clock));
-    (today, today.plus(-7).start_ms(zone), then.map_or(now - 7 * DAY_MS, jiff::Timestamp::as_millisecond))
+fn today_and_last_week(now: i64, zones: &Zones, site: i64) -> (Day, i64, i64) {
+    let (today, local) = (zones.day(site, now), calendar::local(now, zones.at(site)));
+    let then = zones.at(site).to_timestamp(Day::of(local.date()).plus(-7).date().to_datetime(local.time()));
+    (today, zones.start_ms(site, today.plus(-7)), then.map_or(now - 7 * DAY_MS, jiff::Timestamp::as_millisecond))
 }

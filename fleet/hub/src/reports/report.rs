@@ -10,7 +10,7 @@ use super::figures::{self, Figures, Filter};
 use crate::calendar::{Day, Zones};
 use crate::db::Tx;
 use crate::operation::page;
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, cabinets, params, sites};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, cabinets, names, params, sites};
 
 const MAX_DAYS: i64 = 3660;
 
@@ -43,7 +43,7 @@ pub enum ReportSort {
 pub struct ReportRow {
     /// A day or a week's Monday as `2027-01-31`, a month as `2027-01`, a site's name (empty for none), or a cabinet's id.
     pub key: String,
-    /// A cabinet's name, and the site where it is now.
+    /// A cabinet's name, and the site where it earned these figures. One that has moved has a row for each site.
     pub name: String,
     pub site: Option<String>,
     #[schemars(with = "String")]
@@ -86,6 +86,10 @@ pub struct GetReport {
     pub to: Option<String>,
     /// Instead of `from` and `to`, as `2027-01`.
     pub month: Option<String>,
+    /// Instead of dates: the last day is this many days before today, by each site's own clock. Yesterday is 1.
+    pub days_ago: Option<u32>,
+    /// With `days_ago`, how many days the report has. 1 unless given.
+    pub days: Option<u32>,
     /// What was earned there, also by cabinets that have since moved.
     pub site: Option<String>,
     pub cabinet: Option<String>,
@@ -126,20 +130,29 @@ impl Source {
 impl GetReport {
     /// As the operation, with any number of rows.
     pub(super) fn rows(&self, tx: &mut Tx, by: &Actor, limit: usize) -> Result<Report> {
-        let site = self.site.as_deref().map(|site| sites::find(tx, by, site)).transpose()?;
+        let site = self.site.as_deref().map(|site| sites::find_any(tx, by, site)).transpose()?;
         let cabinet = self.cabinet.as_deref().map(|id| cabinets::find(tx, by, id)).transpose()?;
-        let today = match site.map(Some).or(cabinet.as_ref().map(|known| known.site)) {
-            Some(site) => Day::at(tx.now, &Zones::one(tx, site)?),
-            None => Zones::load(tx)?.latest_day(tx.now),
-        };
-        let (from, to) = self.span(today)?;
-        let mut cabinets = cabinet.as_ref().map(|known| vec![known.number]);
-        if let Some(tag) = &self.tag {
-            let sql = "SELECT cabinet FROM tags WHERE tag = $1 AND ($2 IS NULL OR cabinet = $2)";
-            cabinets = Some(tx.all(sql, params![tag.trim(), cabinet.as_ref().map(|known| known.number)])?);
-        }
         let sites = site.map(|site| vec![site]).or_else(|| by.sites.clone());
-        let days = Filter::new().and("day >= ?", from).and("day <= ?", to).and_any("site IN LIST(?)", sites.clone());
+        let (zones, mut by_today) = (Zones::load(tx)?, BTreeMap::<Day, Vec<i64>>::new());
+        for site in sites.clone().unwrap_or_else(|| zones.sites().collect()) {
+            by_today.entry(zones.day(site, tx.now)).or_default().push(site);
+        }
+        let today = match site.or(cabinet.as_ref().map(|known| known.site.unwrap_or(0))) {
+            Some(site) => zones.day(site, tx.now),
+            None => by_today.keys().next_back().copied().unwrap_or_else(|| zones.day(0, tx.now)),
+        };
+        let ((mut from, mut to), mut days) = (self.span(today)?, Filter::new());
+        for (today, sites) in by_today.into_iter().filter(|_| self.days_ago.is_some()) {
+            let (first, last) = self.span(today)?;
+            days = days.and(&format!("NOT (site IN LIST(?) AND day NOT BETWEEN {} AND {})", first.0, last.0), sites);
+            (from, to) = (from.min(first), to.max(last));
+        }
+        let mut cabinets = cabinet.as_ref().map(|known| vec![known.number]);
+        if let Some(tag) = self.tag.as_deref().map(|tag| names::tag(tx, tag)).transpose()? {
+            let sql = "SELECT cabinet FROM tags WHERE tag = $1 AND ($2 IS NULL OR cabinet = $2)";
+            cabinets = Some(tx.all(sql, params![tag, cabinet.as_ref().map(|known| known.number)])?);
+        }
+        let days = days.and("day >= ?", from).and("day <= ?", to).and_any("site IN LIST(?)", sites.clone());
         let source = Source { days, sites, cabinets };
         let (rows, count, totals) = if self.by == Grouping::Cabinet {
             let totals = source.sums(tx, "currency")?;
@@ -158,6 +171,19 @@ impl GetReport {
     }
 
     fn span(&self, today: Day) -> Result<(Day, Day)> {
+        if let Some(days_ago) = self.days_ago {
+            let (to, days) = (today.plus(-i64::from(days_ago)), i64::from(self.days.unwrap_or(1)));
+            if self.from.is_some() || self.to.is_some() || self.month.is_some() {
+                return Err(Error::invalid("days_ago", "give days_ago or dates, but not both"));
+            }
+            if !(1..=MAX_DAYS).contains(&days) || i64::from(days_ago) > MAX_DAYS {
+                return Err(Error::invalid("days", format!("days runs from 1, and days_ago from 0, to {MAX_DAYS}")));
+            }
+            return Ok((to.plus(1 - days), to));
+        }
+        if self.days.is_some() {
+            return Err(Error::invalid("days", "days goes only with days_ago"));
+        }
         if let Some(month) = &self.month {
             if self.from.is_some() || self.to.is_some() {
                 return Err(Error::invalid("month", "give a month, or from and to, but not both"));
@@ -235,22 +261,26 @@ impl GetReport {
             ReportSort::Plays => "plays",
             ReportSort::Prizes => "prizes",
         };
-        let found = figures::by_cabinet(tx, "cabinet_days", &[measure], &source.days, ids.keys().copied().collect())?;
-        let named = |(cabinet, currency, measure)| Some((cabinet, ids.get(&cabinet)?.clone(), currency, measure));
-        let mut found: Vec<(i64, String, Currency, u64)> = found.into_iter().filter_map(named).collect();
+        let table = ("cabinet_days", "site");
+        let found = figures::by_cabinet(tx, table, &[measure], &source.days, ids.keys().copied().collect())?;
+        let named = |(cabinet, site, of, measure)| Some((cabinet, site, ids.get(&cabinet)?.clone(), of, measure));
+        let mut found: Vec<(i64, i64, String, Currency, u64)> = found.into_iter().filter_map(named).collect();
+        found.sort_by_key(|(_, site, ..)| *site);
         let count = found.len();
-        self.turn_to_page(&mut found, limit, |(_, id, currency, measure)| (id, *currency, *measure));
+        self.turn_to_page(&mut found, limit, |(_, _, id, currency, measure)| (id, *currency, *measure));
 
         let shown: Vec<_> = found.iter().map(|(cabinet, ..)| *cabinet).collect();
-        let sums = figures::by_cabinet(tx, "cabinet_days", Figures::COLUMNS, &source.days, shown.clone())?;
-        let mut sums: HashMap<_, _> = sums.into_iter().map(|(cabinet, of, sums)| ((cabinet, of), sums)).collect();
-        let sql = "SELECT c.number, c.name, c.site, s.name FROM cabinets c LEFT JOIN sites s ON s.number = c.site
-                   WHERE c.number IN LIST($1)";
-        let names: HashMap<i64, (String, _, Option<String>)> = tx.all(sql, params![shown])?.into_iter().collect();
-        let rows = found.into_iter().map(|(cabinet, id, currency, _)| {
-            let (name, site, site_name) = names.get(&cabinet).cloned().unwrap_or_default();
-            let figures = sums.remove(&(cabinet, currency)).unwrap_or_default();
-            ReportRow { name, site: site_name.filter(|_| by.sees(site)), ..row(id, currency, figures) }
+        let sums = figures::by_cabinet(tx, table, Figures::COLUMNS, &source.days, shown.clone())?;
+        let mut sums: HashMap<_, _> =
+            sums.into_iter().map(|(cabinet, site, of, it)| ((cabinet, site, of), it)).collect();
+        // A cabinet's name belongs to its present site.
+        let sql = format!("SELECT number, name FROM cabinets c WHERE {} AND number IN LIST($3)", Actor::SEES);
+        let names: HashMap<i64, String> = tx.all(&sql, by.seeing(params![shown]))?.into_iter().collect();
+        let sites: HashMap<i64, String> = tx.all("SELECT number, name FROM sites", params![])?.into_iter().collect();
+        let rows = found.into_iter().map(|(cabinet, site, id, currency, _)| {
+            let figures = sums.remove(&(cabinet, site, currency)).unwrap_or_default();
+            let (name, site) = (names.get(&cabinet).cloned().unwrap_or_default(), sites.get(&site).cloned());
+            ReportRow { name, site, ..row(id, currency, figures) }
         });
         Ok((rows.collect(), count))
     }

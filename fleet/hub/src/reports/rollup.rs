@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::clock::{self, Boot};
 use super::figures::{self, Change, Figures};
 use super::history::{Days, History};
-use crate::calendar::{Day, Zones};
-use crate::collections::{self, Cash, Mark};
+use crate::calendar::Zones;
+use crate::collections::{self, Cash, MAX_COUNTED, Mark};
 use crate::db::{Json, Tx};
 use crate::ingest::Counted;
 use crate::{Result, alerts, params};
@@ -21,7 +21,7 @@ use crate::{Result, alerts, params};
 pub struct Tally {
     boot: Boot,
     /// When its newest entry happened.
-    last_ms: i64,
+    pub last_ms: i64,
     /// When it last took money or finished a game.
     pub sale_ms: i64,
     /// The prizes in a million games that its policy aims at.
@@ -131,7 +131,7 @@ impl Rollup {
         let mut days = Days::default();
         for ((cabinet, start_ms, _), (currency, change)) in &self.slots {
             let site = self.histories.get(cabinet).map_or(0, |history| history.site(*start_ms));
-            days.at(*cabinet, Day::at(*start_ms, zones.at(site)), site, *currency).add(change);
+            days.at(*cabinet, zones.day(site, *start_ms), site, *currency).add(change);
         }
         let rows = self.slots.into_iter().map(|((cabinet, start, code), (_, it))| (params![cabinet, start, code], it));
         figures::apply(tx, "slots", &["cabinet", "start_ms", "currency"], rows)?;
@@ -181,7 +181,12 @@ impl Pass<'_> {
             Event::Collection { author, currency, totals } if !(totals.cash + totals.test).is_zero() => {
                 let by = tally.cash.get(currency.code()).copied().unwrap_or_default();
                 let guessed_uptime_ms = may_move.then_some(uptime_ms);
-                collections::take_mark(tx, self.cabinet, &Mark { time_ms, guessed_uptime_ms, author, currency, by })
+                let taken = Cash { cash: totals.cash.0.min(MAX_COUNTED), test: totals.test.0.min(MAX_COUNTED) };
+                collections::take_mark(
+                    tx,
+                    self.cabinet,
+                    &Mark { time_ms, guessed_uptime_ms, author, currency, by, taken },
+                )
             }
             Event::Door { open: true } => alerts::door_opened(tx, self.cabinet, known.unwrap_or(tx.now)),
             _ => Ok(()),

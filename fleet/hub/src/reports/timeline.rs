@@ -1,15 +1,12 @@
 //! One cabinet's entries in order, with the time that each really happened.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry as Place;
-
 use clawfleet_protocol::entry::Envelope;
 use clawfleet_protocol::event::Event;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::clock::{self, Boot};
+use super::dating::{Dater, EntryFilter, Timing};
 use crate::calendar::Zones;
 use crate::db::Tx;
 use crate::ingest::Strand;
@@ -18,17 +15,6 @@ use crate::{Actor, Error, Hub, Operation, Result, Role, Route, cabinets, params,
 
 /// An entry may have 32 KiB.
 const MAX_MOMENTS: u32 = 1000;
-
-/// How an entry's time is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Timing {
-    Synced,
-    /// From its uptime, and another entry of its boot whose clock was synced.
-    Placed,
-    /// No clock in its boot has been synced.
-    Unsure,
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Moment {
@@ -91,15 +77,20 @@ impl Operation for GetTimeline {
         let kinds = text::line("kinds", self.kinds.as_deref().unwrap_or_default())?;
         let kinds: Vec<_> = kinds.split(',').map(|kind| kind.trim().to_owned()).filter(|it| !it.is_empty()).collect();
         let mut found: Vec<(i64, String, String)> = Vec::new();
+        let mut filter = EntryFilter::new(tx, by, known.number)?;
         for strand in strands.iter().rev().filter(|strand| strand.number <= last_strand) {
-            let before = if strand.number == last_strand { before } else { u64::MAX };
-            found.extend(tx.all(
-                "SELECT strand, kind, line FROM entries WHERE strand = $1 AND seq < $2
-                 AND (kind IN LIST($3) OR ($4 = 1 AND kind NOT IN ('meter', 'drop'))) ORDER BY seq DESC LIMIT $5",
-                params![strand.number, before, kinds, kinds.is_empty(), (limit + 1 - found.len()) as u64],
-            )?);
-            if found.len() > limit {
-                break;
+            let mut before = if strand.number == last_strand { before } else { u64::MAX };
+            while found.len() <= limit {
+                let rows: Vec<(u64, String, String)> = tx.all(
+                    "SELECT seq, kind, line FROM entries WHERE strand = $1 AND seq < $2
+                     AND (kind IN LIST($3) OR ($4 = 1 AND kind NOT IN ('meter', 'drop'))) ORDER BY seq DESC LIMIT $5",
+                    params![strand.number, before, kinds, kinds.is_empty(), limit.max(100) as u64 + 1],
+                )?;
+                let Some((oldest, ..)) = rows.last() else { break };
+                before = *oldest;
+                for (_, kind, line) in rows {
+                    found.extend(filter.shows(tx, strand.number, &line)?.then_some((strand.number, kind, line)));
+                }
             }
         }
         let time_zone = Zones::one(tx, known.site)?.iana_name().unwrap_or("UTC").to_owned();
@@ -114,43 +105,5 @@ impl Operation for GetTimeline {
             timeline.moments.push(Moment { seq: envelope.seq, time_ms, timing, kind, text, entry });
         }
         Ok(timeline)
-    }
-}
-
-/// The boots that have been looked up.
-#[derive(Default)]
-struct Dater(HashMap<(i64, u64), Boot>);
-
-impl Dater {
-    fn date(&mut self, tx: &mut Tx, strand: i64, envelope: &Envelope) -> Result<(i64, Timing)> {
-        if let Some(time_ms) = clock::own_time(envelope, tx.now) {
-            return Ok((time_ms, Timing::Synced));
-        }
-        let boot = match self.0.entry((strand, envelope.boot)) {
-            Place::Occupied(known) => known.into_mut(),
-            Place::Vacant(new) => new.insert(Boot::load(tx, strand, envelope.boot)?),
-        };
-        let placed = boot.time_at(clock::uptime_ms(envelope), tx.now).map(|time_ms| (time_ms, Timing::Placed));
-        Ok(placed.unwrap_or_else(|| (boot.guess(envelope, tx.now), Timing::Unsure)))
-    }
-
-    /// The place just after the last entry at or before a time. Entries are in order of time, so it halves the span.
-    fn seek(&mut self, tx: &mut Tx, strands: &[Strand], until_ms: i64) -> Result<(i64, u64)> {
-        for strand in strands.iter().rev() {
-            let (mut low, mut high) = (strand.first_seq, strand.last.seq + 1);
-            // Its first entry rules out a whole strand in one step.
-            let mut probe = low;
-            while low < high {
-                let sql = "SELECT line FROM entries WHERE strand = $1 AND seq = $2";
-                let envelope = serde_json::from_str(&tx.one::<String>(sql, params![strand.number, probe])?)?;
-                let is_later = self.date(tx, strand.number, &envelope)?.0 > until_ms;
-                (low, high) = if is_later { (low, probe) } else { (probe + 1, high) };
-                probe = low.midpoint(high);
-            }
-            if low > strand.first_seq {
-                return Ok((strand.number, low));
-            }
-        }
-        Ok((0, 0))
     }
 }

@@ -1,26 +1,28 @@
 //! One step of each rollout that is under way.
 
 use clawfleet_protocol::bytes::Hex;
-use clawfleet_protocol::trouble::Trouble;
 use serde_json::json;
 
+use super::evidence::is_blamed;
 use super::{Guards, MemberState, RolloutState};
-use crate::cabinets::{Sums, is_fault};
+use crate::cabinets::is_fault;
 use crate::db::{FromRow, Json, Row, Tx, Word};
 use crate::settings::{Config, Edit, commit, desired};
 use crate::target::Scope;
 use crate::{Actor, Result, audit, params, text};
 
-/// Alerts that say that the settings or the plugin do not work.
-const BLAMED: [Trouble; 5] = [
-    Trouble::PolicyFailed,
-    Trouble::PayoutDrift,
-    Trouble::TargetUnreachable,
-    Trouble::SettingsRefused,
-    Trouble::PolicyFileRefused,
-];
-/// Faults that people cause.
-const BLAMELESS: [Trouble; 2] = [Trouble::Tilt, Trouble::OutOfService];
+/// The longest that a cabinet pauses before it tries its broker again, and the time to connect.
+const RECONNECT_MS: i64 = 90_000;
+/// After an outage, the cabinets' backlogs get this long to arrive before a wave ends, or the soak if that is shorter.
+const BACKLOG_MS: i64 = 30_000;
+
+/// What the hub has been able to hear. A silence from before that says nothing about a cabinet.
+pub struct Listening<'a> {
+    /// Since when the hub has had its broker without a break.
+    pub since_ms: i64,
+    /// Whether a cabinet has been online at any time since.
+    pub has_heard: &'a dyn Fn(&str) -> bool,
+}
 
 struct Run {
     number: i64,
@@ -48,8 +50,11 @@ struct Reached {
     version: u64,
     sent_ms: i64,
     troubles_before: Vec<String>,
-    /// Plays and prizes when it reported the version.
-    mark: (u64, u64),
+    was_offline: bool,
+    /// Its plays and prizes under the rollout's settings.
+    counts: (u64, u64),
+    /// What its ledger has raised under them.
+    raised: Option<String>,
     detail: String,
     online: bool,
     since_ms: i64,
@@ -58,15 +63,15 @@ struct Reached {
     rejected_version: Option<u64>,
     rejection: String,
     troubles: Vec<String>,
-    counts: (u64, u64),
 }
 
 impl FromRow for Reached {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (cabinet, id, Word(state), version, sent_ms, Json(troubles_before), mark, detail) = FromRow::from_row(row)?;
+        let (cabinet, id, Word(state), version, sent_ms, Json(troubles_before), counts, detail) =
+            FromRow::from_row(row)?;
         let (online, since_ms, desired_version, reported_version, rejected_version, rejection) =
             FromRow::from_row(row)?;
-        let (Json(troubles), Json(Sums { totals, .. })) = FromRow::from_row(row)?;
+        let (Json(troubles), was_offline, raised) = FromRow::from_row(row)?;
         Ok(Self {
             cabinet,
             id,
@@ -74,7 +79,9 @@ impl FromRow for Reached {
             version,
             sent_ms,
             troubles_before,
-            mark,
+            was_offline,
+            counts,
+            raised,
             detail,
             online,
             since_ms,
@@ -83,24 +90,22 @@ impl FromRow for Reached {
             rejected_version,
             rejection,
             troubles,
-            counts: (totals.plays, totals.prizes),
         })
     }
 }
 
 impl Reached {
     /// Its state now, and why if it has failed.
-    fn judge(&self, guards: &Guards, now: i64) -> (MemberState, String) {
+    fn judge(&self, guards: &Guards, listening: &Listening, now: i64) -> (MemberState, String) {
         use MemberState::{Done, Failed, Pending, Sent};
-        let has_lasted = |from_ms: i64, seconds: u32| now - from_ms >= i64::from(seconds) * 1000;
+        let reachable_ms = listening.since_ms + if (listening.has_heard)(&self.id) { 0 } else { RECONNECT_MS };
+        let has_lasted = |from_ms: i64, seconds: u32| now - from_ms.max(reachable_ms) >= i64::from(seconds) * 1000;
         let is_refused =
             self.rejected_version == Some(self.desired_version) && self.reported_version < self.desired_version;
         let runs_it = (self.version..=self.desired_version).contains(&self.reported_version);
-        let is_blamed = |name: &&String| match name.parse() {
-            Ok(trouble) => BLAMED.contains(&trouble) || (is_fault(name) && !BLAMELESS.contains(&trouble)),
-            Err(_) => true,
-        };
-        let trouble = self.troubles.iter().filter(is_blamed).find(|name| !self.troubles_before.contains(name));
+        // A cabinet that was offline may come back with an older fault, so only its ledger can blame the rollout.
+        let is_new = |name: &&String| !self.was_offline && is_blamed(name) && !self.troubles_before.contains(name);
+        let trouble = self.raised.as_ref().or_else(|| self.troubles.iter().find(is_new));
         let why = match (self.state, trouble) {
             (Failed, _) => self.detail.clone(),
             _ if is_refused && !runs_it => format!("refused it: {}", self.rejection),
@@ -116,47 +121,39 @@ impl Reached {
         (Failed, why)
     }
 
-    fn update(&mut self, tx: &mut Tx, run: &Run) -> Result<()> {
-        let (state, detail) = self.judge(&run.guards, tx.now);
+    fn update(&mut self, tx: &mut Tx, run: &Run, listening: &Listening) -> Result<()> {
+        let (state, detail) = self.judge(&run.guards, listening, tx.now);
         if state == self.state {
             return Ok(());
         }
-        if state == MemberState::Done {
-            self.mark = self.counts;
-        }
         (self.state, self.detail, self.sent_ms) = (state, detail, tx.now);
         tx.queue(
-            "UPDATE rollout_cabinets SET state = $3, detail = $4, since_ms = $5, plays = $6, prizes = $7
-             WHERE rollout = $1 AND cabinet = $2",
-            params![run.number, self.cabinet, Word(state), self.detail, tx.now, self.mark.0, self.mark.1],
+            "UPDATE rollout_cabinets SET state = $3, detail = $4, since_ms = $5 WHERE rollout = $1 AND cabinet = $2",
+            params![run.number, self.cabinet, Word(state), self.detail, tx.now],
         )
     }
 }
 
-pub fn step_all(tx: &mut Tx) -> Result<()> {
+pub fn step_all(tx: &mut Tx, listening: &Listening) -> Result<()> {
     let sql = "SELECT number, author, guards, state, wave, soak_from_ms, detail FROM rollouts
                WHERE state IN ('running', 'paused') ORDER BY number";
-    tx.all::<Run>(sql, params![])?.into_iter().try_for_each(|run| run.step(tx))
+    tx.all::<Run>(sql, params![])?.into_iter().try_for_each(|run| run.step(tx, listening))
 }
 
 impl Run {
-    fn step(mut self, tx: &mut Tx) -> Result<()> {
+    fn step(mut self, tx: &mut Tx, listening: &Listening) -> Result<()> {
         let mut reached: Vec<Reached> = tx.all(
             "SELECT c.number, c.id, m.state, m.version, m.since_ms, m.troubles, m.plays, m.prizes, m.detail, c.online,
-                c.since_ms, c.desired_version, c.reported_version, c.rejected_version, c.rejection, c.troubles, c.sums
+                c.since_ms, c.desired_version, c.reported_version, c.rejected_version, c.rejection, c.troubles,
+                m.was_offline, m.raised
              FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet
              WHERE m.rollout = $1 AND m.wave IS NOT NULL AND c.revoked = 0",
             params![self.number],
         )?;
-        reached.iter_mut().try_for_each(|member| member.update(tx, &self))?;
+        reached.iter_mut().try_for_each(|member| member.update(tx, &self, listening))?;
         let those = |state| reached.iter().filter(move |member| member.state == state);
-        let (plays, prizes) =
-            those(MemberState::Done).fold((0_u64, 0_u64), |(plays, prizes), Reached { counts, mark, .. }| {
-                (
-                    plays.saturating_add(counts.0.saturating_sub(mark.0)),
-                    prizes.saturating_add(counts.1.saturating_sub(mark.1)),
-                )
-            });
+        let counts = those(MemberState::Done).map(|member| member.counts);
+        let (plays, prizes) = counts.fold((0, 0), |(plays, prizes), more| (plays + more.0, prizes + more.1));
         let failure = those(MemberState::Failed).nth(self.guards.max_failures as usize);
         let failure = failure.map(|member| format!("{} {}", member.id, member.detail));
         if let Some(why) = failure.or_else(|| self.guards.breach(plays, prizes)) {
@@ -170,7 +167,9 @@ impl Run {
         if unanswered == 0 && self.wave > 0 {
             self.soak_from_ms.get_or_insert(tx.now);
         }
-        let is_soaking = self.soak_from_ms.is_some_and(|from| tx.now - from < i64::from(self.guards.soak_s) * 1000);
+        let soak_ms = i64::from(self.guards.soak_s) * 1000;
+        let soak_ends = |from_ms: i64| (from_ms + soak_ms).max(listening.since_ms + soak_ms.min(BACKLOG_MS));
+        let is_soaking = self.soak_from_ms.is_some_and(|from_ms| tx.now < soak_ends(from_ms));
         let plays_wanted = if self.wave > 0 { self.guards.plays_wanted(plays) } else { 0 };
         self.detail = if unanswered > 0 {
             format!("waiting for {} to report", text::counted(unanswered, "cabinet"))
@@ -225,8 +224,9 @@ impl Run {
         let versions = desired::refresh(tx, &cabinets, &format!("{} (rollout {})", self.author, self.number))?;
         for (cabinet, version) in versions {
             tx.queue(
-                "UPDATE rollout_cabinets SET version = $3, since_ms = $4, (state, troubles) =
-                    (SELECT CASE WHEN online = 1 THEN 'sent' ELSE 'pending' END, troubles FROM cabinets WHERE number = $2)
+                "UPDATE rollout_cabinets SET version = $3, since_ms = $4, (state, troubles, was_offline) =
+                    (SELECT CASE WHEN online = 1 THEN 'sent' ELSE 'pending' END, troubles, 1 - online
+                     FROM cabinets WHERE number = $2)
                  WHERE rollout = $1 AND cabinet = $2",
                 params![self.number, cabinet, version, tx.now],
             )?;

@@ -5,10 +5,11 @@
 //! database, and each step follows from that and the time.
 //!
 //! - `guards`: waves, soak and limits. `control`: starting, pausing and rolling back.
-//! - `advance`: one step. `view`: how one stands.
+//! - `advance`: one step. `evidence`: what ledgers say of it. `view`: how one stands.
 
 pub(crate) mod advance;
 mod control;
+pub(crate) mod evidence;
 mod guards;
 mod view;
 

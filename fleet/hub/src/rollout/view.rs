@@ -7,7 +7,7 @@ use super::{Guards, MemberState, RolloutState};
 use crate::db::{FromRow, Json, Row, Tx, Word};
 use crate::operation::page;
 use crate::settings::Difference;
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, scope};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rollout {
@@ -81,17 +81,35 @@ const STATE: &str = "CASE
 const MEMBERS: &str = "FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet
     JOIN rollouts r ON r.number = m.rollout WHERE m.rollout = $3 AND c.revoked = 0";
 
+/// A member is in sight if its site is, both now and when the rollout began.
+fn in_sight() -> String {
+    format!("{} AND {}", Actor::SEES, scope::sees("c.number", "r.created_ms"))
+}
+
+/// Whether the cause of a rollback may name a cabinet that is out of sight, or sum the games of one.
+fn tells_of_others(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<bool> {
+    let sql = format!(
+        "SELECT COUNT(*) FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet JOIN rollouts r ON r.number = m.rollout
+         WHERE m.rollout = $3 AND (m.state = 'failed' OR m.plays + m.prizes > 0) AND (c.site IS NULL OR NOT ({}))",
+        in_sight()
+    );
+    tx.one(&sql, by.seeing(params![rollout]))
+}
+
 fn select(tx: &mut Tx, by: &Actor, from: i64, before: i64, limit: u32) -> Result<Vec<Rollout>> {
-    let mut rollouts: Vec<Rollout> = tx.all(
+    let sql = format!(
         "SELECT number, created_ms, author, target, note, differences, state, guards, wave, soak_from_ms, detail, change
          FROM rollouts r WHERE number >= $3 AND number < $4 AND ($1 = 1 OR EXISTS (
-            SELECT 1 FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet
-            WHERE m.rollout = r.number AND c.site IN LIST($2)))
+            SELECT 1 FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet WHERE m.rollout = r.number AND {}))
          ORDER BY number DESC LIMIT $5",
-        by.seeing(params![from, before, limit]),
-    )?;
-    let sql = format!("SELECT {STATE} AS stage, COUNT(*) {MEMBERS} AND {} GROUP BY stage", Actor::SEES);
-    for Rollout { number, cabinets, .. } in &mut rollouts {
+        in_sight()
+    );
+    let mut rollouts: Vec<Rollout> = tx.all(&sql, by.seeing(params![from, before, limit]))?;
+    let sql = format!("SELECT {STATE} AS stage, COUNT(*) {MEMBERS} AND {} GROUP BY stage", in_sight());
+    for Rollout { number, cabinets, state, detail, .. } in &mut rollouts {
+        if *state == RolloutState::RolledBack && by.sites.is_some() && tells_of_others(tx, by, *number)? {
+            "the cause is known only to users who have all of its sites".clone_into(detail);
+        }
         for (Word(state), count) in tx.all(&sql, by.seeing(params![*number]))? {
             match state {
                 MemberState::Waiting => cabinets.waiting = count,
@@ -159,7 +177,7 @@ impl Operation for GetRollout {
         let rollout = select(tx, by, self.number, self.number.saturating_add(1), 1)?.pop();
         let rollout = rollout.ok_or_else(|| Error::not_found(format!("there is no rollout {}", self.number)))?;
         let sql =
-            format!("SELECT c.id, {STATE}, m.wave, m.detail, c.rejection {MEMBERS} AND {} ORDER BY c.id", Actor::SEES);
+            format!("SELECT c.id, {STATE}, m.wave, m.detail, c.rejection {MEMBERS} AND {} ORDER BY c.id", in_sight());
         let rows = if self.members { tx.all(&sql, by.seeing(params![self.number]))? } else { Vec::new() };
         let member = |(cabinet, Word(state), wave, detail, rejection): (_, _, _, String, String)| {
             let is_late_refusal = state == MemberState::Failed && detail.is_empty();

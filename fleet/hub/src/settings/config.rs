@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::db::Tx;
+use crate::text::{self, MAX_JSON_DEPTH};
 use crate::{Error, Result, plugins};
 
 const LOCKED: &str = "locked.";
@@ -108,6 +109,11 @@ impl Config {
         // A new policy drops the old one's parameters, so it must come before its own.
         assignments.sort_by_key(|(key, _)| !matches!(key.as_str(), "payout" | "payout.policy"));
         for (key, value) in assignments {
+            // A cabinet reports the value inside a few more objects.
+            let most = MAX_JSON_DEPTH / 2;
+            if text::json_depth(value.to_string().as_bytes()) + key.matches('.').count() > most {
+                return Err(Error::invalid(key, format!("{} is nested more than {most} deep", excerpt(key))));
+            }
             if let Some(pattern) = key.strip_prefix(LOCKED) {
                 Layers::check_patterns(&[pattern.to_owned()])?;
                 let locked =

@@ -7,7 +7,7 @@ use super::{Config, Difference, HeldBack, one_scope, refusal};
 use crate::db::{FromRow, Json, Row, Tx};
 use crate::operation::page;
 use crate::target::{Scope, Target};
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, scope};
 
 /// The most refusals that one answer spells out.
 const MAX_REFUSALS: u32 = 100;
@@ -51,15 +51,17 @@ fn select(
         }
         (scopes, _) => scopes,
     };
-    tx.all(
+    let cabinet = "CASE WHEN scope LIKE 'cabinet:%' THEN CAST(SUBSTR(scope, 9) AS BIGINT) END";
+    let sql = format!(
         "SELECT h.number, h.time_ms, h.author, h.target, h.note, h.reverts, l.old, l.new
          FROM (SELECT change, MIN(scope) AS scope FROM change_layers
-               WHERE ($1 = 1 OR scope IN LIST($2)) AND change >= $3 AND change < $4
-               GROUP BY change ORDER BY change DESC LIMIT $5) m
+               WHERE ($3 = 1 OR scope IN LIST($4)) AND change >= $5 AND change < $6 AND (scope NOT LIKE 'cabinet:%' OR {})
+               GROUP BY change ORDER BY change DESC LIMIT $7) m
          JOIN changes h ON h.number = m.change JOIN change_layers l ON l.change = m.change AND l.scope = m.scope
          ORDER BY h.number DESC",
-        params![scopes.is_none(), Scope::list(scopes.unwrap_or_default()), from, before, limit],
-    )
+        scope::sees(cabinet, "(SELECT time_ms FROM changes WHERE number = change)")
+    );
+    tx.all(&sql, by.seeing(params![scopes.is_none(), Scope::list(scopes.unwrap_or_default()), from, before, limit]))
 }
 
 /// The history of settings, newest first.
@@ -131,8 +133,9 @@ impl Operation for GetChange {
         let change = select(tx, by, None, self.number, self.number.saturating_add(1), 1)?.pop();
         let change = change.ok_or_else(|| Error::not_found(format!("there is no change {}", self.number)))?;
         let from = format!(
-            "FROM deliveries d JOIN cabinets c ON c.number = d.cabinet WHERE d.change = $3 AND {}",
-            Actor::SEES
+            "FROM deliveries d JOIN cabinets c ON c.number = d.cabinet WHERE d.change = $3 AND {} AND {}",
+            Actor::SEES,
+            scope::sees("c.number", "(SELECT time_ms FROM changes WHERE number = $3)")
         );
         // A cabinet that is ahead, or calls the desired version stale, runs something else under that number.
         let sql = format!(

@@ -3,6 +3,7 @@
 //! The hub sends them as the hours begin and end. A cabinet that is out of reach keeps what it has until it is back.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 
 use clawfleet_protocol::schema::excerpt;
 use jiff::civil::{Time, Weekday};
@@ -17,7 +18,7 @@ use super::{Config, Plan, change, one_scope, plan};
 use crate::db::{FromRow, Json, Row, Tx};
 use crate::fleet::Preferences;
 use crate::target::{Scope, Target};
-use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, sites, text};
+use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, names, params, sites, text};
 
 const MAX_SCHEDULES: u64 = 1000;
 const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
@@ -105,8 +106,8 @@ pub struct Timetable {
     schedules: Vec<Stored>,
     /// A site's zone, or the fleet's for no site.
     zones: HashMap<Option<i64>, String>,
-    /// For each zone, the places in `schedules`.
-    current: BTreeMap<String, Vec<usize>>,
+    /// For each zone and scope, the places in `schedules`.
+    current: BTreeMap<String, BTreeMap<Scope, Vec<usize>>>,
 }
 
 impl Timetable {
@@ -122,19 +123,20 @@ impl Timetable {
             let now = now.to_zoned_datetime(sites::time_zone(zone).unwrap_or(TimeZone::UTC));
             let holds = |schedule: &Stored| supposed == Some(&schedule.name) || schedule.hours.hold(&now) == Ok(true);
             let current = timetable.schedules.iter().enumerate().filter(|(_, schedule)| holds(schedule));
-            timetable.current.insert(zone.clone(), current.map(|(place, _)| place).collect());
+            let by_scope = timetable.current.entry(zone.clone()).or_default();
+            current.for_each(|(place, schedule)| by_scope.entry(schedule.scope).or_default().push(place));
         }
         Ok(timetable)
     }
 
     /// What lies over the layer of `scope` for a cabinet at `site`. Of two that overlap, the later name wins.
     pub fn in_force(&self, scope: Scope, site: Option<i64>) -> impl Iterator<Item = &Config> {
-        self.at(site).filter(move |schedule| schedule.scope == scope).map(|schedule| &schedule.config)
+        self.at(site, scope..=scope).map(|schedule| &schedule.config)
     }
 
-    fn at(&self, site: Option<i64>) -> impl Iterator<Item = &Stored> {
-        let places = self.zones.get(&site).and_then(|zone| self.current.get(zone));
-        places.into_iter().flatten().filter_map(|place| self.schedules.get(*place))
+    fn at(&self, site: Option<i64>, scopes: RangeInclusive<Scope>) -> impl Iterator<Item = &Stored> {
+        let places = self.zones.get(&site).and_then(|zone| self.current.get(zone)).map(|all| all.range(scopes));
+        places.into_iter().flatten().flat_map(|(_, places)| places).filter_map(|place| self.schedules.get(*place))
     }
 }
 
@@ -143,8 +145,11 @@ pub fn keep_time(tx: &mut Tx) -> Result<()> {
     // By site, so that a change of time zone shows too. No site is 0.
     type Current = BTreeMap<i64, BTreeSet<String>>;
     let timetable = Timetable::load(tx, None)?;
-    let bears_on = |site: Option<i64>, scope| !matches!(scope, Scope::Site(other) if Some(other) != site);
-    let names = |site| timetable.at(site).filter(|one| bears_on(site, one.scope)).map(|one| one.name.clone()).collect();
+    let names = |site: Option<i64>| {
+        let own = Scope::Site(site.unwrap_or(0));
+        let scopes = [Scope::Fleet..=Scope::Fleet, own..=own, Scope::Cabinet(0)..=Scope::Cabinet(i64::MAX)];
+        scopes.into_iter().flat_map(|scopes| timetable.at(site, scopes)).map(|one| one.name.clone()).collect()
+    };
     let mut now: Current = timetable.zones.keys().map(|site| (site.unwrap_or(0), names(*site))).collect();
     now.retain(|_, names| !names.is_empty());
     let before: Current = tx.meta("schedules")?.unwrap_or_default();
@@ -251,7 +256,8 @@ impl Operation for RemoveSchedule {
     const ROUTE: Route = Route::delete("/schedules/{name}", Role::Manager);
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Plan> {
-        let scope = tx.optional("DELETE FROM schedules WHERE name = $1 RETURNING scope", params![self.name])?;
+        let name = names::stored(tx, "schedules", &self.name)?;
+        let scope = tx.optional("DELETE FROM schedules WHERE name = $1 RETURNING scope", params![name])?;
         let scope = scope.ok_or_else(|| Error::not_found(format!("there is no schedule {:?}", excerpt(&self.name))))?;
         Scope::require(tx, &[scope], by)?;
         let cabinets = Scope::cabinets(tx, &[scope])?;

@@ -1,7 +1,8 @@
-//! Limits on guessing passwords, for each name and each address, shared by all hubs.
+//! Limits on guessing passwords, shared by all hubs.
 //!
 //! A name that nobody has is counted like any other. An attempt is counted before its password is checked, so that
-//! many at once gain nothing.
+//! many at once gain nothing. The limit for a name alone does not hold at an address where its user has signed in
+//! before, so that strangers cannot lock a user out.
 
 use std::net::IpAddr;
 
@@ -11,41 +12,59 @@ use crate::db::Tx;
 use crate::{Result, params};
 
 const WINDOW_MS: i64 = 15 * 60 * 1000;
-const MAX_FOR_A_NAME: u64 = 10;
+const MAX_FOR_A_NAME_AT_AN_ADDRESS: u64 = 10;
 const MAX_FOR_AN_ADDRESS: u64 = 50;
+const MAX_FOR_A_NAME: u64 = 100;
+/// A user's further addresses replace their oldest.
+const MAX_KNOWN_ADDRESSES: u64 = 20;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Attempt {
-    name: i64,
+pub struct Attempt<'a> {
+    name: &'a str,
     address: Option<i64>,
 }
 
-/// One of 65,536.
-fn bucket(bytes: &[u8]) -> i64 {
-    let digest = Sha256::digest(bytes);
-    u16::from_be_bytes([digest[0], digest[1]]).into()
+fn digest(parts: &[&[u8]]) -> i64 {
+    let digest = parts.iter().fold(Sha256::new(), |digest, part| digest.chain_update(part)).finalize();
+    i64::from_be_bytes(std::array::from_fn(|place| digest[place]))
 }
 
-impl Attempt {
-    pub fn new(name: &str, address: Option<IpAddr>) -> Self {
+impl<'a> Attempt<'a> {
+    pub fn new(name: &'a str, address: Option<IpAddr>) -> Self {
         let address = address.map(|address| match address.to_canonical() {
-            IpAddr::V4(address) => bucket(&address.octets()),
+            IpAddr::V4(address) => digest(&[b"address", &address.octets()]),
             // One subscriber has a whole /64.
-            IpAddr::V6(address) => bucket(&address.octets()[..8]),
+            IpAddr::V6(address) => digest(&[b"address", &address.octets()[..8]]),
         });
-        Self { name: bucket(name.as_bytes()), address: address.map(|bucket| -1 - bucket) }
+        Self { name, address }
     }
 
-    fn limits(self) -> impl Iterator<Item = (i64, u64)> {
-        [(self.name, MAX_FOR_A_NAME)].into_iter().chain(self.address.map(|bucket| (bucket, MAX_FOR_AN_ADDRESS)))
+    fn of_name(self) -> i64 {
+        digest(&[b"name", self.name.as_bytes()])
+    }
+
+    fn of_both(self) -> i64 {
+        digest(&[b"both", &self.address.unwrap_or(0).to_be_bytes(), self.name.as_bytes()])
+    }
+
+    /// Each counter that holds for this attempt, with its limit.
+    fn limits(self, tx: &mut Tx) -> Result<Vec<(i64, u64)>> {
+        let sql = "SELECT COUNT(*) FROM sign_in_addresses WHERE name = $1 AND address = $2";
+        let is_known: bool = tx.one(sql, params![self.name, self.address])?;
+        let mut limits = vec![(self.of_both(), MAX_FOR_A_NAME_AT_AN_ADDRESS)];
+        if !is_known {
+            limits.push((self.of_name(), MAX_FOR_A_NAME));
+            limits.extend(self.address.map(|address| (address, MAX_FOR_AN_ADDRESS)));
+        }
+        Ok(limits)
     }
 
     /// The minutes until it may be made, if it may not now.
     pub fn wait(self, tx: &mut Tx) -> Result<Option<u64>> {
         let mut until = None;
-        for (bucket, most) in self.limits() {
+        for (counter, most) in self.limits(tx)? {
             let sql = "SELECT until_ms FROM sign_in_attempts WHERE bucket = $1 AND failures >= $2 AND until_ms > $3";
-            until = until.max(tx.optional::<i64>(sql, params![bucket, most, tx.now])?);
+            until = until.max(tx.optional::<i64>(sql, params![counter, most, tx.now])?);
         }
         Ok(until.map(|until| until.abs_diff(tx.now).div_ceil(60_000)))
     }
@@ -53,12 +72,13 @@ impl Attempt {
     /// Counts it as a failure, unless it must [`wait`](Self::wait).
     pub fn count(self, tx: &mut Tx) -> Result<Option<u64>> {
         let wait = self.wait(tx)?;
-        for (bucket, _) in self.limits().filter(|_| wait.is_none()) {
-            tx.execute("DELETE FROM sign_in_attempts WHERE bucket = $1 AND until_ms <= $2", params![bucket, tx.now])?;
+        // Passwords are checked one at a time, which bounds the rows that one window can add.
+        tx.execute("DELETE FROM sign_in_attempts WHERE until_ms <= $1", params![tx.now])?;
+        for (counter, _) in self.limits(tx)?.into_iter().filter(|_| wait.is_none()) {
             tx.execute(
                 "INSERT INTO sign_in_attempts (bucket, failures, until_ms) VALUES ($1, 1, $2)
                  ON CONFLICT (bucket) DO UPDATE SET failures = sign_in_attempts.failures + 1",
-                params![bucket, tx.now + WINDOW_MS],
+                params![counter, tx.now + WINDOW_MS],
             )?;
         }
         Ok(wait)
@@ -66,8 +86,18 @@ impl Attempt {
 
     /// It was right. The address keeps its other failures, or one known password would buy guesses at the rest.
     pub fn forgive(self, tx: &mut Tx) -> Result<()> {
-        tx.execute("DELETE FROM sign_in_attempts WHERE bucket = $1", params![self.name])?;
-        let sql = "UPDATE sign_in_attempts SET failures = failures - 1 WHERE bucket = $1 AND failures > 0";
-        tx.execute(sql, params![self.address]).map(drop)
+        let counted: Vec<_> = self.limits(tx)?.into_iter().map(|(counter, _)| counter).collect();
+        let sql = "UPDATE sign_in_attempts SET failures = failures - 1 WHERE bucket IN LIST($1) AND failures > 0";
+        tx.execute(sql, params![counted])?;
+        tx.execute("DELETE FROM sign_in_attempts WHERE bucket = $1", params![self.of_both()])?;
+        let Some(address) = self.address else { return Ok(()) };
+        tx.execute(
+            "INSERT INTO sign_in_addresses (name, address, time_ms) VALUES ($1, $2, $3)
+             ON CONFLICT (name, address) DO UPDATE SET time_ms = $3",
+            params![self.name, address, tx.now],
+        )?;
+        let sql = "DELETE FROM sign_in_addresses WHERE name = $1 AND address NOT IN
+                   (SELECT address FROM sign_in_addresses WHERE name = $1 ORDER BY time_ms DESC LIMIT $2)";
+        tx.execute(sql, params![self.name, MAX_KNOWN_ADDRESSES]).map(drop)
     }
 }

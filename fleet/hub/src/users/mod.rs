@@ -192,6 +192,7 @@ impl Operation for RemoveUser {
         let account = find(tx, &self.name)?;
         tx.execute("DELETE FROM sessions WHERE account = $1", params![account])?;
         tx.execute("DELETE FROM sign_in_links WHERE account = $1", params![account])?;
+        tx.execute("DELETE FROM sign_in_addresses WHERE name = $1", params![fold(&self.name)])?;
         tx.execute("DELETE FROM users WHERE number = $1", params![account]).map(|_| Done {})
     }
 }

@@ -40,6 +40,10 @@ const MAX_SLOW_COMMANDS: usize = 32;
 const INBOUND: Allowance = Allowance::new(1000, Duration::from_millis(2));
 /// Every refusal is counted, but a flood of them must not fill the log.
 const WARNINGS: Allowance = Allowance::new(50, Duration::from_secs(10));
+/// When a batch has had no answer for this long, the status is sent again, since the fleet may hold a stale one.
+const ANNOUNCE_AFTER: Duration = Duration::from_secs(2);
+/// While batches stay unanswered, the status is repeated no more often than this.
+const ANNOUNCE_AGAIN_AFTER: Duration = Duration::from_secs(60);
 pub const CLOSED: &str = "the daemon is stopping";
 
 /// The futures of a link end only when the link does, and say why.
@@ -53,6 +57,9 @@ pub struct Link<'a> {
     token: Hex<8>,
     client: AsyncClient,
     subscribed: Notify,
+    /// While batches wait for an acknowledgement, the time after which one more batch repeats the status.
+    announce_at: Cell<Option<Instant>>,
+    unanswered: Notify,
     /// Messages that the broker has yet to confirm.
     unconfirmed: watch::Sender<u64>,
     warnings: Cell<Allowance>,
@@ -86,6 +93,8 @@ pub async fn run(
         token,
         client,
         subscribed: Notify::new(),
+        announce_at: Cell::new(None),
+        unanswered: Notify::new(),
         chunk: watch::Sender::default(),
         unconfirmed: watch::Sender::default(),
         warnings: Cell::new(WARNINGS),
@@ -212,7 +221,10 @@ impl Link<'_> {
                 Err(reason) => self.refuse("a plugin's chunk", &reason),
             },
             Some(Channel::LedgerAck) => match reader.ack(&message.payload) {
-                Ok(ack) => drop(self.board.ledger.post.try_send(FromUplink::Ack(ack))),
+                Ok(ack) => {
+                    self.announce_at.set(None);
+                    let _ = self.board.ledger.post.try_send(FromUplink::Ack(ack));
+                }
                 Err(reason) => self.refuse("an acknowledgement", &reason),
             },
             _ => {}
@@ -235,7 +247,7 @@ impl Link<'_> {
     }
 
     /// The retained status: at the start of a link, and again when the trusted keys, the ledger's epoch or its oldest
-    /// entry change.
+    /// entry change, or when batches go unacknowledged.
     async fn announce(&self) -> Ended {
         let (mut progress, mut rotation) = (self.board.ledger.progress.clone(), self.board.ledger.keys.clone());
         loop {
@@ -250,6 +262,7 @@ impl Link<'_> {
             let is_open = tokio::select! {
                 moved = progress.wait_for(|now| start(now.span) != start(ledger)) => moved.is_ok(),
                 rotated = rotation.wait_for(|now| now.trusted(&self.fleet.trusted_keys) != keys) => rotated.is_ok(),
+                () = self.unanswered.notified() => true,
             };
             if !is_open {
                 return Err(CLOSED.to_owned());
@@ -267,6 +280,14 @@ impl Link<'_> {
             due.changed().await.map_err(|_| CLOSED)?;
             let batch = due.borrow_and_update().clone();
             if let Some(batch) = batch {
+                match self.announce_at.get() {
+                    None => self.announce_at.set(Some(Instant::now() + ANNOUNCE_AFTER)),
+                    Some(due) if Instant::now() >= due => {
+                        self.announce_at.set(Some(Instant::now() + ANNOUNCE_AGAIN_AFTER));
+                        self.unanswered.notify_one();
+                    }
+                    Some(_) => {}
+                }
                 self.publish(Channel::Ledger, &*batch).await?;
             }
         }

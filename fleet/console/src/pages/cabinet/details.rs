@@ -1,7 +1,7 @@
 //! A cabinet's name, site and tags, its health, its files, and the history of its settings.
 
 use axum::response::Response;
-use clawfleet_hub::cabinets::{EditCabinet, RevokeCabinet};
+use clawfleet_hub::cabinets::{EditCabinet, RetireCabinet, RevokeCabinet};
 use clawfleet_hub::commands::ReplaceCard;
 use clawfleet_hub::reports::ExportEvaDts;
 use clawfleet_hub::sites::ListSites;
@@ -37,6 +37,10 @@ pub fn page(v: &Visit) -> Result<Response> {
             @if v.is(Role::Manager) && !cabinet.revoked {
                 (confirm(v, &page.path("/replace"), &[], tr!(v, "It has a new SD card", "已更换 SD 卡", "已更換 SD 卡"),
                     tr!(v, "The old card's totals, credit and calibration will be added to the new one, once.", "旧卡的累计数据、余额和校准值将并入新卡，只执行一次。", "舊卡的累計資料、餘額與校正值將併入新卡，只執行一次。")))
+            }
+            @if v.is(Role::Admin) && !cabinet.retired {
+                (confirm(v, &page.path("/retire"), &[], tr!(v, "Retire", "报废或售出", "報廢或售出"),
+                    tr!(v, "For a cabinet that was sold or scrapped. It is revoked, and its history stays. One with no history is removed.", "用于已售出或报废的机台。机台将被吊销，历史数据保留；没有历史数据的机台将被删除。", "用於已售出或報廢的機台。機台將被撤銷，歷史資料保留；沒有歷史資料的機台將被刪除。")))
             }
             @if v.is(Role::Admin) && !cabinet.revoked {
                 (confirm(v, &page.path("/revoke"), &[], tr!(v, "Revoke", "吊销", "撤銷"),
@@ -124,4 +128,9 @@ pub fn replace_card(v: &Visit) -> Result<Response> {
 pub fn revoke(v: &Visit) -> Result<Response> {
     v.run(RevokeCabinet { cabinet: v.id.clone(), reason: String::new() })?;
     go(&format!("/cabinets/{}/details?done", v.id))
+}
+
+pub fn retire(v: &Visit) -> Result<Response> {
+    v.run(RetireCabinet { cabinet: v.id.clone() })?;
+    go("/cabinets?done")
 }

@@ -26,7 +26,7 @@ pub fn page(v: &Visit) -> Result<Response> {
         &page.path(""),
         Some(2),
         html! {
-            (troubles(v, &page, telemetry.as_ref())?)
+            (troubles(v, &page)?)
             (warnings::of_cabinet(v, &page.detail.cabinet))
             (state(v, &page, telemetry.as_ref()))
             (overview::today(v, &today.totals, None))
@@ -46,7 +46,7 @@ pub fn page(v: &Visit) -> Result<Response> {
 
 fn state(v: &Visit, page: &Page, telemetry: Option<&Telemetry>) -> Markup {
     let (cabinet, mut rows) = (&page.detail.cabinet, Vec::new());
-    if let Some(Telemetry { status, .. }) = telemetry {
+    if let Some(status) = &page.detail.ledger {
         let money = |amount| format::money(amount, status.currency);
         rows.push((tr!(v, "Credit", "剩余局数", "剩餘局數"), cell(format::games(v.language, status.credits))));
         rows.push((tr!(v, "Price", "单价", "單價"), money(cabinet.price.unwrap_or(status.price))));
@@ -75,7 +75,7 @@ fn state(v: &Visit, page: &Page, telemetry: Option<&Telemetry>) -> Markup {
     card_with(title, seen, html! { @if !rows.is_empty() { (facts(rows)) } })
 }
 
-fn troubles(v: &Visit, page: &Page, telemetry: Option<&Telemetry>) -> Result<Markup> {
+fn troubles(v: &Visit, page: &Page) -> Result<Markup> {
     let (cabinet, here) = (&page.detail.cabinet, page.path(""));
     let own: Vec<_> = cabinet.faults.iter().chain(&cabinet.alerts).collect();
     let mut alerts = v.run(ListAlerts { cabinet: Some(v.id.clone()), ..ListAlerts::default() })?;
@@ -97,7 +97,7 @@ fn troubles(v: &Visit, page: &Page, telemetry: Option<&Telemetry>) -> Result<Mar
                         div {
                             (trouble.badge(v.language)) " " @if trouble.is_fault() { code { "E" (format!("{:02}", trouble.number())) } }
                             p { (words::causes(v.language, trouble)) }
-                            small { (telemetry.and_then(|telemetry| telemetry.status.details.get(&trouble)).map_or("", String::as_str)) }
+                            small { (page.detail.trouble_detail(name)) }
                         }
                         @if v.is(Role::Technician) && !matches!(trouble.clearing(), Clearing::WhileLive(_)) {
                             (button(v, &page.path("/commands"), &[("action", "clear"), ("name", name)], tr!(v, "Clear", "清除", "清除")))

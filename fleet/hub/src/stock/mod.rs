@@ -1,8 +1,13 @@
 //! What is inside each cabinet: its prizes, and the cash in its box. It says where to drive.
+//!
+//! - `refills`: prizes that were put in or counted.
 
-use std::collections::HashMap;
+mod refills;
+
+use std::collections::{HashMap, HashSet};
 
 use clawfleet_protocol::money::{Amount, Currency};
+pub use refills::{CorrectRefill, ListRefills, RecordRefill, Refill};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +17,7 @@ use crate::collections::{self, Cash};
 use crate::db::{FromRow, Json, Row, Tx, Value};
 use crate::operation::page;
 use crate::reports::history;
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, sites, text};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, scope, sites, text};
 
 const MAX_PRIZES: u32 = 100_000;
 /// The days whose prizes say how fast the stock falls.
@@ -37,7 +42,7 @@ pub struct Stock {
     pub refilled_ms: Option<i64>,
     /// At the rate of the last 14 days, rounded down. Absent if those had no prize.
     pub days_left: Option<u64>,
-    /// What has gone into the box since the last collection.
+    /// What has gone into the box since the last collection, at the sites in sight.
     pub in_box: Cash,
     /// What the box holds when full, if that is known.
     pub box_capacity: Option<u64>,
@@ -56,7 +61,7 @@ impl Stock {
 
     /// Those that `clauses` pick, with their numbers, but without `days_left`. It follows `WHERE`, over `cabinets c` and
     /// their `upkeep u`.
-    pub(crate) fn select(tx: &mut Tx, clauses: &str, params: Vec<Value>) -> Result<Vec<(i64, Self)>> {
+    pub(crate) fn select(tx: &mut Tx, by: &Actor, clauses: &str, params: Vec<Value>) -> Result<Vec<(i64, Self)>> {
         let sql = format!(
             "SELECT c.number, c.id, c.name, s.name, c.currency, COALESCE(u.prize, ''), COALESCE(u.low_at, 5),
                 NULLIF(u.refilled_ms, 0), NULLIF(u.box_capacity, 0), u.level, COALESCE(u.prizes_then, 0), c.sums,
@@ -69,7 +74,14 @@ impl Stock {
                 ORDER BY cash_by DESC, test_by DESC, time_ms DESC LIMIT 1)
              WHERE {clauses}"
         );
-        tx.all(&sql, params)
+        let mut found: Vec<(i64, Self)> = tx.all(&sql, params)?;
+        let partly_hidden = scope::partly_hidden(tx, by, found.iter().map(|(number, _)| *number).collect())?;
+        for (number, stock) in found.iter_mut().filter(|(number, _)| partly_hidden.contains(number)) {
+            let Some(currency) = stock.currency else { continue };
+            let all = collections::all_cash(tx, *number, currency)?.cash;
+            stock.in_box.cash -= scope::hidden_cash(tx, by, *number, currency, all - stock.in_box.cash..all)?;
+        }
+        Ok(found)
     }
 }
 
@@ -115,8 +127,8 @@ fn forecast(tx: &mut Tx, stocks: &mut [(i64, Stock)]) -> Result<()> {
     Ok(())
 }
 
-fn one(tx: &mut Tx, cabinet: i64) -> Result<Stock> {
-    let mut found = Stock::select(tx, "c.number = $1", params![cabinet])?;
+fn one(tx: &mut Tx, by: &Actor, cabinet: i64) -> Result<Stock> {
+    let mut found = Stock::select(tx, by, "c.number = $1", params![cabinet])?;
     forecast(tx, &mut found)?;
     found.pop().map(|(_, stock)| stock).ok_or_else(|| Error::not_found("the cabinet has gone"))
 }
@@ -139,7 +151,7 @@ pub struct Stocks {
     pub count: u64,
 }
 
-/// The prizes and the cash in each cabinet.
+/// The prizes and the cash in each cabinet. A revoked cabinet is listed until its box has been emptied.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListStock {
@@ -155,9 +167,12 @@ impl Operation for ListStock {
     const ROUTE: Route = Route::get("/stock", Role::Viewer);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Stocks> {
-        let (site, limit) = (self.site.map(|site| sites::find(tx, by, &site)).transpose()?, page(self.limit)?);
-        let clauses = format!("{} AND c.revoked = 0 AND ($3 IS NULL OR c.site = $3) ORDER BY c.id", Actor::SEES);
-        let mut found = Stock::select(tx, &clauses, by.seeing(params![site]))?;
+        let (site, limit) = (self.site.map(|site| sites::find_any(tx, by, &site)).transpose()?, page(self.limit)?);
+        let clauses = format!("{} AND ($3 IS NULL OR c.site = $3) ORDER BY c.id", Actor::SEES);
+        let mut found = Stock::select(tx, by, &clauses, by.seeing(params![site]))?;
+        let revoked: HashSet<i64> =
+            HashSet::from_iter(tx.all::<i64>("SELECT number FROM cabinets WHERE revoked = 1", params![])?);
+        found.retain(|(number, stock)| !revoked.contains(number) || stock.in_box != Cash::default());
         forecast(tx, &mut found)?;
         let mut rows: Vec<_> = found.into_iter().map(|(_, stock)| stock).collect();
         match self.sort {
@@ -189,7 +204,7 @@ impl Operation for GetStock {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Stock> {
         let cabinet = cabinets::find(tx, by, &self.cabinet)?.number;
-        one(tx, cabinet)
+        one(tx, by, cabinet)
     }
 }
 
@@ -203,6 +218,8 @@ pub struct EditStock {
     pub cost: Option<u64>,
     /// The day from which `cost` holds instead, as `2027-01-31`.
     pub cost_since: Option<String>,
+    /// With `cost_since`, the last day of that cost. The costs after it stay; without it they are replaced.
+    pub cost_until: Option<String>,
     /// Of `cost`. The cabinet's, unless given.
     #[schemars(with = "Option<String>")]
     pub currency: Option<Currency>,
@@ -227,116 +244,34 @@ impl Operation for EditStock {
                 box_capacity = COALESCE($4, box_capacity) WHERE cabinet = $1",
             params![known.number, prize, self.low_at, self.box_capacity],
         )?;
-        let zone = Zones::one(tx, known.site)?;
-        let since_ms =
-            self.cost_since.map(|day| Day::parse("cost_since", &day)).transpose()?.map(|it| it.start_ms(&zone));
+        let (zones, site) = Zones::of_site(tx, known.site)?;
+        let day = |field, day: &Option<String>| day.as_deref().map(|day| Day::parse(field, day)).transpose();
+        let since_ms = day("cost_since", &self.cost_since)?.map(|day| zones.start_ms(site, day));
+        let until_ms = day("cost_until", &self.cost_until)?.map(|day| zones.start_ms(site, day.plus(1)));
+        if until_ms.is_some_and(|until_ms| since_ms.is_none_or(|since_ms| since_ms >= until_ms) || until_ms > tx.now) {
+            return Err(Error::invalid(
+                "cost_until",
+                "cost_until needs cost_since, and a day from then on that has ended",
+            ));
+        }
+        if since_ms.is_some() {
+            scope::require_whole_history(tx, by, &known, "the reports that a past cost changes")?;
+        }
         if since_ms.is_some_and(|since_ms| since_ms > tx.now || self.cost.is_none()) {
             return Err(Error::invalid("cost_since", "cost_since needs a cost, and a day that has begun"));
         }
         if let Some(cost) = self.cost {
             let currency = self.currency.map_or_else(|| collections::currency_of(tx, &known), Ok)?;
-            history::set_cost(tx, known.number, cost, currency, since_ms)?;
+            match since_ms.zip(until_ms) {
+                Some((from, until)) => history::correct_cost(tx, known.number, cost, currency, from..until)?,
+                None => history::set_cost(tx, known.number, cost, currency, since_ms)?,
+            }
         }
-        one(tx, known.number)
+        one(tx, by, known.number)
     }
 }
 
 fn at_most<T: PartialOrd + std::fmt::Display>(field: &str, value: Option<T>, most: T) -> Result<()> {
     let over = value.filter(|value| *value > most);
     over.map_or(Ok(()), |value| Err(Error::invalid(field, format!("{field} is {value}; use 0 to {most}"))))
-}
-
-/// Enters prizes that were just put into a cabinet, or a count of those inside, or both.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RecordRefill {
-    pub cabinet: String,
-    #[serde(default)]
-    pub added: u32,
-    /// How many are inside now, those added included, if they were counted.
-    pub level: Option<u32>,
-    #[serde(default)]
-    pub note: String,
-}
-
-impl Operation for RecordRefill {
-    type Output = Stock;
-    const ROUTE: Route = Route::post("/cabinets/{cabinet}/refills", Role::Technician);
-
-    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Stock> {
-        let (cabinet, note) = (cabinets::find(tx, by, &self.cabinet)?.number, text::line("note", &self.note)?);
-        at_most("added", Some(self.added), MAX_PRIZES)?;
-        at_most("level", self.level, MAX_PRIZES)?;
-        match self.level {
-            None if self.added == 0 => return Err(Error::invalid("added", "give the prizes added, or those inside")),
-            Some(level) if level < self.added => {
-                return Err(Error::invalid("level", "fewer are inside than were added; count them after the refill"));
-            }
-            _ => {}
-        }
-        let expected = one(tx, cabinet)?.left.map(|left| left + u64::from(self.added));
-        let level = self.level.map(u64::from).or(expected).unwrap_or(self.added.into());
-        let Json::<Sums>(sums) = tx.one("SELECT sums FROM cabinets WHERE number = $1", params![cabinet])?;
-        tx.queue("INSERT INTO upkeep (cabinet) VALUES ($1) ON CONFLICT DO NOTHING", params![cabinet])?;
-        // Prizes that reach the hub late were already missing from a count, but not from a sum.
-        tx.queue(
-            "UPDATE upkeep SET level = $2, prizes_then = $3, refilled_ms = $4,
-                counted_ms = CASE WHEN $5 = 1 THEN $4 ELSE counted_ms END WHERE cabinet = $1",
-            params![cabinet, level, sums.totals.prizes, tx.now, self.level.is_some() || expected.is_none()],
-        )?;
-        tx.queue(
-            "INSERT INTO refills (cabinet, time_ms, author, added, expected, level, note)
-             VALUES ($1, $2, $3, $4, $5, $6, $7)",
-            params![cabinet, tx.now, by.name, self.added, expected, level, note],
-        )?;
-        one(tx, cabinet)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Refill {
-    pub number: i64,
-    pub cabinet: String,
-    pub time_ms: i64,
-    pub author: String,
-    pub added: u64,
-    /// How many should have been inside afterwards, by the ledger. Absent for the first.
-    pub expected: Option<u64>,
-    /// How many were. Fewer than expected means prizes that the eye did not see leave.
-    pub level: u64,
-    pub note: String,
-}
-
-impl FromRow for Refill {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, cabinet, time_ms, author, added, expected, level, note) = FromRow::from_row(row)?;
-        Ok(Self { number, cabinet, time_ms, author, added, expected, level, note })
-    }
-}
-
-/// Refills, newest first.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ListRefills {
-    pub cabinet: Option<String>,
-    /// Only those with a lower number.
-    pub before: Option<i64>,
-    pub limit: Option<u32>,
-}
-
-impl Operation for ListRefills {
-    type Output = Vec<Refill>;
-    const ROUTE: Route = Route::get("/refills", Role::Viewer);
-
-    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
-        let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
-        let of_cabinet = if cabinet.is_some() { "r.cabinet = $3" } else { "$3 IS NULL" };
-        let sql = format!(
-            "SELECT r.number, c.id, r.time_ms, r.author, r.added, r.expected, r.level, r.note
-             FROM refills r JOIN cabinets c ON c.number = r.cabinet
-             WHERE {} AND {of_cabinet} AND r.number < $4 ORDER BY r.number DESC LIMIT $5",
-            Actor::SEES
-        );
-        tx.all(&sql, by.seeing(params![cabinet, self.before.unwrap_or(i64::MAX), page(self.limit)?]))
-    }
 }

@@ -1,0 +1,139 @@
+//! Every route and page is walked as each role that is limited to one site, and searched for another site's values.
+
+use std::collections::BTreeSet;
+
+use clawfleet_hub::{Role, web};
+use clawfleet_tests::{Broker, Office, PATIENCE, Postgres, Site, wait_for};
+use serde_json::Value;
+
+use crate::visitor::Visitor;
+use crate::{CABINET, PAGES};
+
+/// Every name and note of the other site has this in it.
+const TEXT: &str = "foreign";
+/// Its takings, its cash count, its rent and its refill, each as a page and as the API write it.
+const NUMBERS: [&str; 7] = ["73.19", "7319", "72.63", "7263", "812.47", "81247", "4871"];
+
+#[test]
+fn on_sqlite_no_answer_has_anything_of_another_site() {
+    walk(None);
+}
+
+#[test]
+fn on_postgresql_no_answer_has_anything_of_another_site() {
+    walk(Some(&Postgres::running().database()));
+}
+
+fn walk(database: Option<&str>) {
+    let broker = Broker::running();
+    let office = Office::running(broker.port, database);
+    let table = format!("{}[settings]\nmoney.coin2.value = 563\n", office.fleet_table(broker.port));
+    let sites = [CABINET, "foreign-01"].map(|id| Site::named(id, &table));
+    let _daemons = sites.each_ref().map(Site::start);
+    let clawfleet = |line: &str| office.clawfleet(&Vec::from_iter(line.split(' '))).ok();
+    clawfleet("site add foreign-site");
+    clawfleet("site add Home");
+    clawfleet("site commission foreign-site 10 --rent 812.47 --currency USD");
+    for (site, id) in sites.iter().zip([CABINET, "foreign-01"]) {
+        site.mock().step("pulse coin2 20 40 13");
+        office.wait_until(id, "the coin", |now| now.cabinet.totals.cash.0 == 7319 && now.reported.is_some());
+        for line in [
+            "edit ID --site foreign-site",
+            "collection add ID 72.63 --note foreign-count",
+            "stock refill ID 4871 --note foreign-refill",
+            "stock refill ID --inside 2 --note foreign-count",
+            "credit ID 1 --reason foreign-credit --wait",
+            "flight ID",
+            "set ID game.seconds=21 --note foreign-change --wait",
+            "token add ID --role viewer --site foreign-site",
+        ] {
+            clawfleet(&line.replace("ID", id));
+        }
+    }
+    clawfleet("schedule add foreign-hours site:foreign-site --days sat --from 10:00 --until 11:00 game.seconds=22");
+    clawfleet("rollout start site:foreign-site pricing.price=150 --note foreign-rollout");
+    clawfleet("rollout roll-back 1");
+    wait_for("an alert", || clawfleet("alerts").contains(CABINET).then_some(()));
+    office.wait_until(CABINET, "its entries to arrive", |now| now.cabinet.entries == sites[0].entries().len() as u64);
+    clawfleet("edit mall-07 --site Home");
+    sites[0].insert_coins(1);
+    office.wait_until(CABINET, "the coin at home", |now| now.cabinet.totals.cash.0 == 7419);
+    clawfleet("set fleet game.seconds=23 --wait");
+
+    let planted: BTreeSet<_> = NUMBERS.into_iter().chain([TEXT, "74.19", "7419"]).collect();
+    let seen_by_admin = answers(&office, Role::Admin, &[]);
+    let found: BTreeSet<_> =
+        seen_by_admin.iter().flat_map(|(_, answer)| leaks(answer, &planted)).map(|(value, _)| value).collect();
+    assert_eq!(found, planted, "the search finds each value where it may be seen");
+    for role in [Role::Viewer, Role::Technician, Role::Manager] {
+        let answers = answers(&office, role, &["Home"]);
+        let found: Vec<_> = answers
+            .iter()
+            .flat_map(|(path, answer)| leaks(answer, &planted).into_iter().map(move |it| (path, it)))
+            .collect();
+        assert!(found.is_empty(), "{role}: {found:#?}");
+        assert!(answers.iter().any(|(path, answer)| path.ends_with("/entries") && answer.contains("coin1")));
+    }
+}
+
+/// Each planted value in an answer, with the text around it. A number inside a longer word, as in a hash, is chance.
+fn leaks<'a>(answer: &str, planted: &BTreeSet<&'a str>) -> Vec<(&'a str, String)> {
+    let words = answer.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '.');
+    let found = words.filter_map(|word| Some((*planted.get(word)?, word.as_ptr() as usize - answer.as_ptr() as usize)));
+    let around = |at: usize| {
+        String::from_utf8_lossy(&answer.as_bytes()[at.saturating_sub(60)..answer.len().min(at + 30)]).into_owned()
+    };
+    found.map(|(value, at)| (value, around(at))).collect()
+}
+
+/// Every `GET` of the API, and every page that a link leads to, with its answer.
+fn answers(office: &Office, role: Role, sites: &[&str]) -> Vec<(String, String)> {
+    let name = format!("walking-{role}");
+    let limit = sites.iter().flat_map(|site| ["--site", site]);
+    let token =
+        office.clawfleet(&Vec::from_iter(["token", "add", &name, "--role", role.name()].into_iter().chain(limit))).ok();
+    let get = |path: &str| {
+        let request = web::agent("", PATIENCE).get(format!("{}{path}", office.url()));
+        let mut answer = request.header("authorization", format!("Bearer {}", token.trim())).call().unwrap();
+        assert_ne!(answer.status(), 503, "{path}: {:?}", answer.body_mut().read_to_string());
+        answer.body_mut().read_to_string().unwrap()
+    };
+    let document: Value = serde_json::from_str(&get("/api/v1/openapi.json")).unwrap();
+    let mut paths = BTreeSet::from(["/metrics".to_owned()]);
+    for (path, _) in document["paths"].as_object().unwrap().iter().filter(|(_, methods)| methods["get"].is_object()) {
+        let path = format!("/api/v1{}", path.trim_start_matches("/api/v1"))
+            .replace("{cabinet}", CABINET)
+            .replace("{site}", "Home");
+        for number in 1..=4 {
+            let path = path.replace("{number}", &number.to_string());
+            let queries =
+                ["", "?all=true", "?by=cabinet", "?by=site", "?members=true", "?target=fleet", "?target=mall-07"];
+            paths.extend(queries.map(|query| path.replace("{id}", "1") + query));
+        }
+    }
+    assert!(paths.len() > 200, "{paths:?}");
+    let mut answers: Vec<_> =
+        paths.into_iter().map(|path| (get(&path), path)).map(|(answer, path)| (path, answer)).collect();
+
+    let mut user = Visitor::user(office, role.name(), role, sites);
+    let (mut waiting, mut visited) = (Vec::from_iter(PAGES.split_whitespace().map(str::to_owned)), BTreeSet::new());
+    while let Some(path) = waiting.pop() {
+        // One page of each kind is enough: the same address with the same names in its query.
+        let kind: Vec<_> = path.split(['?', '&']).map(|part| part.split('=').next().unwrap().to_owned()).collect();
+        if visited.insert(kind)
+            || PAGES.split_whitespace().any(|page| page == path) && visited.insert(vec![path.clone(), String::new()])
+        {
+            let page = user.get(&path);
+            assert_ne!(page.status, 503, "{path}: {}", page.html);
+            let links =
+                page.html.split("href=\"/").skip(1).map(|rest| format!("/{}", rest.split(['"', '#']).next().unwrap()));
+            waiting.extend(
+                links
+                    .filter(|link| !link.starts_with("/language") && !link.starts_with("/assets"))
+                    .map(|link| link.replace("&amp;", "&")),
+            );
+            answers.push((path, page.html));
+        }
+    }
+    answers
+}

@@ -1,0 +1,98 @@
+//! An import reads what people mean. How cells are read is tested in the hub's own crate.
+
+use clawfleet_hub::Result;
+use clawfleet_hub::cabinets::{AddCabinet, EditCabinet, ListCabinets};
+use clawfleet_hub::import::{Import, Imported, Outcome};
+use clawfleet_hub::params;
+use clawfleet_hub::sites::{AddSite, ListSites};
+use clawfleet_hub::stock::GetStock;
+use serde_json::json;
+
+use crate::fleet::{Fleet, admin};
+use crate::settings::{prices, set};
+
+on_both!(
+    names_match_in_any_case_and_spacing_but_an_exact_match_wins,
+    an_id_that_lost_its_zeros_is_refused,
+    the_answer_has_old_and_new_values_and_every_skipped_row,
+    money_keeps_the_currency_that_it_is_written_in,
+);
+
+fn import(fleet: &Fleet, file: &str) -> Result<Imported> {
+    fleet.hub.run(&admin(), Import::new(file.as_bytes(), None))
+}
+
+fn names_match_in_any_case_and_spacing_but_an_exact_match_wins(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["mall-07"]);
+    import(&fleet, "id,site,tags\nmall-07,Harbour Mall,Plush\n").unwrap();
+    set(&mut fleet, "site:harbour mall", json!({"pricing.price": 200}));
+    let done = import(&fleet, "id,site,tags\nMALL-07,HARBOUR  MALL,plush\nb,New Pier,\nB,NewPier,\n").unwrap();
+    fleet.settle();
+    assert_eq!(Vec::from_iter(done.cabinets.iter().map(|it| it.outcome)), [Outcome::Same, Outcome::Added]);
+    assert_eq!((fleet.ok::<ListSites>(json!({})).len(), prices(&fleet)), (2, vec![200]));
+    assert_eq!(fleet.ok::<ListCabinets>(json!({"site": "harbourmall", "tag": "PLUSH"})).len(), 1);
+    assert!(fleet.refused::<AddSite>(json!({"name": "new pier"})).contains("there is a site \"New Pier\" already"));
+    assert!(fleet.refused::<AddCabinet>(json!({"cabinet": "Mall-07"})).contains("differs only in letter case"));
+    assert!(import(&fleet, "site,rent\nX,5 USD\nx,6 USD\n").unwrap_err().message.contains("another `rent`"));
+
+    // Release 0.1.0 allowed both spellings.
+    let sql = "INSERT INTO sites (name, time_zone) VALUES ('NEW PIER', 'UTC')";
+    fleet.hub.db().write(|tx| tx.execute(sql, params![])).unwrap();
+    let done = import(&fleet, "id,site\nb,NEW PIER\nc,New Pier\n").unwrap();
+    assert_eq!(Vec::from_iter(done.sites.iter().map(|it| &*it.name)), ["NEW PIER", "New Pier"]);
+    assert!(fleet.refused::<EditCabinet>(json!({"cabinet": "b", "site": "new pier"})).contains("could mean"));
+}
+
+fn an_id_that_lost_its_zeros_is_refused(database: Option<String>) {
+    let fleet = Fleet::new(database, &["007"]);
+    import(&fleet, "site\n0042\n").unwrap();
+    for (file, original) in [("id\n7\n", "\"007\""), ("id,site\n007,42\n", "\"0042\"")] {
+        let refusal = import(&fleet, file).unwrap_err().message;
+        assert!(
+            refusal.starts_with("row 2") && refusal.contains(original) && refusal.contains("leading zeros"),
+            "{refusal}"
+        );
+    }
+    assert_eq!(import(&fleet, "id\n007\n7\n").unwrap().cabinets[1].outcome, Outcome::Added);
+}
+
+fn the_answer_has_old_and_new_values_and_every_skipped_row(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a"]);
+    import(&fleet, "id,name,site,commission\na,Bears,Mall,10\n,,Pier,10\n").unwrap();
+    set(&mut fleet, "site:Pier", json!({"pricing.price": 50}));
+    let done = import(&fleet, "Route 1\nname,id,site,commission\nTotal,a,Pier,12.5\n,Subtotal\n").unwrap();
+    let changes = [&done.cabinets[0].changes, &done.sites[0].changes].into_iter().flatten();
+    let changes = Vec::from_iter(changes.map(|it| format!("{}: {} to {}", it.field, it.old, it.new)));
+    assert_eq!(changes, ["name: Bears to Total", "site: Mall to Pier", "commission: 10.00% to 12.50%"]);
+    assert_eq!(json!(done.cabinets[0].settings), json!([{"key": "pricing.price", "from": 100, "to": 50}]));
+    assert_eq!((done.cabinets.len(), Vec::from_iter(done.skipped.iter().map(|it| it.row))), (1, vec![1, 4]));
+}
+
+fn money_keeps_the_currency_that_it_is_written_in(database: Option<String>) {
+    let fleet = Fleet::new(database, &["a"]);
+    import(&fleet, "site,rent,currency\nMall,900,GBP\n").unwrap();
+    let rent = |cells: &str| {
+        let file = format!("site,rent,currency\nMall,{cells}\n");
+        let done = fleet.hub.dry_run(&admin(), Import::new(file.as_bytes(), None));
+        done.map_or_else(|error| error.message, |mut done| done.sites.remove(0).rent.unwrap_or("none".into()))
+    };
+    for (cells, expected) in [
+        ("\"1,500 USD\"", "1500.00 USD"),
+        ("\"NT$12,000\"", "12000.00 TWD"),
+        ("2.50E+00", "2.50 GBP"),
+        ("$-,USD", "none"),
+        ("900,eur", "900.00 EUR"),
+        ("1.200,KWD", "1.200 KWD"),
+        ("1.200,EUR", "could mark decimals or thousands"),
+        ("1500 USD,GBP", "is written with \"USD\", but its currency is GBP"),
+        ("$1500", "is written with \"$\", but its currency is GBP"),
+    ] {
+        assert!(rent(cells).contains(expected), "{cells}: {}", rent(cells));
+    }
+
+    import(&fleet, "id,cost,currency\nnew,250,TWD\n").unwrap();
+    assert_eq!(import(&fleet, "id,cost,currency\nnew,250,CNY\n").unwrap().cabinets[0].changes[0].new, "250.00 CNY");
+    assert_eq!(import(&fleet, "id,cost\nnew,250\n").unwrap().cabinets[0].prize_cost.as_deref(), Some("250.00 CNY"));
+    assert!(import(&fleet, "id,cost\na,2 EUR\n").unwrap_err().message.contains("a takes USD"));
+    assert_eq!(fleet.ok::<GetStock>(json!({"cabinet": "a"})).cost, None);
+}
