@@ -12,6 +12,8 @@ tests:
       - {series: 'up{job="cabinets", instance="switched-off"}', values: 0x30}
       - {series: 'clawfleet_broker_connected{instance="b"}', values: 1 0x30}
       - {series: 'clawfleet_broker_connected{instance="c"}', values: 1x30}
+      - {series: 'clawfleet_database_writable{instance="b"}', values: 1x30}
+      - {series: 'clawfleet_database_writable{instance="c"}', values: 1x9 0x20}
       - {series: 'clawfleet_leading{instance="b"}', values: 1x5 0x25}
       - {series: 'clawfleet_leading{instance="c"}', values: 0x30}
       - {series: 'clawfleet_dropped_messages_total{instance="b"}', values: 0+10x30}
@@ -31,6 +33,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="HubDown", instance="a"}', value: 1}
           - {labels: '{alertname="HubWithoutBroker", instance="b"}', value: 1}
+          - {labels: '{alertname="HubCannotStore", instance="c"}', value: 1}
           - {labels: '{alertname="NoLeadingHub"}', value: 1}
           - {labels: '{alertname="HubDropsMessages", instance="b"}', value: 1}
           - {labels: '{alertname="WebhookBehind"}', value: 1}

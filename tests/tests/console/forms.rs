@@ -73,9 +73,11 @@ fn a_form_sent_twice_acts_once_and_a_refused_one_comes_back_with_its_reason() {
     ] {
         let path = format!("/cabinets/{CABINET}/{tab}");
         // Two showings of the form, each sent twice.
-        for once in [(); 2].map(|()| kim.get(&path).field("once")) {
+        for (once, counted) in ["3", "0"].map(|counted| (kim.get(&path).field("once"), counted)) {
+            // The same count again, with no cash since, would be taken for a repeat on any form.
+            let first = if tab == "cash" { ("counted", counted) } else { fields[0] };
             for _ in 0..2 {
-                kim.post(&path, &[fields[0], fields[1], ("once", &once)]).has(303, "");
+                kim.post(&path, &[first, fields[1], ("once", &once)]).has(303, "");
             }
         }
     }
