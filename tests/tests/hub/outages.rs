@@ -12,6 +12,7 @@ use clawfleet_hub::fleet::GetFleet;
 use clawfleet_hub::params;
 use clawfleet_hub::payments::PaymentState;
 use clawfleet_hub::rollout::RolloutState;
+use clawfleet_protocol::event::Event;
 use clawfleet_protocol::topic::Channel;
 use clawfleet_tests::{Broker, Office, Site, get, wait_for};
 use serde_json::json;
@@ -51,6 +52,12 @@ fn faults_and_credit_come_from_the_ledger_when_telemetry_is_lost(database: Optio
     let seen = fleet.show("a").cabinet;
     assert_eq!((seen.faults.len(), seen.state.as_deref()), (0, Some("idle")));
     assert_eq!(fleet.ok::<ListAlerts>(json!({})), []);
+
+    for (on, state) in [(true, "service"), (false, "idle")] {
+        fleet.cabinet("a").write(Event::Service { on });
+        fleet.flush();
+        assert_eq!(fleet.show("a").cabinet.state.as_deref(), Some(state));
+    }
 
     // A ledger cannot record that it is unwritable, so its older entries do not end that fault.
     fleet.cabinet("a").report_faults(&["ledger_unwritable"]);
@@ -141,6 +148,11 @@ fn a_cabinet_that_sends_is_online_whatever_its_retained_status_says(database: Op
     fleet.cabinet("a").disconnect();
     fleet.settle();
     assert!(!fleet.show("a").cabinet.online, "what it sent before its will does not bring it back");
+
+    fleet.inject("a", Channel::Telemetry, br#"{"state": "idle", "faults": [], "alerts": []}"#);
+    assert!(fleet.show("a").cabinet.online);
+    fleet.pass(25 * 60);
+    assert!(!fleet.show("a").cabinet.online, "a message that overtook the will does not keep it online");
 }
 
 fn a_real_cabinet_announces_itself_again_when_its_batches_go_unanswered(database: Option<String>) {

@@ -168,6 +168,7 @@ impl Db {
         let remove = |tx: &mut Tx| tx.queue("DELETE FROM meta WHERE name = 'test_write'", Vec::new());
         let tested = self.write(|tx| tx.set_meta("test_write", &filler)).and_then(|()| self.write(remove));
         *lock(&self.write_problem) = tested.as_ref().err().map(ToString::to_string);
+        self.has_failed.fetch_or(tested.is_err(), Relaxed);
         tested.is_ok()
     }
 

@@ -250,7 +250,7 @@ impl Engine {
             if sweeps {
                 alerts::notices::trim(tx)?;
                 gone = duties::sweep(tx, self.since_ms, |id| {
-                    self.contacts.get(id).is_some_and(|contact| contact.link.is_some())
+                    self.contacts.get(id).is_some_and(|contact| contact.is_online(now))
                 })?;
                 // Its status may only have been lost in the rush at the start.
                 gone.iter().filter(|(_, is_silent)| !is_silent).for_each(|(id, _)| post.ask_again(id));

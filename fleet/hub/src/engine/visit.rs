@@ -106,6 +106,9 @@ impl Visit<'_, '_> {
         if let Some((presence, retained)) = &news.presence {
             self.take_presence(tx, presence, *retained, news)?;
         }
+        if news.is_live {
+            self.contact.live_ms = tx.now;
+        }
         if news.is_live && self.contact.link.is_none() {
             self.post.ask_again(&self.stored.id);
             self.assume_online(tx)?;
@@ -165,13 +168,15 @@ impl Visit<'_, '_> {
         let telemetry_seq = self.contact.has_telemetry.then(|| announced.map_or(0, |span| span.newest));
         let shown: Vec<String> = serde_json::from_str(&self.stored.troubles)?;
         let open = bounded_names(troubles.apply(&shown, telemetry_seq).iter());
-        if open == shown {
+        let is_in_service = troubles.is_in_service(telemetry_seq);
+        if open == shown && is_in_service.is_none() {
             return Ok(());
         }
         tx.queue(
-            "UPDATE cabinets SET troubles = $2, state = CASE WHEN $3 = 1 AND COALESCE(state, '') <> 'service' THEN 'fault'
-                WHEN state = 'fault' THEN 'idle' ELSE state END WHERE number = $1",
-            params![self.stored.number, Json(&open), open.iter().any(|name| is_fault(name))],
+            "UPDATE cabinets SET troubles = $2, state = CASE
+                WHEN COALESCE($4, CASE WHEN state = 'service' THEN 1 END) = 1 THEN 'service' WHEN $3 = 1 THEN 'fault'
+                WHEN state IN ('fault', 'service') THEN 'idle' ELSE state END WHERE number = $1",
+            params![self.stored.number, Json(&open), open.iter().any(|name| is_fault(name)), is_in_service],
         )
     }
 

@@ -15,6 +15,8 @@ pub struct Troubles {
     open: BTreeSet<String>,
     /// The names that the entries raised or cleared, each with the entry's number.
     changed: Vec<(u64, String)>,
+    /// The last entry that began or ended service mode, and whether it began it. A start of the daemon ends it.
+    service: Option<(u64, bool)>,
 }
 
 impl Troubles {
@@ -23,7 +25,17 @@ impl Troubles {
         let known = books.troubles.keys().map(|trouble| trouble.name());
         let open = known.map(str::to_owned).chain(books.unknown.troubles().map(str::to_owned)).collect();
         let changed = entries.iter().filter_map(|(entry, event)| Some((entry.seq(), name_in(entry, event.as_ref())?)));
-        Some(Self { seq: entries.last()?.0.seq(), open, changed: changed.collect() })
+        let service = entries.iter().rev().find_map(|(entry, event)| match event {
+            Some(Event::Service { on }) => Some((entry.seq(), *on)),
+            Some(Event::Boot { .. }) => Some((entry.seq(), false)),
+            _ => None,
+        });
+        Some(Self { seq: entries.last()?.0.seq(), open, changed: changed.collect(), service })
+    }
+
+    /// Whether the cabinet is in service mode, if the entries after `telemetry_seq` say so.
+    pub fn is_in_service(&self, telemetry_seq: Option<u64>) -> Option<bool> {
+        self.service.filter(|(seq, _)| Some(*seq) > telemetry_seq).map(|(_, is_on)| is_on)
     }
 
     /// The names to show in place of `shown`.
