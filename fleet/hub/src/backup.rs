@@ -9,7 +9,8 @@ use crate::db::{Db, Location, Tx, Value, system_clock};
 use crate::folder::{self, DATABASE};
 use crate::{Error, Result, audit, params};
 
-/// The name in `meta` of the time at which a hub first opened the restored database. It is 0 until then.
+/// The name in `meta` of the time at which a hub first opened the restored database. It is `null` until then,
+/// and absent from a database that was never restored.
 pub(crate) const RESTORED_MS: &str = "restored_ms";
 /// Rows are copied this many at a time, or fewer if they are large.
 const CHUNK_ROWS: usize = 1000;
@@ -76,7 +77,7 @@ pub fn restore(from: &Path, data: &Path, to: Option<&Location>, replace: bool) -
                     return Err(Error::conflict("that database holds a fleet; restore into an empty one"));
                 }
                 copy(&tables, source, target)?;
-                target.set_meta(RESTORED_MS, &0)?;
+                target.set_meta(RESTORED_MS, &None::<i64>)?;
                 audit::record(target, crate::Actor::HUB, "restore", &serde_json::json!(contents))
             })
         })

@@ -101,6 +101,11 @@ pub fn local(time_ms: i64, zone: &TimeZone) -> ZonedDateTime {
     Timestamp::from_millisecond(time_ms).unwrap_or_default().to_zoned_datetime(zone.clone())
 }
 
+/// A time for people to read, as `2027-01-31 14:05`.
+pub fn local_text(time_ms: i64, zone: &TimeZone) -> String {
+    local(time_ms, zone).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
 /// What the clock on the wall reads, counted as if it were UTC.
 pub fn wall_ms(time_ms: i64, zone: &TimeZone) -> i64 {
     let time = Timestamp::from_millisecond(time_ms).unwrap_or_default();

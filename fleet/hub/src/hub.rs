@@ -74,7 +74,7 @@ impl Hub {
     }
 
     fn found_fleet(&self, tx: &mut Tx) -> Result<()> {
-        if tx.meta::<i64>(backup::RESTORED_MS)? == Some(0) {
+        if tx.meta::<Option<i64>>(backup::RESTORED_MS)? == Some(None) {
             tx.set_meta(backup::RESTORED_MS, &self.db().now())?;
         }
         match tx.meta::<Name>("fleet")? {
@@ -105,7 +105,8 @@ impl Hub {
                 Err(error) if error.kind == ErrorKind::Unauthenticated => {}
                 known => return known.map(drop),
             }
-            let taken: Vec<String> = tx.all("SELECT name FROM tokens", params![])?;
+            let taken = tx.all::<String>("SELECT name FROM tokens", params![])?;
+            let taken: Vec<_> = taken.iter().map(|name| crate::names::fold(name)).collect();
             let mut names = std::iter::once("admin".to_owned()).chain((2..).map(|number| format!("admin-{number}")));
             let name = names.find(|name| !taken.contains(name)).unwrap_or_default();
             let made = self.run_in(tx, &Actor::hub(), AddToken { name, role: Role::Admin, sites: Vec::new() })?;

@@ -65,9 +65,19 @@ pub fn tags(tx: &mut Tx) -> Result<Spellings> {
     Spellings::load(tx, "SELECT DISTINCT tag FROM tags ORDER BY tag")
 }
 
+/// Enough of the stored tags to match `typed`. All of them are read only if a tag is not typed as it is stored.
+pub fn tags_for(tx: &mut Tx, typed: &[String]) -> Result<Spellings> {
+    for tag in typed {
+        if tx.optional::<i64>("SELECT 1 FROM tags WHERE tag = $1 LIMIT 1", params![tag])?.is_none() {
+            return tags(tx);
+        }
+    }
+    Ok(typed.iter().cloned().collect())
+}
+
 /// The tag that `typed` means, or else `typed` itself.
 pub fn tag(tx: &mut Tx, typed: &str) -> Result<String> {
-    tags(tx)?.find_or_add(typed)
+    tags_for(tx, &[typed.to_owned()])?.find_or_add(typed)
 }
 
 /// The cabinet's id that `typed` means, or else `typed` itself.

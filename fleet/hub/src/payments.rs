@@ -157,7 +157,7 @@ impl PaymentNotice {
 /// Whether the hub was restored from a backup, and has had no entry of this cabinet from after that. The cabinet may
 /// then have credited payments that the hub does not know, so only its ledger can refuse one.
 fn may_have_forgotten(tx: &mut Tx, cabinet: &Known) -> Result<bool> {
-    let Some(restored_ms) = tx.meta::<i64>(backup::RESTORED_MS)? else { return Ok(false) };
+    let Some(restored_ms) = tx.meta::<Option<i64>>(backup::RESTORED_MS)?.flatten() else { return Ok(false) };
     let Json::<Sums>(sums) = tx.one("SELECT sums FROM cabinets WHERE number = $1", params![cabinet.number])?;
     Ok(!cabinet.revoked && sums.tally.last_ms <= restored_ms)
 }

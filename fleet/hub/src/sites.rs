@@ -211,18 +211,17 @@ impl Operation for EditSite {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         let site = find_any(tx, by, &self.site)?;
-        let (old, name) = (one(tx, site)?, self.name.map(|name| unused(tx, site, &name)).transpose()?);
-        let time_zone = self.time_zone.as_deref().map(zone_name).transpose()?;
-        tx.execute(
-            "UPDATE sites SET name = COALESCE($2, name), time_zone = COALESCE($3, time_zone),
-                day_ends = COALESCE($4, day_ends) WHERE number = $1",
-            params![site, name, time_zone, self.day_ends.as_deref().map(day_end).transpose()?],
-        )?;
-        let new = one(tx, site)?;
-        if old.day_ends != new.day_ends {
+        let sql = "SELECT time_zone, day_ends FROM sites WHERE number = $1";
+        let (old_zone, old_day_ends): (String, i64) = tx.one(sql, params![site])?;
+        let name = self.name.map(|name| unused(tx, site, &name)).transpose()?;
+        let time_zone = self.time_zone.as_deref().map_or(Ok(old_zone.clone()), zone_name)?;
+        let day_ends = self.day_ends.as_deref().map_or(Ok(old_day_ends), day_end)?;
+        if day_ends != old_day_ends {
             by.require_whole_fleet("moving takings between a site's statements")?;
         }
-        if (old.time_zone, old.day_ends) != (new.time_zone, new.day_ends) {
+        let sql = "UPDATE sites SET name = COALESCE($2, name), time_zone = $3, day_ends = $4 WHERE number = $1";
+        tx.execute(sql, params![site, name, time_zone, day_ends])?;
+        if (time_zone, day_ends) != (old_zone, old_day_ends) {
             history::rezoned(tx, Some(site))?;
         }
         Ok(Done {})

@@ -58,7 +58,7 @@ impl Operation for AddToken {
         if name.to_lowercase().starts_with(AUTHOR_PREFIX) {
             return Err(Error::invalid("name", format!("names that begin with {AUTHOR_PREFIX:?} are kept for users")));
         }
-        let sites = sites::limit(tx, by, self.role, &self.sites)?;
+        let (name, sites) = (names::stored(tx, "tokens", &name)?, sites::limit(tx, by, self.role, &self.sites)?);
         let token = format!("cf_{}", Hex(text::random::<32>()?));
         let added = tx.execute(
             "INSERT INTO tokens (name, digest, role, sites, created_ms) VALUES ($1, $2, $3, $4, $5)

@@ -69,11 +69,13 @@ pub fn check(world: &World, orders: &[Order]) {
         let totals = &cabinet.site.status()["totals"];
         assert_eq!((&totals["remote_credits"], &totals["cashless"]), (&json!(credits), &json!(cashless)));
         add(&mut counts, "entries", entries.len() as u64);
+        add(&mut counts, "faults", entries.iter().filter(|entry| entry["kind"] == "fault").count() as u64);
         add(&mut counts, "coins", totals["cash"].as_u64().unwrap() / 100);
         add(&mut counts, "games", totals["plays"].as_u64().unwrap() + totals["voided_plays"].as_u64().unwrap());
     }
+    add(&mut counts, "rollouts", client.run(&ListRollouts::default()).unwrap().len() as u64);
     println!("seed {seed}: settled in {:.0?}: {counts:?}", started.elapsed());
-    for what in ["coins", "games", "credits done", "KillBroker", "KillHub", "KillCabinet"] {
+    for what in ["coins", "games", "credits done", "faults", "rollouts", "KillBroker", "KillHub", "KillCabinet"] {
         assert!(counts.get(what).is_some_and(|count| *count > 0), "seed {seed} tried no {what}");
     }
 }

@@ -118,8 +118,20 @@ impl World {
         Self { seed, cabinets, hubs, clerk, has_forgotten, blows, broker, postgres, rng, fallen, deck }
     }
 
+    /// A random blow misses when its cabinet or its hub is dead. So every run begins with one fault and one rollout,
+    /// while everything is still alive.
+    fn begin_with_a_fault_and_a_rollout(&mut self) {
+        wait_for("a cabinet to have a fault", || {
+            let site = &self.cabinets[0].site;
+            break_switches(site);
+            site.entries().iter().any(|entry| entry["kind"] == "fault").then_some(())
+        });
+        self.deal(Blow::StartRollout);
+    }
+
     /// Players play and the clerk sends orders for as long as `events` takes.
     pub fn with_trade(&mut self, events: impl FnOnce(&mut Self)) -> Vec<Order> {
+        self.begin_with_a_fault_and_a_rollout();
         let is_over = &AtomicBool::new(false);
         std::thread::scope(|scope| {
             let stop = StopOnDrop(is_over);
@@ -178,7 +190,13 @@ impl World {
             self.deck.extend(self.postgres.is_some().then_some(CrashDatabase));
             self.rng.shuffle(&mut self.deck);
         }
-        let (blow, pick, bytes) = (self.deck.pop().unwrap(), self.rng.usize(..), self.rng.usize(..1500));
+        let blow = self.deck.pop().unwrap();
+        self.deal(blow);
+    }
+
+    fn deal(&mut self, blow: Blow) {
+        use Blow::*;
+        let (pick, bytes) = (self.rng.usize(..), self.rng.usize(..1500));
         let time = Duration::from_millis(self.rng.u64(..2000));
         let harm = |harm| self.proxies().nth(pick % self.proxies().count()).unwrap().harm(harm);
         let client = self.clerk.hubs[pick % self.hubs.len()].1.clone();
@@ -191,10 +209,7 @@ impl World {
             KillBroker => self.kill(Victim::Broker, time / 2),
             KillHub => self.kill(Victim::Hub(pick % self.hubs.len()), time / 2),
             KillCabinet => self.kill(Victim::Cabinet(pick % CABINETS), time / 2),
-            BreakSwitches => {
-                let steps = ["on limit_left", "pulse limit_right 200 10", "off limit_left"];
-                send_steps(&self.cabinets[pick % CABINETS].site.path("mock.sock"), &steps).is_some()
-            }
+            BreakSwitches => break_switches(&self.cabinets[pick % CABINETS].site),
             ClearFaults => {
                 self.clerk.cabinets.iter().all(|id| client.run(&SendCommand::new(id, Instruction::Clear)).is_ok())
             }
@@ -249,6 +264,10 @@ impl World {
 /// A coin perhaps, and a go at the controls, whatever the cabinet is doing. It may die meanwhile.
 fn play(socket: &Path, rng: &mut Rng) -> Option<()> {
     send_steps(socket, &["pulse coin1 20 30", "pulse right 60 20", "pulse grab 30 20"][rng.usize(..2)..])
+}
+
+fn break_switches(site: &Site) -> bool {
+    send_steps(&site.path("mock.sock"), &["on limit_left", "pulse limit_right 200 10", "off limit_left"]).is_some()
 }
 
 fn send_steps(socket: &Path, steps: &[&str]) -> Option<()> {

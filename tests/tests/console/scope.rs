@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use clawfleet_hub::{Role, web};
 use clawfleet_tests::{Broker, Office, PATIENCE, Postgres, Site, wait_for};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::visitor::Visitor;
 use crate::{CABINET, PAGES};
@@ -73,6 +73,7 @@ fn walk(database: Option<&str>) {
             .collect();
         assert!(found.is_empty(), "{role}: {found:#?}");
         assert!(answers.iter().any(|(path, answer)| path.ends_with("/entries") && answer.contains("coin1")));
+        assert_eq!(answers.iter().any(|(path, _)| path.ends_with("/collections (200)")), role >= Role::Technician);
     }
 }
 
@@ -86,7 +87,39 @@ fn leaks<'a>(answer: &str, planted: &BTreeSet<&'a str>) -> Vec<(&'a str, String)
     found.map(|(value, at)| (value, around(at))).collect()
 }
 
-/// Every `GET` of the API, and every page that a link leads to, with its answer.
+/// Every `POST` and `DELETE` of the API as a dry run, with its answer.
+fn dry_runs(office: &Office, token: &str, document: &Value) -> Vec<(String, String)> {
+    let samples = json!({
+        "cabinet": CABINET, "target": CABINET, "set": {"game.seconds": 24}, "counted": 100, "added": 1,
+        "action": "identify", "verdict": "drop", "low_at": 3, "name": "sample", "file": "aWQKbWFsbC0wNwo=",
+    });
+    let (agent, token) = (web::agent("", PATIENCE), format!("Bearer {}", token.trim()));
+    let mut answers = Vec::new();
+    for (path, methods) in document["paths"].as_object().unwrap() {
+        let fields = &methods["post"]["requestBody"]["content"]["application/json"]["schema"];
+        let is_wanted = |name: &str| {
+            let is_required = fields["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
+            is_required || (name != "name" && fields["properties"].get(name).is_some())
+        };
+        let body: Map<_, _> = samples.as_object().cloned().unwrap().into_iter().filter(|it| is_wanted(&it.0)).collect();
+        let numbered = (1..=4).map(|number| path.replace("{number}", &number.to_string()));
+        for path in numbered.collect::<BTreeSet<_>>() {
+            let path = path.replace("{cabinet}", CABINET).replace("{site}", "Home");
+            let url = format!("{}{}?dry_run=true", office.url(), path.replace("{name}", "x").replace("{id}", "1"));
+            let post = || agent.post(&url).header("authorization", &token).send(json!(body).to_string());
+            let delete = || agent.delete(&url).header("authorization", &token).call();
+            let sent = [methods["post"].is_object().then(post), methods["delete"].is_object().then(delete)];
+            for mut answer in sent.into_iter().flatten().map(Result::unwrap) {
+                let text = answer.body_mut().read_to_string().unwrap();
+                assert_ne!(answer.status(), 503, "{path}: {text}");
+                answers.push((format!("{path} ({})", answer.status().as_u16()), text));
+            }
+        }
+    }
+    answers
+}
+
+/// Every route of the API, and every page that a link leads to, with its answer.
 fn answers(office: &Office, role: Role, sites: &[&str]) -> Vec<(String, String)> {
     let name = format!("walking-{role}");
     let limit = sites.iter().flat_map(|site| ["--site", site]);
@@ -114,6 +147,8 @@ fn answers(office: &Office, role: Role, sites: &[&str]) -> Vec<(String, String)>
     assert!(paths.len() > 200, "{paths:?}");
     let mut answers: Vec<_> =
         paths.into_iter().map(|path| (get(&path), path)).map(|(answer, path)| (path, answer)).collect();
+
+    answers.extend(dry_runs(office, &token, &document));
 
     let mut user = Visitor::user(office, role.name(), role, sites);
     let (mut waiting, mut visited) = (Vec::from_iter(PAGES.split_whitespace().map(str::to_owned)), BTreeSet::new());

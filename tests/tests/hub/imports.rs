@@ -1,18 +1,24 @@
 //! An import reads what people mean. How cells are read is tested in the hub's own crate.
 
 use clawfleet_hub::Result;
-use clawfleet_hub::cabinets::{AddCabinet, EditCabinet, ListCabinets};
+use clawfleet_hub::alerts::AddWebhook;
+use clawfleet_hub::cabinets::{AddCabinet, EditCabinet, ListCabinets, RenameCabinet};
 use clawfleet_hub::import::{Import, Imported, Outcome};
 use clawfleet_hub::params;
+use clawfleet_hub::payments::GetPayment;
+use clawfleet_hub::settings::AddSchedule;
 use clawfleet_hub::sites::{AddSite, ListSites};
 use clawfleet_hub::stock::GetStock;
+use clawfleet_hub::tokens::AddToken;
 use serde_json::json;
 
+use crate::commands::Provider;
 use crate::fleet::{Fleet, admin};
 use crate::settings::{prices, set};
 
 on_both!(
     names_match_in_any_case_and_spacing_but_an_exact_match_wins,
+    a_former_id_and_a_taken_name_are_known_in_any_case,
     an_id_that_lost_its_zeros_is_refused,
     the_answer_has_old_and_new_values_and_every_skipped_row,
     money_keeps_the_currency_that_it_is_written_in,
@@ -41,6 +47,30 @@ fn names_match_in_any_case_and_spacing_but_an_exact_match_wins(database: Option<
     let done = import(&fleet, "id,site\nb,NEW PIER\nc,New Pier\n").unwrap();
     assert_eq!(Vec::from_iter(done.sites.iter().map(|it| &*it.name)), ["NEW PIER", "New Pier"]);
     assert!(fleet.refused::<EditCabinet>(json!({"cabinet": "b", "site": "new pier"})).contains("could mean"));
+}
+
+fn a_former_id_and_a_taken_name_are_known_in_any_case(database: Option<String>) {
+    let fleet = Fleet::new(database, &["old"]);
+    fleet.ok::<RenameCabinet>(json!({"cabinet": "old", "new_id": "new"}));
+    assert!(import(&fleet, "id\nOLD\n").unwrap_err().message.contains("old was renamed to new"));
+    let payment = json!({"id": "p", "cabinet": "Old", "amount": 250, "currency": "USD"}).to_string();
+    Provider::new(&fleet).post(&fleet, &payment, 0).unwrap();
+    assert_eq!(fleet.ok::<GetPayment>(json!({"id": "p"})).cabinet, "new");
+
+    let token = |name| json!({"name": name, "role": "viewer"});
+    let webhook = |name| json!({"name": name, "url": "http://127.0.0.1/unused"});
+    let hours = json!({"days": "sat", "from": "10:00", "until": "11:00"});
+    let schedule = |name| json!({"name": name, "target": "fleet", "hours": hours, "set": {"game.seconds": 20}});
+    fleet.ok::<AddToken>(token("Happy hour"));
+    fleet.ok::<AddWebhook>(webhook("Happy hour"));
+    fleet.ok::<AddSchedule>(schedule("Happy hour"));
+    for refusal in [
+        fleet.refused::<AddToken>(token("HAPPY HOUR")),
+        fleet.refused::<AddWebhook>(webhook("happyhour")),
+        fleet.refused::<AddSchedule>(schedule("happy hour")),
+    ] {
+        assert!(refusal.starts_with("there is a") && refusal.contains("\"Happy hour\""), "{refusal}");
+    }
 }
 
 fn an_id_that_lost_its_zeros_is_refused(database: Option<String>) {

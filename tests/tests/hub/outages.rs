@@ -24,6 +24,7 @@ use crate::rollouts::{look, reached, start};
 
 on_both!(
     faults_and_credit_come_from_the_ledger_when_telemetry_is_lost,
+    a_start_that_only_the_ledger_tells_of_lets_payments_in_again,
     a_fault_from_while_the_hub_was_down_stops_a_rollout,
     a_rollout_is_not_judged_by_games_or_faults_from_before_it,
     an_outage_of_the_broker_is_not_the_silence_of_the_cabinets,
@@ -66,6 +67,26 @@ fn faults_and_credit_come_from_the_ledger_when_telemetry_is_lost(database: Optio
     fleet.cabinet("a").pay(1);
     fleet.flush();
     assert_eq!(fleet.show("a").cabinet.faults, ["ledger_unwritable"]);
+}
+
+fn a_start_that_only_the_ledger_tells_of_lets_payments_in_again(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a"]);
+    let provider = Provider::new(&fleet);
+    // With 300 coins after it, the start is not in the last batch of the backlog.
+    for (state, coins) in [("stopped", 0), ("service", 300)] {
+        let telemetry = json!({"state": state, "faults": [], "alerts": []});
+        fleet.inject("a", Channel::Telemetry, telemetry.to_string().as_bytes());
+        assert_eq!(provider.pay(&fleet, &format!("while {state}")), PaymentState::Refused);
+
+        fleet.cabinet("a").disconnect();
+        fleet.cabinet("a").write(Event::Boot { software: state.to_owned(), cabinet: String::new() });
+        fleet.cabinet("a").pay(coins);
+        fleet.connect("a");
+        fleet.flush();
+        assert_eq!(fleet.show("a").cabinet.state.as_deref(), Some("idle"), "after {state}");
+        assert_eq!(provider.pay(&fleet, &format!("after {state}")), PaymentState::Pending);
+        fleet.flush();
+    }
 }
 
 fn a_fault_from_while_the_hub_was_down_stops_a_rollout(database: Option<String>) {

@@ -24,6 +24,20 @@ pub struct Filter {
     limit: u32,
 }
 
+// The arguments of a refill, and of its correction.
+#[derive(Debug, clap::Args)]
+pub struct Prizes {
+    /// How many were put in
+    #[arg(required_unless_present = "inside")]
+    added: Option<u32>,
+    /// How many were inside afterwards, if they were counted
+    #[arg(long, value_name = "PRIZES")]
+    inside: Option<u32>,
+    /// Kept with the record
+    #[arg(long, default_value = "")]
+    note: String,
+}
+
 #[derive(Debug, clap::Subcommand)]
 pub enum Action {
     /// List the cabinets, the soonest to be empty first (the default)
@@ -56,29 +70,15 @@ pub enum Action {
     /// Enter prizes that were just put in, or a count of those inside
     Refill {
         cabinet: String,
-        /// How many were put in
-        #[arg(required_unless_present = "inside")]
-        added: Option<u32>,
-        /// How many are inside now, if they were counted
-        #[arg(long, value_name = "PRIZES")]
-        inside: Option<u32>,
-        /// Kept with it
-        #[arg(long, default_value = "")]
-        note: String,
+        #[command(flatten)]
+        prizes: Prizes,
     },
     /// Correct a mistyped refill. The original is kept
     Correct {
         /// As `stock refills` shows it
         number: i64,
-        /// How many were really put in
-        #[arg(required_unless_present = "inside")]
-        added: Option<u32>,
-        /// How many were really inside afterwards
-        #[arg(long, value_name = "PRIZES")]
-        inside: Option<u32>,
-        /// Kept with the correction
-        #[arg(long, default_value = "")]
-        note: String,
+        #[command(flatten)]
+        prizes: Prizes,
     },
     /// List the refills, newest first
     Refills {
@@ -100,7 +100,7 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
             return Ok(());
         }
         Action::Refills { cabinet, page } => return refills(cabinet, page, session),
-        Action::Correct { number, added, inside, note } => {
+        Action::Correct { number, prizes: Prizes { added, inside, note } } => {
             let refill = session.change(&CorrectRefill { number, added, level: inside, note })?;
             return session.show(&refill, |refill| print_refills(std::slice::from_ref(refill)));
         }
@@ -119,7 +119,7 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
                 box_capacity,
             })?
         }
-        Action::Refill { cabinet, added, inside, note } => {
+        Action::Refill { cabinet, prizes: Prizes { added, inside, note } } => {
             session.change(&RecordRefill { cabinet, added: added.unwrap_or(0), level: inside, note })?
         }
     };

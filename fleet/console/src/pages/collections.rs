@@ -171,7 +171,7 @@ pub fn tab(v: &Visit) -> Result<Response> {
     let numbered = |field| collections.iter().find(|one| Some(one.number) == v.form.cursor(field));
     let earlier = numbered("collection");
     let waiting = collections.iter().filter(|one| one.counted_by.is_none()).map(|one| {
-        let time = calendar::local(one.time_ms, &page.zone).strftime("%Y-%m-%d %H:%M").to_string();
+        let time = calendar::local_text(one.time_ms, &page.zone);
         (
             one.number.to_string(),
             tr!(v, "The one marked at the cabinet at {time}", "{time} 在机台上登记的收款", "{time} 在機台上登記的收帳"),

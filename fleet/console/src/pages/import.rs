@@ -50,10 +50,9 @@ fn request(v: &Visit) -> Import {
 }
 
 pub fn page(v: &Visit) -> Result<Response> {
-    let request = request(v);
-    let faults = if v.is_post() { import::read(&request.bytes()?, request.encoding.as_deref()).err() } else { None };
+    let faults = if v.is_post() { request(v).check_file()? } else { Vec::new() };
     frame(v).show(html! {
-        @if let Some(faults) = faults { div.card { ul.rows { @for fault in &faults { li { (explain(v, fault)) } } } } }
+        @if !faults.is_empty() { div.card { ul.rows { @for fault in &faults { li { (explain(v, fault)) } } } } }
         div.card {
             form method="post" action="/import/preview" enctype="multipart/form-data" {
                 (hidden("csrf", &v.csrf))
@@ -75,9 +74,9 @@ pub fn page(v: &Visit) -> Result<Response> {
 }
 
 pub fn preview(v: &Visit) -> Result<Response> {
-    let request = request(v);
-    import::read(&request.bytes()?, request.encoding.as_deref()).map_err(|_| {
-        Error::invalid(
+    let mut request = request(v);
+    if !request.check_file()?.is_empty() {
+        return Err(Error::invalid(
             "file",
             tr!(
                 v,
@@ -85,9 +84,10 @@ pub fn preview(v: &Visit) -> Result<Response> {
                 "请修正以下问题后重新上传。",
                 "請修正下列問題後重新上傳。"
             ),
-        )
-    })?;
-    let mut imported = v.dry_run(request.clone())?;
+        ));
+    }
+    let (file, is_encoding_given) = (request.file.clone(), request.encoding.is_some());
+    let mut imported = v.dry_run(request)?;
     // Changes come first, since they replace something.
     imported.cabinets.sort_by_key(|cabinet| (cabinet.outcome != Outcome::Changed, cabinet.outcome));
     imported.sites.sort_by_key(|site| (site.outcome != Outcome::Changed, site.outcome));
@@ -95,8 +95,8 @@ pub fn preview(v: &Visit) -> Result<Response> {
     let encodings = [encoding.as_str()].into_iter().chain(ENCODINGS.into_iter().filter(|other| other != encoding));
     frame(v).subtitle(tr!(v, "Nothing has been changed yet.", "尚未做任何更改。", "尚未做任何變更。")).show(post(v, "/import", html! {
         div.stack {
-            (hidden("file", &request.file))
-            @if imported.is_guessed || request.encoding.is_some() {
+            (hidden("file", &file))
+            @if imported.is_guessed || is_encoding_given {
                 div.card {
                     p { (tr!(v, "This file is not Unicode. If its names look wrong, choose another encoding.", "此文件不是 Unicode 编码。如果名称显示为乱码，请改选其他编码。", "此檔案不是 Unicode 編碼。若名稱顯示為亂碼，請改選其他編碼。")) }
                     div.filters {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use watch::look;
 pub use webhooks::{AddWebhook, ListWebhooks, RemoveWebhook, TestWebhook, Webhook, WebhookSecret};
 
-use crate::calendar::DAY_MS;
+use crate::calendar::{self, DAY_MS, Zones};
 use crate::db::{FromRow, Row, Tx, Value, Word};
 use crate::operation::page;
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, cabinets, params, scope, sites, text};
@@ -153,7 +153,7 @@ pub(crate) fn door_opened(tx: &mut Tx, cabinet: i64, time_ms: i64) -> Result<()>
         return Ok(());
     }
     let site = tx.one("SELECT site FROM cabinets WHERE number = $1", params![cabinet])?;
-    let detail = format!("the door was opened {}", watch::when(time_ms, &crate::calendar::Zones::one(tx, site)?));
+    let detail = format!("the door was opened {}", calendar::local_text(time_ms, &Zones::one(tx, site)?));
     let opened = open(tx, cabinet, AlertKind::DoorOpened, "", &detail)?;
     notices::queue(tx, NoticeType::Opened, opened.into_iter().collect())
 }

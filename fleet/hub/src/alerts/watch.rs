@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::trouble::Trouble;
-use jiff::tz::TimeZone;
+
 use serde::Deserialize;
 
 use super::notices::{self, NoticeType};
@@ -102,10 +102,6 @@ pub fn prune(tx: &mut Tx) -> Result<()> {
     tx.queue("DELETE FROM alerts WHERE cleared_ms < $1", params![tx.now - KEEP_MS])
 }
 
-pub(super) fn when(time_ms: i64, zone: &TimeZone) -> String {
-    calendar::local(time_ms, zone).strftime("%Y-%m-%d %H:%M").to_string()
-}
-
 fn survey(tx: &mut Tx, listening_ms: i64) -> Result<Survey> {
     let (rules, mut survey) = (AlertRules::load(tx)?, Survey::default());
     let sql = "SELECT cabinet, kind, subject, number, opened_ms, acknowledged_by IS NOT NULL FROM alerts
@@ -156,7 +152,9 @@ fn silences(
             listening_ms.max(*since_ms) <= from_ms && has_lasted(from_ms, rules.offline_minutes)
         };
         if !online && rules.offline_minutes > 0 && (survey.is_open(*number, AlertKind::Offline) || is_missed()) {
-            survey.want(*number, AlertKind::Offline, "", || format!("offline since {}", when(*since_ms, zone)));
+            survey.want(*number, AlertKind::Offline, "", || {
+                format!("offline since {}", calendar::local_text(*since_ms, zone))
+            });
         }
         // A fault or a lost link has its own alert, and explains this one.
         let can_sell = *online
@@ -167,7 +165,7 @@ fn silences(
             && has_lasted(*sale_ms, rules.no_sales_hours * 60)
         {
             survey.want(*number, AlertKind::NoSales, "", || {
-                format!("no money and no game since {}", when(*sale_ms, zone))
+                format!("no money and no game since {}", calendar::local_text(*sale_ms, zone))
             });
         }
     }

@@ -85,7 +85,7 @@ impl Operation for AddWebhook {
     const UNAUDITED: &[&str] = &["url"];
 
     fn run(mut self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<WebhookSecret> {
-        let (name, url) = (text::label("name", &self.name)?, self.url.trim());
+        let (name, url) = (names::stored(tx, "webhooks", &text::label("name", &self.name)?)?, self.url.trim());
         if url.len() > MAX_URL_BYTES || origin(url).is_none_or(|origin| !url.starts_with(&origin[..5])) {
             let message = format!("write the URL as https://example.com/path, in up to {MAX_URL_BYTES} characters");
             return Err(Error::invalid("url", message));

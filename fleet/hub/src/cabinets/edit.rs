@@ -68,7 +68,7 @@ impl Operation for EditCabinet {
     const ROUTE: Route = Route::post("/cabinets/{cabinet}", Role::Manager);
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Plan> {
-        let mut tags = names::tags(tx)?;
+        let mut tags = names::tags_for(tx, &[self.add_tags.as_slice(), &self.remove_tags].concat())?;
         let mut spell = |typed: &[String]| typed.iter().map(|tag| tags.find_or_add(tag)).collect::<Result<_>>();
         let edit = Self { add_tags: spell(&self.add_tags)?, remove_tags: spell(&self.remove_tags)?, ..self };
         let moved = Vec::from_iter(edit.apply(tx, by)?);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Known, find};
 use crate::db::Tx;
 use crate::findings::{self, FindingKind};
-use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params};
+use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, names, params};
 
 const FINDING: &str = "former id";
 
@@ -72,9 +72,15 @@ pub(super) fn reuse(tx: &mut Tx, cabinet: i64, id: &Name) -> Result<()> {
     Ok(())
 }
 
-/// The id of the cabinet that was renamed from `former`, if one was.
-pub(crate) fn present_id(tx: &mut Tx, former: &str) -> Result<Option<Name>> {
-    Ok(former_ids(tx, vec![former.to_owned()])?.pop().map(|(.., present)| present))
+/// The present id of the cabinet that was renamed from the id `typed`, if there is one. Letter case does not count,
+/// unless a cabinet has that id today.
+pub(crate) fn present_id(tx: &mut Tx, typed: &str) -> Result<Option<Name>> {
+    tx.optional(
+        "SELECT c.id FROM former_ids f JOIN cabinets c ON c.number = f.cabinet
+        WHERE f.id = $1 OR (LOWER(f.id) = $2 AND NOT EXISTS (SELECT 1 FROM cabinets WHERE LOWER(id) = $2))
+        ORDER BY CASE WHEN f.id = $1 THEN 0 ELSE 1 END, c.number LIMIT 1",
+        params![typed, names::fold(typed)],
+    )
 }
 
 /// Those of `ids` that renamed cabinets had, each with that cabinet's number and present id.

@@ -155,7 +155,7 @@ fn awaiting_count(tx: &mut Tx, by: &Actor, cabinet: &Known, currency: Currency, 
     if is_still_empty || fits_only_the_mark || tx.now - time_ms <= SAME_VISIT_MS {
         return Ok(Some(number));
     }
-    let when = calendar::local(time_ms, &Zones::one(tx, cabinet.site)?).strftime("%Y-%m-%d %H:%M").to_string();
+    let when = calendar::local_text(time_ms, &Zones::one(tx, cabinet.site)?);
     let message = format!(
         "collection {number} was marked at the cabinet on {when} and has no count; say whether this count is for \
          that collection (--number {number}), or for a box that was emptied just now (--now)"

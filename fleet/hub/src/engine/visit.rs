@@ -159,15 +159,18 @@ impl Visit<'_, '_> {
         if self.is_leading { tx.queue(sql, params![self.stored.number, tx.now]) } else { Ok(()) }
     }
 
-    /// Shows the faults and alerts that new entries of `epoch` leave open, unless those entries are only a backlog.
+    /// Shows the faults, the alerts and the mode that new entries of `epoch` leave the cabinet with.
     fn take_troubles(&self, tx: &mut Tx, epoch: Epoch, troubles: &Troubles) -> Result<()> {
         let announced = self.contact.ledger;
-        if announced.is_some_and(|span| span.epoch != epoch || troubles.seq < span.newest) {
+        if announced.is_some_and(|span| span.epoch != epoch) {
             return Ok(());
         }
         let telemetry_seq = self.contact.has_telemetry.then(|| announced.map_or(0, |span| span.newest));
         let shown: Vec<String> = serde_json::from_str(&self.stored.troubles)?;
-        let open = bounded_names(troubles.apply(&shown, telemetry_seq).iter());
+        // The faults in the middle of a backlog may have ended long ago, and its last batch knows all that are open.
+        // A change of mode is known only to the batch that has the entry, so it is applied from any batch.
+        let is_backlog = announced.is_some_and(|span| troubles.seq < span.newest);
+        let open = if is_backlog { shown.clone() } else { bounded_names(troubles.apply(&shown, telemetry_seq).iter()) };
         let is_in_service = troubles.is_in_service(telemetry_seq);
         if open == shown && is_in_service.is_none() {
             return Ok(());
@@ -175,7 +178,8 @@ impl Visit<'_, '_> {
         tx.queue(
             "UPDATE cabinets SET troubles = $2, state = CASE
                 WHEN COALESCE($4, CASE WHEN state = 'service' THEN 1 END) = 1 THEN 'service' WHEN $3 = 1 THEN 'fault'
-                WHEN state IN ('fault', 'service') THEN 'idle' ELSE state END WHERE number = $1",
+                WHEN state IN ('fault', 'service') OR (state = 'stopped' AND $4 = 0) THEN 'idle'
+                ELSE state END WHERE number = $1",
             params![self.stored.number, Json(&open), open.iter().any(|name| is_fault(name)), is_in_service],
         )
     }

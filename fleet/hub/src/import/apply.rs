@@ -27,9 +27,7 @@ pub fn run(tx: &mut Tx, by: &Actor, hub: &Hub, sheet: Sheet) -> Result<Imported>
     let (site_lines, site_names, _) =
         match_names(tx, "SELECT name FROM sites ORDER BY name", site_lines, Column::Site)?;
     let (cabinet_lines, _, new) = match_names(tx, "SELECT id FROM cabinets ORDER BY id", cabinet_lines, Column::Id)?;
-    if let Some((old, _, present)) = cabinets::rename::former_ids(tx, new.iter().cloned().collect())?.pop() {
-        return Err(Error::invalid("file", format!("{old} was renamed to {present}; write the new id in the file")));
-    }
+    refuse_former_ids(tx, &new)?;
     cabinets::admit(tx, new.iter().cloned().collect())?;
 
     let mut importer = Importer { tags: names::tags(tx)?, tx, by, hub, site_names, moved: Vec::new() };
@@ -47,6 +45,19 @@ pub fn run(tx: &mut Tx, by: &Actor, hub: &Hub, sheet: Sheet) -> Result<Imported>
         importer.terms(line, site).map_err(|error| in_row(line.row, error))?;
     }
     Ok(Imported { encoding: encoding.to_owned(), is_guessed, ignored, skipped, other_sheets, sites, cabinets })
+}
+
+fn refuse_former_ids(tx: &mut Tx, new_ids: &HashSet<String>) -> Result<()> {
+    let former = Spellings::load(tx, "SELECT id FROM former_ids ORDER BY id")?;
+    for id in new_ids {
+        if let Some(old) = former.find(id)?
+            && let Some(present) = cabinets::rename::present_id(tx, &old)?
+        {
+            let message = format!("{old} was renamed to {present}; write the new id in the file");
+            return Err(Error::invalid("file", message));
+        }
+    }
+    Ok(())
 }
 
 /// Matches each line's `key` with the stored names that `sql` selects. Returns the lines, all the names, and the new ones.

@@ -54,8 +54,9 @@ pub fn read(bytes: &[u8], label: Option<&str>) -> Result<Grid, Fault> {
     }
     if bytes.starts_with(workbook::MAGIC) {
         let mut sheets = workbook::read(bytes).map_err(|cause| cause.at(None))?;
-        let (place, _) = best(sheets.iter().map(|(_, rows)| rows.iter().cloned())).ok_or(Cause::NoHeadings.at(None))?;
-        let grid = under_headings(sheets.remove(place).1.into_iter())?;
+        let (sheet, headings) =
+            best(sheets.iter().map(|(_, rows)| rows.iter().cloned())).ok_or(Cause::NoHeadings.at(None))?;
+        let grid = under_headings(sheets.remove(sheet).1.into_iter(), headings)?;
         return Ok(Grid { other_sheets: sheets.into_iter().map(|(name, _)| name).collect(), ..grid });
     }
     let unreadable = |label: &str| Cause::Encoding(crate::text::detail(label)).at(None);
@@ -69,8 +70,8 @@ pub fn read(bytes: &[u8], label: Option<&str>) -> Result<Grid, Fault> {
     }
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let separators = separators(&text);
-    let (place, _) = best(separators.iter().map(|it| rows(&text, *it))).ok_or(Cause::NoHeadings.at(None))?;
-    let grid = under_headings(rows(&text, separators[place]))?;
+    let (place, headings) = best(separators.iter().map(|it| rows(&text, *it))).ok_or(Cause::NoHeadings.at(None))?;
+    let grid = under_headings(rows(&text, separators[place]), headings)?;
     let is_guessed = named.is_none() && encoding.output_encoding() != UTF_8;
     Ok(Grid { encoding: encoding.name(), is_guessed, commas_group: separators[place] == b',', ..grid })
 }
@@ -89,9 +90,10 @@ fn best(tables: impl Iterator<Item = impl Iterator<Item = Row>>) -> Option<(usiz
     fits.min_by_key(|(fit, ..)| std::cmp::Reverse(*fit)).map(|(_, table, place)| (table, place))
 }
 
-fn under_headings(rows: impl Iterator<Item = Row>) -> Result<Grid, Fault> {
+/// `place` is the index of the row of headings among `rows`.
+fn under_headings(rows: impl Iterator<Item = Row>, place: usize) -> Result<Grid, Fault> {
     let mut titles: Vec<_> = rows.take(MAX_TITLE_ROWS + MAX_ROWS + 1).collect();
-    let (_, place) = best([titles.iter().cloned()].into_iter()).ok_or(Cause::NoHeadings.at(None))?;
+
     let rows = titles.split_off(place + 1);
     let headings = titles.remove(place);
     if rows.len() > MAX_ROWS {

@@ -63,8 +63,16 @@ impl Import {
         BASE64_STANDARD.decode(&self.file).map_err(|_| Error::invalid("file", "the file is not in base64"))
     }
 
-    fn read(&self) -> Result<Sheet> {
-        read(&self.bytes()?, self.encoding.as_deref()).map_err(|faults| fault::refusal(&faults))
+    /// Reads the file now, and keeps the result so that running the import does not read it again. Returns what is
+    /// wrong with the file, which is nothing if it can be imported.
+    pub fn check_file(&mut self) -> Result<Vec<Fault>> {
+        let sheet = read(&self.bytes()?, self.encoding.as_deref());
+        Ok(sheet.map(|sheet| self.sheet = Some(sheet.into())).err().unwrap_or_default())
+    }
+
+    fn take_sheet(&mut self) -> Result<Box<Sheet>> {
+        let faults = if self.sheet.is_none() { self.check_file()? } else { Vec::new() };
+        self.sheet.take().ok_or_else(|| fault::refusal(&faults))
     }
 }
 
@@ -75,12 +83,11 @@ impl Operation for Import {
     const MAX_BYTES: usize = MAX_FILE_BYTES / 3 * 4 + 4096;
 
     fn prepare(&mut self) -> Result<()> {
-        self.read().map(|sheet| self.sheet = Some(sheet.into()))
+        self.take_sheet().map(|sheet| self.sheet = Some(sheet))
     }
 
     fn run(mut self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Imported> {
         by.require_whole_fleet("importing")?;
-        let sheet = self.sheet.take().map_or_else(|| self.read(), |sheet| Ok(*sheet))?;
-        apply::run(tx, by, hub, sheet)
+        apply::run(tx, by, hub, *self.take_sheet()?)
     }
 }

@@ -216,7 +216,8 @@ impl Operation for AddSchedule {
     const ROUTE: Route = Route::post("/schedules", Role::Manager);
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Plan> {
-        let (name, scope) = (text::label("name", &self.name)?, one_scope(&self.target, &self.target.scopes(tx, by)?)?);
+        let name = names::stored(tx, "schedules", &text::label("name", &self.name)?)?;
+        let scope = one_scope(&self.target, &self.target.scopes(tx, by)?)?;
         Scope::require(tx, &[scope], by)?;
         self.hours.hold(&ZonedDateTime::default())?;
         let (current, mut config) = (change::current(tx, scope, &self.set)?, Config::default());
