@@ -23,7 +23,8 @@ use clawfleet_protocol::message::{Ack, Health, Presence, Reported, Telemetry};
 use clawfleet_protocol::signature::FleetKey;
 use clawfleet_protocol::status::Status;
 use clawfleet_protocol::topic::Channel;
-use clawfleet_replay::{Options, Oracle, VirtualCabinet, run};
+use clawfleet_replay::{Options, VirtualCabinet, run};
+use clawfleet_runtime::PolicyClient;
 use rumqttc::v5::mqttbytes::QoS;
 use rumqttc::v5::mqttbytes::v5::Publish;
 use serde_json::json;
@@ -94,7 +95,7 @@ impl Meter {
 
 /// Each player puts in one coin, waits `dawdle_ms`, and aims for 10 s. One game in ten is won.
 fn play_day(dawdle_ms: u64) -> (Vec<(Uptime, Happening)>, InForce) {
-    let mut cabinet = VirtualCabinet::new(Options::default(), Oracle::in_process()).unwrap();
+    let mut cabinet = VirtualCabinet::new(Options::default(), PolicyClient::in_process()).unwrap();
     cabinet.set("payout", &json!({"policy": "feedback", "games": 10, "wins": 1})).unwrap();
     let day = Rc::new(RefCell::new(Vec::new()));
     let heard = day.clone();

@@ -17,13 +17,14 @@ use clawfleet_protocol::entry::Stamp;
 use clawfleet_protocol::event::{Basis, End, Event, Start};
 use clawfleet_protocol::rules::Rules;
 use clawfleet_protocol::settings::Hold;
-use clawfleet_replay::{Options, Oracle, VirtualCabinet};
+use clawfleet_replay::{Options, VirtualCabinet};
+use clawfleet_runtime::PolicyClient;
 use clawfleet_tests::{Site, wait_for};
 use serde_json::{Value, json};
 
 /// The events of a cabinet with credit for 60 games, from its first change of settings on.
 fn history(rules: Rules, play: impl FnOnce(&mut VirtualCabinet)) -> Vec<Event> {
-    let mut cabinet = VirtualCabinet::new(Options { rules, ..Options::default() }, Oracle::in_process()).unwrap();
+    let mut cabinet = VirtualCabinet::new(Options { rules, ..Options::default() }, PolicyClient::in_process()).unwrap();
     let events = Rc::new(RefCell::new(Vec::new()));
     let heard = Rc::clone(&events);
     cabinet.listen(move |_, event| heard.borrow_mut().push(event.clone()));

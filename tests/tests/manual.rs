@@ -62,7 +62,7 @@ fn a_package_that_is_built_alone_has_payout_in_all_of_the_daemons_crates() {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(["tree", "--locked", "--prefix=none", "--format={lib} {f}", "--package", package]);
         let tree = run(cargo.current_dir(repository())).ok();
-        let crates = ["cabinetd ", "clawfleet_core ", "clawfleet_host ", "clawfleet_replay "];
+        let crates = ["cabinetd ", "clawfleet_core ", "clawfleet_host ", "clawfleet_replay ", "clawfleet_runtime "];
         let lines: Vec<_> = tree.lines().filter(|line| crates.iter().any(|name| line.starts_with(name))).collect();
         assert!(!lines.is_empty() && lines.iter().all(|line| line.contains("payout")), "{package}: {lines:?}");
     }

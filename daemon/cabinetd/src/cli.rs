@@ -2,12 +2,12 @@
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::Config;
+use crate::arguments::{BadUsage, ConfigArg};
+use crate::version::BUILD;
 use crate::{commands, daemon, manual};
 
 /// Runs one claw machine: coins, motors, claw, ledger and fleet.
@@ -18,9 +18,6 @@ struct Cli {
     command: Command,
 }
 
-pub const BUILD: &str = if cfg!(feature = "payout") { crate::VERSION } else { SKILL_ONLY };
-pub const DEFAULT_CONFIG: &str = "/etc/cabinetd/cabinet.toml";
-const SKILL_ONLY: &str = concat!(env!("CARGO_PKG_VERSION"), " (skill-only: no payout control)");
 const WHERE: &str = "The Debian package runs it as cabinetd.service, with the config /etc/cabinetd/cabinet.toml and \
     the ledger in /var/lib/cabinetd. Examples of the config are in /usr/share/cabinetd, and the manual in \
     /usr/share/doc/cabinetd.";
@@ -54,34 +51,6 @@ enum Command {
     Manual(manual::Command),
 }
 
-#[derive(Debug, Args)]
-pub struct ConfigArg {
-    /// The cabinet's config file
-    #[arg(
-        long,
-        short,
-        global = true,
-        value_name = "FILE",
-        env = "CABINETD_CONFIG",
-        default_value = DEFAULT_CONFIG
-    )]
-    pub config: PathBuf,
-}
-
-impl ConfigArg {
-    pub fn load(&self) -> anyhow::Result<Config> {
-        if self.config == Path::new(DEFAULT_CONFIG) && !self.config.exists() {
-            bad_usage(format!("there is no {DEFAULT_CONFIG}; name a config file with --config FILE"));
-        }
-        Config::load(&self.config)
-    }
-}
-
-/// Exits with code 2, for a mistake in the arguments that the parser cannot see.
-pub fn bad_usage(why: impl std::fmt::Display) -> ! {
-    Cli::command().error(clap::error::ErrorKind::InvalidValue, why).exit()
-}
-
 /// Runs the command in `args`, whose first is the program's name. The program's `main` must have called
 /// [`clawfleet_host::run_if_policy_child`].
 pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
@@ -101,7 +70,10 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
-        // Whoever was reading, such as `head`, has seen enough.
+        Err(error) if error.is::<BadUsage>() => {
+            Cli::command().error(clap::error::ErrorKind::InvalidValue, error).exit()
+        }
+        // The reader of the output, such as `head`, has stopped reading.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             let _ = writeln!(io::stderr(), "error: {error:#}");

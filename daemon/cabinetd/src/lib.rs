@@ -1,21 +1,25 @@
 //! The program on the Pi in each cabinet.
 //!
-//! - `cli`: the command line. `commands`: one module for each command but `run`.
-//! - `daemon`: `run`.
+//! - `cli`: the command line. `arguments`: what several commands share of it.
+//! - `daemon`: the command `run`. `commands`: one module for each other command.
+//! - `lock`: only one daemon may use a data folder.
 //! - [`config`]: the config file, and rule profiles. `text`: reading a file that a person has typed.
 //! - `local`: what the commands and a running daemon say to each other.
 //! - `wiring`: the last wiring that worked, kept for `safe-off`. `storage`: whether the data folder lasts.
-//! - `logging`: text, JSON or journald. [`manual`]: completions and man pages.
+//! - `logging`: text, JSON or journald. [`manual`]: completions and man pages. `version`: the version.
 
+mod arguments;
 mod cli;
 mod commands;
 pub mod config;
 mod daemon;
 mod local;
+mod lock;
 mod logging;
 pub mod manual;
 mod storage;
 pub mod text;
+mod version;
 mod wiring;
 
 pub use cli::main;
@@ -27,6 +31,3 @@ pub use daemon::MessageReader;
 #[doc(hidden)]
 pub use daemon::{KEEP_ALIVE, TelemetryPace};
 pub use local::status;
-
-/// The version that this program reports.
-const VERSION: &str = env!("CARGO_PKG_VERSION");

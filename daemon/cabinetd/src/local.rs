@@ -45,17 +45,17 @@ pub fn call<T: DeserializeOwned>(socket: &Path, call: &Call) -> Result<T> {
         Err(error) => bail!("cannot reach the daemon at {}: {error}", socket.display()),
     };
     // A change may have to wait for the longest game that can be set.
-    let patience = if matches!(call, Call::Service { .. } | Call::ReloadPolicy) { 900 } else { 10 };
+    let timeout_s = if matches!(call, Call::Service { .. } | Call::ReloadPolicy) { 900 } else { 10 };
     let mut line = String::new();
     let mut exchange = || {
-        stream.set_read_timeout(Some(Duration::from_secs(patience)))?;
+        stream.set_read_timeout(Some(Duration::from_secs(timeout_s)))?;
         stream.write_all(format!("{}\n", serde_json::json!(call)).as_bytes())?;
         BufReader::new((&stream).take(MAX_ANSWER_BYTES)).read_line(&mut line)
     };
     match exchange() {
         Ok(0) => bail!("the daemon hung up without an answer"),
         Ok(_) => {}
-        Err(error) if error.kind() == ErrorKind::WouldBlock => bail!("the daemon did not answer within {patience} s"),
+        Err(error) if error.kind() == ErrorKind::WouldBlock => bail!("the daemon did not answer within {timeout_s} s"),
         Err(error) => bail!("the daemon did not answer: {error}"),
     }
     let answer: Result<T, String> = serde_json::from_str(&line)

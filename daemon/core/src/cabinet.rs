@@ -1,454 +1,591 @@
-//! One turn of the cabinet: take in a stimulus, let every part catch up, and set the outputs from the result.
+//! The cabinet routes each stimulus to its parts, and is the only code that connects them.
+//!
+//! One turn takes in a stimulus, lets every part catch up, and sets the outputs from the result.
 
 use clawfleet_plugin::hardware::{Display, Edge, Input, Output};
 use clawfleet_plugin::schema::Field;
 use clawfleet_plugin::time::Uptime;
-use clawfleet_protocol::books::Books;
-use clawfleet_protocol::event::{Event, Interruption, Meter};
-use clawfleet_protocol::settings::Settings;
-use clawfleet_protocol::status::State;
+use clawfleet_protocol::books::{Books, Inheritance};
+use clawfleet_protocol::event::{Event, Interruption, Payment, SettingsSource};
+use clawfleet_protocol::message::{Action, Command};
+use clawfleet_protocol::refusal::Refusal;
+use clawfleet_protocol::settings::{Payout, SettingsError};
+use clawfleet_protocol::signature::PublicKey;
+use clawfleet_protocol::status::{State, Status};
 use clawfleet_protocol::trouble::Trouble;
 
-use crate::change::Changes;
-use crate::clock::{Clock, secs};
-use crate::door::Door;
-use crate::drain::Drain;
-use crate::game::Game;
-use crate::lookahead::Lookahead;
-use crate::machine::{Beacon, Counter, Drive, Homing, Lamp, Machine, Z};
-use crate::money_lines::TimingCounts;
+use crate::accounts::{Accounts, bookings};
+use crate::clock::secs;
+use crate::context::{Context, MENU, POLARITY};
+use crate::crane::{Crane, GameEvent, PLAY_BUTTON, PendingTest};
+use crate::faults::{self, Halt};
+use crate::inputs::Sensed;
+use crate::overview::{Activity, Overview};
+use crate::panel::Panel;
 use crate::payout::next_funding;
-use crate::port::{Answer, Ask, Effect, InputView, Reply, Setup, Stimulus, Ticket};
-use crate::record::Record;
-use crate::sense::{Inputs, Passage, Sensed};
-use crate::service::{Desk, Errand, Jog, Orders};
-use crate::settle::{Chute, Settling};
-use crate::till::Till;
-use crate::tilt::Tilt;
-use crate::troubles::Failing;
-
-/// Until this many coins have been taken, the play button corrects a motor that runs backwards.
-const LEARNING_COINS: u64 = 10;
-
-/// What the machine is busy with. Only homing, a game and a jog power anything.
-#[derive(Debug, Default)]
-pub(crate) enum Activity {
-    #[default]
-    Rest,
-    Homing(Homing),
-    Game(Game),
-    Settling(Settling),
-    Jog(Jog),
-    Stopped,
-}
-
-impl Activity {
-    /// Homing and jogs count as busy too: a motor's polarity must not change while it turns.
-    pub fn is_between_games(&self) -> bool {
-        matches!(self, Self::Rest)
-    }
-}
+use crate::play::{self, Play, Shake, Start};
+use crate::port::{Answer, Ask, Done, Edit, Effect, InputView, Reply, Request, Service, Setup, Stimulus, Ticket};
+use crate::service::{Commands, ServiceMode, entry_text, is_new_command};
+use crate::settings::{self, BootSettings, Change, Changes};
+use crate::shutdown::Shutdown;
 
 #[derive(Debug)]
 pub struct Cabinet {
-    pub(crate) setup: Setup,
-    pub(crate) clock: Clock,
-    pub(crate) record: Record,
-    pub(crate) inputs: Inputs,
-    pub(crate) machine: Machine,
-    pub(crate) activity: Activity,
-    /// The claw is known to be at home.
-    pub(crate) homed: bool,
-    pub(crate) cool: bool,
-    pub(crate) till: Till,
-    pub(crate) timing_counts: [TimingCounts; 4],
-    pub(crate) door: Door,
-    pub(crate) chute: Chute,
-    pub(crate) tilt: Tilt,
-    pub(crate) lamp: Lamp,
-    pub(crate) beacon: Beacon,
-    pub(crate) orders: Orders,
-    pub(crate) drain: Option<Drain>,
-    pub(crate) lookahead: Lookahead,
-    pub(crate) changes: Changes,
-    pub(crate) desk: Desk,
-    pub(crate) failing: Failing,
-    pub(crate) effects: Vec<Effect>,
-    meters: [Counter; 2],
-    stopping: bool,
-    questions: u64,
-    /// What the outputs and displays were last told.
-    outputs: [Option<f32>; Output::COUNT],
-    shown: [Option<String>; Display::COUNT],
+    cx: Context,
+    accounts: Accounts,
+    play: Play,
+    crane: Crane,
+    service: ServiceMode,
+    commands: Commands,
+    changes: Changes,
+    panel: Panel,
+    shutdown: Shutdown,
 }
 
 impl Cabinet {
-    pub(crate) fn new(books: Books, setup: Setup, now: Uptime) -> Self {
-        let mut clock = Clock::default();
-        clock.advance(now);
-        Self {
-            inputs: Inputs::new(&setup.wiring, setup.levels, now),
-            machine: Machine::new(books.heat_ms, now),
-            chute: Chute::new(&books, now),
-            desk: Desk::new(&books, now),
-            record: Record::new(books),
-            setup,
-            clock,
-            activity: Activity::Rest,
-            homed: false,
-            cool: true,
-            till: Till::default(),
-            timing_counts: Default::default(),
-            door: Door::default(),
-            tilt: Tilt::default(),
-            lamp: Lamp::default(),
-            beacon: Beacon::default(),
-            orders: Orders::default(),
-            drain: None,
-            lookahead: Lookahead::default(),
+    /// Starts a cabinet on its durable books. The first [`handle`](Self::handle) returns the boot's effects.
+    ///
+    /// The boot calls `ask` for the policy's answers, and waits for them, because no coin may be priced until the
+    /// settings are known. After an error nothing has been recorded.
+    pub fn boot(
+        books: Books,
+        setup: Setup,
+        now: Uptime,
+        ask: &mut dyn FnMut(Ask) -> Answer,
+    ) -> Result<Self, SettingsError> {
+        let cx = Context::new(books, setup, now);
+        let mut cabinet = Self {
+            accounts: Accounts::default(),
+            play: Play::new(&cx),
+            crane: Crane::new(&cx),
+            service: ServiceMode::new(&cx),
+            commands: Commands::default(),
             changes: Changes::default(),
-            failing: Failing::default(),
-            effects: Vec::new(),
-            meters: Default::default(),
-            stopping: false,
-            questions: 0,
-            outputs: Default::default(),
-            shown: Default::default(),
+            panel: Panel::default(),
+            shutdown: Shutdown::default(),
+            cx,
+        };
+        let Setup { software, id, .. } = cabinet.cx.setup();
+        cabinet.cx.write(Event::Boot { software: software.clone(), cabinet: id.clone() });
+        cabinet.end_game(Some(Interruption::Power), false);
+        if let Some((ticket, question)) = cabinet.cx.take_question() {
+            cabinet.on_answer(ticket, ask(question));
+        }
+
+        let Setup { file, rules, wiring, .. } = cabinet.cx.setup();
+        let BootSettings { in_force, prepared, dropped } =
+            BootSettings::choose(cabinet.books(), file, rules, wiring, ask)?;
+        let (source, author) = (SettingsSource::File, "config file".to_owned());
+        let change = Change { source, author, in_force, prepared: prepared.clone().ok().flatten() };
+        cabinet.apply_settings(change).map_err(|refusal| SettingsError::new("", refusal.reason))?;
+        if let Err(reason) = prepared {
+            faults::raise(&mut cabinet.cx, Trouble::PolicyFileRefused, &reason);
+            // Any question makes the host load its archived copy now, and not while the first player waits.
+            let _ = play::booking_question(&cabinet.cx).map(ask);
+        }
+        if let Some(reason) = dropped {
+            faults::raise(&mut cabinet.cx, Trouble::SettingsRefused, &reason);
+        }
+        Ok(cabinet)
+    }
+
+    /// Records the config file's `trusted_keys`. Call this function after the boot.
+    pub fn configure_keys(&mut self, keys: &[PublicKey]) {
+        if !self.books().keys.are_configured(keys) {
+            self.cx.write(Event::Keys { keys: keys.to_vec() });
         }
     }
 
     /// Takes one turn, and appends its effects to `effects`, outputs first.
     pub fn handle(&mut self, now: Uptime, stimulus: Stimulus<'_>, effects: &mut Vec<Effect>) {
         let edges = if let Stimulus::Edges(edges) = stimulus { edges } else { &[] };
-        self.clock.advance(edges.iter().map(|edge| edge.at).fold(now, Uptime::max));
-        self.machine.catch_up(self.clock.now(), &self.inputs, self.record.books.settings());
-        self.sense(edges);
+        self.cx.begin_turn(edges.iter().map(|edge| edge.at).fold(now, Uptime::max));
+        self.crane.catch_up(&self.cx);
+        self.read_inputs(edges);
         match stimulus {
             Stimulus::Edges(_) => {}
-            Stimulus::Committed(count) => self.record.committed(count),
-            Stimulus::CommitFailed(reason) => self.record.failed(reason),
-            Stimulus::LedgerNote(event) => self.record.note(&event),
+            Stimulus::Committed(count) => self.cx.on_commit(Ok(count)),
+            Stimulus::CommitFailed(reason) => self.cx.on_commit(Err(reason)),
+            Stimulus::LedgerNote(event) => self.cx.on_ledger_note(&event),
             Stimulus::Answer(ticket, answer) => self.on_answer(ticket, answer),
             Stimulus::Request(ticket, request) => self.on_request(ticket, request),
-            Stimulus::Output(output, result) => self.on_output(output, result),
-            Stimulus::Display(display, result) => self.on_display(display, result),
-            Stimulus::ReadFailed(reason) => self.raise(Trouble::HardwareFailed, &reason),
-            Stimulus::Drain => self.begin_drain(),
+            Stimulus::Output(output, result) => {
+                if let Some(halt) = self.panel.on_output(&mut self.cx, output, result) {
+                    self.halt(halt);
+                }
+            }
+            Stimulus::Display(display, result) => self.panel.on_display(&mut self.cx, display, result),
+            Stimulus::ReadFailed(reason) => self.halt(Halt::new(Trouble::HardwareFailed, reason)),
+            Stimulus::Drain => self.shutdown.begin_drain(self.cx.clock()),
             Stimulus::Stop => {
                 let mut sensed = Vec::new();
-                self.inputs.finish(&mut sensed);
+                self.cx.finish_inputs(&mut sensed);
                 sensed.into_iter().for_each(|sensed| self.on_sensed(sensed));
-                self.stopping = true;
+                self.shutdown.begin_stop();
                 self.interrupt(Interruption::Stop);
             }
         }
-        self.run();
-        self.run_drain();
+        while self.run_round() {}
+        self.shutdown.advance(self.cx.clock());
         self.set_outputs(effects);
-        effects.append(&mut self.effects);
+        self.cx.end_turn(effects);
     }
 
     /// When the next turn is due, if nothing happens before.
     pub fn deadline(&self) -> Option<Uptime> {
-        self.clock.deadline()
+        self.cx.clock().deadline()
     }
 
-    /// The books as the cabinet has decided them, durable or not.
+    pub fn state(&self) -> State {
+        self.overview().state(&self.cx)
+    }
+
+    pub fn status(&self) -> Status {
+        self.overview().status(&self.cx, self.accounts.unrecorded_rejects(), self.changes.is_accepted())
+    }
+
+    /// The books with every entry that has been written, durable or not.
     pub fn books(&self) -> &Books {
-        &self.record.books
+        self.cx.books()
     }
 
-    /// The books as far as they would outlive a power cut.
+    /// The books as far as they would survive a power cut.
     pub fn durable_books(&self) -> &Books {
-        &self.record.durable
+        self.cx.durable_books()
     }
 
     /// Whether every entry is durable.
-    pub fn is_settled(&self) -> bool {
-        self.record.is_settled()
+    pub fn is_durable(&self) -> bool {
+        self.cx.pending().is_empty()
     }
 
-    /// Whether a command has ordered a restart. Once it is drained, whoever runs the cabinet is to stop it and boot.
+    /// Whether a command has asked for a restart. Once the cabinet is drained, the caller must stop it and boot again.
     pub fn is_restarting(&self) -> bool {
-        self.orders.restarting
+        self.shutdown.is_restarting()
+    }
+
+    /// Whether a drain has finished: nothing moves, and no more money is on its way.
+    pub fn is_drained(&self) -> bool {
+        self.activity() == Activity::Rest && self.shutdown.is_quiet()
     }
 
     /// The parameters of the policy in force.
     pub fn policy_fields(&self) -> &[Field] {
-        &self.changes.fields
+        self.changes.policy_fields()
+    }
+
+    /// Makes every check of an edit that needs no plugin file, and returns the payout settings that the edit leads to.
+    /// Nothing is changed.
+    pub fn check_edit(&self, edit: Edit) -> Result<Payout, Refusal> {
+        settings::check_edit(&self.cx, edit)
     }
 
     pub fn inputs(&self) -> Vec<InputView> {
-        self.inputs.view()
+        self.cx.inputs().view()
     }
 
     /// What an output was last set to.
     pub fn output(&self, output: Output) -> f32 {
-        self.outputs[output as usize].unwrap_or(output.safe_value())
+        self.panel.output(output)
     }
 
     /// What a display was last told to show.
     pub fn display(&self, display: Display) -> &str {
-        self.shown[display as usize].as_deref().unwrap_or_default()
+        self.panel.text(display)
     }
 
-    pub(crate) fn settings(&self) -> &Settings {
-        self.books().settings()
-    }
-
-    pub(crate) fn is_stopping(&self) -> bool {
-        self.stopping
-    }
-
-    pub(crate) fn is_learning(&self) -> bool {
-        self.books().coins < LEARNING_COINS
-    }
-
-    pub(crate) fn write(&mut self, event: Event) {
-        if matches!(
-            event,
-            Event::Settings(_) | Event::Start(_) | Event::End(_) | Event::Prize { .. } | Event::Restore { .. }
-        ) {
-            self.lookahead.forget();
+    fn activity(&self) -> Activity {
+        if self.shutdown.has_stopped() {
+            return Activity::Stopped;
         }
-        self.record.write(&event, self.clock.now());
-        self.effects.push(Effect::Record(event));
+        self.play.activity().unwrap_or(self.crane.activity())
     }
 
-    pub(crate) fn ask(&mut self, question: Ask) -> Ticket {
-        self.questions += 1;
-        self.effects.push(Effect::Ask(Ticket(self.questions), question));
-        Ticket(self.questions)
+    fn overview(&self) -> Overview {
+        Overview {
+            activity: self.activity(),
+            is_homed: self.crane.is_homed(),
+            is_cool: self.crane.is_cool(),
+            door_blocks_homing: self.crane.door_blocks_homing(),
+            is_paused: self.crane.is_paused(),
+            aiming_since: self.crane.aiming_since(),
+            tilt_warning_until: self.play.tilt_warning_until(),
+            is_in_service: self.service.is_on(),
+            takes_test_money: self.service.takes_test_money(),
+            is_draining: self.shutdown.is_draining(),
+            is_stopping: self.shutdown.is_stopping(),
+        }
     }
+}
 
-    /// A refusal goes out at once, and a success when it is durable.
-    pub(crate) fn reply(&mut self, ticket: Ticket, reply: Reply) {
-        if reply.is_ok() { self.record.reply_when_durable(ticket, reply) } else { self.deliver(ticket, reply) }
-    }
-
-    pub(crate) fn write_outputs_again(&mut self) {
-        self.outputs = Default::default();
-    }
-
-    fn sense(&mut self, edges: &[Edge]) {
+/// Inputs and the policy's answers.
+impl Cabinet {
+    fn read_inputs(&mut self, edges: &[Edge]) {
         let mut sensed = Vec::new();
         for &edge in edges {
-            self.inputs.on_edge(edge, self.record.books.settings(), &mut sensed);
+            self.cx.read_edge(edge, &mut sensed);
             sensed.drain(..).for_each(|sensed| self.on_sensed(sensed));
         }
-        self.inputs.catch_up(&mut self.clock, &self.record.books.settings().money, &mut sensed);
+        self.cx.catch_up_inputs(&mut sensed);
         sensed.into_iter().for_each(|sensed| self.on_sensed(sensed));
     }
 
     fn on_sensed(&mut self, sensed: Sensed) {
         use Input::{Back, Forward, Grab, KeyMenu, KeyMinus, KeyPlus, KeyTest, Left, Right};
+        let (activity, cx) = (self.activity(), &mut self.cx);
         match sensed {
             Sensed::Pulse { slot, pulse } => {
-                self.follow_service_switch();
-                if let Some(drain) = &mut self.drain {
-                    drain.hear_money(self.clock.now());
-                }
-                self.till.take(slot, pulse, self.desk.takes_test_money());
-                self.check_pulse_timing(slot, pulse);
+                self.service.follow_switch(cx);
+                self.shutdown.on_money_pulse(cx.now());
+                self.accounts.on_pulse(cx, slot, pulse, self.service.takes_test_money());
             }
-            Sensed::Passage(Passage::Prize { entered }) => self.on_prize(entered),
-            Sensed::Passage(Passage::TooSlow { entered, width }) => self.on_slow_passage(entered, width),
-            Sensed::Loss(input) => self.raise(Trouble::EdgesLost, &format!("edges on {input} were dropped")),
+            Sensed::Passage(passage) => {
+                if self.play.on_passage(cx, passage, self.crane.grabbed_at(), self.service.is_on()) {
+                    self.panel.flash_lamp(cx);
+                }
+            }
+            Sensed::Loss(input) => faults::raise(cx, Trouble::EdgesLost, &format!("edges on {input} were dropped")),
             Sensed::Pressed(control @ (Left | Right | Forward | Back | Grab)) => self.on_control(control),
-            Sensed::Pressed(key @ (KeyMenu | KeyMinus | KeyPlus | KeyTest)) => self.on_key(key),
-            Sensed::Pressed(Input::Tilt) => self.on_shake(),
+            Sensed::Pressed(key @ (KeyMenu | KeyMinus | KeyPlus | KeyTest)) => {
+                if let Some(request) = self.service.on_key(cx, key, self.changes.policy_fields(), activity) {
+                    self.on_request(MENU, request);
+                }
+            }
+            Sensed::Pressed(Input::Tilt) => {
+                // A technician who works in the cabinet will knock it.
+                let is_ignored = self.crane.is_paused() || (self.service.is_on() && cx.books().game.is_none());
+                match self.play.on_tilt_switch(cx, is_ignored) {
+                    Shake::Nothing => {}
+                    Shake::Warning => self.panel.flash_lamp(cx),
+                    Shake::Lockout => self.crane.on_tilt(cx),
+                }
+            }
             Sensed::Pressed(_) => {}
         }
+        self.deliver_internal_replies();
     }
 
-    /// Only a fresh press starts a game, so a joystick that is stuck cannot play off somebody's credit.
+    /// Only a new press starts a game, so a joystick that is stuck cannot use up somebody's credit.
     fn on_control(&mut self, control: Input) {
-        let is_entering_service = self.inputs.raw(Input::Service) && !self.inputs.is_on(Input::Service);
-        if let Activity::Game(game) = &mut self.activity {
-            if control == Input::Grab {
-                game.press_grab(secs(self.record.books.settings().game.seconds), self.clock.now());
-            }
-            // The joystick asks only for steering.
-            if control == Input::Grab || game.state() == State::Aim {
-                self.permit_movement();
-            }
+        let inputs = self.cx.inputs();
+        let is_entering_service = inputs.raw(Input::Service) && !inputs.is_on(Input::Service);
+        if matches!(self.activity(), Activity::Game(_)) {
+            self.crane.on_game_control(&self.cx, control);
         } else if self.state() == State::Idle && !is_entering_service && next_funding(self.books()).is_some() {
-            self.lookahead.forget_failure();
-            self.activity = Activity::Game(Game::new(None, self.clock.now()));
-            self.permit_movement();
-        } else if control == Input::Grab && self.door.blocks_homing {
-            self.permit_movement();
-        } else if control == Input::Grab {
-            self.learn_polarity();
+            self.play.forget_policy_failure();
+            self.crane.begin_game(&self.cx);
+        } else if control == Input::Grab
+            && let Some(edit) = self.crane.on_play_button(&self.cx)
+        {
+            self.changes.request(&mut self.cx, POLARITY, PLAY_BUTTON.to_owned(), edit);
         }
     }
 
     fn on_answer(&mut self, ticket: Ticket, answer: Answer) {
-        let Some(answer) = self.lookahead.take(ticket, answer) else { return };
-        match std::mem::take(&mut self.activity) {
-            Activity::Settling(settling) if settling.ticket == ticket => {
-                self.activity = self.advance_settling(settling, Some(answer));
+        if let Some(answer) = self.play.on_answer(&mut self.cx, ticket, answer, self.crane.heat_ms()) {
+            self.changes.on_answer(&mut self.cx, ticket, answer);
+        }
+    }
+}
+
+/// The rounds of a turn.
+impl Cabinet {
+    /// Lets every part take a step. One part's step can make another's due, so this returns whether to go round again.
+    fn run_round(&mut self) -> bool {
+        let before = (self.cx.pending().written(), self.crane.outputs(&self.cx));
+        faults::watch_ledger(&mut self.cx);
+        while let Some(halt) = self.crane.find_limit_conflict(&self.cx) {
+            self.halt(halt);
+        }
+        if let Some(halt) = self.crane.find_driver_fault(&self.cx) {
+            self.halt(halt);
+        }
+        faults::watch_door(&mut self.cx);
+        self.panel.advance(&mut self.cx);
+        self.accounts.advance(&mut self.cx, self.shutdown.is_stopping());
+        self.play.advance(&mut self.cx, self.crane.grabbed_at());
+        self.service.advance(&mut self.cx, self.changes.policy_fields());
+        self.apply_due_changes();
+
+        let activity = self.activity();
+        self.crane.advance_interlock(&mut self.cx, activity, self.service.is_on());
+        self.crane.check_heat(&self.cx);
+        self.advance_activity();
+        let has_moved_on = self.activity() != activity;
+        while let Err(halt) = self.crane.drive(&self.cx) {
+            self.halt(halt);
+        }
+
+        self.accounts.advance_meters(&mut self.cx, self.panel.failing_outputs(), self.shutdown.is_stopping());
+        self.deliver_internal_replies();
+        while self.cx.release_reply() {
+            self.deliver_internal_replies();
+        }
+        has_moved_on
+            || before != (self.cx.pending().written(), self.crane.outputs(&self.cx))
+            || (self.activity() == Activity::Rest && self.crane.end_permission())
+    }
+
+    fn advance_activity(&mut self) {
+        match self.activity() {
+            Activity::Rest => self.begin_next_activity(),
+            Activity::SettlingGame | Activity::SettlingBooking => {
+                self.play.advance_settling(&mut self.cx, self.crane.heat_ms());
             }
-            other => {
-                self.activity = other;
-                self.on_prepared(ticket, answer);
+            Activity::Homing | Activity::Game(_) | Activity::Jog => {
+                match self.crane.advance(&mut self.cx, self.service.is_on()) {
+                    Ok(None) => {}
+                    Ok(Some(GameEvent::Over { interrupted, was_covered })) => self.end_game(interrupted, was_covered),
+                    Ok(Some(GameEvent::WantsStart { test, asked_at })) => {
+                        match self.play.start_game(&mut self.cx, test, asked_at) {
+                            Start::WaitingForPolicy => {}
+                            Start::NoCredit => self.crane.on_game_started(&self.cx, None),
+                            Start::Started(grip) => self.crane.on_game_started(&self.cx, Some(grip)),
+                        }
+                    }
+                    Err(halt) => self.halt(halt),
+                }
             }
+            Activity::Stopped => {}
         }
     }
 
-    /// One part's step can make another's due, so they go round until a round changes nothing.
-    fn run(&mut self) {
-        loop {
-            let before = (self.record.mark(), self.machine.outputs(self.record.books.settings()));
-            self.watch_ledger();
-            self.watch_wires();
-            self.run_till();
-            self.watch_money_lines();
-            self.run_chute();
-            self.run_tilt();
-            self.run_desk();
-            self.run_changes();
-            self.run_door();
-            let moved_on = self.advance_activity();
-            self.drive_machine();
-            self.run_meters();
-            while let Some((ticket, reply)) = self.record.next_reply() {
-                self.deliver(ticket, reply);
-            }
-            let is_unchanged = before == (self.record.mark(), self.machine.outputs(self.record.books.settings()));
-            if !moved_on && is_unchanged && !self.end_permission_at_rest() {
-                return;
-            }
-        }
-    }
-
-    /// Whether the activity, or its phase, changed.
-    fn advance_activity(&mut self) -> bool {
-        self.cool = self.machine.coil.is_cool(&mut self.clock, &self.record.books.settings().grip);
-        let before = std::mem::discriminant(&self.activity);
-        match std::mem::take(&mut self.activity) {
-            Activity::Rest => self.activity = self.next_activity(),
-            Activity::Homing(_) if self.has_fault() || !self.may_home() => {}
-            Activity::Homing(mut homing) => match homing.advance(&self.machine, &self.inputs, &mut self.clock) {
-                Ok(false) => self.activity = Activity::Homing(homing),
-                Ok(true) => self.homed = true,
-                Err((trouble, detail)) => self.raise(trouble, &detail),
-            },
-            // A fault that lets a game finish does not let one begin.
-            Activity::Game(game) if game.state() == State::Start && self.has_fault() => {
-                self.activity = self.settle(Some(Interruption::Fault), false);
-            }
-            Activity::Game(game) if game.may_move() && !self.door_allows_movement() => {
-                self.activity = self.pause_game(game);
-            }
-            Activity::Game(game) => {
-                let game = game.resumed(self.clock.now());
-                let next = self.advance_game(game);
-                let moved_on = next.is_some();
-                self.activity = next.unwrap_or(Activity::Game(game));
-                return moved_on;
-            }
-            Activity::Settling(settling) => self.activity = self.advance_settling(settling, None),
-            Activity::Jog(jog) => self.activity = self.advance_jog(jog),
-            Activity::Stopped => self.activity = Activity::Stopped,
-        }
-        before != std::mem::discriminant(&self.activity)
-    }
-
-    /// In service mode, or with the door open, somebody's hands may be inside. Nothing then moves unless they ask.
-    fn may_home(&self) -> bool {
-        self.door_allows_movement() && (!self.desk.is_open() || self.desk.errand.is_some())
-    }
-
-    fn next_activity(&mut self) -> Activity {
-        if self.stopping {
+    fn begin_next_activity(&mut self) {
+        if self.shutdown.is_stopping() {
             self.run_deferred_commands();
-            self.write(Event::Stop);
-            return Activity::Stopped;
+            self.cx.write(Event::Stop);
+            return self.shutdown.finish_stop();
         }
-        // An accepted change goes first; it may be the polarity that homing needs.
+        // An accepted change goes first, because it may set the polarity that homing needs.
         if self.changes.is_accepted() {
-            self.run_changes();
+            self.apply_due_changes();
         }
         self.run_deferred_commands();
-        if self.has_fault() || self.is_draining() {
-            self.desk.errand = None;
-            return Activity::Rest;
-        }
-        if !self.homed {
-            let homing = Homing::new(&self.machine, &self.inputs, self.is_learning());
-            return if self.may_home() { Activity::Homing(homing) } else { Activity::Rest };
-        }
-        match self.desk.errand.take_if(|_| self.cool) {
-            Some(Errand::TestGame(hold)) => return Activity::Game(Game::new(Some(hold), self.clock.now())),
-            Some(Errand::SelfTest) | None => self.look_ahead(),
-        }
-        Activity::Rest
-    }
-
-    fn drive_machine(&mut self) {
-        let want = match &self.activity {
-            Activity::Homing(homing) => homing.drive(),
-            Activity::Game(game) => game.drive(&self.inputs, self.machine.axes[Z].position()),
-            Activity::Jog(jog) => jog.drive(self.settings()),
-            Activity::Rest | Activity::Settling(_) | Activity::Stopped => Drive::default(),
-        };
-        if let Err(fault) = self.machine.drive(want, &mut self.clock, &self.inputs, self.record.books.settings()) {
-            let (trouble, detail) = match &self.activity {
-                Activity::Homing(homing) => homing.interpret(fault, &self.machine, &self.inputs),
-                _ => fault,
-            };
-            self.raise(trouble, &detail);
-            self.drive_machine();
+        if self.crane.begin_next(&self.cx, self.service.is_on(), self.shutdown.is_draining()) {
+            self.play.look_ahead(&mut self.cx);
         }
     }
 
-    fn run_meters(&mut self) {
-        for (index, (meter, output)) in
-            [(Meter::Coin, Output::MeterCoin), (Meter::Prize, Output::MeterPrize)].into_iter().enumerate()
-        {
-            let owed = |books: &Books| [books.coin_clicks_owed, books.prize_clicks_owed][index] > 0;
-            // It counts only what is durable, and waits while its own clicks could not be recorded.
-            let may_click =
-                self.setup.wiring.outputs.contains(output) && !self.stopping && !self.has(Trouble::LedgerUnwritable);
-            let owed = may_click && owed(self.books()) && owed(self.durable_books());
-            if self.meters[index].advance(owed, !self.failing.outputs.contains(output), &mut self.clock) {
-                self.write(Event::Meter { meter });
+    /// Stops the crane, ends the game under way, and raises the fault. The game's end is written first, so that a
+    /// reader who sees the fault also sees the returned credit.
+    fn halt(&mut self, halt: Halt) {
+        self.interrupt(Interruption::Fault);
+        self.crane.forget_home();
+        halt.raise(&mut self.cx);
+    }
+
+    fn interrupt(&mut self, cause: Interruption) {
+        if self.crane.interrupt(&mut self.cx) {
+            self.end_game(Some(cause), false);
+        }
+    }
+
+    fn end_game(&mut self, interrupted: Option<Interruption>, was_covered: bool) {
+        self.play.end_game(&mut self.cx, interrupted, was_covered, self.crane.heat_ms());
+    }
+
+    fn apply_due_changes(&mut self) {
+        let is_at_rest = self.activity() == Activity::Rest;
+        while let Some((request, change)) = self.changes.next_due(&mut self.cx, is_at_rest) {
+            let reply = self.apply_settings(change);
+            self.cx.reply(request, reply);
+        }
+    }
+
+    fn apply_settings(&mut self, change: Change) -> Reply {
+        let cx = &mut self.cx;
+        let Some(before) = self.changes.apply(cx, change)? else { return Ok(Done::Unchanged) };
+        bookings::exchange_balance(cx);
+        settings::review_ceilings(cx);
+        self.accounts.on_new_settings(cx, &before.money);
+        play::on_new_settings(cx, &before.payout);
+        Ok(Done::Applied)
+    }
+
+    fn deliver_internal_replies(&mut self) {
+        while let Some((ticket, reply)) = self.cx.next_internal_reply() {
+            match ticket {
+                POLARITY => self.crane.on_polarity_reply(&mut self.cx, &reply),
+                _ => self.service.on_menu_reply(&reply),
             }
         }
     }
 
     fn set_outputs(&mut self, effects: &mut Vec<Effect>) {
-        let ([x, y, z], coil, gate) = self.machine.outputs(self.settings());
-        let (mood, attract_s) = (self.mood(), self.settings().cabinet.attract_s);
-        let beacon = self.beacon.phase(&mut self.clock);
-        let lamp = !self.stopping && beacon.unwrap_or(self.lamp.is_lit(mood, attract_s, &mut self.clock));
-        let jogged = if let Activity::Jog(jog) = &self.activity { Some(jog.output) } else { None };
+        let (cx, overview) = (&self.cx, self.overview());
+        let (power, [coin_meter, prize_meter]) = (self.crane.outputs(cx), self.accounts.meter_outputs());
+        let is_lamp_lit = self.panel.is_lamp_lit(cx, &overview);
         for output in Output::ALL {
-            let switch = |on: bool| f32::from(u8::from(on || jogged == Some(output)));
+            let switch = |is_on: bool| f32::from(u8::from(is_on || self.crane.jogged_output() == Some(output)));
             let value = match output {
-                Output::MotorX => x,
-                Output::MotorY => y,
-                Output::MotorZ => z,
-                Output::Coil => coil,
-                Output::PowerGate => switch(gate),
-                Output::CoinInhibit => switch(self.inhibits_coins()),
-                Output::MeterCoin => switch(self.meters[0].is_on()),
-                Output::MeterPrize => switch(self.meters[1].is_on()),
-                Output::Lamp => switch(lamp),
+                Output::MotorX => power.motors[0],
+                Output::MotorY => power.motors[1],
+                Output::MotorZ => power.motors[2],
+                Output::Coil => power.coil_duty,
+                Output::PowerGate => switch(power.is_gate_on),
+                Output::CoinInhibit => switch(overview.inhibits_coins(cx)),
+                Output::MeterCoin => switch(coin_meter),
+                Output::MeterPrize => switch(prize_meter),
+                Output::Lamp => switch(is_lamp_lit),
             };
-            if self.outputs[output as usize].replace(value) != Some(value) {
-                effects.push(Effect::Set(output, value));
+            self.panel.set(output, value, effects);
+        }
+        self.panel.show(cx, &overview, self.service.menu_text(cx, self.changes.policy_fields()), effects);
+    }
+}
+
+/// Requests from technicians and from the fleet. A result of `None` means that the reply comes later.
+impl Cabinet {
+    fn on_request(&mut self, ticket: Ticket, request: Request) {
+        let written = self.cx.pending().written();
+        match self.take_request(ticket, request).transpose() {
+            // Nobody learns that a PIN was wrong before the guess would survive a power cut.
+            Some(reply) if self.cx.pending().written() > written => self.cx.reply_when_durable(ticket, reply),
+            Some(reply) => self.cx.reply(ticket, reply),
+            None => {}
+        }
+    }
+
+    fn take_request(&mut self, ticket: Ticket, request: Request) -> Result<Option<Done>, Refusal> {
+        if self.shutdown.is_stopping() {
+            return Err("the cabinet is shutting down".into());
+        }
+        match request {
+            Request::Settings { author, edit } => {
+                self.changes.request(&mut self.cx, ticket, entry_text(&author), edit);
+                Ok(None)
+            }
+            Request::Command(command) => {
+                self.commands.admit(&self.cx, ticket, *command)?.map(|command| self.run_command(command)).transpose()
+            }
+            Request::Restore { author, standing } => {
+                self.overview().require_rest(&self.cx)?;
+                let (currency, policy) =
+                    (self.cx.settings().pricing.currency, self.cx.settings().payout.policy.clone());
+                let inheritance = Inheritance { standing: *standing, currency, policy, ..Inheritance::default() };
+                self.restore(None, entry_text(&author), String::new(), Box::new(inheritance)).map(Some)
+            }
+            Request::Service { user, pin, action } => {
+                let author = self.service.authorize(&mut self.cx, &action, &user, pin.as_deref())?;
+                self.run_service_action(ticket, author, action)
             }
         }
-        for (display, text) in [(Display::Player, self.player_text()), (Display::Service, self.service_text())] {
-            // A player keeps the countdown, and a technician the menu.
-            let is_read = if display == Display::Player { self.state().is_in_game() } else { self.desk.is_open() };
-            let text = if beacon == Some(true) && !is_read { "HErE".to_owned() } else { text };
-            if self.shown[display as usize].as_ref() != Some(&text) {
-                self.shown[display as usize] = Some(text.clone());
-                effects.push(Effect::Show(display, text));
+    }
+
+    fn run_service_action(&mut self, ticket: Ticket, author: String, action: Service) -> Result<Option<Done>, Refusal> {
+        let (overview, cx) = (self.overview(), &mut self.cx);
+        if action != Service::Exit {
+            cx.require_ledger()?;
+        }
+        if !matches!(action, Service::Settings { .. } | Service::Collect | Service::Clear(_) | Service::Exit) {
+            overview.require_rest(cx)?;
+        }
+        Ok(Some(match action {
+            Service::Settings { set, unset } => {
+                self.changes.request(cx, ticket, author, Edit::Local { set, unset });
+                return Ok(None);
+            }
+            Service::Jog { output, reverse, millis } => {
+                // The gantry stays where it is put until service mode ends.
+                if self.crane.begin_jog(cx, ticket, output, reverse, millis)? {
+                    self.service.enter(cx);
+                }
+                return Ok(None);
+            }
+            Service::BookPrize => {
+                self.play.book_prize(cx, ticket, author);
+                return Ok(None);
+            }
+            Service::TestGame(hold) => self.crane.request_test(cx, PendingTest::TestGame(hold))?,
+            Service::SelfTest => self.crane.request_test(cx, PendingTest::SelfTest)?,
+            Service::Collect => bookings::collect(cx, author),
+            Service::ResetGuarantee { reason } => bookings::reset_guarantee(cx, author, entry_text(&reason)),
+            Service::WriteOff { reason } => bookings::write_off(cx, author, entry_text(&reason)),
+            Service::Clear(Some(trouble)) => self.clear_one(trouble, &author)?,
+            Service::Clear(None) => self.clear_each(|_| true, &author),
+            Service::Exit => self.service.leave()?,
+        }))
+    }
+
+    /// The cabinet is at rest. A change of settings goes first, because it was checked against the present settings.
+    fn run_deferred_commands(&mut self) {
+        while self.changes.is_idle() || self.shutdown.is_stopping() {
+            let Some((ticket, command)) = self.commands.next_deferred() else { return };
+            let reply = self.run_command(command);
+            self.cx.reply(ticket, reply);
+        }
+    }
+
+    /// Each command leaves one entry with its id. If the command has other entries too, that one comes last. After a
+    /// power cut in between, the command is then sent again, and finds part of its work done.
+    fn run_command(&mut self, command: Command) -> Reply {
+        if !is_new_command(&self.cx, &command, self.shutdown.is_stopping())? {
+            return Ok(Done::Unchanged);
+        }
+        let (id, author, reason) = (command.id, entry_text(&command.author), entry_text(&command.reason));
+        match command.action {
+            Action::Cancel => self.cx.write(Event::Cancelled { id, author }),
+            Action::Credit { plays } => self.cx.write(Event::Credit { id, plays, author, reason }),
+            Action::Pay { amount, currency } => {
+                let overview = self.overview();
+                bookings::take_payment(&mut self.cx, &overview, amount, currency, Payment { id, author, reason })?;
+            }
+            Action::Restore { inheritance } => return self.restore(Some(id), author, reason, inheritance),
+            action => {
+                self.run_action(&action, &author, &reason)?;
+                self.cx.write(Event::Command { id, action, author, reason });
             }
         }
+        Ok(Done::Applied)
+    }
+
+    fn run_action(&mut self, action: &Action, author: &str, reason: &str) -> Result<(), String> {
+        let (overview, cx) = (self.overview(), &mut self.cx);
+        // The claw goes home after a restart, and after a fault that stopped it has been cleared.
+        let ends_halt =
+            matches!(action, Action::Clear { .. } | Action::InService) && cx.has_fault() && !overview.is_homed;
+        if ends_halt || matches!(action, Action::SelfTest | Action::Restart) {
+            overview.require_nobody_inside(cx)?;
+        }
+        match action {
+            Action::OutOfService => {
+                let separator = if reason.is_empty() { "" } else { ": " };
+                faults::raise(cx, Trouble::OutOfService, &format!("closed by {author}{separator}{reason}"));
+            }
+            Action::InService => faults::clear(cx, Trouble::OutOfService, author),
+            Action::Clear { name: Some(name) } => drop(self.clear_one(*name, author)?),
+            Action::Clear { name: None } => drop(self.clear_each(|trouble| trouble != Trouble::OutOfService, author)),
+            Action::SelfTest => {
+                overview.require_rest(cx)?;
+                self.crane.request_test(cx, PendingTest::SelfTest)?;
+            }
+            Action::Restart => self.shutdown.begin_restart(cx.clock()),
+            Action::Identify { seconds } => self.panel.identify(cx, secs(u64::from(*seconds))),
+            // For the other actions, the entry is all that the core has to do.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, id: Option<String>, author: String, reason: String, inheritance: Box<Inheritance>) -> Reply {
+        let cx = &mut self.cx;
+        bookings::check_inheritance(cx, &inheritance)?;
+        settings::adopt_calibration(cx, &inheritance.calibration, &author);
+        cx.write(Event::Restore { id, author, reason, inheritance });
+        bookings::exchange_balance(cx);
+        Ok(Done::Applied)
+    }
+
+    fn clear_one(&mut self, trouble: Trouble, author: &str) -> Result<Done, String> {
+        faults::require_clearable(&self.cx, trouble)?;
+        Ok(self.clear_each(|open| open == trouble, author))
+    }
+
+    fn clear_each(&mut self, is_wanted: impl Fn(Trouble) -> bool, author: &str) -> Done {
+        let cleared = faults::clear_by_hand(&mut self.cx, is_wanted, author);
+        if cleared.contains(&Trouble::HardwareFailed) {
+            self.panel.forget_outputs();
+        }
+        if cleared.is_empty() { Done::Unchanged } else { Done::Cleared(cleared) }
     }
 }

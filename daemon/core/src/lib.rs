@@ -1,47 +1,48 @@
 //! A claw machine as a pure state machine.
 //!
 //! [`Cabinet::handle`] takes the time and a [`Stimulus`], and returns [`Effect`]s; [`Cabinet::deadline`] says when to
-//! call it again. It reads no clock, disk, socket or random source, so the daemon, `replay` and the simulator all run
-//! the same code.
+//! call it again. The core reads no clock, disk, socket or random source, so the daemon, `replay` and the simulator
+//! all run the same code.
 //!
-//! - `port`: what goes in and what comes out. `cabinet`: one turn of the machine. `boot`: the first turn.
-//!   `drain`: the last ones before a restart.
-//! - `sense`: edges to presses, pulses and prizes.
-//! - `machine`: motors, coil, homing, meters, lamp and display.
-//! - `record`: the books, and the entries that are not yet durable.
-//! - `till` and `credit`: pulses to money, and money to games. `money_lines`: faults of those inputs.
-//! - `game`: one game, as it moves. `settle`: what it comes to. `tilt`: shaking.
-//! - `door`: what may move while the door is open.
-//! - [`payout`]: who pays for a game, how hard it grips and what it counts toward. `lookahead`: asking the policy.
-//! - `change`: settings. `troubles`: faults and alerts. `status`: what the cabinet shows.
-//! - `service`: the technician's functions, the four-key menu, and PINs.
+//! `cabinet` routes each stimulus to the parts, and is the only module that connects them. No part imports another:
+//!
+//! - `accounts`: pulses to money, money to credit, the guarantee, collections and the meters.
+//! - `play`: asking the policy, starting and settling a game, prizes and tilt.
+//! - `crane`: the motors, the coil, homing, the phases of a game, and the interlock that allows each movement.
+//! - `service`: service mode, its menu, PINs, and the queue of the fleet's commands.
+//! - `settings`: checking and applying a change.
+//! - `panel`: the lamp, the displays, and the last value of every output.
+//! - `shutdown`: draining and stopping.
+//!
+//! Every part may use the modules below:
+//!
+//! - `overview`: what the parts are doing, and the state and status that follow from it.
+//! - `faults`: raising and clearing faults and alerts.
+//! - [`payout`]: the rules that say who pays for a game, how hard it grips and what it counts toward.
+//! - `context`: the books, the entries that are not yet durable, and the effects of the current turn.
+//! - `inputs`: edges to presses, pulses and prizes.
+//! - `port`: the types that go in and come out. `clock`: the time and the next deadline.
 
-mod boot;
+mod accounts;
 mod cabinet;
-mod change;
 mod clock;
-mod credit;
-mod door;
-mod drain;
-mod game;
-mod lookahead;
-mod machine;
-mod money_lines;
+mod context;
+mod crane;
+mod faults;
+mod inputs;
+mod overview;
+mod panel;
 pub mod payout;
+mod play;
 mod port;
-mod record;
-mod sense;
 mod service;
-mod settle;
-mod status;
-mod till;
-mod tilt;
-mod troubles;
+mod settings;
+mod shutdown;
 
-pub use boot::BootSettings;
 pub use cabinet::Cabinet;
-pub use change::vet;
+pub use context::MAX_PENDING;
 pub use port::{
-    Answer, Ask, Done, Effect, InputView, PolicyCall, Prepared, Reply, Request, Service, Setup, Staff, Stimulus, Ticket,
+    Answer, Ask, Done, Edit, Effect, InputView, PolicyCall, Prepared, Reply, Request, Service, Setup, Staff, Stimulus,
+    Ticket,
 };
-pub use record::MAX_PENDING;
+pub use settings::{BootSettings, validate};

@@ -1,4 +1,4 @@
-//! Who pays for a game, how hard it grips, and what it counts toward: the rules that sit above every policy.
+//! Who pays for a game, how hard it grips, and what it counts toward: the rules that no policy can override.
 //!
 //! These are plain functions of the books, with no motion and no time, so that an audit or a forecast can use them
 //! too.
@@ -9,13 +9,14 @@ use clawfleet_protocol::books::{Books, OpenGame};
 use clawfleet_protocol::bytes::PolicyState;
 use clawfleet_protocol::event::{Basis, Draw, End, Funding, Interruption, Start};
 use clawfleet_protocol::money::Amount;
+use clawfleet_protocol::rules::Rules;
 use clawfleet_protocol::settings::Hold;
 use clawfleet_protocol::trouble::Trouble;
 
-/// Pulling the plug after a bad drop is an old trick, so a cut after the drop is refunded once in this many games.
+/// A player could cut the power to undo a bad drop. So a cut after the drop is refunded only once in this many games.
 pub const REFUND_EVERY: u64 = 50;
 
-/// What was decided about a game's grip, before the guarantee has its say.
+/// What was decided about a game's grip, before the guarantee is applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
     /// The policy's answer, which must be [in range](Grip::is_in_range).
@@ -25,6 +26,11 @@ pub enum Decision {
     /// The rule profile fixes the grip.
     Fixed,
     Test(Hold),
+}
+
+/// Whether a policy decides the grip. None does in a skill-only build, or under a rule profile that fixes the grip.
+pub(crate) fn asks_policy(rules: &Rules) -> bool {
+    cfg!(feature = "payout") && !rules.fixed_grip
 }
 
 /// What would pay for the next game, and the money that it stands for. `None` if no game can start.
@@ -64,15 +70,16 @@ pub fn start(books: &Books, decision: Decision) -> Option<Start> {
 
 /// Whether a game that was cut short is voided. Otherwise it is settled as it stands.
 pub fn is_voided(books: &Books, game: &OpenGame, cause: Interruption) -> bool {
-    let refunded_lately = books.refunded_at_play.is_some_and(|at| books.totals.plays.saturating_sub(at) < REFUND_EVERY);
-    let plug_pulled_again = cause == Interruption::Power && game.dropped && refunded_lately;
-    game.start.funding == Funding::Test || !(game.prizes > 0 || game.tilted || plug_pulled_again)
+    let was_refunded_lately =
+        books.refunded_at_play.is_some_and(|at| books.totals.plays.saturating_sub(at) < REFUND_EVERY);
+    let is_repeated_cut = cause == Interruption::Power && game.dropped && was_refunded_lately;
+    game.start.funding == Funding::Test || !(game.prizes > 0 || game.tilted || is_repeated_cut)
 }
 
 /// The end entry of a game that is not voided. Without a settlement it is charged, and the policy's state is kept.
 pub fn end(game: &OpenGame, interrupted: Option<Interruption>, settlement: Option<(bool, PolicyState)>) -> End {
     let (charged, policy_state) = settlement.map_or((true, None), |(charged, state)| (charged, Some(state)));
-    // No policy can refund a tilt, or a plug that was pulled once too often.
+    // No policy can refund a tilt, or a power cut that came too soon after the last refund.
     let is_forfeit = game.tilted || (interrupted.is_some() && game.prizes == 0);
     End {
         voided: false,
@@ -114,11 +121,11 @@ pub fn warnings(books: &Books) -> Vec<(Trouble, String)> {
 }
 
 /// The alerts about payout whose cause has passed.
-pub fn bygones(books: &Books) -> Vec<Trouble> {
+pub fn resolved_alerts(books: &Books) -> Vec<Trouble> {
     let limit = books.settings().prize.drift_alert;
     let has_passed = |trouble: Trouble, at_play: u64| match trouble {
         Trouble::PrizeEyeSilent => books.watch.misses == 0,
-        // Half way back, so that a payout which hovers at the limit is one alert and not many.
+        // The drift must come half way back, so that a payout which stays near the limit is one alert and not many.
         Trouble::PayoutDrift => limit == 0 || books.watch.drift_prizes().unsigned_abs() <= limit / 2,
         Trouble::StrayPrize | Trouble::PowerCutCharged => books.totals.plays.saturating_sub(at_play) >= REFUND_EVERY,
         _ => false,

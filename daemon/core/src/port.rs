@@ -11,6 +11,7 @@ use clawfleet_protocol::bytes::{PolicyState, Sha256Sum};
 use clawfleet_protocol::event::{Event, PolicyId, PolicyInForce};
 use clawfleet_protocol::message::Command;
 use clawfleet_protocol::money::{Amount, Currency};
+use clawfleet_protocol::refusal::Refusal;
 use clawfleet_protocol::rules::Rules;
 use clawfleet_protocol::settings::{Hold, Layer, Payout};
 use clawfleet_protocol::trouble::Trouble;
@@ -130,6 +131,7 @@ impl Answer {
     }
 }
 
+/// A policy that has been loaded, and has accepted its parameters.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prepared {
     pub policy: PolicyInForce,
@@ -139,21 +141,30 @@ pub struct Prepared {
     pub unconfined: Option<String>,
 }
 
+/// A change to one layer of the settings.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Request {
+pub enum Edit {
     /// Replace the config file's layer.
-    FileSettings(Layer),
-    FleetSettings {
+    File(Layer),
+    /// Replace the fleet's layer, and drop the menu's.
+    Fleet {
         version: u64,
         layer: Layer,
         locked: Vec<String>,
         /// The file that each of these policies' names stands for.
         plugins: BTreeMap<String, Sha256Sum>,
-        author: String,
     },
-    /// Load the policy's file again.
-    ReloadPolicy { author: String },
-    /// From the fleet. Its epoch and its signature have been checked.
+    /// Change the keys that a technician sets at the cabinet.
+    Local { set: Vec<(String, Value)>, unset: Vec<String> },
+    /// Change no key, but load the policy's file again.
+    ReloadPolicy,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Request {
+    /// No PIN is asked for. A technician's change comes as [`Service::Settings`] instead.
+    Settings { author: String, edit: Edit },
+    /// A command from the fleet. The caller has checked its epoch and its signature.
     Command(Box<Command>),
     /// Add to the credit and the guarantee, and set the policy's state.
     Restore { author: String, standing: Box<Standing> },
@@ -193,14 +204,14 @@ pub enum Service {
     Exit,
 }
 
-/// The error is a sentence for whoever asked. After one, nothing has changed.
-pub type Reply = Result<Done, String>;
+/// After a refusal, nothing has changed.
+pub type Reply = Result<Done, Refusal>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Done {
     Applied,
-    /// It had been done before, or there was nothing to do.
+    /// The request had been carried out before, or there was nothing to do.
     Unchanged,
     Collected {
         currency: Currency,

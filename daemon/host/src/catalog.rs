@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clawfleet_plugin::abi::{EntryPoint, is_plugin_name};
 use clawfleet_plugin::hardware::Driver;
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 
 use crate::image::Image;
 

@@ -12,7 +12,7 @@ use std::os::fd::{IntoRawFd, RawFd};
 use std::path::Path;
 
 use clawfleet_plugin::abi::{EntryPoint, SYMBOL_PREFIX};
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use clawfleet_protocol::bytes::Sha256Sum;
 use elf::endian::AnyEndian;
 use elf::{ElfBytes, ParseError, abi};

@@ -13,7 +13,7 @@ mod policy;
 pub use catalog::{Catalog, LoadError, name_of};
 pub use listing::{About, Listing};
 #[cfg(feature = "payout")]
-pub use policy::{Keep, Policies, Prepared};
+pub use policy::{PluginArchive, Policies};
 
 /// Call this first thing in `main`. A policy's child process is this same program run again: in that case this
 /// serves the parent and never returns.

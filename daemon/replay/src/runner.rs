@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clawfleet_core::{Request, Service};
 use clawfleet_plugin::hardware::{Display, Output};
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use clawfleet_protocol::message::Command;
 use serde_json::Value;
 
@@ -92,7 +92,7 @@ impl Runner<'_> {
             Step::Disk { fails } => cabinet.set_disk_fails(*fails),
         }
         // This is also where a change of settings that had to wait for a game is found to have been refused.
-        cabinet.take_replies().into_values().try_for_each(|reply| reply.map(drop))
+        cabinet.take_replies().into_values().try_for_each(|reply| reply.map(drop).map_err(String::from))
     }
 }
 

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use clawfleet_mock::step::{self as mock, assignment, count, millis, split_verb, words};
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use clawfleet_protocol::books::Standing;
 use clawfleet_protocol::message::Action;
 use clawfleet_protocol::settings::MoneyInputs;

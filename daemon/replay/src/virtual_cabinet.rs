@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use clawfleet_core::{Answer, Ask, Cabinet, Reply, Request, Setup, Staff, Stimulus, Ticket};
+use clawfleet_core::{Answer, Ask, Cabinet, Edit, Reply, Request, Setup, Staff, Stimulus, Ticket};
 use clawfleet_mock::Mock;
 use clawfleet_mock::step::{Knob, Step};
 use clawfleet_plugin::hardware::{self, Device, Driver, Input};
@@ -13,17 +13,14 @@ use clawfleet_protocol::event::Event;
 use clawfleet_protocol::rules::Rules;
 use clawfleet_protocol::settings::Layer;
 use clawfleet_protocol::status::{State, Status};
+use clawfleet_runtime::{Controller, Gate, IoEffect, PolicyClient, Recording};
 use serde_json::{Value, json};
-
-use crate::oracle::Oracle;
-use crate::recorder::Recording;
-use crate::rig::{Errand, Gate, Rig};
 
 const COMMIT: Duration = Duration::from_millis(1);
 /// The wall clock at time zero: the start of 2030.
 const EPOCH_MS: i64 = 1_893_456_000_000;
 /// Nothing that a cabinet waits out takes this long, so a wait that does has gone wrong.
-const PATIENCE: Duration = Duration::from_secs(7 * 24 * 3600);
+const MAX_WAIT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -47,11 +44,11 @@ type Listener = Box<dyn FnMut(Uptime, &Event)>;
 
 pub struct VirtualCabinet {
     /// `None` only if a boot has failed.
-    rig: Option<Rig>,
+    controller: Option<Controller>,
     /// The hardware for the first boot, if that is not the mock.
     given: Option<Device>,
     options: Options,
-    oracle: Oracle,
+    policies: PolicyClient,
     unconfined: Option<String>,
     random: fastrand::Rng,
     now: Uptime,
@@ -74,22 +71,22 @@ impl std::fmt::Debug for VirtualCabinet {
 
 impl VirtualCabinet {
     /// A new cabinet, booted, and left until it is idle or at fault.
-    pub fn new(options: Options, oracle: Oracle) -> Result<Self, String> {
-        Self::boot_new(None, options, oracle)
+    pub fn new(options: Options, policies: PolicyClient) -> Result<Self, String> {
+        Self::boot_new(None, options, policies)
     }
 
     /// As [`new`](Self::new), on other simulated hardware than the mock. It must have been opened at time zero.
-    pub fn on(device: Device, options: Options, oracle: Oracle) -> Result<Self, String> {
-        Self::boot_new(Some(device), options, oracle)
+    pub fn on(device: Device, options: Options, policies: PolicyClient) -> Result<Self, String> {
+        Self::boot_new(Some(device), options, policies)
     }
 
-    fn boot_new(given: Option<Device>, options: Options, oracle: Oracle) -> Result<Self, String> {
+    fn boot_new(given: Option<Device>, options: Options, policies: PolicyClient) -> Result<Self, String> {
         let mut cabinet = Self {
-            rig: None,
+            controller: None,
             given,
             random: fastrand::Rng::with_seed(options.seed),
             options,
-            oracle,
+            policies,
             unconfined: None,
             now: Uptime::ZERO,
             wall_offset_ms: 0,
@@ -120,11 +117,11 @@ impl VirtualCabinet {
 
     /// It is not, once a boot has failed.
     pub fn is_running(&self) -> bool {
-        self.rig.is_some()
+        self.controller.is_some()
     }
 
     pub fn cabinet(&self) -> &Cabinet {
-        self.rig.as_ref().expect("a cabinet whose boot failed is not used again").cabinet()
+        self.controller.as_ref().expect("a cabinet whose boot failed is not used again").cabinet()
     }
 
     /// The status, once the commit under way is done.
@@ -135,7 +132,7 @@ impl VirtualCabinet {
 
     pub fn recording(&mut self) -> Recording {
         let now = self.now;
-        self.rig().recording(now)
+        self.controller().recording(now)
     }
 
     /// While it fails, nothing becomes durable.
@@ -156,7 +153,7 @@ impl VirtualCabinet {
 
     /// Runs until `done`, and returns whether that came about.
     pub fn run_until(&mut self, done: impl Fn(&Self) -> bool) -> bool {
-        self.run_for(PATIENCE, done)
+        self.run_for(MAX_WAIT, done)
     }
 
     /// Runs until `done`, but for no longer than `time`.
@@ -177,11 +174,11 @@ impl VirtualCabinet {
         if let Step::Knob(Knob::Unwired(inputs)) = step {
             self.options.hardware["unwired"] = json!(inputs);
             self.flush();
-            self.rig = None;
+            self.controller = None;
             return self.power_cut();
         }
         let now = self.now;
-        self.rig().device().step(line, now)?;
+        self.controller().device().step(line, now)?;
         self.advance(now);
         if let Step::Pulse(pulses) = step {
             self.wait((pulses.on + pulses.off).saturating_mul(pulses.count as u32));
@@ -212,7 +209,8 @@ impl VirtualCabinet {
     pub fn set(&mut self, key: &str, value: &Value) -> Result<(), String> {
         let mut file = self.options.file.clone();
         file.set(key, value, self.cabinet().books().settings()).map_err(|error| error.message)?;
-        self.request(Request::FileSettings(file.clone())).transpose()?;
+        self.request(Request::Settings { author: "config file".to_owned(), edit: Edit::File(file.clone()) })
+            .transpose()?;
         // The mock's supply is what the operator has measured it to be.
         let layers = clawfleet_protocol::settings::Layers { file: file.clone(), ..Default::default() };
         if let Ok(settings) = layers.resolve() {
@@ -248,7 +246,7 @@ impl VirtualCabinet {
     }
 
     fn press(&mut self, input: Input, millis: u64) -> Result<(), String> {
-        if self.rig().device().levels().contains(input) {
+        if self.controller().device().levels().contains(input) {
             self.mock(&format!("off {input}"))?;
             self.wait(Duration::from_millis(20));
         }
@@ -265,8 +263,8 @@ impl VirtualCabinet {
 
     /// Loses all that is not durable, and boots.
     pub fn reboot(&mut self) -> Result<(), String> {
-        let mut device = match self.rig.take() {
-            Some(rig) => rig.into_device(),
+        let mut device = match self.controller.take() {
+            Some(controller) => controller.into_device(),
             None => self.given.take().map_or_else(|| self.open_mock(), Ok)?,
         };
         // A mock that has been told to fail an output fails here too, and says so again after the boot.
@@ -278,12 +276,13 @@ impl VirtualCabinet {
             staff: self.options.staff.clone(),
             wiring: device.wiring(),
             levels: device.levels(),
-            policies: self.oracle.offers(),
+            policies: self.policies.offers(),
             id: String::new(),
             software: env!("CARGO_PKG_VERSION").to_owned(),
         };
         let cabinet = Cabinet::boot(self.stored.clone(), setup, self.now, &mut |ask| self.answer(ask, 0, 0));
-        self.rig = Some(Rig::new(cabinet.map_err(|error| error.message)?, device, Gate::Steady, self.now));
+        self.controller =
+            Some(Controller::new(cabinet.map_err(|error| error.message)?, device, Gate::Steady, self.now));
         self.advance(self.now);
         Ok(())
     }
@@ -291,8 +290,8 @@ impl VirtualCabinet {
     /// Gives the core a stimulus of the caller's own, such as [`Stimulus::Stop`].
     pub fn turn(&mut self, stimulus: Stimulus<'_>) {
         let now = self.now;
-        self.rig().turn(now, stimulus);
-        self.run_errands();
+        self.controller().turn(now, stimulus);
+        self.run_io_effects();
     }
 
     fn open_mock(&self) -> Result<Device, String> {
@@ -300,8 +299,8 @@ impl VirtualCabinet {
             .open(&hardware::Setup { config: self.options.hardware.clone(), base_dir: ".".into() }, self.now)
     }
 
-    fn rig(&mut self) -> &mut Rig {
-        self.rig.as_mut().expect("a cabinet whose boot failed is not used again")
+    fn controller(&mut self) -> &mut Controller {
+        self.controller.as_mut().expect("a cabinet whose boot failed is not used again")
     }
 
     fn flush(&mut self) {
@@ -310,54 +309,54 @@ impl VirtualCabinet {
 
     /// Goes to the next thing that is due, but not past `limit`.
     fn advance(&mut self, limit: Uptime) {
-        let next = earliest([self.rig().deadline(), self.commit_at, Some(limit)]).unwrap_or(limit);
+        let next = earliest([self.controller().deadline(), self.commit_at, Some(limit)]).unwrap_or(limit);
         let now = next.max(self.now);
         self.now = now;
-        self.rig().poll(now);
+        self.controller().poll(now);
         if self.commit_at.take_if(|due| *due <= now).is_some() {
             self.commit();
         }
-        self.run_errands();
+        self.run_io_effects();
     }
 
     fn commit(&mut self) {
         let now = self.now;
         if self.disk_fails {
             self.commit_at = Some(now + Duration::from_secs(1));
-            return self.rig().turn(now, Stimulus::CommitFailed("the virtual disk is failing".to_owned()));
+            return self.controller().turn(now, Stimulus::CommitFailed("the virtual disk is failing".to_owned()));
         }
         let count = self.unwritten.len();
         for event in self.unwritten.drain(..) {
             self.stored.apply(&event);
             (self.listener)(now, &event);
         }
-        self.rig().turn(now, Stimulus::Committed(count));
+        self.controller().turn(now, Stimulus::Committed(count));
     }
 
     /// The core is not told what this machine lacks, so that a scenario ends alike on every machine.
     fn answer(&mut self, ask: Ask, seed: u64, unix_time: u64) -> Answer {
-        let mut answer = self.oracle.answer(ask, seed, unix_time);
+        let mut answer = self.policies.answer(ask, seed, unix_time);
         if let Answer::Prepared(prepared) = &mut answer {
             self.unconfined = prepared.unconfined.take().or(self.unconfined.take());
         }
         answer
     }
 
-    fn run_errands(&mut self) {
+    fn run_io_effects(&mut self) {
         let now = self.now;
-        while let Some(errand) = self.rig().next_errand() {
-            match errand {
-                Errand::Record(event) => {
+        while let Some(effect) = self.controller().next_io_effect() {
+            match effect {
+                IoEffect::Record(event) => {
                     self.unwritten.push_back(event);
                     self.commit_at.get_or_insert(now + COMMIT);
                 }
-                Errand::Ask(ticket, ask) => {
+                IoEffect::Ask(ticket, ask) => {
                     let wall_ms = EPOCH_MS.saturating_add(now.as_millis() as i64).saturating_add(self.wall_offset_ms);
                     let seed = self.random.u64(..);
                     let answer = self.answer(ask, seed, wall_ms.max(0) as u64 / 1000);
-                    self.rig().turn(now, Stimulus::Answer(ticket, answer));
+                    self.controller().turn(now, Stimulus::Answer(ticket, answer));
                 }
-                Errand::Reply(ticket, reply) => drop(self.replies.insert(ticket, reply)),
+                IoEffect::Reply(ticket, reply) => drop(self.replies.insert(ticket, reply)),
             }
         }
     }

@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use clawfleet_core::{Done, Reply, Request, Service, Stimulus, Ticket};
+use clawfleet_core::{Done, Edit, Reply, Request, Service, Stimulus, Ticket};
 use clawfleet_protocol::books::{Books, Inheritance};
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::message::{Action, Command};
@@ -13,7 +13,8 @@ use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::settings::Layer;
 use clawfleet_protocol::signature::FleetKey;
 use clawfleet_protocol::trouble::Trouble;
-use clawfleet_replay::{Options, Oracle, VirtualCabinet, run};
+use clawfleet_replay::{Options, VirtualCabinet, run};
+use clawfleet_runtime::PolicyClient;
 use serde_json::{Value, json};
 
 struct Remote {
@@ -24,7 +25,7 @@ struct Remote {
 impl Remote {
     #[track_caller]
     fn after(scenario: &str) -> Self {
-        let mut cabinet = VirtualCabinet::new(Options::default(), Oracle::in_process()).unwrap();
+        let mut cabinet = VirtualCabinet::new(Options::default(), PolicyClient::in_process()).unwrap();
         let entries = Rc::new(RefCell::new(Vec::new()));
         let heard = entries.clone();
         // As the ledger would give it back.
@@ -57,7 +58,8 @@ impl Remote {
 
     fn follow(&mut self, version: u64, settings: Value) {
         let (layer, author) = (Layer::from_json(&settings).unwrap(), "fleet".to_owned());
-        let request = Request::FleetSettings { version, layer, locked: Vec::new(), plugins: [].into(), author };
+        let request =
+            Request::Settings { author, edit: Edit::Fleet { version, layer, locked: Vec::new(), plugins: [].into() } };
         self.cabinet.request(request).unwrap().unwrap();
     }
 
@@ -104,8 +106,8 @@ fn every_command_acts_once_across_a_power_cut_and_cannot_then_be_cancelled() {
         remote.run("power-cut");
         let before = remote.entries.borrow().len();
         assert_eq!(remote.ask("a", action.clone()), Ok(Done::Unchanged), "{action}");
-        assert!(remote.ask("a", pay(7)).unwrap_err().contains("different command"));
-        assert!(remote.ask("a", Action::Cancel).unwrap_err().contains("already acted"));
+        assert!(remote.ask("a", pay(7)).unwrap_err().reason.contains("different command"));
+        assert!(remote.ask("a", Action::Cancel).unwrap_err().reason.contains("already acted"));
         assert_eq!((remote.acted("a"), remote.entries.borrow().len()), (1, before), "{action}");
         assert!(!remote.cabinet.cabinet().is_restarting());
 
@@ -121,11 +123,11 @@ fn a_cancelled_id_never_acts_even_if_its_command_was_already_waiting() {
     let waiting = remote.send("a", Action::Restart);
     assert_eq!(remote.ask("a", Action::Cancel), Ok(Done::Applied));
     remote.cabinet.play().unwrap();
-    assert_eq!(remote.cabinet.take_replies()[&waiting], Err("this command was cancelled".to_owned()));
+    assert_eq!(remote.cabinet.take_replies()[&waiting], Err("this command was cancelled".into()));
     remote.run("power-cut");
     assert_eq!(remote.ask("a", Action::Cancel), Ok(Done::Unchanged));
     for action in every_action().into_iter().chain([Action::Credit { plays: 0 }]) {
-        assert_eq!(remote.ask("a", action), Err("this command was cancelled".to_owned()));
+        assert_eq!(remote.ask("a", action), Err("this command was cancelled".into()));
     }
     let cancels = remote.entries.borrow().iter().filter(|event| matches!(event, Event::Cancelled { .. })).count();
     assert_eq!((cancels, remote.acted("a")), (1, 0));
@@ -155,7 +157,7 @@ fn what_cannot_be_done_is_refused_with_its_reason_and_leaves_no_entry() {
         let mut remote = Remote::after(&format!("{scenario}; wait 1000"));
         let before = remote.books().clone();
         let refusal = remote.ask("a", action).unwrap_err();
-        assert!(refusal.contains(reason), "{scenario}: {refusal}");
+        assert!(refusal.reason.contains(reason), "{scenario}: {refusal}");
         assert_eq!(*remote.books(), before);
     }
 }
@@ -241,7 +243,7 @@ fn an_inherited_policy_state_waits_for_its_policy_and_is_never_given_to_another(
 fn credit_is_not_inherited_in_another_currency_and_bad_calibration_costs_no_money() {
     let old = old_card();
     let mut new = Remote::after("set pricing.currency = \"EUR\"");
-    assert!(new.ask("a", old.bequest()).unwrap_err().contains("set pricing.currency first"));
+    assert!(new.ask("a", old.bequest()).unwrap_err().reason.contains("set pricing.currency first"));
     let mut new = Remote::after("set grip.strong_volts = 48");
     new.ask("a", old.bequest()).unwrap();
     new.run("expect totals.cash = 500; expect alerts = [\"settings_refused\"]");

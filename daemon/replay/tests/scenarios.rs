@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use clawfleet_replay::{Options, Oracle, VirtualCabinet, run};
+use clawfleet_replay::{Options, VirtualCabinet, run};
+use clawfleet_runtime::PolicyClient;
 use libtest_mimic::{Arguments, Failed, Trial};
 
 fn replay(path: &Path) -> Result<(), Failed> {
     let scenario = std::fs::read_to_string(path)?.parse()?;
-    let mut cabinet = VirtualCabinet::new(Options::default(), Oracle::in_process())?;
+    let mut cabinet = VirtualCabinet::new(Options::default(), PolicyClient::in_process())?;
     if run(&scenario, &mut cabinet)? == 0 { Err("it expects nothing".into()) } else { Ok(()) }
 }
 

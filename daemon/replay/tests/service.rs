@@ -13,7 +13,8 @@ use clawfleet_protocol::event::{Event, Meter, PrizeSource};
 use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::status::State;
 use clawfleet_protocol::trouble::Trouble;
-use clawfleet_replay::{Options, Oracle, VirtualCabinet, run};
+use clawfleet_replay::{Options, VirtualCabinet, run};
+use clawfleet_runtime::PolicyClient;
 use serde_json::json;
 
 struct Bench {
@@ -23,7 +24,7 @@ struct Bench {
 
 impl Bench {
     fn new(options: Options) -> Self {
-        let mut cabinet = VirtualCabinet::new(options, Oracle::in_process()).unwrap();
+        let mut cabinet = VirtualCabinet::new(options, PolicyClient::in_process()).unwrap();
         let entries = Rc::new(RefCell::new(Vec::new()));
         let heard = entries.clone();
         cabinet.listen(move |_, event| heard.borrow_mut().push(event.clone()));
@@ -152,7 +153,7 @@ fn odds_take_a_pin_however_they_are_written_and_the_lamp_does_not() {
         Service::BookPrize,
         Service::ResetGuarantee { reason: String::new() },
     ] {
-        assert_eq!(bench.serve(None, action), Err("this takes a personal PIN".to_owned()));
+        assert_eq!(bench.serve(None, action), Err("this takes a personal PIN".into()));
     }
     assert_eq!(bench.serve(None, set("cabinet.attract_s", json!(80))), Ok(Done::Applied));
     assert_eq!(bench.serve(Some("1203"), set("grip.weak_volts", json!(12))), Ok(Done::Applied));
@@ -166,7 +167,7 @@ fn five_wrong_pins_lock_out_even_the_right_one_and_a_power_cut_does_not_help() {
         bench.serve(Some(guess), Service::Collect).unwrap_err();
     }
     bench.run("expect alerts = [\"wrong_pin\"]; clear; wait 100; power-cut");
-    assert!(bench.serve(Some("1203"), Service::Collect).unwrap_err().starts_with("too many wrong PINs"));
+    assert!(bench.serve(Some("1203"), Service::Collect).unwrap_err().reason.starts_with("too many wrong PINs"));
     bench.run("wait 300000");
     bench.serve(Some("1203"), Service::Collect).unwrap();
     bench.run("expect alerts = []");
@@ -181,7 +182,7 @@ fn a_power_cut_between_guesses_does_not_reset_the_count_of_wrong_pins() {
         reply
     };
     for wrong in [4, 5] {
-        (0..wrong).for_each(|_| assert_eq!(guess("0000"), Err("that PIN is wrong".to_owned())));
+        (0..wrong).for_each(|_| assert_eq!(guess("0000"), Err("that PIN is wrong".into())));
         assert_eq!(guess("1203").is_ok(), wrong < 5, "after {wrong} wrong ones");
     }
 }
@@ -191,7 +192,7 @@ fn no_pin_can_be_tried_while_the_guess_could_not_be_recorded() {
     let mut bench = Bench::with_staff();
     bench.run("disk fails; pulse coin1 50 3000");
     for pin in ["0000", "1203"] {
-        assert_eq!(bench.serve(Some(pin), Service::Collect), Err("the ledger cannot be written at present".to_owned()));
+        assert_eq!(bench.serve(Some(pin), Service::Collect), Err("the ledger cannot be written at present".into()));
     }
 }
 
@@ -219,7 +220,7 @@ fn a_technician_moves_the_claw_with_the_door_open_and_it_then_stays_still() {
     bench.cabinet.mock("on door").unwrap();
     bench.cabinet.wait(Duration::from_millis(110));
     assert_eq!(bench.cabinet.cabinet().output(Output::MotorX), 0.0);
-    assert_eq!(bench.cabinet.take_replies()[&ticket], Err("it was stopped because the door opened".to_owned()));
+    assert_eq!(bench.cabinet.take_replies()[&ticket], Err("it was stopped because the door opened".into()));
 }
 
 #[test]

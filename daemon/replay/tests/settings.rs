@@ -2,21 +2,25 @@
 
 #![allow(clippy::unwrap_used)]
 
-use clawfleet_core::{Done, Reply, Request, Service};
+use clawfleet_core::{Done, Edit, Reply, Request, Service};
 use clawfleet_protocol::settings::Layer;
 use clawfleet_protocol::trouble::Trouble;
-use clawfleet_replay::{Options, Oracle, VirtualCabinet};
+use clawfleet_replay::{Options, VirtualCabinet};
+use clawfleet_runtime::PolicyClient;
 use serde_json::{Value, json};
 
 fn cabinet() -> VirtualCabinet {
-    VirtualCabinet::new(Options::default(), Oracle::in_process()).unwrap()
+    VirtualCabinet::new(Options::default(), PolicyClient::in_process()).unwrap()
 }
 
 fn from_fleet(cabinet: &mut VirtualCabinet, settings: Value, locked: &[&str]) -> Reply {
     let version = cabinet.cabinet().books().in_force.layers.version + 1;
     let (layer, locked) =
         (Layer::from_any_version(&settings).unwrap(), locked.iter().map(ToString::to_string).collect());
-    let request = Request::FleetSettings { version, layer, locked, plugins: Default::default(), author: String::new() };
+    let request = Request::Settings {
+        author: String::new(),
+        edit: Edit::Fleet { version, layer, locked, plugins: Default::default() },
+    };
     cabinet.request(request).unwrap()
 }
 
@@ -38,7 +42,7 @@ fn a_locked_key_can_be_neither_set_nor_unset() {
     for (set, unset) in
         [(json!({"motion.cord_ms": 50}), &[][..]), (json!({}), &["motion.cord_ms"]), (json!({}), &["motion"])]
     {
-        assert_eq!(from_menu(&mut cabinet, set, unset), Err("motion.cord_ms is locked by the fleet".to_owned()));
+        assert_eq!(from_menu(&mut cabinet, set, unset), Err("motion.cord_ms is locked by the fleet".into()));
     }
     assert_eq!(from_menu(&mut cabinet, json!({}), &["motion.x_travel_ms"]), Ok(Done::Applied));
     assert_eq!(running(&cabinet, "motion.cord_ms"), 900);
@@ -52,7 +56,7 @@ fn only_the_config_file_can_raise_the_limits_on_the_coils_heat() {
             from_fleet(&mut cabinet, json!({key: default + 1}), &[]),
             from_menu(&mut cabinet, json!({key: default + 1}), &[]),
         ] {
-            assert!(reply.unwrap_err().ends_with(&format!("config file can raise it above {default}")), "{key}");
+            assert!(reply.unwrap_err().reason.ends_with(&format!("config file can raise it above {default}")), "{key}");
         }
         from_fleet(&mut cabinet, json!({key: default - 1}), &[]).unwrap();
         from_menu(&mut cabinet, json!({key: default}), &[]).unwrap();
@@ -83,7 +87,9 @@ fn keys_and_locks_of_a_newer_version_outlive_a_boot_and_a_change_at_the_menu() {
     from_fleet(&mut cabinet, json!({"pricing.price": 250, "sound.volume": 3}), &["sound"]).unwrap();
     cabinet.power_cut().unwrap();
     from_menu(&mut cabinet, json!({"game.seconds": 20}), &[]).unwrap();
-    assert!(from_menu(&mut cabinet, json!({"sound.volume": 4}), &[]).unwrap_err().contains("there is no setting"));
+    assert!(
+        from_menu(&mut cabinet, json!({"sound.volume": 4}), &[]).unwrap_err().reason.contains("there is no setting")
+    );
     let status = cabinet.status();
     assert_eq!((status.price.0, status.settings_version, status.alerts), (250, 1, vec![]));
     assert_eq!(cabinet.cabinet().books().in_force.layers.unknown_names(), ["locked.sound", "sound.volume"]);

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use clawfleet_protocol::schema::excerpt;
+use clawfleet_protocol::text::excerpt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

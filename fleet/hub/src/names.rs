@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use clawfleet_protocol::schema::excerpt;
+use clawfleet_protocol::text::excerpt;
 
 use crate::db::Tx;
 use crate::{Error, Result, params, text};

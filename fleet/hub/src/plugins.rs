@@ -5,8 +5,9 @@ use base64::prelude::BASE64_STANDARD;
 use clawfleet_protocol::bytes::Sha256Sum;
 use clawfleet_protocol::is_plugin_name;
 use clawfleet_protocol::message::{CHUNK_BYTES, MAX_PLUGIN_BYTES, PluginChunk, PluginFile, PluginWant};
-use clawfleet_protocol::schema::{Field, excerpt};
+use clawfleet_protocol::schema::Field;
 use clawfleet_protocol::settings::Settings;
+use clawfleet_protocol::text::excerpt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

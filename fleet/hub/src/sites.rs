@@ -1,6 +1,6 @@
 //! Sites: where cabinets stand, and what time it is there.
 
-use clawfleet_protocol::schema::excerpt;
+use clawfleet_protocol::text::excerpt;
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;

@@ -1,7 +1,7 @@
 //! Bounds on the text that people and cabinets send.
 
 use clawfleet_protocol::message::MAX_TEXT_CHARS;
-use clawfleet_protocol::schema::clip;
+use clawfleet_protocol::text::clip;
 
 use crate::{Error, Result};
 

@@ -11,7 +11,8 @@ use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::settings::{Hold, Layer, MoneyInput, Payout, Settings};
 use clawfleet_protocol::status::State;
 use clawfleet_protocol::trouble::Trouble;
-use clawfleet_replay::{Options, Oracle, VirtualCabinet};
+use clawfleet_replay::{Options, VirtualCabinet};
+use clawfleet_runtime::PolicyClient;
 use clawfleet_twin::{Counts, Onlooker, Skill, Spec, Twin};
 
 use crate::report::{Model, Report, Warning};
@@ -98,7 +99,7 @@ impl Physics<'_> {
 
         let (twin, onlooker) = Twin::simulated(&spec, seed)?;
         let options = Options { file: Layer::difference(&settings, &Settings::default()), seed, ..Options::default() };
-        let mut cabinet = VirtualCabinet::on(Device::adopt(twin)?, options, Oracle::in_process())?;
+        let mut cabinet = VirtualCabinet::on(Device::adopt(twin)?, options, PolicyClient::in_process())?;
         let events = Rc::<RefCell<Vec<Event>>>::default();
         let ledger = Rc::clone(&events);
         cabinet.listen(move |_, event| ledger.borrow_mut().push(event.clone()));

@@ -1,8 +1,9 @@
 //! The `stats` model: the core's own payout and guarantee code, and the real policies, with no motion. A game wins with
 //! its grip's hit rate.
 
+use clawfleet_core::Prepared;
 use clawfleet_core::payout::{self, Decision};
-use clawfleet_host::{Policies, Prepared};
+use clawfleet_host::Policies;
 use clawfleet_plugin::grip::Grip;
 use clawfleet_plugin::hardware::Input;
 use clawfleet_protocol::books::{Books, Credit};

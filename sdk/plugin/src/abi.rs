@@ -13,7 +13,7 @@ use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::schema::excerpt;
+use crate::text::excerpt;
 
 /// The version of the tables' layout and meaning.
 pub const ABI_VERSION: u32 = 1;

@@ -5,8 +5,8 @@
 //! - [`hardware`]: moves edges and levels between the daemon and a cabinet's wires. It knows no game rules.
 //! - [`policy`]: decides how hard the claw grips in each game. It is a pure function.
 //!
-//! They share [`abi`] (the handshake), [`schema`] (descriptions of parameters and settings), [`grip`] (volts) and
-//! [`time`]. [`socket`] is for hardware that is simulated.
+//! They share [`abi`] (the handshake), [`schema`] (descriptions of parameters and settings), [`grip`] (volts),
+//! [`text`] (quoting) and [`time`]. [`socket`] is for hardware that is simulated.
 
 pub mod abi;
 pub mod grip;
@@ -14,4 +14,5 @@ pub mod hardware;
 pub mod policy;
 pub mod schema;
 pub mod socket;
+pub mod text;
 pub mod time;

@@ -5,6 +5,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+// Release 0.1.0 offered these two functions here.
+#[doc(hidden)]
+pub use crate::text::{clip, excerpt};
+
 /// One named value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
@@ -71,21 +75,6 @@ impl Kind {
     }
 }
 
-/// Somebody else's text, made short and printable enough to quote in a message.
-pub fn excerpt(text: &str) -> String {
-    clip(text, 64)
-}
-
-/// At most `max_chars` characters of `text` on one line, with an ellipsis where it was cut.
-pub fn clip(text: &str, max_chars: usize) -> String {
-    let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
-    let mut clipped: String = chars.by_ref().take(max_chars).collect();
-    if chars.next().is_some() {
-        clipped.push('…');
-    }
-    clipped
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -99,11 +88,5 @@ mod tests {
         for (bad, shown) in [(json!(11), "11"), (json!(-1), "-1"), (json!(1.5), "1.5"), (json!("5"), "\"5\"")] {
             assert_eq!(games.check("games", &bad), Err(format!("games is {shown}; use a whole number from 1 to 10")));
         }
-    }
-
-    #[test]
-    fn quoted_text_is_one_short_line() {
-        assert_eq!(clip("a\nb\u{1b}cdef", 5), "a b c…");
-        assert_eq!(clip("娃娃機", 3), "娃娃機");
     }
 }

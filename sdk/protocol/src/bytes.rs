@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use clawfleet_plugin::policy::MAX_STATE_BYTES;
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 

@@ -35,7 +35,7 @@ pub mod topic;
 pub mod trouble;
 
 pub use clawfleet_plugin::abi::is_plugin_name;
-pub use clawfleet_plugin::schema;
+pub use clawfleet_plugin::{schema, text};
 
 /// For serde: leaves a field out while it is zero, false or empty, to spare the SD card and the data plan.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -21,10 +21,11 @@ pub use crate::command::{
 use crate::entry::{EntryHash, Epoch, Position};
 use crate::event::{InForce, PolicyId};
 use crate::refusal::{Refusal, RefusalCode};
-use crate::schema::{Field, excerpt};
+use crate::schema::Field;
 use crate::settings::{Layer, Settings};
 use crate::signature::PublicKey;
 use crate::status::{State, Status};
+use crate::text::excerpt;
 use crate::trouble::Trouble;
 use crate::{is_default, is_plugin_name};
 

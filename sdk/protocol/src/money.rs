@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Add, AddAssign, Sub, SubAssign};
 use std::str::FromStr;
 
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use serde::{Deserialize, Serialize};
 
 /// Minor units, such as cents. Sums saturate, so that no entry from a wire or a file can cause a panic; no real

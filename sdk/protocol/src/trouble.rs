@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use serde::{Deserialize, Serialize};
 
 /// What a trouble does to play.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clawfleet_plugin::hardware::Input;
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 
 /// A year: the longest that one step may last.
 const MAX_MILLIS: f64 = 31_536_000_000.0;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use clawfleet_core::{Done, Request, Service, Stimulus, Ticket};
+use clawfleet_core::{Done, Edit, Request, Service, Stimulus, Ticket};
 use clawfleet_ledger::Reader;
 use clawfleet_ledger::memory::{Card, Faults};
 use clawfleet_plugin::time::Uptime;
@@ -213,13 +213,8 @@ impl World {
         let bundles = if self.random.bool() { json!([{"pay": 3 * price, "plays": 4}]) } else { json!([]) };
         let layer = Layer::from_json(&json!({"pricing": {"price": price, "bundles": bundles}})).unwrap();
         let version = self.serial + 1;
-        self.request(Request::FleetSettings {
-            version,
-            layer,
-            locked: Vec::new(),
-            plugins: Default::default(),
-            author: "kim".into(),
-        })
+        let edit = Edit::Fleet { version, layer, locked: Vec::new(), plugins: Default::default() };
+        self.request(Request::Settings { author: "kim".into(), edit })
     }
 
     fn request(&mut self, request: Request) -> Checked {
@@ -369,7 +364,7 @@ impl World {
         self.booted_ms = self.now_ms() + 1;
         let machine = self.machine.take().unwrap();
         let shown = machine.core.status().totals;
-        let all_durable = machine.core.is_settled() && !self.paying;
+        let all_durable = machine.core.is_durable() && !self.paying;
         ensure!(!all_durable || money(&shown) == self.paid, "{} was paid, but {} is shown", self.paid, money(&shown));
         *self.counts.entry("failed commits".to_owned()).or_default() += machine.failed_commits;
         if ending == Ending::Stop {
@@ -406,7 +401,7 @@ impl World {
         for _ in 0..100 {
             self.wait(1000)?;
             let machine = self.machine.as_ref().unwrap();
-            let resting = machine.core.state() == State::Idle && machine.core.is_settled();
+            let resting = machine.core.state() == State::Idle && machine.core.is_durable();
             if resting && machine.ledger.unsent() == 0 && self.wire.is_empty() {
                 return Ok(());
             }

@@ -7,7 +7,7 @@ use clawfleet_core::BootSettings;
 use clawfleet_plugin::hardware::{Input, Output};
 use clawfleet_plugin::socket::SocketFile;
 use clawfleet_protocol::settings::Settings;
-use clawfleet_replay::Oracle;
+use clawfleet_runtime::PolicyClient;
 
 use crate::config::Config;
 use crate::storage;
@@ -20,10 +20,10 @@ pub fn run(config: &Config, out: &mut impl Write) -> Result<()> {
     if config.data_dir.exists() && !config.data_dir.is_dir() {
         return Err(config.error("data_dir", format!("data_dir: {} is not a folder", config.data_dir.display())));
     }
-    let (settings, policy) = config.vet(&wiring)?;
+    let (settings, policy) = config.validate(&wiring)?;
     // What the cabinet holds, and what the fleet and the menu have set, can stand in the way too.
-    let mut oracle = Oracle::new(config.catalog());
-    let mut ask = |question| oracle.answer(question, 0, 0);
+    let mut policies = PolicyClient::new(config.catalog());
+    let mut ask = |question| policies.answer(question, 0, 0);
     let books = config.latest_books();
     books.iter().try_for_each(|books| config.check_owner(books))?;
     let boot = books.map(|books| BootSettings::choose(&books, &config.settings, &config.rules, &wiring, &mut ask));

@@ -19,7 +19,7 @@ use serde_json::json;
 
 use self::range::Range;
 use self::spreadsheet::Spreadsheet;
-use crate::cli::{ConfigArg, bad_usage};
+use crate::arguments::{BadUsage, ConfigArg};
 
 /// Fewer entries than this are read in a moment, even on a Pi.
 const LONG: u64 = 20_000;
@@ -61,7 +61,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
         Action::Export { csv, range } => {
             let mut out = BufWriter::with_capacity(64 * 1024, out);
             let sheet = csv.then(Spreadsheet::new);
-            range.check().unwrap_or_else(|error| bad_usage(error));
+            range.check().map_err(|error| BadUsage(error.to_string()))?;
             if sheet.is_some() {
                 out.write_all(spreadsheet::HEADER.as_bytes())?;
             }
@@ -93,7 +93,8 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
             let [date, time] = local(Timestamp::now());
             let collected =
                 history.collected_ms.and_then(|time_ms| Timestamp::from_millisecond(time_ms).ok()).map(local);
-            let heading = Heading { cabinet: config.id.as_str(), software: crate::VERSION, date: &date, time: &time };
+            let heading =
+                Heading { cabinet: config.id.as_str(), software: crate::version::VERSION, date: &date, time: &time };
             Ok(out.write_all(evadts::audit_with(&books, &heading, &history, collected.as_ref()).as_bytes())?)
         }
     }

@@ -63,7 +63,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
         rules,
         settings_version: layers.version,
         settings_hash: settings.hash(),
-        software: crate::cli::BUILD,
+        software: crate::version::BUILD,
         software_hash: Sha256Sum::digest(std::fs::read("/proc/self/exe").context("cannot read this program")?),
         ledger,
     };
@@ -73,7 +73,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
 /// What the cabinet will run when it first starts.
 fn first_books(config: &Config) -> Result<Books> {
     let wiring = config.driver()?.check(&config.hardware).map_err(|reason| config.hardware_error(reason))?;
-    let (settings, prepared) = config.vet(&wiring)?;
+    let (settings, prepared) = config.validate(&wiring)?;
     let (policy, rules) = (prepared.map(|prepared| prepared.policy), config.rules.name.clone());
     Ok(Books { in_force: InForce { settings, policy, rules, ..InForce::default() }, ..Books::default() })
 }

@@ -9,7 +9,7 @@ use clawfleet_host::{Catalog, Listing};
 use clawfleet_plugin::schema::Field;
 use serde_json::{Value, json};
 
-use crate::cli::{ConfigArg, DEFAULT_CONFIG};
+use crate::arguments::{ConfigArg, DEFAULT_CONFIG};
 use crate::config;
 
 #[derive(Debug, clap::Args)]

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use clawfleet_host::Catalog;
 use clawfleet_protocol::event::Event;
-use clawfleet_replay::{Options, Oracle, Scenario, ScenarioError, VirtualCabinet};
+use clawfleet_replay::{Options, Scenario, ScenarioError, VirtualCabinet};
+use clawfleet_runtime::PolicyClient;
 
 use super::status::{write_status, write_totals};
 use crate::config::Config;
@@ -40,7 +41,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
         }
         None => Catalog::new(Vec::new(), &[]),
     };
-    let cabinet = VirtualCabinet::new(options, Oracle::new(catalog));
+    let cabinet = VirtualCabinet::new(options, PolicyClient::new(catalog));
     let mut cabinet = cabinet.map_err(|reason| anyhow!(reason)).context("the cabinet did not start")?;
     if !args.json {
         let start = cabinet.now();

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use crate::config::Config;
-use crate::daemon::InstanceLock;
+use crate::lock::InstanceLock;
 use crate::wiring::LastWiring;
 
 pub fn run(config: &Path, out: &mut impl Write) -> Result<()> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Subcommand;
 use clawfleet_core::{Done, Service};
 use clawfleet_plugin::hardware::Output;
-use clawfleet_plugin::schema::clip;
+use clawfleet_plugin::text::clip;
 use clawfleet_protocol::event::InForce;
 use clawfleet_protocol::settings::{Hold, Key, Layer, Layers, keys};
 use clawfleet_protocol::trouble::Trouble;
@@ -14,7 +14,7 @@ use rustix::termios::{self, LocalModes, OptionalActions};
 use serde_json::Value;
 
 use super::status::write_totals;
-use crate::cli::ConfigArg;
+use crate::arguments::ConfigArg;
 use crate::config::Config;
 use crate::local::{self, Call};
 

@@ -8,7 +8,7 @@ use clawfleet_protocol::message::Telemetry;
 use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::status::Status;
 
-use crate::cli::ConfigArg;
+use crate::arguments::ConfigArg;
 use crate::local;
 
 #[derive(Debug, clap::Args)]

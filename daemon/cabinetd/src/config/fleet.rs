@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use clawfleet_protocol::message::MAX_TRUSTED_KEYS;
 use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::topic::Name;

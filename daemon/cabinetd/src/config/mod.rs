@@ -24,7 +24,7 @@ use clawfleet_protocol::message::MAX_TEXT_CHARS;
 use clawfleet_protocol::rules::Rules;
 use clawfleet_protocol::settings::{Layer, Layers, Settings, SettingsError};
 use clawfleet_protocol::topic::Name;
-use clawfleet_replay::Oracle;
+use clawfleet_runtime::PolicyClient;
 pub use credentials::{CredentialFiles, Credentials};
 pub use fleet::{Broker, Fleet};
 pub use rules::{bundled as bundled_rules, load as load_rules};
@@ -156,7 +156,7 @@ impl Config {
     }
 
     /// Where a copy is kept of each policy plugin that the ledger names.
-    pub fn kept_plugins_dir(&self) -> PathBuf {
+    pub fn plugin_archive_dir(&self) -> PathBuf {
         self.data_dir.join("policies")
     }
 
@@ -171,31 +171,31 @@ impl Config {
     }
 
     /// Checks the file's settings against its rule profile, the wiring and the policy. It writes nothing.
-    pub fn vet(&self, wiring: &Wiring) -> Result<(Settings, Option<Prepared>)> {
-        self.vet_noting(wiring, &mut Oracle::new(self.catalog()), &mut false)
+    pub fn validate(&self, wiring: &Wiring) -> Result<(Settings, Option<Prepared>)> {
+        self.validate_with(wiring, &mut PolicyClient::new(self.catalog()), &mut false)
     }
 
-    /// [`vet`](Self::vet), for a start. If these very settings have run before and only their policy now fails to
+    /// [`validate`](Self::validate), for a start. If these very settings have run before and only their policy now fails to
     /// load, nobody has made a mistake in the config, and nobody may be there: a power cut during `cp` is enough. The
     /// cabinet then starts on its kept copy of the plugin, or on the fallback grip, and raises an alert.
     ///
-    /// The oracle that it returns has the policy running, which saves the boot a second start of it.
-    pub fn vet_for_start(&self, wiring: &Wiring) -> Result<Oracle> {
-        let (mut oracle, mut policy_failed) = (Oracle::new(self.catalog()), false);
+    /// The policy client that it returns has the policy running, which saves the boot a second start of it.
+    pub fn validate_for_start(&self, wiring: &Wiring) -> Result<PolicyClient> {
+        let (mut policies, mut policy_failed) = (PolicyClient::new(self.catalog()), false);
         let has_run = || {
             self.latest_books()
                 .is_some_and(|books| books.in_force.layers.file == self.settings && books.in_force.policy.is_some())
         };
-        match self.vet_noting(wiring, &mut oracle, &mut policy_failed) {
-            Err(_) if policy_failed && has_run() => Ok(oracle),
-            verdict => verdict.map(|_| oracle),
+        match self.validate_with(wiring, &mut policies, &mut policy_failed) {
+            Err(_) if policy_failed && has_run() => Ok(policies),
+            verdict => verdict.map(|_| policies),
         }
     }
 
-    fn vet_noting(
+    fn validate_with(
         &self,
         wiring: &Wiring,
-        oracle: &mut Oracle,
+        policies: &mut PolicyClient,
         policy_failed: &mut bool,
     ) -> Result<(Settings, Option<Prepared>)> {
         let missing = wiring.missing();
@@ -204,11 +204,11 @@ impl Config {
         }
         let layers = Layers { file: self.settings.clone(), ..Layers::default() };
         let mut ask = |question| {
-            let answer = oracle.answer(question, 0, 0);
+            let answer = policies.answer(question, 0, 0);
             *policy_failed = matches!(answer, Answer::Failed(_));
             answer
         };
-        clawfleet_core::vet(&layers, &self.rules, wiring, &mut ask).map_err(|error| self.settings_error(error))
+        clawfleet_core::validate(&layers, &self.rules, wiring, &mut ask).map_err(|error| self.settings_error(error))
     }
 
     /// Refuses the books of another cabinet, whose coins the fleet would otherwise receive under two ids.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use clawfleet_protocol::rules::Rules;
 use clawfleet_protocol::topic::Name;
 

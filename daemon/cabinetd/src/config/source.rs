@@ -37,7 +37,7 @@ impl Source {
             let is_secret = |line: &&str| ["pin", "password", "key", "@"].iter().any(|mark| line.contains(mark));
             match line.filter(|line| !message.contains(" field `") && !line.is_empty() && !is_secret(line)) {
                 Some(line) => {
-                    self.error_at(offset, format!("{message}, in `{}`", clawfleet_plugin::schema::excerpt(line)))
+                    self.error_at(offset, format!("{message}, in `{}`", clawfleet_plugin::text::excerpt(line)))
                 }
                 None => self.error_at(offset, message),
             }

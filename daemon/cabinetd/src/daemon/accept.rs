@@ -9,9 +9,9 @@ use tokio::task::JoinSet;
 const MAX_CONNECTIONS: usize = 32;
 
 /// Never ends. What goes wrong with one connection concerns only whoever made it.
-pub async fn serve<Stream, Peer, Talk: Future<Output: 'static> + 'static>(
+pub async fn serve<Stream, Peer, Served: Future<Output: 'static> + 'static>(
     accept: impl AsyncFn() -> io::Result<(Stream, Peer)>,
-    converse: impl Fn(Stream) -> Talk,
+    serve_client: impl Fn(Stream) -> Served,
 ) {
     let mut connections = JoinSet::new();
     loop {
@@ -20,7 +20,7 @@ pub async fn serve<Stream, Peer, Talk: Future<Output: 'static> + 'static>(
             connections.join_next().await;
         }
         match accept().await {
-            Ok((stream, _)) => drop(connections.spawn_local(converse(stream))),
+            Ok((stream, _)) => drop(connections.spawn_local(serve_client(stream))),
             // Out of descriptors, most likely.
             Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
         }

@@ -1,24 +1,26 @@
-//! The control thread: it waits for the hardware, for mail or for the core's deadline, and does not tick while idle.
+//! The control thread: it waits for the hardware, for messages or for the core's deadline, and does not tick while idle.
 
 use std::os::fd::AsFd;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clawfleet_core::{Ask, InputView, Reply, Request, Stimulus, Ticket};
+use clawfleet_core::{Ask, Edit, InputView, Reply, Request, Stimulus, Ticket};
 use clawfleet_plugin::schema::Field;
 use clawfleet_plugin::time::{Uptime, earliest};
 use clawfleet_protocol::event::Event;
+use clawfleet_protocol::refusal::Refusal;
+use clawfleet_protocol::settings::Payout;
 use clawfleet_protocol::status::{State, Status};
 use clawfleet_protocol::trouble::Trouble;
-use clawfleet_replay::{Errand, Recording, Rig};
+use clawfleet_runtime::{Controller, IoEffect, Recording};
 
-use super::mailbox::{Bell, Post};
+use super::queue::{Sender, Waker};
 use super::system::uptime;
 
 pub const MAX_INBOX: usize = 256;
 /// Messages taken before the hardware is looked at again, so that a flood of them cannot delay a limit switch.
-const MAIL_A_TURN: usize = 4;
+const MESSAGES_PER_TURN: usize = 4;
 /// How long a stop waits for its last entries to become durable.
 const STOP_WITHIN: Duration = Duration::from_secs(3);
 /// How long a restart waits for its result to reach the broker.
@@ -47,6 +49,8 @@ pub enum Question {
     Inputs,
     Flight,
     Fields,
+    /// Checks a change of settings without making it.
+    CheckEdit(Edit),
 }
 
 #[derive(Debug)]
@@ -56,9 +60,10 @@ pub enum Response {
     Inputs(Vec<InputView>),
     Flight(Recording),
     Fields(Vec<Field>),
+    Checked(Result<Payout, Refusal>),
 }
 
-/// For the network thread.
+/// What the control thread tells the network thread.
 #[derive(Debug)]
 pub enum Report {
     Response(Ticket, Response),
@@ -69,12 +74,12 @@ pub enum Report {
 
 #[derive(Debug)]
 pub struct Control {
-    rig: Rig,
-    bell: Bell,
+    controller: Controller,
+    waker: Waker,
     inbox: Receiver<Message>,
-    to_scribe: Post<(Uptime, Event)>,
-    to_umpire: Post<(Ticket, Ask)>,
-    to_network: Post<Report>,
+    to_ledger: Sender<(Uptime, Event)>,
+    to_policy: Sender<(Ticket, Ask)>,
+    to_network: Sender<Report>,
     reported: Option<Status>,
     stop_by: Option<Uptime>,
     /// Until when a restart waits for its result to reach the broker.
@@ -85,19 +90,19 @@ pub struct Control {
 
 impl Control {
     pub fn new(
-        rig: Rig,
-        bell: Bell,
+        controller: Controller,
+        waker: Waker,
         inbox: Receiver<Message>,
-        to_scribe: Post<(Uptime, Event)>,
-        to_umpire: Post<(Ticket, Ask)>,
-        to_network: Post<Report>,
+        to_ledger: Sender<(Uptime, Event)>,
+        to_policy: Sender<(Ticket, Ask)>,
+        to_network: Sender<Report>,
     ) -> Self {
         Self {
-            rig,
-            bell,
+            controller,
+            waker,
             inbox,
-            to_scribe,
-            to_umpire,
+            to_ledger,
+            to_policy,
             to_network,
             reported: None,
             stop_by: None,
@@ -106,34 +111,38 @@ impl Control {
         }
     }
 
-    /// Runs until it is stopped. However it ends, dropping the rig sets the safe state.
+    /// Runs until it is stopped. However it ends, dropping the controller sets the safe state.
     pub fn run(mut self) -> Result<Ending> {
         loop {
             let now = uptime();
-            self.rig.poll(now);
-            self.run_errands(now)?;
-            let mut mail = 0;
-            while let Some(message) = (mail < MAIL_A_TURN).then(|| self.inbox.try_recv().ok()).flatten() {
-                mail += 1;
+            self.controller.poll(now);
+            self.run_io_effects(now)?;
+            let mut taken = 0;
+            while let Some(message) = (taken < MESSAGES_PER_TURN).then(|| self.inbox.try_recv().ok()).flatten() {
+                taken += 1;
                 self.take(message, now)?;
-                self.run_errands(now)?;
+                self.run_io_effects(now)?;
             }
             self.stop_if_drained(now)?;
             self.report_status();
 
-            let cabinet = self.rig.cabinet();
-            if cabinet.state() == State::Stopped && cabinet.is_settled() {
+            let cabinet = self.controller.cabinet();
+            if cabinet.state() == State::Stopped && cabinet.is_durable() {
                 return Ok(self.ending);
             }
             if self.stop_by.is_some_and(|limit| now >= limit) {
                 bail!("stopped with entries that could not be written; the log has each of them");
             }
             let answer_by = self.answer_by.filter(|time| *time > now);
-            let deadline =
-                earliest([self.rig.deadline(), self.stop_by, answer_by, (mail == MAIL_A_TURN).then_some(now)]);
-            let is_reading = self.rig.is_reading();
-            let hardware = is_reading.then_some(&*self.rig.device()).map(AsFd::as_fd);
-            self.bell.wait(hardware, deadline.map(|deadline| deadline.since(uptime())));
+            let deadline = earliest([
+                self.controller.deadline(),
+                self.stop_by,
+                answer_by,
+                (taken == MESSAGES_PER_TURN).then_some(now),
+            ]);
+            let is_reading = self.controller.is_reading();
+            let hardware = is_reading.then_some(&*self.controller.device()).map(AsFd::as_fd);
+            self.waker.wait(hardware, deadline.map(|deadline| deadline.since(uptime())));
         }
     }
 
@@ -149,13 +158,14 @@ impl Control {
             Message::Question(ticket, question) => {
                 let response = match question {
                     Question::Request(request) => {
-                        self.rig.turn(now, Stimulus::Request(ticket, request));
+                        self.controller.turn(now, Stimulus::Request(ticket, request));
                         return Ok(());
                     }
-                    Question::Status => Response::Status(Box::new(self.rig.cabinet().status())),
-                    Question::Inputs => Response::Inputs(self.rig.cabinet().inputs()),
-                    Question::Flight => Response::Flight(self.rig.recording(now)),
-                    Question::Fields => Response::Fields(self.rig.cabinet().policy_fields().to_vec()),
+                    Question::Status => Response::Status(Box::new(self.controller.cabinet().status())),
+                    Question::Inputs => Response::Inputs(self.controller.cabinet().inputs()),
+                    Question::Flight => Response::Flight(self.controller.recording(now)),
+                    Question::Fields => Response::Fields(self.controller.cabinet().policy_fields().to_vec()),
+                    Question::CheckEdit(edit) => Response::Checked(self.controller.cabinet().check_edit(edit)),
                 };
                 self.tell(Report::Response(ticket, response));
             }
@@ -169,55 +179,55 @@ impl Control {
         if matches!(stimulus, Stimulus::Stop) {
             self.stop_by.get_or_insert(now + STOP_WITHIN);
         }
-        self.rig.turn(now, stimulus);
+        self.controller.turn(now, stimulus);
     }
 
     /// A restart also waits until its entry is durable: the next run then knows the command, and does not restart again.
     fn stop_if_drained(&mut self, now: Uptime) -> Result<()> {
-        let cabinet = self.rig.cabinet();
-        if cabinet.is_restarting() && cabinet.is_settled() {
+        let cabinet = self.controller.cabinet();
+        if cabinet.is_restarting() && cabinet.is_durable() {
             self.answer_by.get_or_insert(now + RESTART_WITHIN);
         }
         let is_due = self.ending == Ending::Stop || self.answer_by.is_some_and(|time| now >= time);
         if is_due && cabinet.is_drained() && self.stop_by.is_none() {
             self.turn(now, Stimulus::Stop);
-            self.run_errands(now)?;
+            self.run_io_effects(now)?;
         }
         Ok(())
     }
 
-    fn run_errands(&mut self, now: Uptime) -> Result<()> {
-        while let Some(errand) = self.rig.next_errand() {
-            match errand {
-                Errand::Record(event) => {
+    fn run_io_effects(&mut self, now: Uptime) -> Result<()> {
+        while let Some(effect) = self.controller.next_io_effect() {
+            match effect {
+                IoEffect::Record(event) => {
                     if let Event::Fault { name, .. } = event {
-                        self.tell(Report::Fault(name, self.rig.recording(now)));
+                        self.tell(Report::Fault(name, self.controller.recording(now)));
                     }
-                    // The mailbox has room for all that the core ever leaves pending.
-                    if !self.to_scribe.try_send((now, event)) {
+                    // The queue has room for all that the core ever leaves pending.
+                    if !self.to_ledger.try_send((now, event)) {
                         bail!("the ledger's thread takes no more entries");
                     }
                 }
                 // If the policy is that far behind, the core's own deadline gives the game its fallback.
-                Errand::Ask(ticket, ask) => drop(self.to_umpire.try_send((ticket, ask))),
-                Errand::Reply(ticket, reply) => drop(self.tell(Report::Response(ticket, Response::Reply(reply)))),
+                IoEffect::Ask(ticket, ask) => drop(self.to_policy.try_send((ticket, ask))),
+                IoEffect::Reply(ticket, reply) => drop(self.tell(Report::Response(ticket, Response::Reply(reply)))),
             }
         }
         Ok(())
     }
 
     fn report_status(&mut self) {
-        let status = self.rig.cabinet().status();
-        let is_news = self.reported.as_ref().is_none_or(|before| match status.state.is_in_game() {
+        let status = self.controller.cabinet().status();
+        let has_changed = self.reported.as_ref().is_none_or(|before| match status.state.is_in_game() {
             true => (&before.faults, &before.alerts) != (&status.faults, &status.alerts),
             false => *before != status,
         });
-        if is_news {
+        if has_changed {
             self.reported = self.tell(Report::Status(Box::new(status.clone()))).then_some(status);
         }
     }
 
-    /// A network thread that has stalled costs its own answers, and nothing here.
+    /// If the network thread has stalled, the report is dropped, and this thread does not wait.
     fn tell(&self, report: Report) -> bool {
         self.to_network.try_send(report)
     }

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use clawfleet_protocol::trouble::Trouble;
-use clawfleet_replay::Recording;
+use clawfleet_runtime::Recording;
 
-const KEPT: usize = 20;
+const MAX_RECORDS: usize = 20;
 /// A fault that comes and goes must not wear out the SD card.
 const SAME_FAULT_GAP: Duration = Duration::from_secs(600);
 
@@ -25,8 +25,8 @@ impl FlightFolder {
 
     pub fn save(&mut self, fault: Trouble, recording: Recording) {
         self.recent.retain(|(_, saved)| saved.elapsed() < SAME_FAULT_GAP);
-        let has_no_story = matches!(fault, Trouble::LedgerUnwritable | Trouble::OutOfService);
-        if has_no_story || self.recent.iter().any(|(saved, _)| *saved == fault) {
+        let needs_no_record = matches!(fault, Trouble::LedgerUnwritable | Trouble::OutOfService);
+        if needs_no_record || self.recent.iter().any(|(saved, _)| *saved == fault) {
             return;
         }
         self.recent.push((fault, Instant::now()));
@@ -51,6 +51,6 @@ fn write(folder: &Path, fault: Trouble, recording: &Recording) -> io::Result<Pat
     let draft = folder.join(format!("{fault}.new"));
     fs::write(&draft, recording.to_string())?;
     fs::rename(draft, &path)?;
-    saved.iter().rev().skip(KEPT - 1).try_for_each(|(_, old)| fs::remove_file(old))?;
+    saved.iter().rev().skip(MAX_RECORDS - 1).try_for_each(|(_, old)| fs::remove_file(old))?;
     Ok(path)
 }

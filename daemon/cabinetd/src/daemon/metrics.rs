@@ -19,25 +19,25 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 
 use super::accept;
-use super::switchboard::Switchboard;
+use super::control_client::ControlClient;
 
 /// Each connection serves one request, within this time.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REQUEST_BYTES: usize = 16 * 1024;
 
-pub async fn serve(board: &Rc<Switchboard>, listener: Option<TcpListener>) {
+pub async fn serve(control: &Rc<ControlClient>, listener: Option<TcpListener>) {
     let Some(listener) = listener else { return };
     if let Ok(address) = listener.local_addr() {
         tracing::info!("metrics are at http://{address}/metrics");
     }
-    accept::serve(async || listener.accept().await, |stream| converse(board.clone(), stream)).await;
+    accept::serve(async || listener.accept().await, |stream| serve_client(control.clone(), stream)).await;
 }
 
-async fn converse(board: Rc<Switchboard>, stream: TcpStream) {
+async fn serve_client(control: Rc<ControlClient>, stream: TcpStream) {
     let service = hyper::service::service_fn(|request| {
-        let board = board.clone();
+        let control = control.clone();
         async move {
-            let (status, body) = respond(&board, request.method(), request.uri().path()).await;
+            let (status, body) = respond(&control, request.method(), request.uri().path()).await;
             let mut response = Response::new(Full::new(Bytes::from(body)));
             *response.status_mut() = status;
             response
@@ -48,18 +48,18 @@ async fn converse(board: Rc<Switchboard>, stream: TcpStream) {
     });
     let mut http = http1::Builder::new();
     http.keep_alive(false).half_close(true).max_buf_size(MAX_REQUEST_BYTES);
-    let _ = timeout(PATIENCE, http.serve_connection(TokioIo::new(stream), service)).await;
+    let _ = timeout(TIMEOUT, http.serve_connection(TokioIo::new(stream), service)).await;
 }
 
-async fn respond(board: &Switchboard, method: &Method, path: &str) -> (StatusCode, String) {
+async fn respond(control: &ControlClient, method: &Method, path: &str) -> (StatusCode, String) {
     if !matches!(path, "/metrics" | "/healthz") {
         return (StatusCode::NOT_FOUND, "there are only /metrics and /healthz\n".to_owned());
     }
     if !matches!(*method, Method::GET | Method::HEAD) {
         return (StatusCode::METHOD_NOT_ALLOWED, "use GET\n".to_owned());
     }
-    let body = board.telemetry().await.and_then(|telemetry| match (path, telemetry.status.faults.as_slice()) {
-        ("/metrics", _) => render(board, &telemetry).map_err(|error| error.to_string()),
+    let body = control.telemetry().await.and_then(|telemetry| match (path, telemetry.status.faults.as_slice()) {
+        ("/metrics", _) => render(control, &telemetry).map_err(|error| error.to_string()),
         (_, []) => Ok("ok\n".to_owned()),
         (_, faults) => Err(faults.iter().map(|fault| fault.name()).collect::<Vec<_>>().join("\n")),
     });
@@ -67,14 +67,14 @@ async fn respond(board: &Switchboard, method: &Method, path: &str) -> (StatusCod
 }
 
 #[rustfmt::skip]
-fn render(board: &Switchboard, Telemetry { status, health }: &Telemetry) -> prometheus::Result<String> {
+fn render(control: &ControlClient, Telemetry { status, health }: &Telemetry) -> prometheus::Result<String> {
     let (page, totals) = (Page::default(), &status.totals);
     let info = [
-        ("cabinet", board.config.id.as_str()),
+        ("cabinet", control.config.id.as_str()),
         ("currency", status.currency.code()),
         ("policy", &status.policy),
-        ("rules", &board.config.rules.name),
-        ("version", crate::VERSION),
+        ("rules", &control.config.rules.name),
+        ("version", crate::version::VERSION),
     ];
     page.add("cabinet_info", "Always 1; the labels say what this cabinet is.", &info.map(|(label, _)| label), [(info.map(|(_, value)| value).to_vec(), 1)])?;
     let money = [("cash", totals.cash), ("cashless", totals.cashless), ("test", totals.test)];
@@ -109,12 +109,12 @@ fn render(board: &Switchboard, Telemetry { status, health }: &Telemetry) -> prom
         ("cabinet_clock_synced", "1 while the wall clock is set from the network.", Some(health.clock_synced.into())),
         ("cabinet_uptime_seconds", "Time since the daemon started.", Some(health.uptime_s)),
         ("cabinet_fleet_connected", "1 while the broker is connected.", health.fleet_connected.map(u64::from)),
-        ("cabinet_fleet_connections_total", "Connections made to the broker.", Some(board.connections.get())),
+        ("cabinet_fleet_connections_total", "Connections made to the broker.", Some(control.connections.get())),
         ("cabinet_fleet_refused_messages_total", "Messages from the fleet that were refused.", Some(health.refused_messages)),
     ] {
         page.add(name, help, &[], value.map(|value| (Vec::new(), value)))?;
     }
-    page.0.register(Box::new(board.ledger.commit_seconds.clone()))?;
+    page.0.register(Box::new(control.ledger.commit_seconds.clone()))?;
     TextEncoder::new().encode_to_string(&page.0.gather())
 }
 

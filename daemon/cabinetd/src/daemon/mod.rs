@@ -1,35 +1,35 @@
 //! `cabinetd run`: the threads, and the order in which they start and stop.
 //!
 //! ```text
-//!  hardware ⇄ control ⇄ scribe (ledger) ⇄ network (tokio): uplink, metrics, socket, watchdog
-//!                ⇅                           ⇅
-//!             umpire (policy)            switchboard ⇄ control
+//!  hardware ⇄ control thread ⇄ ledger thread ⇄ network thread (uplink, metrics, socket, watchdog)
+//!               ⇅       ⇅                             ⇅
+//!      policy thread    └────── ControlClient ────────┘
 //! ```
 //!
-//! - `control`: the thread that turns the core. It shares no lock with the others, and writes no disk, network or log.
-//! - `mailbox`: how it hears from them and they from it.
-//! - `scribe`: the ledger's thread. `umpire`: the policy's. `sweep`: dropping kept plugins.
-//! - `network`: the tokio thread. Its tasks reach the rest through the `switchboard`.
-//! - `uplink`: MQTT. `metrics`: HTTP. `socket`: local commands. `accept`: what those two share.
-//! - `flight`: saving flight records. `restart`: starting again at the fleet's word.
-//! - `lock`: one daemon to a data folder. `system`: clocks and priorities. `systemd`: readiness and the watchdog.
+//! - `control`: the thread that runs the core. It shares no lock with the others, and writes no disk, network or log.
+//! - `queue`: how the threads send each other messages. `thread`: starting one.
+//! - `ledger_thread` and `policy_thread`: the threads that wait for the SD card and for the policy's process.
+//! - `network`: the tokio thread. Its tasks reach the other threads through `control_client`.
+//! - `uplink`: MQTT. `metrics`: HTTP. `socket`: local commands. `accept`: the listener that those two share.
+//! - `flight`: saving flight records. `archive_cleanup`: removing old plugins. `restart`: the `restart` command.
+//! - `system`: clocks and priorities. `systemd`: readiness and the watchdog.
 
 mod accept;
+#[cfg(feature = "payout")]
+mod archive_cleanup;
 mod control;
+mod control_client;
 mod flight;
-mod lock;
-mod mailbox;
+mod ledger_thread;
 mod metrics;
 mod network;
+mod policy_thread;
+mod queue;
 mod restart;
-mod scribe;
 mod socket;
-#[cfg(feature = "payout")]
-mod sweep;
-mod switchboard;
 mod system;
 mod systemd;
-mod umpire;
+mod thread;
 mod uplink;
 
 use std::path::Path;
@@ -37,18 +37,19 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clawfleet_core::{Cabinet, Setup};
 use clawfleet_protocol::event::{InForce, PolicyInForce};
-use clawfleet_replay::{Gate, Rig};
+use clawfleet_runtime::{Controller, Gate};
 
 use self::control::{Control, Ending};
-pub use self::lock::InstanceLock;
-use self::mailbox::Bell;
+use self::ledger_thread::LedgerThread;
 use self::network::Network;
-use self::scribe::Scribe;
+use self::queue::Waker;
 pub use self::uplink::{KEEP_ALIVE, MessageReader, TelemetryPace};
-use crate::cli::ConfigArg;
+use crate::arguments::ConfigArg;
 use crate::config::Config;
+use crate::lock::InstanceLock;
+use crate::version::VERSION;
 use crate::wiring::LastWiring;
-use crate::{VERSION, logging, storage};
+use crate::{logging, storage};
 
 pub fn run(config: &ConfigArg) -> Result<()> {
     system::give_memory_back();
@@ -75,7 +76,7 @@ fn serve(config: Config) -> Result<Ending> {
     let device = driver.open(&config.hardware, system::uptime()).map_err(|reason| config.hardware_error(reason))?;
 
     // Whatever else can be wrong with the config is found before anything is written.
-    let mut oracle = config.vet_for_start(&device.wiring())?;
+    let mut policies = config.validate_for_start(&device.wiring())?;
     let _log = logging::start(config.log)?;
     if let Some(warning) = storage::warning(&config, &driver) {
         tracing::warn!("{warning}");
@@ -83,12 +84,12 @@ fn serve(config: Config) -> Result<Ending> {
     let network = Network::bind(&config)?;
     lock.keep();
 
-    let bell = Bell::new()?;
-    let (to_control, inbox) = bell.mailbox(control::MAX_INBOX);
-    let (scribe, books) = Scribe::start(&config, to_control.clone())?;
+    let waker = Waker::new()?;
+    let (to_control, inbox) = waker.queue(control::MAX_INBOX);
+    let (ledger_thread, books) = LedgerThread::start(&config, to_control.clone())?;
     if let Err(error) = config.check_owner(&books) {
         // A ledger that cannot be closed must not hide the refusal.
-        let _ = scribe.close();
+        let _ = ledger_thread.close();
         return Err(error);
     }
     let newer = books.in_force.layers.unknown_names().into_iter().chain(books.unknown.troubles().map(str::to_owned));
@@ -99,23 +100,23 @@ fn serve(config: Config) -> Result<Ending> {
     if let Err(error) = LastWiring::of(&config).save(has_run_before) {
         tracing::warn!("cannot keep a copy of the wiring, so `safe-off` needs a valid config: {error}");
     }
-    oracle.keep_in(config.kept_plugins_dir());
+    policies.archive_in(config.plugin_archive_dir());
     // A bundled policy has no copy, so that one was missing is known only once the boot has made it again.
-    let kept_copy = |policy: &PolicyInForce| config.kept_plugins_dir().join(format!("{}.so", policy.id.hash));
-    let absent_copy = books.in_force.policy.as_ref().map(kept_copy).filter(|path| !path.exists());
+    let archived_copy = |policy: &PolicyInForce| config.plugin_archive_dir().join(format!("{}.so", policy.id.hash));
+    let absent_copy = books.in_force.policy.as_ref().map(archived_copy).filter(|path| !path.exists());
     let setup = Setup {
         file: config.settings.clone(),
         rules: config.rules.clone(),
         staff: config.staff.clone(),
         wiring: device.wiring(),
         levels: device.levels(),
-        policies: oracle.offers(),
+        policies: policies.offers(),
         id: config.id.to_string(),
         software: VERSION.to_owned(),
     };
-    let mut cabinet = match Cabinet::boot(books, setup, system::uptime(), &mut |ask| oracle.answer(ask, 0, 0)) {
+    let mut cabinet = match Cabinet::boot(books, setup, system::uptime(), &mut |ask| policies.answer(ask, 0, 0)) {
         Ok(cabinet) => cabinet,
-        Err(error) => return scribe.close().and(Err(config.settings_error(error))),
+        Err(error) => return ledger_thread.close().and(Err(config.settings_error(error))),
     };
     if let Some(fleet) = &config.fleet {
         cabinet.configure_keys(&fleet.trusted_keys);
@@ -124,44 +125,31 @@ fn serve(config: Config) -> Result<Ending> {
         tracing::warn!("{} was missing, and is written again from the plugin", path.display());
     }
     #[cfg(feature = "payout")]
-    if let Some(keep) = oracle.0.keep() {
-        sweep::start(keep.clone(), config.ledger_dir());
+    if let Some(archive) = policies.0.archive() {
+        archive_cleanup::start(archive.clone(), config.ledger_dir());
     }
-    let umpire = umpire::start(oracle, to_control.clone())?;
+    let policy_thread = policy_thread::start(policies, to_control.clone())?;
     let hardware = driver.identity();
     tracing::info!("cabinet {} is starting, on {} {}", config.id, hardware.name, hardware.version);
-    let (network, to_network) = network.start(config, cabinet.status(), scribe.desk(), to_control)?;
+    let (network, to_network) = network.start(config, cabinet.status(), ledger_thread.handle(), to_control)?;
 
     // Last, so that no other thread inherits it.
     if let Err(error) = system::become_real_time() {
         tracing::warn!("running without real-time priority, so motors may answer late on a busy Pi: {error}");
     }
-    let rig = Rig::new(cabinet, device, Gate::Toggled, system::uptime());
-    let ended = Control::new(rig, bell, inbox, scribe.entries(), umpire.asks.clone(), to_network).run();
+    let controller = Controller::new(cabinet, device, Gate::Toggled, system::uptime());
+    let ended =
+        Control::new(controller, waker, inbox, ledger_thread.entries(), policy_thread.asks.clone(), to_network).run();
 
     network.stop();
     if matches!(ended, Ok(Ending::Restart)) {
         restart::prepare();
-        umpire.close();
+        policy_thread.close();
         // Its entries are durable, and the next start recovers from whatever else is wrong.
-        let _ = scribe.close().inspect_err(|error| tracing::warn!("the ledger was not closed: {error}"));
+        let _ = ledger_thread.close().inspect_err(|error| tracing::warn!("the ledger was not closed: {error}"));
         return ended;
     }
     systemd::closing();
-    let closed = scribe.close().context("the ledger was not closed");
+    let closed = ledger_thread.close().context("the ledger was not closed");
     ended.and_then(|ending| closed.map(|()| ending))
-}
-
-/// Starts a thread whose end, if it panics, stops the daemon: half a daemon must not go on taking coins.
-fn spawn(
-    name: &'static str,
-    to_control: mailbox::Post<control::Message>,
-    work: impl FnOnce() + Send + 'static,
-) -> Result<std::thread::JoinHandle<()>> {
-    let guarded = move || {
-        if std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).is_err() {
-            to_control.send(control::Message::Died(name));
-        }
-    };
-    std::thread::Builder::new().name(name.to_owned()).spawn(guarded).context("cannot start a thread")
 }

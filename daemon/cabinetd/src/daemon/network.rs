@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use clawfleet_core::{Request, Stimulus};
+use clawfleet_core::{Edit, Request, Stimulus};
 use clawfleet_plugin::socket::SocketFile;
 use clawfleet_protocol::status::Status;
 use tokio::io::unix::AsyncFd;
@@ -17,10 +17,10 @@ use tokio::sync::oneshot;
 use tokio::task::LocalSet;
 
 use super::control::{Message, Question, Report};
+use super::control_client::{ControlClient, RELOAD};
 use super::flight::FlightFolder;
-use super::mailbox::{Bell, Post};
-use super::scribe::Desk;
-use super::switchboard::{RELOAD, Switchboard};
+use super::ledger_thread::LedgerHandle;
+use super::queue::{Sender, Waker};
 use super::{metrics, socket, systemd, uplink};
 use crate::config::{Config, Credentials};
 
@@ -65,29 +65,29 @@ impl Network {
         self,
         config: Config,
         status: Status,
-        ledger: Desk,
-        to_control: Post<Message>,
-    ) -> Result<(Running, Post<Report>)> {
+        ledger: LedgerHandle,
+        to_control: Sender<Message>,
+    ) -> Result<(Running, Sender<Report>)> {
         let Self { runtime, signals, metrics, socket, credentials } = self;
-        let bell = Bell::new()?;
-        let (post, reports) = bell.mailbox(MAX_REPORTS);
-        let (bell, metrics) = {
+        let waker = Waker::new()?;
+        let (sender, reports) = waker.queue(MAX_REPORTS);
+        let (waker, metrics) = {
             let _inside = runtime.enter();
             let metrics = metrics.map(tokio::net::TcpListener::from_std).transpose()?;
-            (bell.into_async().context("cannot watch a descriptor")?, metrics)
+            (waker.into_async().context("cannot watch a descriptor")?, metrics)
         };
         let (stop, stopped) = oneshot::channel();
-        let thread = super::spawn("network", to_control.clone(), move || {
-            let board = Rc::new(Switchboard::new(config, status, ledger, to_control));
+        let thread = super::thread::spawn("network", to_control.clone(), move || {
+            let control = Rc::new(ControlClient::new(config, status, ledger, to_control));
             // None of these ever ends. Being one future, a panic in any of them takes the daemon down.
             let tasks = async {
                 tokio::join!(
-                    take_reports(&board, &bell, &reports),
-                    take_signals(&board, signals),
-                    systemd::serve(&board),
-                    socket::serve(&board, socket),
-                    metrics::serve(&board, metrics),
-                    uplink::run(&board, &credentials),
+                    take_reports(&control, &waker, &reports),
+                    take_signals(&control, signals),
+                    systemd::serve(&control),
+                    socket::serve(&control, socket),
+                    metrics::serve(&control, metrics),
+                    uplink::run(&control, &credentials),
                 )
             };
             LocalSet::new().block_on(&runtime, async {
@@ -99,7 +99,7 @@ impl Network {
             // A name that is being looked up is not worth waiting for.
             runtime.shutdown_background();
         })?;
-        Ok((Running { stop, thread }, post))
+        Ok((Running { stop, thread }, sender))
     }
 }
 
@@ -114,36 +114,36 @@ impl Running {
     }
 }
 
-async fn take_reports(board: &Switchboard, bell: &AsyncFd<Bell>, reports: &Receiver<Report>) {
-    let mut flights = FlightFolder::new(&board.config.data_dir);
-    while let Ok(mut ready) = bell.readable().await {
+async fn take_reports(control: &ControlClient, waker: &AsyncFd<Waker>, reports: &Receiver<Report>) {
+    let mut flights = FlightFolder::new(&control.config.data_dir);
+    while let Ok(mut ready) = waker.readable().await {
         ready.clear_ready();
-        bell.get_ref().silence();
+        waker.get_ref().reset();
         for report in reports.try_iter() {
             match report {
-                Report::Response(ticket, response) => board.deliver(ticket, response),
-                Report::Status(status) => drop(board.status.send_replace(*status)),
+                Report::Response(ticket, response) => control.deliver(ticket, response),
+                Report::Status(status) => drop(control.status.send_replace(*status)),
                 Report::Fault(fault, recording) => flights.save(fault, recording),
             }
         }
     }
 }
 
-async fn take_signals(board: &Switchboard, [mut terminate, mut interrupt, mut hang_up, mut drain]: [Signal; 4]) {
+async fn take_signals(control: &ControlClient, [mut terminate, mut interrupt, mut hang_up, mut drain]: [Signal; 4]) {
     let stop = || {
         systemd::stopping();
         Message::Stimulus(Stimulus::Stop)
     };
     loop {
-        board.to_control.send(tokio::select! {
+        control.to_control.send(tokio::select! {
             _ = terminate.recv() => stop(),
             _ = interrupt.recv() => stop(),
             _ = hang_up.recv() => {
-                Message::Question(RELOAD, Question::Request(Request::ReloadPolicy { author: "SIGHUP".to_owned() }))
+                Message::Question(RELOAD, Question::Request(Request::Settings { author: "SIGHUP".to_owned(), edit: Edit::ReloadPolicy }))
             }
             _ = drain.recv() => {
                 tracing::info!("refusing coins, and stopping once any game has ended");
-                board.draining.notify_one();
+                control.draining.notify_one();
                 Message::Stimulus(Stimulus::Drain)
             }
         });

@@ -1,4 +1,4 @@
-//! Starting again at the fleet's word. The program takes its own place, so it needs no supervisor to come back.
+//! The fleet's `restart` command. The process replaces itself with `exec`, so it needs no supervisor to come back.
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -11,16 +11,16 @@ use sd_notify::NotifyState;
 use super::system;
 use crate::config::Config;
 
-/// Set in a run that has taken another's place.
+/// This variable is set in a process that a restart has started.
 const RESTARTED: &str = "CABINETD_RESTARTED";
 /// Nothing is powered meanwhile, and opening a ledger on an SD card can take longer than the watchdog's usual time.
 const BACK_WITHIN: Duration = Duration::from_secs(90);
 
 /// Whether a start would accept the config as it is now. Somebody may have broken it since it was read.
-pub fn rehearse(config: &Path) -> Result<()> {
+pub fn check_config(config: &Path) -> Result<()> {
     let config = Config::load(config)?;
     let wiring = config.driver()?.check(&config.hardware).map_err(|reason| config.hardware_error(reason))?;
-    config.vet_for_start(&wiring)?;
+    config.validate_for_start(&wiring)?;
     config.credentials().map(drop)
 }
 

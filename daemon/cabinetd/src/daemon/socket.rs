@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
-use clawfleet_core::Request;
+use clawfleet_core::{Edit, Request};
 use clawfleet_plugin::socket::SocketFile;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -16,11 +16,11 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{sleep, timeout};
 
 use super::accept;
-use super::switchboard::Switchboard;
+use super::control_client::ControlClient;
 use crate::config::Config;
 use crate::local::{Call, MAX_CALL_BYTES};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// `None` if the disk is at fault and not the config: the cabinet must still start then, to report it.
 pub fn bind(config: &Config) -> Result<Option<SocketFile>> {
@@ -41,42 +41,43 @@ fn listen(path: &Path) -> io::Result<SocketFile> {
     Ok(socket)
 }
 
-pub async fn serve(board: &Rc<Switchboard>, mut socket: Option<SocketFile>) {
+pub async fn serve(control: &Rc<ControlClient>, mut socket: Option<SocketFile>) {
     let listener = loop {
         match socket.as_ref().and_then(|socket| UnixListener::from_std(socket.listener.try_clone().ok()?).ok()) {
             Some(listener) => break listener,
             None => sleep(Duration::from_secs(1)).await,
         }
-        socket = socket.or_else(|| listen(&board.config.socket).ok());
+        socket = socket.or_else(|| listen(&control.config.socket).ok());
     };
-    accept::serve(async || listener.accept().await, |stream| converse(board.clone(), stream)).await;
+    accept::serve(async || listener.accept().await, |stream| serve_client(control.clone(), stream)).await;
 }
 
-async fn converse(board: Rc<Switchboard>, mut stream: UnixStream) -> io::Result<()> {
+async fn serve_client(control: Rc<ControlClient>, mut stream: UnixStream) -> io::Result<()> {
     let uid = stream.peer_cred()?.uid();
     let mut line = String::new();
-    timeout(PATIENCE, BufReader::new((&mut stream).take(MAX_CALL_BYTES)).read_line(&mut line)).await??;
+    timeout(TIMEOUT, BufReader::new((&mut stream).take(MAX_CALL_BYTES)).read_line(&mut line)).await??;
     let answer = match serde_json::from_str(&line) {
-        Ok(call) => answer(&board, call, uid).await,
+        Ok(call) => answer(&control, call, uid).await,
         Err(error) => Err(format!("the daemon cannot read this call; if it is an older version, restart it: {error}")),
     };
-    timeout(PATIENCE, stream.write_all(format!("{}\n", json!(answer)).as_bytes())).await?
+    timeout(TIMEOUT, stream.write_all(format!("{}\n", json!(answer)).as_bytes())).await?
 }
 
-async fn answer(board: &Switchboard, call: Call, uid: u32) -> Result<Value, String> {
+async fn answer(control: &ControlClient, call: Call, uid: u32) -> Result<Value, String> {
+    let request = async |request| control.request(request).await.map(|done| json!(done)).map_err(|it| it.reason);
     Ok(match call {
-        Call::Status => json!(board.telemetry().await?),
-        Call::Settings => json!(**board.ledger.in_force.borrow()),
-        Call::Inputs => json!(board.inputs().await?),
-        Call::Flight => json!(board.flight().await?.to_string()),
-        Call::ReloadPolicy => json!(board.request(Request::ReloadPolicy { author: user(uid, None) }).await?),
+        Call::Status => json!(control.telemetry().await?),
+        Call::Settings => json!(**control.ledger.in_force.borrow()),
+        Call::Inputs => json!(control.inputs().await?),
+        Call::Flight => json!(control.flight().await?.to_string()),
+        Call::ReloadPolicy => request(Request::Settings { author: user(uid, None), edit: Edit::ReloadPolicy }).await?,
         Call::Service { sudo_user, pin, action } => {
-            json!(board.request(Request::Service { user: user(uid, sudo_user), pin, action }).await?)
+            request(Request::Service { user: user(uid, sudo_user), pin, action }).await?
         }
     })
 }
 
-/// Who is calling, by the kernel's word.
+/// The caller's name, from the user id that the kernel gives.
 fn user(uid: u32, sudo_user: Option<String>) -> String {
     let from_passwd = || {
         let accounts = fs::read_to_string("/etc/passwd").ok()?;

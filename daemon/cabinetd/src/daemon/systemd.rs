@@ -5,23 +5,23 @@ use std::time::Duration;
 use sd_notify::NotifyState;
 use tokio::time::sleep;
 
+use super::control_client::ControlClient;
 use super::restart;
-use super::switchboard::Switchboard;
 
 /// How long a drain may go without a sign of life.
 const DRAIN_PERIOD: Duration = Duration::from_secs(3);
 /// Nothing is powered meanwhile, and closing a ledger on an SD card can take longer than a stop is given.
 const CLOSE_WITHIN: Duration = Duration::from_secs(30);
 
-pub async fn serve(board: &Switchboard) {
-    while !board.is_turning().await {
+pub async fn serve(control: &ControlClient) {
+    while !control.is_responding().await {
         sleep(Duration::from_millis(100)).await;
     }
     if let Err(error) = sd_notify::notify(&[NotifyState::Ready]) {
         tracing::warn!("cannot tell systemd that the cabinet is ready: {error}");
     }
     tracing::info!("ready");
-    tokio::join!(feed_watchdog(board), prolong_drain(board));
+    tokio::join!(feed_watchdog(control), prolong_drain(control));
 }
 
 pub fn stopping() {
@@ -33,21 +33,21 @@ pub fn closing() {
     extend_timeout(CLOSE_WITHIN);
 }
 
-async fn feed_watchdog(board: &Switchboard) {
+async fn feed_watchdog(control: &ControlClient) {
     let Some(period) = sd_notify::watchdog_enabled() else { return };
     restart::tighten_watchdog(period);
-    while_turning(board, period, || drop(sd_notify::notify(&[NotifyState::Watchdog]))).await;
+    while_responding(control, period, || drop(sd_notify::notify(&[NotifyState::Watchdog]))).await;
 }
 
 /// systemd runs no watchdog while it waits for a service to stop. Its stop timeout, put off a little at a time, is one.
-async fn prolong_drain(board: &Switchboard) {
-    board.draining.notified().await;
-    while_turning(board, DRAIN_PERIOD, || extend_timeout(DRAIN_PERIOD)).await;
+async fn prolong_drain(control: &ControlClient) {
+    control.draining.notified().await;
+    while_responding(control, DRAIN_PERIOD, || extend_timeout(DRAIN_PERIOD)).await;
 }
 
-async fn while_turning(board: &Switchboard, period: Duration, tell: impl Fn()) {
+async fn while_responding(control: &ControlClient, period: Duration, tell: impl Fn()) {
     loop {
-        if board.is_turning().await {
+        if control.is_responding().await {
             tell();
         }
         sleep(period / 3).await;

@@ -1,111 +1,138 @@
-//! Service mode: no game starts, and nothing moves unasked. It times out, so a cabinet cannot be forgotten in it.
+//! Service mode: no game starts, and nothing moves unless the technician asks. The mode times out, so that a cabinet
+//! cannot be left in it by mistake.
 
 use clawfleet_plugin::hardware::Input;
+use clawfleet_plugin::schema::Field;
 use clawfleet_plugin::time::Uptime;
-use clawfleet_protocol::books::Books;
 use clawfleet_protocol::event::Event;
-use clawfleet_protocol::settings::Hold;
 use clawfleet_protocol::trouble::Trouble;
 
 use super::menu::Menu;
-use super::pin::Lock;
-use crate::cabinet::Cabinet;
+use super::pin::{Pins, needs_pin};
+use super::text::entry_text;
 use crate::clock::secs;
-use crate::port::{Done, Reply};
-
-/// A movement that a technician has asked for, and that may need homing first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Errand {
-    SelfTest,
-    TestGame(Hold),
-}
+use crate::context::Context;
+use crate::faults;
+use crate::overview::Activity;
+use crate::port::{Done, Reply, Request, Service};
 
 #[derive(Debug)]
-pub struct Desk {
-    /// In service mode, when something was last done.
+pub struct ServiceMode {
+    /// When the technician last did something. It is `None` outside service mode.
     last_used: Option<Uptime>,
-    switch_on: bool,
+    is_switch_on: bool,
     /// Whether the ledger has service mode as on.
-    recorded: bool,
-    pub errand: Option<Errand>,
-    /// A correction of polarity is on its way.
-    pub(super) correcting: bool,
-    pub(super) menu: Menu,
-    pub(super) lock: Lock,
+    is_recorded_on: bool,
+    menu: Menu,
+    pins: Pins,
 }
 
-impl Desk {
-    pub fn new(books: &Books, now: Uptime) -> Self {
-        Self {
-            last_used: None,
-            switch_on: false,
-            recorded: false,
-            errand: None,
-            correcting: false,
-            menu: Menu::default(),
-            lock: Lock::new(books, now),
-        }
+impl ServiceMode {
+    pub fn new(cx: &Context) -> Self {
+        Self { last_used: None, is_switch_on: false, is_recorded_on: false, menu: Menu::default(), pins: Pins::new(cx) }
     }
 
-    pub fn is_open(&self) -> bool {
+    pub fn is_on(&self) -> bool {
         self.last_used.is_some()
     }
 
-    /// Whether a movement has been asked for that has yet to begin.
-    pub fn has_pending_movement(&self) -> bool {
-        self.errand.is_some() || self.correcting
-    }
-
-    /// Only the switch makes money a test: with the menu alone open, a player's coin is still a player's.
+    /// Only the switch makes money a test. While only the menu is open, a player's coin still gives credit.
     pub fn takes_test_money(&self) -> bool {
-        self.switch_on && self.is_open()
+        self.is_switch_on && self.is_on()
     }
 
-    pub(super) fn open(&mut self, now: Uptime) {
-        self.last_used = Some(now);
+    pub fn enter(&mut self, cx: &Context) {
+        self.last_used = Some(cx.now());
     }
 
-    pub(super) fn touch(&mut self, now: Uptime) {
-        self.last_used = self.last_used.and(Some(now));
+    pub fn leave(&mut self) -> Result<Done, String> {
+        if self.takes_test_money() {
+            return Err("the service switch is on; turn it off".to_owned());
+        }
+        let was_on = self.is_on();
+        self.close();
+        Ok(if was_on { Done::Applied } else { Done::Unchanged })
     }
 
-    fn close(&mut self) {
-        (self.last_used, self.menu) = (None, Menu::default());
+    /// Checks the PIN if the action needs one, and returns the action's author.
+    pub fn authorize(
+        &mut self,
+        cx: &mut Context,
+        action: &Service,
+        user: &str,
+        pin: Option<&str>,
+    ) -> Result<String, String> {
+        let author = match needs_pin(cx, action) {
+            true => self.pins.owner_of(cx, pin.ok_or("this takes a personal PIN")?)?,
+            false => entry_text(user),
+        };
+        self.restart_timeout(cx);
+        Ok(author)
     }
-}
 
-impl Cabinet {
-    pub(crate) fn follow_service_switch(&mut self) {
-        let on = self.inputs.is_on(Input::Service);
-        match (std::mem::replace(&mut self.desk.switch_on, on), on) {
-            (false, true) => self.desk.open(self.clock.now()),
-            (true, false) => self.desk.close(),
+    /// Takes a press of a menu key, and returns the request that it completes. `fields` holds the parameters of the
+    /// policy in force.
+    pub fn on_key(&mut self, cx: &mut Context, key: Input, fields: &[Field], activity: Activity) -> Option<Request> {
+        if matches!(activity, Activity::Game(_)) {
+            return None;
+        }
+        if !self.menu.is_open() {
+            if key == Input::KeyMenu {
+                self.enter(cx);
+                self.menu.open();
+            }
+            return None;
+        }
+        self.restart_timeout(cx);
+        let request = self.menu.press(cx, key, &mut self.pins, fields, activity);
+        if !self.menu.is_open() {
+            self.menu = Menu::default();
+            // With the switch on, only the menu closes.
+            let _ = self.leave();
+        }
+        request
+    }
+
+    pub fn on_menu_reply(&mut self, reply: &Reply) {
+        self.menu.on_reply(reply);
+    }
+
+    /// The result is `None` while the menu is closed.
+    pub fn menu_text(&self, cx: &Context, fields: &[Field]) -> Option<String> {
+        self.menu.text(cx, fields)
+    }
+
+    pub fn follow_switch(&mut self, cx: &Context) {
+        let is_on = cx.inputs().is_on(Input::Service);
+        match (std::mem::replace(&mut self.is_switch_on, is_on), is_on) {
+            (false, true) => self.enter(cx),
+            (true, false) => self.close(),
             _ => {}
         }
     }
 
-    pub(crate) fn run_desk(&mut self) {
-        self.follow_service_switch();
-        let timeout = secs(self.settings().cabinet.service_timeout_s);
-        if self.desk.last_used.is_some_and(|used| self.clock.reached(used + timeout)) {
-            self.desk.close();
+    pub fn advance(&mut self, cx: &mut Context, fields: &[Field]) {
+        self.follow_switch(cx);
+        let timeout = secs(cx.settings().cabinet.service_timeout_s);
+        if self.last_used.is_some_and(|used| cx.clock().reached(used + timeout)) {
+            self.close();
         }
-        self.repeat_key();
-        let on = self.desk.is_open();
-        if on != self.desk.recorded && !self.record.is_crowded() {
-            self.desk.recorded = on;
-            self.write(Event::Service { on });
+        self.menu.repeat_held_key(cx, fields);
+        let on = self.is_on();
+        if on != self.is_recorded_on && cx.has_room() {
+            self.is_recorded_on = on;
+            cx.write(Event::Service { on });
         }
-        let left_on = self.desk.switch_on && !on;
-        self.track(Trouble::ServiceLeftOn, left_on, || "service mode timed out with its switch still on".to_owned());
+        faults::track(cx, Trouble::ServiceLeftOn, self.is_switch_on && !on, || {
+            "service mode timed out with its switch still on".to_owned()
+        });
     }
 
-    pub(super) fn leave_service(&mut self) -> Reply {
-        if self.desk.takes_test_money() {
-            return Err("the service switch is on; turn it off".to_owned());
-        }
-        let was_open = self.desk.is_open();
-        self.desk.close();
-        Ok(if was_open { Done::Applied } else { Done::Unchanged })
+    fn restart_timeout(&mut self, cx: &Context) {
+        self.last_used = self.last_used.and(Some(cx.now()));
+    }
+
+    fn close(&mut self) {
+        (self.last_used, self.menu) = (None, Menu::default());
     }
 }

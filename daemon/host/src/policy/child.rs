@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, Write};
 
 use clawfleet_plugin::abi::{PluginKind, identify};
 use clawfleet_plugin::policy::{Cause, Failure, InProcess, Plugin, Subject};
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use serde::Serialize;
 
 use super::bundled::Bundled;

@@ -1,16 +1,16 @@
 //! Runs payout policies.
 //!
 //! - here: which plugin a name or a hash stands for, and when a child is started.
-//! - `bundled`: the policies that are linked in. `keep`: copies of plugin files, for audits.
+//! - `bundled`: the policies that are linked in. `archive`: copies of plugin files, for audits.
 //! - `runner`: one start of a policy, in this process or in a child. `examine`: describing and testing one.
 //! - `process`: the parent's side of a child. `child`: its own side. `wire`: what they say.
 //! - `confine`: what a child may not do. `schedule`: whether it was given time to answer.
 
+mod archive;
 mod bundled;
 mod child;
 mod confine;
 mod examine;
-mod keep;
 mod process;
 mod runner;
 mod schedule;
@@ -22,17 +22,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use archive::PluginArchive;
 use bundled::{BUNDLED, Bundled};
 pub(crate) use child::run_if_child;
+use clawfleet_core::Prepared;
 use clawfleet_plugin::grip::Grip;
 use clawfleet_plugin::policy::{Context, Failure, Outcome, Settlement, Subject};
-use clawfleet_plugin::schema::Field;
 use clawfleet_protocol::bytes::Sha256Sum;
 use clawfleet_protocol::event::{PolicyId, PolicyInForce};
 use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::settings::Payout;
 pub(crate) use examine::{about, bundled_listings};
-pub use keep::Keep;
 use runner::{Running, Source};
 use wire::Hello;
 
@@ -45,21 +45,11 @@ const DEATH_WINDOW: Duration = Duration::from_secs(5);
 /// How many plugin files stay in memory, so that the one in force outlives its file even if no copy could be kept.
 const MAX_IMAGES: usize = 4;
 
-/// A plugin that has accepted its parameters.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Prepared {
-    pub policy: PolicyInForce,
-    /// Its parameters.
-    pub fields: Vec<Field>,
-    /// What the kernel could not do to confine it, if anything.
-    pub unconfined: Option<String>,
-}
-
 /// The payout policies of one cabinet. Every call blocks, for no longer than its deadline.
 #[derive(Debug)]
 pub struct Policies {
     catalog: Catalog,
-    keep: Option<Keep>,
+    archive: Option<PluginArchive>,
     in_process: bool,
     running: Option<Running>,
     /// The most recently used is last.
@@ -96,11 +86,11 @@ impl Stamp {
 
 impl Policies {
     /// Policies that run in a confined child. The program's `main` must call
-    /// [`run_if_policy_child`](crate::run_if_policy_child). Copies of plugin files go into `keep_dir`.
-    pub fn new(catalog: Catalog, keep_dir: Option<PathBuf>) -> Self {
+    /// [`run_if_policy_child`](crate::run_if_policy_child). Copies of plugin files go into `archive_dir`.
+    pub fn new(catalog: Catalog, archive_dir: Option<PathBuf>) -> Self {
         Self {
             catalog,
-            keep: keep_dir.map(|dir| Keep::new(dir, false)),
+            archive: archive_dir.map(|dir| PluginArchive::new(dir, false)),
             in_process: false,
             running: None,
             images: VecDeque::new(),
@@ -109,18 +99,18 @@ impl Policies {
         }
     }
 
-    /// As [`new`](Self::new), but it only reads `keep_dir`: for an audit.
-    pub fn read_only(catalog: Catalog, keep_dir: PathBuf) -> Self {
-        Self { keep: Some(Keep::new(keep_dir, true)), ..Self::new(catalog, None) }
+    /// As [`new`](Self::new), but it only reads `archive_dir`: for an audit.
+    pub fn read_only(catalog: Catalog, archive_dir: PathBuf) -> Self {
+        Self { archive: Some(PluginArchive::new(archive_dir, true)), ..Self::new(catalog, None) }
     }
 
-    /// From the next [`prepare`](Self::prepare) on, copies go into `keep_dir`. A policy that is running runs on.
-    pub fn keep_in(&mut self, keep_dir: PathBuf) {
-        self.keep = Some(Keep::new(keep_dir, false));
+    /// From the next [`prepare`](Self::prepare) on, copies go into `archive_dir`. A policy that is running runs on.
+    pub fn archive_in(&mut self, archive_dir: PathBuf) {
+        self.archive = Some(PluginArchive::new(archive_dir, false));
     }
 
-    pub fn keep(&self) -> Option<&Keep> {
-        self.keep.as_ref()
+    pub fn archive(&self) -> Option<&PluginArchive> {
+        self.archive.as_ref()
     }
 
     /// The bundled policies alone, run in this process with no deadline: for simulations.
@@ -143,7 +133,7 @@ impl Policies {
         self.prepare_file(payout, price, None)
     }
 
-    /// As [`prepare`](Self::prepare). Given a `file`, the name stands for the kept copy with that hash and no other.
+    /// As [`prepare`](Self::prepare). Given a `file`, the name stands for the archived copy with that hash and no other.
     pub fn prepare_file(
         &mut self,
         payout: &Payout,
@@ -159,7 +149,7 @@ impl Policies {
         };
         let absent = |hash| format!("policy {name}: the fleet names the file {hash}, which is not on this cabinet");
         let (source, path) = match file {
-            Some(hash) => (self.kept(hash).ok_or_else(|| absent(hash))?, None),
+            Some(hash) => (self.archived(hash).ok_or_else(|| absent(hash))?, None),
             None => (self.by_name(name).map_err(|error| error.to_string())?, path),
         };
         let warm = self.take_running(source.hash());
@@ -211,7 +201,7 @@ impl Policies {
         Bundled::named(&id.name).is_some_and(|bundled| bundled.stands_for(id.hash))
     }
 
-    /// Whether the plugin with this hash is built in, kept or installed.
+    /// Whether the plugin with this hash is built in, archived or installed.
     pub fn has(&self, id: &PolicyId) -> bool {
         self.by_hash(id).is_some()
     }
@@ -270,12 +260,12 @@ impl Policies {
     fn by_hash(&self, id: &PolicyId) -> Option<Source> {
         let bundled = Bundled::named(&id.name).filter(|bundled| bundled.stands_for(id.hash)).map(Source::Bundled);
         bundled
-            .or_else(|| self.kept(id.hash))
+            .or_else(|| self.archived(id.hash))
             .or_else(|| self.by_name(&id.name).ok().filter(|source| source.hash() == id.hash))
     }
 
-    fn kept(&self, hash: Sha256Sum) -> Option<Source> {
-        self.in_memory(hash).or_else(|| Some(Source::File(Arc::new(self.keep.as_ref()?.get(hash)?))))
+    fn archived(&self, hash: Sha256Sum) -> Option<Source> {
+        self.in_memory(hash).or_else(|| Some(Source::File(Arc::new(self.archive.as_ref()?.get(hash)?))))
     }
 
     fn in_memory(&self, hash: Sha256Sum) -> Option<Source> {
@@ -290,8 +280,8 @@ impl Policies {
             self.images.pop_front();
         }
         self.images.push_back(Arc::clone(image));
-        if let Some(keep) = &self.keep {
-            keep.put(image);
+        if let Some(archive) = &self.archive {
+            archive.put(image);
         }
     }
 }

@@ -11,7 +11,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use clawfleet_plugin::policy::{Cause, Context, Failure, Grip, Outcome, Params, Settlement, Subject, Terms};
-use clawfleet_plugin::schema::clip;
+use clawfleet_plugin::text::clip;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -5,7 +5,8 @@
 
 use clawfleet_plugin::abi::{HandshakeError, Identity, PluginKind};
 use clawfleet_plugin::policy::{Context, Outcome, Params, check_fields};
-use clawfleet_plugin::schema::{Field, clip, excerpt};
+use clawfleet_plugin::schema::Field;
+use clawfleet_plugin::text::{clip, excerpt};
 use serde::{Deserialize, Serialize};
 
 /// The longest line. The largest description that the ABI allows takes under half of it.

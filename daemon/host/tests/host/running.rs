@@ -233,7 +233,7 @@ fn a_policy_that_was_checked_is_kept_without_being_started_again() {
     let mut policies = Policies::new(folder.catalog(), None);
     InForce::prepare(&mut policies, json!({"policy": "rogue"})).unwrap();
     let checked = children();
-    policies.keep_in(folder.path("kept"));
+    policies.archive_in(folder.path("kept"));
     assert!(!folder.path("kept").exists());
     let rogue = InForce::prepare(&mut policies, json!({"policy": "rogue"})).unwrap();
     assert_eq!((children(), checked.len()), (checked, 1));
@@ -252,8 +252,8 @@ fn a_sweep_spares_the_copies_that_are_named_or_in_use() {
     new_version(&mut reader);
     let mut policies = folder.policies();
     let in_use = new_version(&mut policies);
-    assert_eq!(policies.keep().unwrap().sweep(&[named].into()), 1);
-    assert_eq!(BTreeSet::from_iter(policies.keep().unwrap().hashes()), [named, in_use].into());
+    assert_eq!(policies.archive().unwrap().remove_unused(&[named].into()), 1);
+    assert_eq!(BTreeSet::from_iter(policies.archive().unwrap().hashes()), [named, in_use].into());
 }
 
 fn a_folder_for_copies_that_cannot_be_written_stops_no_game() {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use clawfleet_protocol::schema::excerpt;
+use clawfleet_protocol::text::excerpt;
 use clawfleet_protocol::topic::Name;
 
 /// Far more than the largest fleet needs.

@@ -8,7 +8,7 @@ use clawfleet_hub::payments::{ListPayments, MarkRefunded, PaymentState};
 use clawfleet_hub::users::AUTHOR_PREFIX;
 use clawfleet_hub::{Error, Result, Role};
 use clawfleet_protocol::message::Action;
-use clawfleet_protocol::schema::clip;
+use clawfleet_protocol::text::clip;
 use maud::{Markup, html};
 use serde::Deserialize;
 

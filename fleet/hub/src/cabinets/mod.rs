@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use clawfleet_protocol::books::Totals;
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::money::{Amount, Currency};
-use clawfleet_protocol::schema::excerpt;
+use clawfleet_protocol::text::excerpt;
 use clawfleet_protocol::topic::Name;
 use clawfleet_protocol::trouble::Trouble;
 pub(crate) use edit::give_site_settings;

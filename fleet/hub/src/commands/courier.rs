@@ -5,8 +5,8 @@ use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::message::{Action, Command, CommandResult, MAX_FLIGHT_BYTES, MAX_TEXT_CHARS};
 use clawfleet_protocol::refusal::RefusalCode;
-use clawfleet_protocol::schema::clip;
 use clawfleet_protocol::signature::PublicKey;
+use clawfleet_protocol::text::clip;
 use clawfleet_protocol::topic::{Channel, Name};
 
 use super::{CommandState, Order};

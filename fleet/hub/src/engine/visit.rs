@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::message::Presence;
-use clawfleet_protocol::schema::clip;
 use clawfleet_protocol::signature::PublicKey;
+use clawfleet_protocol::text::clip;
 use clawfleet_protocol::topic::{Channel, Name};
 
 use super::Post;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use clawfleet_protocol::schema::excerpt;
+use clawfleet_protocol::text::excerpt;
 use clawfleet_protocol::topic::Name;
 
 use super::fault::{self, MAX_FAULTS};

@@ -1,6 +1,6 @@
 //! How fast a rollout goes, and what stops it.
 
-use clawfleet_protocol::schema::excerpt;
+use clawfleet_protocol::text::excerpt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

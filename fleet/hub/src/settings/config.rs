@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use clawfleet_protocol::capabilities::Capabilities;
 use clawfleet_protocol::message::{Desired, MAX_INBOUND_BYTES, PluginFile};
-use clawfleet_protocol::schema::excerpt;
 use clawfleet_protocol::settings::{Key, Layer, Layers, Settings, is_under, keys};
+use clawfleet_protocol::text::excerpt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
-use clawfleet_protocol::schema::excerpt;
+use clawfleet_protocol::text::excerpt;
 use jiff::civil::{Time, Weekday};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
@@ -163,7 +163,7 @@ pub fn keep_time(tx: &mut Tx) -> Result<()> {
         if !turned.is_empty() {
             let cabinets: Vec<i64> =
                 tx.all("SELECT number FROM cabinets WHERE COALESCE(site, 0) = $1", params![site])?;
-            let author = clawfleet_protocol::schema::clip(&format!("schedule {}", turned.join(", ")), 100);
+            let author = clawfleet_protocol::text::clip(&format!("schedule {}", turned.join(", ")), 100);
             desired::refresh(tx, &cabinets, &author)?;
         }
     }

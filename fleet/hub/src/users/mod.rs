@@ -8,7 +8,7 @@ mod password;
 mod session;
 
 use clawfleet_protocol::bytes::{Hex, Sha256Sum};
-use clawfleet_protocol::schema::excerpt;
+use clawfleet_protocol::text::excerpt;
 pub use password::{MAX_PASSWORD_CHARS, MIN_PASSWORD_CHARS};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 
 /// A `gpiochip` or a `pwmchip`.
 #[derive(Debug, Default)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use clawfleet_plugin::hardware::{Display, Input, Output, Wiring};
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clawfleet_plugin::hardware::Output;
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use gpiocdev::Request;
 use gpiocdev::line::Value;
 

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use clawfleet_plugin::hardware::{Input, Output};
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use clawfleet_simulated::step::Touch;
 pub use clawfleet_simulated::step::{MAX_COUNT, Pulses, count, millis, split_verb, words};
 use serde::Deserialize;

@@ -4,7 +4,7 @@
 use std::str::FromStr;
 
 use clawfleet_plugin::hardware::{Input, Signals};
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

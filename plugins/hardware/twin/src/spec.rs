@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clawfleet_plugin::hardware::{Display, Edge, Input, Output, Signals};
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use clawfleet_plugin::time::{Uptime, earliest};
 use clawfleet_simulated::step::{Touch, split_verb, words};
 use clawfleet_simulated::{Done, Simulation, Trains};

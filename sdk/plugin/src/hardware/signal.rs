@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::schema::excerpt;
+use crate::text::excerpt;
 
 macro_rules! signals {
     ($(#[$doc:meta])* $type:ident, $what:literal, { $($(#[$item_doc:meta])* $variant:ident = $name:literal,)* }) => {

@@ -12,7 +12,8 @@ use super::raw::{
 use super::{Cause, Context, Failure, Outcome, Policy, Settlement, Terms};
 use crate::abi::{Code, EntryPoint, Identity, Message, PluginKind, checked, is_plugin_name, read_table};
 use crate::grip::{Grip, Volts};
-use crate::schema::{Field, Kind, clip, excerpt};
+use crate::schema::{Field, Kind};
+use crate::text::{clip, excerpt};
 
 /// The longest sentence of odds or of help.
 const MAX_SENTENCE_CHARS: usize = 400;

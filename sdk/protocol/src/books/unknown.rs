@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use super::{Books, Raised};
 use crate::entry::Entry;
 use crate::event::Event;
-use crate::schema::clip;
 use crate::settings::Settings;
+use crate::text::clip;
 use crate::trouble::Trouble;
 
 const TROUBLES: &str = "troubles";

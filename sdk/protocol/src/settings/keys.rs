@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use clawfleet_plugin::abi::is_plugin_name;
-use clawfleet_plugin::schema::{Kind, excerpt};
+use clawfleet_plugin::schema::Kind;
+use clawfleet_plugin::text::excerpt;
 use serde::Deserialize;
 use serde_json::Value;
 

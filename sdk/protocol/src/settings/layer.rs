@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 

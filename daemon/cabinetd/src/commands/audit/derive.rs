@@ -8,7 +8,7 @@ use clawfleet_protocol::bytes::{Hex, PolicyState};
 use clawfleet_protocol::event::{Basis, Draw, End, Event, Interruption, PolicyId, PrizeSource, Start};
 use clawfleet_protocol::settings::Hold;
 use clawfleet_protocol::trouble::Trouble;
-use clawfleet_replay::Oracle;
+use clawfleet_runtime::PolicyClient;
 use serde::Serialize;
 use serde_json::json;
 
@@ -26,7 +26,7 @@ pub enum Finding {
 #[derive(Debug)]
 pub struct Auditor {
     pub books: Books,
-    pub oracle: Oracle,
+    pub policies: PolicyClient,
 }
 
 impl Auditor {
@@ -121,7 +121,7 @@ impl Auditor {
     }
 
     fn ask(&mut self, ask: &Ask, unix_time: u64) -> Answer {
-        let mut answer = || self.oracle.answer(ask.clone(), 0, unix_time);
+        let mut answer = || self.policies.answer(ask.clone(), 0, unix_time);
         (1..TRIES).map(|_| answer()).find(|answer| !matches!(answer, Answer::Failed(_))).unwrap_or_else(answer)
     }
 

@@ -7,9 +7,9 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use clawfleet_ledger::Reader;
-use clawfleet_plugin::schema::clip;
+use clawfleet_plugin::text::clip;
 use clawfleet_protocol::event::{Basis, Event, PolicyId, PrizeSource};
-use clawfleet_replay::Oracle;
+use clawfleet_runtime::PolicyClient;
 use derive::{Auditor, Finding};
 use indicatif::ProgressBar;
 use serde::Serialize;
@@ -69,7 +69,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
 fn audit(config: &Config) -> Result<Report> {
     let reader = Reader::open(&config.ledger_dir())?;
     let books = reader.checkpoint()?.map(|checkpoint| checkpoint.books).unwrap_or_default();
-    let mut auditor = Auditor { books, oracle: oracle(config) };
+    let mut auditor = Auditor { books, policies: policies(config) };
     let mut report = Report { first_seq: reader.oldest(), ..Report::default() };
     let progress = ProgressBar::new(reader.newest_known().saturating_sub(reader.oldest()));
     for item in reader.entries(reader.oldest()) {
@@ -91,13 +91,13 @@ fn audit(config: &Config) -> Result<Report> {
 }
 
 #[cfg(feature = "payout")]
-fn oracle(config: &Config) -> Oracle {
-    Oracle(clawfleet_host::Policies::read_only(config.catalog(), config.kept_plugins_dir()))
+fn policies(config: &Config) -> PolicyClient {
+    PolicyClient(clawfleet_host::Policies::read_only(config.catalog(), config.plugin_archive_dir()))
 }
 
 #[cfg(not(feature = "payout"))]
-fn oracle(_: &Config) -> Oracle {
-    Oracle
+fn policies(_: &Config) -> PolicyClient {
+    PolicyClient
 }
 
 impl Report {

@@ -1,4 +1,4 @@
-//! A plugin's file on its way to the kept plugins. Every call here blocks.
+//! A plugin's file on its way to the plugin archive. Every call here blocks.
 //!
 //! It grows as `download/<hash>.part`, and takes its place by a rename only when it is whole and has passed the kit.
 
@@ -14,8 +14,8 @@ use clawfleet_protocol::message::PluginFile;
 
 use crate::config::Config;
 
-/// The most that the kept plugins may take once this one has joined them.
-const MAX_KEPT_BYTES: u64 = 256 << 20;
+/// The most that the archive may hold, with this file in it.
+const MAX_ARCHIVE_BYTES: u64 = 256 << 20;
 /// The ledger needs the card more.
 const MIN_FREE_BYTES: u64 = 64 << 20;
 
@@ -23,12 +23,12 @@ const MIN_FREE_BYTES: u64 = 64 << 20;
 pub struct Download {
     file: PluginFile,
     data_dir: PathBuf,
-    kept_dir: PathBuf,
+    archive_dir: PathBuf,
 }
 
 impl Download {
     pub fn new(config: &Config, file: PluginFile) -> Self {
-        Self { file, data_dir: config.data_dir.clone(), kept_dir: config.kept_plugins_dir() }
+        Self { file, data_dir: config.data_dir.clone(), archive_dir: config.plugin_archive_dir() }
     }
 
     fn folder(&self) -> PathBuf {
@@ -40,7 +40,7 @@ impl Download {
     }
 
     fn installed(&self) -> PathBuf {
-        self.kept_dir.join(format!("{}.so", self.file.hash))
+        self.archive_dir.join(format!("{}.so", self.file.hash))
     }
 
     fn is_whole(&self, path: &Path) -> bool {
@@ -56,9 +56,9 @@ impl Download {
         fs::create_dir_all(self.folder()).map_err(unwritable)?;
         let is_ours = |path: &PathBuf| *path == self.part() && size(path) <= self.file.bytes;
         files(&self.folder()).filter(|path| !is_ours(path)).try_for_each(fs::remove_file).map_err(unwritable)?;
-        let (here, kept) = (size(&self.part()), files(&self.kept_dir).map(|path| size(&path)).sum::<u64>());
-        if kept.saturating_add(self.file.bytes) > MAX_KEPT_BYTES {
-            let (kept, most) = (kept >> 20, MAX_KEPT_BYTES >> 20);
+        let (here, kept) = (size(&self.part()), files(&self.archive_dir).map(|path| size(&path)).sum::<u64>());
+        if kept.saturating_add(self.file.bytes) > MAX_ARCHIVE_BYTES {
+            let (kept, most) = (kept >> 20, MAX_ARCHIVE_BYTES >> 20);
             return Err(format!("the plugins that are kept for audits take {kept} MiB, and {most} MiB is the most"));
         }
         let disk = rustix::fs::statvfs(&self.data_dir).map_err(|error| unwritable(error.into()))?;
@@ -91,10 +91,10 @@ impl Download {
     /// It is durable when this returns, and so before any entry names it.
     pub fn install(&self) -> Result<(), String> {
         let install = || {
-            fs::create_dir_all(&self.kept_dir)?;
+            fs::create_dir_all(&self.archive_dir)?;
             File::open(self.part())?.sync_all()?;
             fs::rename(self.part(), self.installed())?;
-            [&self.kept_dir, &self.data_dir].into_iter().try_for_each(|folder| File::open(folder)?.sync_all())
+            [&self.archive_dir, &self.data_dir].into_iter().try_for_each(|folder| File::open(folder)?.sync_all())
         };
         install().map_err(unwritable)
     }

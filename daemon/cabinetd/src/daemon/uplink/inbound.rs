@@ -1,6 +1,6 @@
 //! Reading what the fleet sends. Whatever the bytes, the result is a message or a reason.
 
-use clawfleet_plugin::schema::{clip, excerpt};
+use clawfleet_plugin::text::{clip, excerpt};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::message::{
     Ack, Action, CHUNK_BYTES, Command, Desired, MAX_INBOUND_BYTES, MAX_TEXT_CHARS, PluginChunk,
@@ -35,7 +35,7 @@ pub struct Document {
 
 /// A command, and what its result must repeat even if it is refused.
 #[derive(Debug)]
-pub struct Order {
+pub struct ReceivedCommand {
     pub id: Option<String>,
     pub is_cancel: bool,
     pub command: Result<Command, Refusal>,
@@ -77,7 +77,7 @@ impl Reader<'_> {
         }
     }
 
-    pub fn command(&self, payload: &[u8]) -> Order {
+    pub fn command(&self, payload: &[u8]) -> ReceivedCommand {
         #[derive(Default, Deserialize)]
         struct Label {
             id: Option<String>,
@@ -94,7 +94,11 @@ impl Reader<'_> {
             Ok(Command { author: fleet_author(&command.author), ..command })
         });
         let Label { id, action } = serde_json::from_slice(message).unwrap_or_default();
-        Order { id: id.map(|id| clip(&id, MAX_TEXT_CHARS)), is_cancel: action == Action::Cancel.name(), command }
+        ReceivedCommand {
+            id: id.map(|id| clip(&id, MAX_TEXT_CHARS)),
+            is_cancel: action == Action::Cancel.name(),
+            command,
+        }
     }
 
     pub fn ack(&self, payload: &[u8]) -> Result<Ack, String> {

@@ -1,57 +1,61 @@
 //! The connection to the fleet's broker: MQTT 5, outbound only.
 //!
 //! - here: connecting, and connecting again.
-//! - `dial`: the options of a connection, and why one failed.
+//! - `connect`: the options of a connection, and why one failed.
 //! - `inbound`: reading what the fleet sends. `unique`: refusing a key that is given twice.
-//! - `link`: one connection's life. `settings` and `commands`: its two channels that change the cabinet.
-//! - `fetch`: pulling a plugin's file. `download`: that file on the disk.
+//! - `connection`: one connection, from its first packet to its last. `link`: what its futures share.
+//! - `settings` and `commands`: the two channels that change the cabinet. `reports`: what the cabinet publishes.
+//! - `fetch`: pulling a plugin's file. `download`: that file on the disk. `fetch_error`: why that failed.
 //! - `pace`: how often telemetry goes out, and messages come in.
 
 mod commands;
-mod dial;
+mod connect;
+mod connection;
 #[cfg(feature = "payout")]
 mod download;
 #[cfg(feature = "payout")]
 mod fetch;
+mod fetch_error;
 mod inbound;
 mod link;
 mod pace;
+mod reports;
 mod settings;
 mod unique;
 
 use std::cell::RefCell;
 use std::time::Duration;
 
-pub use dial::KEEP_ALIVE;
+pub use connect::KEEP_ALIVE;
 pub use inbound::Reader as MessageReader;
 pub use pace::TelemetryPace;
 use tokio::time::{Instant, sleep};
 
-use super::scribe::FromUplink;
-use super::switchboard::Switchboard;
+use super::control_client::ControlClient;
+use super::ledger_thread::FromUplink;
 use crate::config::Credentials;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// A connection that dies sooner than this does not shorten the pause: the broker may be turning us away.
+/// A connection that dies sooner than this does not shorten the pause: the broker may be refusing the cabinet.
 const STABLE_AFTER: Duration = Duration::from_secs(10);
 
-pub async fn run(board: &Switchboard, credentials: &Credentials) {
-    let Some(fleet) = &board.config.fleet else { return };
+pub async fn run(control: &ControlClient, credentials: &Credentials) {
+    let Some(fleet) = &control.config.fleet else { return };
     let refusals = RefCell::default();
-    let mut connector = dial::connector(fleet, credentials);
+    let mut connector = connect::connector(fleet, credentials);
     let mut backoff = Backoff::default();
     loop {
         let started = Instant::now();
-        let reason = link::run(&mut connector, board, fleet, credentials, &refusals).await;
-        let was_connected = board.connected.replace(false);
+        let reason = connection::run(&mut connector, control, fleet, credentials, &refusals).await;
+        let was_connected = control.connected.replace(false);
         // If the ledger's thread misses this, it only offers batches that nobody takes.
-        let _ = board.ledger.post.try_send(FromUplink::LinkDown);
+        let _ = control.ledger.sender.try_send(FromUplink::LinkDown);
         if was_connected && started.elapsed() >= STABLE_AFTER {
             backoff = Backoff::default();
         }
         // A night without signal is one line in the log.
-        if board.fleet_problem.replace(Some(reason.clone())).as_ref() != Some(&reason) {
+        if control.fleet_problem.replace(Some(reason.clone())).as_ref() != Some(&reason) {
             tracing::warn!("no connection to {}: {reason}; the cabinet plays on, and keeps trying", fleet.broker);
         }
         sleep(backoff.next(fastrand::f64())).await;

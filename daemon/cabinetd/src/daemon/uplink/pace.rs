@@ -10,45 +10,45 @@ use clawfleet_protocol::status::{State, Status};
 const BURST: u32 = 20;
 const HEARTBEAT: Duration = Duration::from_secs(900);
 const GAP: Duration = Duration::from_millis(250);
-/// A flood of bad messages must not draw a flood of telemetry.
+/// A flood of bad messages must not cause a flood of telemetry.
 const REFUSAL_GAP: Duration = Duration::from_secs(5);
 
-/// So many at once, and then one in each period.
+/// Allows a burst at once, and then one in each period.
 #[derive(Clone, Copy, Debug)]
-pub struct Allowance {
+pub struct RateLimit {
     burst: u32,
     period: Duration,
-    /// When it will be whole again.
-    rested_at: Uptime,
+    /// When a whole burst will be allowed again.
+    full_at: Uptime,
 }
 
-impl Allowance {
+impl RateLimit {
     pub const fn new(burst: u32, period: Duration) -> Self {
-        Self { burst, period, rested_at: Uptime::ZERO }
+        Self { burst, period, full_at: Uptime::ZERO }
     }
 
-    /// How long it is until there is one to spend.
+    /// How long it is until one more is allowed.
     pub fn wait(&self, now: Uptime) -> Duration {
-        self.rested_at.since(now).saturating_sub(self.period * (self.burst - 1))
+        self.full_at.since(now).saturating_sub(self.period * (self.burst - 1))
     }
 
-    /// Spending what is not there runs up no debt.
+    /// Counts one. One that was not allowed does not lengthen the wait for the next.
     pub fn spend(&mut self, now: Uptime) {
-        self.rested_at = (self.rested_at.max(now) + self.period).min(now + self.period * self.burst);
+        self.full_at = (self.full_at.max(now) + self.period).min(now + self.period * self.burst);
     }
 }
 
 /// When the next telemetry is due on one link.
 #[derive(Debug)]
 pub struct TelemetryPace {
-    allowance: Allowance,
+    limit: RateLimit,
     /// When the last was sent, its status, and its count of refused messages.
     sent: Option<(Uptime, Status, u64)>,
 }
 
 impl Default for TelemetryPace {
     fn default() -> Self {
-        Self { allowance: Allowance::new(BURST, HEARTBEAT), sent: None }
+        Self { limit: RateLimit::new(BURST, HEARTBEAT), sent: None }
     }
 }
 
@@ -61,14 +61,14 @@ impl TelemetryPace {
         if (&status.faults, &status.alerts, closed(status.state)) != (&sent.faults, &sent.alerts, closed(sent.state)) {
             return after(GAP);
         }
-        let is_news = status != sent && !status.state.is_in_game();
-        let news = is_news.then(|| self.allowance.wait(now).max(after(GAP)));
+        let has_changed = status != sent && !status.state.is_in_game();
+        let change = has_changed.then(|| self.limit.wait(now).max(after(GAP)));
         let refusals = (refused != *sent_refused).then(|| after(REFUSAL_GAP));
-        news.into_iter().chain(refusals).fold(after(HEARTBEAT), Duration::min)
+        change.into_iter().chain(refusals).fold(after(HEARTBEAT), Duration::min)
     }
 
     pub fn sent(&mut self, status: Status, refused: u64, now: Uptime) {
-        self.allowance.spend(now);
+        self.limit.spend(now);
         self.sent = Some((now, status, refused));
     }
 }
@@ -78,11 +78,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_allowance_gives_its_burst_at_once_and_then_one_in_each_period() {
-        let (mut allowance, mut now) = (Allowance::new(1000, Duration::from_millis(2)), Uptime::ZERO);
+    fn a_rate_limit_gives_its_burst_at_once_and_then_one_in_each_period() {
+        let (mut limit, mut now) = (RateLimit::new(1000, Duration::from_millis(2)), Uptime::ZERO);
         for _ in 0..1500 {
-            now = now + allowance.wait(now);
-            allowance.spend(now);
+            now = now + limit.wait(now);
+            limit.spend(now);
         }
         assert_eq!(now.as_millis(), 1000);
     }

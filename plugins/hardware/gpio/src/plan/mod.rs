@@ -13,7 +13,7 @@ use std::fmt;
 use std::path::Path;
 
 use clawfleet_plugin::hardware::{Input, Output};
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 use gpiocdev::request::Builder;
 
 use crate::chips::{Chip, Chips};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use clawfleet_plugin::hardware::{Input, Output};
-use clawfleet_plugin::schema::excerpt;
+use clawfleet_plugin::text::excerpt;
 
 use super::{Board, Lead, Port, Role};
 use crate::chips::Chip;

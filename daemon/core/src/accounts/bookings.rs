@@ -1,0 +1,90 @@
+//! The changes of money that no pulse brings: payments, collections, write-offs and another card's books.
+
+use clawfleet_plugin::hardware::Input;
+use clawfleet_protocol::books::Inheritance;
+use clawfleet_protocol::event::{Event, MoneyClass, Payment, Purchase};
+use clawfleet_protocol::money::{Amount, Currency};
+
+use super::credit::purchase;
+use crate::context::Context;
+use crate::overview::Overview;
+use crate::port::Done;
+
+/// A coin that has fallen must be taken. A payment can still be refused, and it is if it could not be played.
+pub fn take_payment(
+    cx: &mut Context,
+    overview: &Overview,
+    amount: Amount,
+    currency: Currency,
+    payment: Payment,
+) -> Result<(), String> {
+    let (pricing, credit) = (&cx.settings().pricing, &cx.books().standing.credit);
+    if let Some(fault) = cx.open_faults().next() {
+        return Err(format!("the cabinet has the fault {fault}"));
+    }
+    if overview.is_in_service {
+        return Err("the cabinet is in service mode".to_owned());
+    }
+    if overview.door_blocks_homing {
+        return Err("the cabinet's door is open".to_owned());
+    }
+    if pricing.free_play {
+        return Err("the cabinet is on free play".to_owned());
+    }
+    if currency != pricing.currency {
+        return Err(format!("the payment is in {currency}, but the cabinet takes {}", pricing.currency));
+    }
+    let purchase = purchase(credit, amount, pricing);
+    let games = credit.games().saturating_add(purchase.bought).saturating_add(purchase.bonus);
+    if games > pricing.max_credits || credit.games() >= pricing.max_credits {
+        return Err(format!(
+            "it would take the cabinet over its {} credits (pricing.max_credits)",
+            pricing.max_credits
+        ));
+    }
+    let (input, class, payment) = (Input::Cashless.into(), MoneyClass::Cashless, Some(Box::new(payment)));
+    cx.write(Event::Money { input, amount, currency, class, purchase, clicks: 0, payment });
+    Ok(())
+}
+
+/// Buys games with the balance. It can be enough for a game after a price has fallen.
+pub fn exchange_balance(cx: &mut Context) {
+    let purchase = purchase(&cx.books().standing.credit, Amount::ZERO, &cx.settings().pricing);
+    if purchase != Purchase::default() {
+        cx.write(Event::Exchange(purchase));
+    }
+}
+
+pub fn collect(cx: &mut Context, author: String) -> Done {
+    let (currency, totals) = (cx.settings().pricing.currency, cx.books().since_collection());
+    cx.write(Event::Collection { author, currency, totals });
+    Done::Collected { currency, totals }
+}
+
+pub fn reset_guarantee(cx: &mut Context, author: String, reason: String) -> Done {
+    cx.write(Event::GuaranteeReset { author, paid: cx.books().standing.guarantee.paid, reason });
+    Done::Applied
+}
+
+pub fn write_off(cx: &mut Context, author: String, reason: String) -> Done {
+    let credit = cx.books().standing.credit;
+    if credit.is_empty() {
+        return Done::Unchanged;
+    }
+    cx.write(Event::WriteOff { author, games: credit.games(), amount: credit.paid_value + credit.balance, reason });
+    Done::Applied
+}
+
+/// Checks that this cabinet can take over the money in another card's books.
+pub fn check_inheritance(cx: &Context, inheritance: &Inheritance) -> Result<(), String> {
+    let (ours, theirs, standing) = (cx.settings().pricing.currency, inheritance.currency, &inheritance.standing);
+    if ours != theirs && !(standing.credit.is_empty() && standing.guarantee.paid.is_zero()) {
+        return Err(format!(
+            "the old card's credit is in {theirs}, but the cabinet takes {ours}; set pricing.currency first"
+        ));
+    }
+    if inheritance.takings.keys().any(|code| code.parse::<Currency>().is_err()) {
+        return Err("takings must be given by currency code".to_owned());
+    }
+    Ok(())
+}
