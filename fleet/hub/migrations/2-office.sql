@@ -33,6 +33,17 @@ CREATE TABLE corrections (
 );
 CREATE INDEX corrections_by_record ON corrections (kind, record);
 
+-- A line of the audit log about a cabinet belongs to the site where the cabinet stood at `scope_ms`. A line without
+-- these two values is for the whole fleet's managers.
+ALTER TABLE audit ADD COLUMN cabinet BIGINT;
+ALTER TABLE audit ADD COLUMN scope_ms BIGINT;
+UPDATE audit SET scope_ms = time_ms,
+    cabinet = (SELECT c.number FROM cabinets c WHERE c.id = audit.subject AND c.added_ms <= audit.time_ms)
+WHERE detail LIKE '%"cabinet":%' OR detail LIKE '%"target":%';
+-- A count that was entered after a move may be of another site's cash.
+UPDATE audit SET scope_ms = NULL WHERE action IN ('record_collection', 'removed_collection')
+    AND (SELECT COUNT(DISTINCT y.site) FROM stays y WHERE y.cabinet = audit.cabinet AND y.from_ms <= audit.time_ms) > 1;
+
 -- `sign_in_attempts.bucket` is now a digest of 64 bits, and rows are deleted once they have run out.
 
 -- The addresses, as digests, from which each user has signed in with their password.

@@ -27,19 +27,39 @@ impl FromRow for AuditLine {
     }
 }
 
-/// The subject is taken from `detail`.
+/// Which site's managers may read a line about a cabinet. Managers of the whole fleet read every line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AuditScope {
+    /// The site where the cabinet stood at this time.
+    SiteAt(i64),
+    WholeFleet,
+}
+
+/// Writes a line about the present. The subject is taken from `detail`.
 pub fn record(tx: &mut Tx, author: &str, action: &str, detail: &Value) -> Result<()> {
+    record_for(tx, AuditScope::SiteAt(tx.now), author, action, detail)
+}
+
+pub fn record_for(tx: &mut Tx, scope: AuditScope, author: &str, action: &str, detail: &Value) -> Result<()> {
     let found =
         ["cabinet", "target", "name", "site", "number", "id"].iter().find_map(|it| Some((*it, detail.get(it)?)));
-    let subject = match found {
+    // A user, a token or a site may have the same name as a cabinet, so only these two fields name a cabinet.
+    let id = match found {
         Some(("cabinet" | "target", Value::String(typed))) => {
             Some(names::cabinet_id(tx, typed).unwrap_or(typed.clone()))
         }
-        other => other.map(|(_, subject)| subject.as_str().map_or_else(|| subject.to_string(), str::to_owned)),
+        _ => None,
+    };
+    let as_text = |(_, subject): (_, &Value)| subject.as_str().map_or_else(|| subject.to_string(), str::to_owned);
+    let subject = id.clone().or(found.map(as_text)).unwrap_or_default();
+    let scope_ms = match scope {
+        AuditScope::SiteAt(time_ms) => Some(time_ms),
+        AuditScope::WholeFleet => None,
     };
     tx.queue(
-        "INSERT INTO audit (time_ms, author, action, subject, detail) VALUES ($1, $2, $3, $4, $5)",
-        params![tx.now, author, action, subject.unwrap_or_default(), Json(detail)],
+        "INSERT INTO audit (time_ms, author, action, subject, detail, cabinet, scope_ms)
+         VALUES ($1, $2, $3, $4, $5, (SELECT number FROM cabinets WHERE id = $6), $7)",
+        params![tx.now, author, action, subject, Json(detail), id, scope_ms],
     )
 }
 
@@ -59,14 +79,12 @@ impl Operation for ListAudit {
     const ROUTE: Route = Route::get("/audit", Role::Manager);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
-        // A user, a token or a site may have the same name as a cabinet, so the line must name a cabinet or a target.
         let sql = format!(
-            r#"SELECT number, time_ms, author, action, subject, detail FROM audit a
-             WHERE ($1 = 1 OR ((detail LIKE '%"cabinet":%' OR detail LIKE '%"target":%') AND EXISTS (
-                    SELECT 1 FROM cabinets c WHERE c.id = a.subject AND c.added_ms <= a.time_ms AND {})))
-               AND ($3 IS NULL OR subject = $3 OR subject = $7) AND ($4 IS NULL OR author = $4) AND number < $5
-             ORDER BY number DESC LIMIT $6"#,
-            scope::sees("c.number", "a.time_ms")
+            "SELECT number, time_ms, author, action, subject, detail FROM audit a
+             WHERE {} AND ($3 IS NULL OR subject = $3 OR cabinet = (SELECT number FROM cabinets WHERE id = $7))
+               AND ($4 IS NULL OR author = $4) AND number < $5
+             ORDER BY number DESC LIMIT $6",
+            scope::sees("a.cabinet", "a.scope_ms")
         );
         let cabinet = self.subject.as_deref().and_then(|typed| names::cabinet_id(tx, typed).ok());
         let (before, limit) = (self.before.unwrap_or(i64::MAX), page(self.limit)?);

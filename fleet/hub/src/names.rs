@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use clawfleet_protocol::text::excerpt;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::db::Tx;
 use crate::{Error, Result, params, text};
 
-/// What two spellings of one name have in common.
+/// What two spellings of one name have in common. An accent may be typed as one character or as two.
 pub fn fold(name: &str) -> String {
-    text::narrow(name).to_lowercase().split_whitespace().collect()
+    text::narrow(name).nfkc().collect::<String>().to_lowercase().split_whitespace().collect()
 }
 
 /// Stored names, for matching many typed ones.

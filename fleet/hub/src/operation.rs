@@ -9,9 +9,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::audit::{self, AuditScope};
 use crate::calendar::DAY_MS;
 use crate::db::Tx;
-use crate::{Actor, Error, Hub, Result, Role, audit, params};
+use crate::{Actor, Error, Hub, Result, Role, params};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -65,6 +66,11 @@ pub trait Operation: Serialize + DeserializeOwned + JsonSchema + Send + 'static 
 
     /// The role has been checked. Keeping to the actor's sites is up to this.
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Self::Output>;
+
+    /// Who may read its line in the audit log. An operation on a record from the past names that record's time.
+    fn audit_scope(tx: &mut Tx, _: &Self::Output) -> Result<AuditScope> {
+        Ok(AuditScope::SiteAt(tx.now))
+    }
 
     /// The struct's name in snake case.
     fn name() -> String {
@@ -143,7 +149,8 @@ impl Hub {
         }
         let detail = audit_detail(&operation)?;
         let output = operation.run(tx, by, self)?;
-        audit::record(tx, &by.name, &O::name(), &detail)?;
+        let scope = O::audit_scope(tx, &output)?;
+        audit::record_for(tx, scope, &by.name, &O::name(), &detail)?;
         Ok(output)
     }
 

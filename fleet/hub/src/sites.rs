@@ -216,7 +216,8 @@ impl Operation for EditSite {
         let name = self.name.map(|name| unused(tx, site, &name)).transpose()?;
         let time_zone = self.time_zone.as_deref().map_or(Ok(old_zone.clone()), zone_name)?;
         let day_ends = self.day_ends.as_deref().map_or(Ok(old_day_ends), day_end)?;
-        if day_ends != old_day_ends {
+        let has_terms: bool = tx.one("SELECT COUNT(*) FROM commissions WHERE site = $1", params![site])?;
+        if day_ends != old_day_ends || (has_terms && time_zone != old_zone) {
             by.require_whole_fleet("moving takings between a site's statements")?;
         }
         let sql = "UPDATE sites SET name = COALESCE($2, name), time_zone = $3, day_ends = $4 WHERE number = $1";

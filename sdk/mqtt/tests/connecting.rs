@@ -198,3 +198,28 @@ async fn a_connection_that_ends_says_why() {
         assert_eq!(ended, expected);
     }
 }
+
+#[tokio::test]
+async fn messages_keep_a_connection_alive_while_its_pings_wait_behind_them() {
+    const MESSAGES: usize = 40;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    // This broker sends messages for four keep-alive periods, and answers no ping.
+    let broker = tokio::spawn(async move {
+        let mut stream = listener.accept().await.unwrap().0;
+        stream.read_u16().await.unwrap();
+        stream.write_all(SHORT_KEEP_ALIVE).await.unwrap();
+        for _ in 0..MESSAGES {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            stream.write_all(&[0x30, 4, 0, 1, b't', 0]).await.unwrap();
+        }
+        stream
+    });
+    let mut connector = Connector::new(HOST, 0, None, TIMEOUT);
+    let (_client, mut connection) = connector.connect_to(vec![address], options).await.unwrap();
+    let mut received = 0;
+    while received < MESSAGES {
+        received += usize::from(matches!(connection.poll().await.unwrap(), Event::Incoming(Packet::Publish(_))));
+    }
+    broker.await.unwrap();
+}

@@ -15,6 +15,9 @@ use crate::fleet::{Fleet, START_MS, admin};
 on_both!(
     a_count_is_cut_at_its_exact_time,
     a_count_never_guesses_at_an_old_mark,
+    a_count_that_is_sent_again_after_a_coin_is_entered_once,
+    a_count_never_guesses_between_two_marks,
+    a_count_with_a_time_finds_its_mark_and_is_not_entered_beside_another,
     a_new_mark_leaves_a_finished_count_alone,
     a_count_fills_the_mark_of_its_own_moment_once,
     a_corrected_count_keeps_its_collector_its_note_and_its_first_amount,
@@ -51,6 +54,58 @@ fn a_count_never_guesses_at_an_old_mark(database: Option<String>) {
     assert_eq!(collections(&fleet), [(300, None), (500, Some(0))]);
     fleet.ok::<RecordCollection>(json!({"cabinet": "a", "counted": 300, "collection": 1}));
     assert_eq!(collections(&fleet), [(300, Some(0)), (500, Some(0))]);
+}
+
+fn a_count_that_is_sent_again_after_a_coin_is_entered_once(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a"]);
+    pay_after(&mut fleet, 1, 4);
+    mark(&mut fleet);
+    for (counted, now) in [(400, false), (200, true)] {
+        fleet.pass(600);
+        for _ in 0..2 {
+            fleet.flush();
+            fleet.ok::<RecordCollection>(json!({"cabinet": "a", "counted": counted, "now": now}));
+            pay_after(&mut fleet, 1, 1);
+        }
+    }
+    assert_eq!(collections(&fleet), [(400, Some(0)), (200, Some(0))]);
+    // The same amount is a new count when exactly that much has come in since.
+    fleet.flush();
+    fleet.ok::<RecordCollection>(json!({"cabinet": "a", "counted": 200}));
+    assert_eq!(collections(&fleet), [(400, Some(0)), (200, Some(0)), (200, Some(0))]);
+}
+
+fn a_count_never_guesses_between_two_marks(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a"]);
+    for (minutes, coins) in [(1, 4), (24 * 60, 7)] {
+        pay_after(&mut fleet, minutes, coins);
+        mark(&mut fleet);
+    }
+    fleet.flush();
+    for counted in [400, 390] {
+        let refusal = fleet.refused::<RecordCollection>(json!({"cabinet": "a", "counted": counted}));
+        assert!(refusal.contains("(--number 1)") && refusal.contains("(--number 2)"), "{refusal}");
+    }
+    fleet.ok::<RecordCollection>(json!({"cabinet": "a", "counted": 700}));
+    assert!(fleet.refused::<RecordCollection>(json!({"cabinet": "a", "counted": 400})).contains("(--number 1)"));
+    assert_eq!(collections(&fleet), [(400, None), (700, Some(0))]);
+}
+
+fn a_count_with_a_time_finds_its_mark_and_is_not_entered_beside_another(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a"]);
+    pay_after(&mut fleet, 1, 4);
+    mark(&mut fleet);
+    pay_after(&mut fleet, 120, 3);
+    fleet.pass(3600);
+    fleet.flush();
+    let at = |counted, minutes| json!({"cabinet": "a", "counted": counted, "time_ms": START_MS + minutes * MINUTE_MS});
+    let kim = Actor { name: "kim".into(), ..admin() };
+    for (counted, minutes) in [(400, 20), (300, 130)] {
+        fleet.ok::<RecordCollection>(at(counted, minutes));
+        fleet.ask::<RecordCollection>(&kim, at(counted, minutes)).unwrap();
+    }
+    assert!(fleet.refused::<RecordCollection>(at(310, 130)).contains("has another count already"));
+    assert_eq!(collections(&fleet), [(400, Some(0)), (300, Some(0))]);
 }
 
 fn a_new_mark_leaves_a_finished_count_alone(database: Option<String>) {

@@ -1,22 +1,27 @@
 //! Money stays with the site, the day and the terms that it was earned under.
 
 use clawfleet_hub::alerts::ListAlerts;
+use clawfleet_hub::audit::ListAudit;
+use clawfleet_hub::cabinets::RenameCabinet;
 use clawfleet_hub::cabinets::{AddCabinet, EditCabinet, ListCabinets, RetireCabinet, RevokeCabinet};
-use clawfleet_hub::collections::{ListCollections, RecordCollection};
+use clawfleet_hub::collections::{ListCollections, RecordCollection, RemoveCollection};
 use clawfleet_hub::import::Import;
 use clawfleet_hub::opening::GetSite;
 use clawfleet_hub::reports::{ExportReport, GetOverview, GetReport, ListStatements, SetCommission};
 use clawfleet_hub::sites::{AddSite, EditSite, ListSites, RemoveSite};
+use clawfleet_hub::stock::EditStock;
 use clawfleet_hub::stock::{GetStock, ListStock};
 use clawfleet_hub::users::{AddUser, EditUser, ListUsers};
 use clawfleet_hub::{Actor, ErrorKind, Role, params};
 use serde_json::json;
 
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, admin};
 
 on_both!(
     what_happened_before_a_move_is_listed_under_the_old_site,
     cash_that_moves_in_the_box_is_left_out_for_the_new_sites_users,
+    a_count_that_is_entered_after_a_move_is_audited_at_its_own_site,
+    a_cash_box_alert_hides_the_old_sites_cash,
     correcting_one_months_terms_keeps_the_others,
     a_removed_site_keeps_its_statements_and_its_users_gain_nothing,
     a_revoked_or_retired_cabinet_keeps_its_takings_and_its_cash_box,
@@ -65,6 +70,35 @@ fn cash_that_moves_in_the_box_is_left_out_for_the_new_sites_users(database: Opti
     assert_eq!((seen.expected, seen.counted, seen.variance, seen.is_partial), (200, None, None, true));
 }
 
+fn a_count_that_is_entered_after_a_move_is_audited_at_its_own_site(database: Option<String>) {
+    let counts = |fleet: &Fleet, site| {
+        let lines =
+            fleet.ask::<ListAudit>(&Actor { role: Role::Manager, ..Fleet::viewer_of(site) }, json!({})).unwrap();
+        Vec::from_iter(lines.iter().filter_map(|line| line.detail["counted"].as_u64()))
+    };
+    let mut fleet = moved(database, true);
+    fleet.ok::<RecordCollection>(json!({"cabinet": "a", "counted": 710, "collection": 1}));
+    fleet.ok::<RecordCollection>(json!({"cabinet": "a", "counted": 200}));
+    fleet.ok::<RemoveCollection>(json!({"number": 1}));
+    // The second collection now has cash from both sites.
+    fleet.ok::<RecordCollection>(json!({"cabinet": "a", "counted": 900, "collection": 2}));
+    fleet.pass(1);
+    fleet.ok::<RenameCabinet>(json!({"cabinet": "a", "new_id": "b"}));
+    assert_eq!([counts(&fleet, 1), counts(&fleet, 2)], [vec![710, 710, 700], vec![200]]);
+    let of_cabinet = fleet.ok::<ListAudit>(json!({"subject": "b"}));
+    assert_eq!(of_cabinet.iter().filter(|line| line.action == "record_collection").count(), 4);
+}
+
+fn a_cash_box_alert_hides_the_old_sites_cash(database: Option<String>) {
+    let mut fleet = moved(database, false);
+    fleet.ok::<EditStock>(json!({"cabinet": "a", "box_capacity": 1000}));
+    fleet.pass(120);
+    fleet.flush();
+    let detail = |by: &Actor| fleet.ask::<ListAlerts>(by, json!({"kind": "cash_box_full"})).unwrap().remove(0).detail;
+    assert_eq!(detail(&admin()), "the cash box is 90% full, with 9.00 USD");
+    assert_eq!(detail(&Fleet::viewer_of(2)), "the cash box is nearly full");
+}
+
 fn correcting_one_months_terms_keeps_the_others(database: Option<String>) {
     let fleet = Fleet::new(database, &["a"]);
     fleet.place("a", "Mall", "UTC");
@@ -89,6 +123,8 @@ fn correcting_one_months_terms_keeps_the_others(database: Option<String>) {
     let landlord = Actor { role: Role::Manager, ..Fleet::viewer_of(1) };
     let raised = fleet.ask::<SetCommission>(&landlord, json!({"site": "Mall", "basis_points": 9000}));
     assert_eq!(raised.unwrap_err().kind, ErrorKind::Forbidden);
+    let rezoned = fleet.ask::<EditSite>(&landlord, json!({"site": "Mall", "time_zone": "Asia/Taipei"}));
+    assert_eq!(rezoned.unwrap_err().kind, ErrorKind::Forbidden);
 }
 
 fn a_removed_site_keeps_its_statements_and_its_users_gain_nothing(database: Option<String>) {

@@ -7,7 +7,7 @@ use clawfleet_hub::import::{Import, Imported, Outcome};
 use clawfleet_hub::params;
 use clawfleet_hub::payments::GetPayment;
 use clawfleet_hub::settings::AddSchedule;
-use clawfleet_hub::sites::{AddSite, ListSites};
+use clawfleet_hub::sites::{AddSite, ListSites, RemoveSite};
 use clawfleet_hub::stock::GetStock;
 use clawfleet_hub::tokens::AddToken;
 use serde_json::json;
@@ -19,6 +19,7 @@ use crate::settings::{prices, set};
 on_both!(
     names_match_in_any_case_and_spacing_but_an_exact_match_wins,
     a_former_id_and_a_taken_name_are_known_in_any_case,
+    a_removed_site_that_comes_back_shows_its_terms,
     an_id_that_lost_its_zeros_is_refused,
     the_answer_has_old_and_new_values_and_every_skipped_row,
     money_keeps_the_currency_that_it_is_written_in,
@@ -71,6 +72,15 @@ fn a_former_id_and_a_taken_name_are_known_in_any_case(database: Option<String>) 
     ] {
         assert!(refusal.starts_with("there is a") && refusal.contains("\"Happy hour\""), "{refusal}");
     }
+}
+
+fn a_removed_site_that_comes_back_shows_its_terms(database: Option<String>) {
+    let fleet = Fleet::new(database, &[]);
+    import(&fleet, "site,rent\nCaf\u{e9},5 USD\n").unwrap();
+    fleet.ok::<RemoveSite>(json!({"site": "Cafe\u{301}"}));
+    let site = import(&fleet, "site\nCafe\u{301}\n").unwrap().sites.remove(0);
+    let changes = Vec::from_iter(site.changes.iter().map(|it| (&*it.old, &*it.new)));
+    assert!(changes.contains(&("Café (removed)", "Café")) && changes.contains(&("", "5.00 USD")), "{changes:?}");
 }
 
 fn an_id_that_lost_its_zeros_is_refused(database: Option<String>) {

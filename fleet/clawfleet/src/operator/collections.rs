@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use clawfleet_hub::collections::{Collection, ListCollections, RecordCollection, RemoveCollection};
 use clawfleet_hub::corrections::Correction;
+use clawfleet_hub::operation::MAX_PAGE;
 use clawfleet_hub::stock::GetStock;
 use clawfleet_protocol::money::Currency;
 use jiff::civil::DateTime;
@@ -66,10 +67,20 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
             Ok(())
         }
         Action::Add { cabinet, counted, at, now, number, currency, note } => {
-            let currency = currency.map_or_else(
-                || Ok(session.get(&GetStock { cabinet: cabinet.clone() })?.currency),
-                |given| anyhow::Ok(Some(given)),
-            )?;
+            let currency = match (currency, number) {
+                (Some(given), _) => Some(given),
+                // The cabinet may have moved out of sight since the collection, or changed its currency.
+                (None, Some(number)) => {
+                    let asked = ListCollections {
+                        cabinet: Some(cabinet.clone()),
+                        limit: Some(MAX_PAGE),
+                        ..ListCollections::default()
+                    };
+                    let found = session.get(&asked)?.into_iter().find(|collection| collection.number == number);
+                    Some(found.with_context(|| format!("{cabinet} has no collection {number}"))?.currency)
+                }
+                (None, None) => session.get(&GetStock { cabinet: cabinet.clone() })?.currency,
+            };
             let at = at.map(|at| TimeZone::system().to_timestamp(at)).transpose().context("there is no such time")?;
             let (counted, time_ms) = (minor_units(currency, &counted)?, at.map(jiff::Timestamp::as_millisecond));
             let made = session.change(&RecordCollection {

@@ -232,7 +232,7 @@ fn explain(v: &Visit, Fault { row, cause }: &Fault) -> Markup {
         Cause::BadText(_) => tr!(v, "{english}", "“{column}”过长，或含有无法显示的字符", "「{column}」過長，或含有無法顯示的字元"),
         Cause::BadZone(_) => tr!(v, "{english}", "没有时区“{text}”，请写成 Asia/Shanghai 这样的名称", "沒有時區「{text}」，請寫成 Asia/Taipei 這樣的名稱"),
         Cause::BadCurrency(_) => tr!(v, "{english}", "“{text}”不是币种，请写成 CNY 这样的代码", "「{text}」不是幣別，請寫成 TWD 這樣的代碼"),
-        Cause::BadNumber(..) => tr!(v, "{english}", "{column}为“{text}”；请写成 12.5 这样的数字，分成须在 0 到 100 之间", "{column}為「{text}」；請寫成 12.5 這樣的數字，抽成須在 0 到 100 之間"),
+        Cause::BadNumber(..) => tr!(v, "{english}", "{column}为“{text}”；成本和租金请写成 12.5 这样的金额，分成请写成 0 到 100 的百分数", "{column}為「{text}」；成本和租金請寫成 12.5 這樣的金額，抽成請寫成 0 到 100 的百分比"),
         Cause::UnsureNumber(..) => tr!(v, "{english}", "{column}为“{text}”，分不清是小数还是千位；请写两位小数或不写小数", "{column}為「{text}」，分不清是小數還是千分位；請寫兩位小數或不寫小數"),
         Cause::UnsurePercent(_) => tr!(v, "{english}", "分成为“{text}”，分不清是比例还是百分数；请加上 %", "抽成為「{text}」，分不清是比例還是百分比；請加上 %"),
         Cause::Contradicts { other, .. } => tr!(v, "{english}", "“{text}”的{column}与第 {other} 行不一致", "「{text}」的{column}與第 {other} 列不一致"),

@@ -96,10 +96,14 @@ pub struct Alert {
 
 /// The alerts in sight that `clauses` pick. Their values begin at `$3`.
 fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<Vec<Alert>> {
-    // A finding's text can tell of other cabinets, and of money from before a move.
+    // A finding's text can tell of other cabinets. That text, and a cash box's, can tell of money from before a move.
     let sql = format!(
         "SELECT a.number, c.id, CASE WHEN {present} THEN c.name ELSE '' END, s.name, a.kind, a.subject,
-            CASE WHEN $1 = 0 AND a.subject IN ('gap', 'fork') THEN 'the hub has a finding about its ledger' ELSE a.detail END,
+            CASE WHEN $1 = 1 THEN a.detail
+                WHEN a.subject IN ('gap', 'fork') THEN 'the hub has a finding about its ledger'
+                WHEN a.kind = 'cash_box_full' AND EXISTS (SELECT 1 FROM stays y WHERE y.cabinet = a.cabinet
+                    AND y.from_ms <= a.opened_ms AND NOT (y.site IN LIST($2))) THEN 'the cash box is nearly full'
+                ELSE a.detail END,
             a.opened_ms, a.acknowledged_by, a.acknowledged_ms, a.cleared_ms
          FROM alerts a JOIN cabinets c ON c.number = a.cabinet LEFT JOIN sites s ON s.number = {site}
          WHERE ($1 = 1 OR s.number IN LIST($2)) AND {clauses}",

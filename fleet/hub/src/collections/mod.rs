@@ -16,6 +16,7 @@ pub(crate) use record::{MAX_COUNTED, all_cash, currency_of};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::audit::{self, AuditScope};
 use crate::calendar::{DAY_MS, HOUR_MS, MINUTE_MS};
 use crate::corrections::{self, Correction};
 use crate::db::{FromRow, Row, Tx, Value};
@@ -145,6 +146,14 @@ fn find(tx: &mut Tx, by: &Actor, number: i64) -> Result<Collection> {
     found.ok_or_else(|| Error::not_found(format!("there is no collection {number}")))
 }
 
+/// Who may read the audit log's lines about a collection. A count that has cash from two sites is for the whole fleet.
+fn audit_scope(tx: &mut Tx, number: i64) -> Result<AuditScope> {
+    let sql = format!("SELECT {} FROM collections k WHERE number = $1", scope::site_at("k.cabinet", "k.time_ms"));
+    let of_that_site = Actor { sites: Some(vec![tx.one(&sql, params![number])?]), ..Actor::hub() };
+    let seen = select(tx, &of_that_site, "k.number = $3", params![number])?.pop().filter(|it| !it.is_partial);
+    Ok(seen.map_or(AuditScope::WholeFleet, |collection| AuditScope::SiteAt(collection.time_ms)))
+}
+
 /// Collections, latest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -196,8 +205,8 @@ impl Operation for RemoveCollection {
         if removed.is_partial {
             by.require_whole_fleet("removing a collection that has cash from another site")?;
         }
-        let removed = serde_json::to_value(removed)?;
-        crate::audit::record(tx, &by.name, "removed_collection", &removed)?;
+        let (removed, scope) = (serde_json::to_value(removed)?, audit_scope(tx, self.number)?);
+        audit::record_for(tx, scope, &by.name, "removed_collection", &removed)?;
         tx.queue("DELETE FROM collections WHERE number = $1", params![self.number]).map(|()| Done {})
     }
 }

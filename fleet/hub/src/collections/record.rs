@@ -5,23 +5,26 @@ use clawfleet_protocol::money::{Amount, Currency};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{COUNTED_WITHIN_MS, Cash, Collection, SAME_MOMENT_MS, SAME_VISIT_MS, find};
+use super::{COUNTED_WITHIN_MS, Cash, Collection, SAME_MOMENT_MS, SAME_VISIT_MS, audit_scope, find, select};
+use crate::audit::AuditScope;
 use crate::cabinets::{self, Known, Sums};
 use crate::calendar::{self, DAY_MS, Zones};
 use crate::db::{Json, Tx};
 use crate::ingest::Strand;
 use crate::reports::Dater;
 use crate::reports::history::SLOT_MS;
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, corrections, names, params, scope, text};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, corrections, names, params, text};
 
 pub(crate) const MAX_COUNTED: u64 = 1000 * Amount::MAX_SETTING.0;
+/// The most waiting marks that a refusal lists.
+const MAX_MARKS_NAMED: usize = 5;
 
 /// Enters the cash that was counted from a cabinet's box.
 ///
 /// Give one of `collection`, `time_ms` and `now` to say which collection it is. With none of them, it fills a collection
 /// that was marked at the cabinet within the last hour, after which no cash has come in, or which has exactly this cash.
-/// If another older mark waits for
-/// its count, the request is refused, since it could mean either. With no mark waiting, the box was emptied just now.
+/// If the count could be for more than one collection, the request is refused. With no mark waiting, the box was
+/// emptied just now.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RecordCollection {
@@ -67,10 +70,10 @@ impl Operation for RecordCollection {
                 let known = cabinets::find(tx, by, &self.cabinet)?;
                 let currency = self.currency.map_or_else(|| currency_of(tx, &known), Ok)?;
                 if let Some(earlier) = self.repeated(tx, by, known.number, currency)? {
-                    return find(tx, by, earlier);
+                    return Ok(earlier);
                 }
                 let marked = match time_ms {
-                    Some(time_ms) => marked_at(tx, known.number, currency, time_ms)?,
+                    Some(time_ms) => marked_at(tx, by, &known, currency, self.counted, time_ms)?,
                     None if now => None,
                     None => awaiting_count(tx, by, &known, currency, self.counted)?,
                 };
@@ -83,18 +86,37 @@ impl Operation for RecordCollection {
         )?;
         find(tx, by, number)
     }
+
+    fn audit_scope(tx: &mut Tx, collection: &Collection) -> Result<AuditScope> {
+        audit_scope(tx, collection.number)
+    }
 }
 
 impl RecordCollection {
-    /// The collection that this same request has made already: one with this count at this time, or else the count
-    /// that this user has just entered, with no cash since.
-    fn repeated(&self, tx: &mut Tx, by: &Actor, cabinet: i64, currency: Currency) -> Result<Option<i64>> {
-        let (cash, time_ms) = (all_cash(tx, cabinet, currency)?.cash, self.time_ms.map(|it| it.clamp(0, tx.now)));
-        tx.optional(
-            "SELECT number FROM collections WHERE cabinet = $1 AND currency = $2 AND counted = $3 AND counted_by = $4
-                AND (ABS(time_ms - $5) <= $6 OR ($5 IS NULL AND counted_ms >= $7 - $6 AND cash_by = $8))",
-            params![cabinet, currency, self.counted, by.name, time_ms, SAME_MOMENT_MS, tx.now, cash],
-        )
+    /// The collection that has this count already: one at this time, or else one that was entered a moment ago.
+    fn repeated(&self, tx: &mut Tx, by: &Actor, cabinet: i64, currency: Currency) -> Result<Option<Collection>> {
+        let same_count = "k.cabinet = $3 AND k.currency = $4 AND k.counted = $5";
+        let (time_ms, cash) = (self.time_ms.map_or(tx.now, |it| it.clamp(0, tx.now)), all_cash(tx, cabinet, currency)?);
+        let mut values = params![cabinet, currency, self.counted, time_ms, SAME_MOMENT_MS];
+        let same_moment = "ABS(k.time_ms - $6) <= $7";
+        if self.time_ms.is_some() {
+            // A count may have filled a mark from earlier or later in the same visit.
+            values.extend(params![SAME_VISIT_MS, cash_before(tx, cabinet, currency, time_ms)?.cash]);
+            let filled = "k.marked_by IS NOT NULL AND ABS(k.time_ms - $6) <= $8 AND k.cash_by + $5 <> $9
+                AND k.counted = k.cash_by - COALESCE(p.cash_by, 0) AND NOT EXISTS (SELECT 1 FROM collections m
+                    WHERE m.cabinet = $3 AND m.currency = $4 AND m.counted IS NULL AND ABS(m.time_ms - $6) <= $7)";
+            return Ok(select(tx, by, &format!("{same_count} AND ({same_moment} OR ({filled}))"), values)?.pop());
+        }
+        // The count is a new one if exactly that much cash has come in since, by now or by a later mark.
+        values.extend(params![cash.cash, self.now]);
+        let clauses = format!(
+            "{same_count} AND k.counted_ms >= $6 - $7
+             AND ({same_moment} OR k.cash_by = $8 OR ($9 = 0 AND k.marked_by IS NOT NULL))
+             AND (k.cash_by = $8 OR k.cash_by + $5 <> $8)
+             AND NOT EXISTS (SELECT 1 FROM collections m WHERE m.cabinet = $3 AND m.currency = $4 AND m.counted IS NULL
+                AND m.cash_by = k.cash_by + $5)"
+        );
+        Ok(select(tx, by, &clauses, values)?.pop())
     }
 
     fn check_is_of(&self, old: &Collection) -> Result<()> {
@@ -130,37 +152,73 @@ pub(crate) fn currency_of(tx: &mut Tx, known: &Known) -> Result<Currency> {
     known.currency.map_or_else(|| tx.optional(sql, params![known.number])?.ok_or_else(unknown), Ok)
 }
 
-/// The marked collection that waits for its count, and was made at about this time.
-fn marked_at(tx: &mut Tx, cabinet: i64, currency: Currency, time_ms: i64) -> Result<Option<i64>> {
-    tx.optional(
-        "SELECT number FROM collections WHERE cabinet = $1 AND currency = $2 AND counted IS NULL
-            AND ABS(time_ms - $3) <= $4 ORDER BY ABS(time_ms - $3) LIMIT 1",
-        params![cabinet, currency, time_ms.clamp(0, tx.now), SAME_MOMENT_MS],
-    )
+/// The marked collection that a count with a time is for. It is an error if that moment has another count already.
+fn marked_at(
+    tx: &mut Tx,
+    by: &Actor,
+    cabinet: &Known,
+    currency: Currency,
+    counted: u64,
+    time_ms: i64,
+) -> Result<Option<i64>> {
+    let time_ms = time_ms.clamp(0, tx.now);
+    let cash = cash_before(tx, cabinet.number, currency, time_ms)?.cash;
+    let values = || params![cabinet.number, currency, time_ms, SAME_MOMENT_MS, cash];
+    // A mark from further away is taken if the count is exactly its cash, and not also the cash that came after it.
+    let waits = "k.cabinet = $3 AND k.currency = $4 AND k.counted IS NULL AND (ABS(k.time_ms - $5) <= $6
+            OR (ABS(k.time_ms - $5) <= $8 AND k.cash_by - COALESCE(p.cash_by, 0) = $9 AND k.cash_by + $9 <> $7))
+        ORDER BY ABS(k.time_ms - $5) LIMIT 1";
+    let with_count = values().into_iter().chain(params![SAME_VISIT_MS, counted]).collect();
+    if let Some(mark) = select(tx, by, waits, with_count)?.pop() {
+        return Ok(Some(mark.number));
+    }
+    let same_moment = "k.cabinet = $3 AND k.currency = $4
+        AND (k.time_ms = $5 OR (ABS(k.time_ms - $5) <= $6 AND k.cash_by = $7))";
+    let Some(Collection { number, time_ms, .. }) = select(tx, by, same_moment, values())?.pop() else {
+        return Ok(None);
+    };
+    let when = calendar::local_text(time_ms, &Zones::one(tx, cabinet.site)?);
+    Err(ask_which(format!(
+        "collection {number} of {when} has another count already; to correct it, give its number (--number {number})"
+    )))
 }
 
 /// The marked collection that a count with no time of its own is for. It is an error if that is in doubt.
 fn awaiting_count(tx: &mut Tx, by: &Actor, cabinet: &Known, currency: Currency, counted: u64) -> Result<Option<i64>> {
-    let sql = format!(
-        "SELECT number, time_ms, cash_by, test_by, counted IS NULL AND {} FROM collections k
-         WHERE cabinet = $3 AND currency = $4 ORDER BY cash_by DESC, test_by DESC, time_ms DESC, number DESC LIMIT 1",
-        scope::sees("k.cabinet", "k.time_ms")
-    );
-    let last: Option<(i64, i64, u64, u64, bool)> = tx.optional(&sql, by.seeing(params![cabinet.number, currency]))?;
-    let waiting = last.filter(|(_, time_ms, .., waits)| *waits && tx.now - time_ms <= COUNTED_WITHIN_MS);
-    let Some((number, time_ms, cash, test, _)) = waiting else { return Ok(None) };
-    let all = all_cash(tx, cabinet.number, currency)?;
-    let is_still_empty = cabinet.online && all == Cash { cash, test };
-    let fits_only_the_mark = counted == find(tx, by, number)?.expected && counted != all.cash.saturating_sub(cash);
-    if is_still_empty || fits_only_the_mark || tx.now - time_ms <= SAME_VISIT_MS {
-        return Ok(Some(number));
+    let clauses = "k.cabinet = $3 AND k.currency = $4 AND k.counted IS NULL AND k.time_ms >= $5 ORDER BY k.time_ms";
+    let waiting = select(tx, by, clauses, params![cabinet.number, currency, tx.now - COUNTED_WITHIN_MS])?;
+    let sql = "SELECT number, cash_by, test_by FROM collections WHERE cabinet = $1 AND currency = $2
+               ORDER BY cash_by DESC, test_by DESC, time_ms DESC, number DESC LIMIT 1";
+    let Some((last, cash, test)) = tx.optional::<(i64, u64, u64)>(sql, params![cabinet.number, currency])? else {
+        return Ok(None);
+    };
+    let fits_an_earlier_mark = waiting.iter().any(|mark| mark.number != last && mark.expected == counted);
+    match waiting.iter().find(|mark| mark.number == last) {
+        _ if fits_an_earlier_mark => {}
+        None => return Ok(None),
+        Some(mark) => {
+            let all = all_cash(tx, cabinet.number, currency)?;
+            let is_still_empty = cabinet.online && all == Cash { cash, test };
+            let is_this_visit = is_still_empty || tx.now - mark.time_ms <= SAME_VISIT_MS;
+            let fits = counted == mark.expected;
+            if (fits && counted != all.cash.saturating_sub(cash)) || (is_this_visit && (fits || waiting.len() == 1)) {
+                return Ok(Some(last));
+            }
+        }
     }
-    let when = calendar::local_text(time_ms, &Zones::one(tx, cabinet.site)?);
-    let message = format!(
-        "collection {number} was marked at the cabinet on {when} and has no count; say whether this count is for \
-         that collection (--number {number}), or for a box that was emptied just now (--now)"
-    );
-    Err(Error { field: Some("collection".to_owned()), ..Error::conflict(message) })
+    let zone = Zones::one(tx, cabinet.site)?;
+    let marks = waiting.iter().rev().take(MAX_MARKS_NAMED).map(|Collection { number, time_ms, .. }| {
+        let when = calendar::local_text(*time_ms, &zone);
+        format!("collection {number} was marked at the cabinet on {when} and has no count (--number {number})")
+    });
+    Err(ask_which(format!(
+        "{}; say which collection this count is for, or that the box was emptied just now (--now)",
+        marks.collect::<Vec<_>>().join("; ")
+    )))
+}
+
+fn ask_which(message: String) -> Error {
+    Error { field: Some("collection".to_owned()), ..Error::conflict(message) }
 }
 
 pub(crate) fn all_cash(tx: &mut Tx, cabinet: i64, currency: Currency) -> Result<Cash> {

@@ -119,6 +119,8 @@ impl Importer<'_, '_> {
         let (name, zone) = (line.text(Column::Site), line.get(Column::TimeZone).map(str::to_owned));
         let sql = "SELECT time_zone FROM sites WHERE name = $1 AND archived = 0";
         let old: Option<String> = self.tx.optional(sql, params![name])?;
+        let was_removed: bool =
+            self.tx.one("SELECT COUNT(*) FROM sites WHERE name = $1 AND archived <> 0", params![name])?;
         let (outcome, time_zone) = match (old.clone(), zone) {
             (None, time_zone) => {
                 let site = sites::add(self.tx, &name, time_zone.as_deref())?;
@@ -131,7 +133,11 @@ impl Importer<'_, '_> {
             }
             (Some(old), _) => (Outcome::Same, old),
         };
-        let changes = changes([(Column::TimeZone, old.unwrap_or_default(), time_zone.clone())]);
+        let old_name = if was_removed { format!("{name} (removed)") } else { name.clone() };
+        let changes = changes([
+            (Column::Site, old_name, name.clone()),
+            (Column::TimeZone, old.unwrap_or_default(), time_zone.clone()),
+        ]);
         Ok(ImportedSite { name, outcome, time_zone, basis_points: None, rent: None, changes })
     }
 
@@ -156,6 +162,8 @@ impl Importer<'_, '_> {
         }
         let percent =
             |points: Option<u32>| points.map(|it| format!("{}.{:02}%", it / 100, it % 100)).unwrap_or_default();
+        // A removed site that comes back brings its terms with it, so they are shown as new.
+        let (old_points, old_rent) = if site.outcome == Outcome::Added { (None, None) } else { (old_points, old_rent) };
         (site.basis_points, site.rent) = (points, shown(rent));
         site.changes.extend(changes([
             (Column::Commission, percent(old_points), percent(points)),

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
+use super::unit;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Column {
     Id,
@@ -42,7 +44,10 @@ impl Column {
         static COLUMNS: LazyLock<HashMap<String, Column>> = LazyLock::new(|| {
             HEADINGS.iter().flat_map(|(column, names)| names.split('|').map(|name| (letters(name), *column))).collect()
         });
-        COLUMNS.get(&letters(heading.split(['(', '（', '[']).next()?)).copied()
+        let name = heading.split(['(', '（', '[']).next()?.trim();
+        let without_currency = name.rsplit_once(' ').filter(|(_, last)| unit::in_heading(last).is_some());
+        let of_money = without_currency.and_then(|(name, _)| COLUMNS.get(&letters(name)));
+        COLUMNS.get(&letters(name)).or(of_money.filter(|it| matches!(it, Self::PrizeCost | Self::Rent))).copied()
     }
 
     /// Whether it says something of the row's site, and not of its cabinet.

@@ -49,7 +49,9 @@ pub enum Cause {
     BadZone(String),
     #[error("{0:?} is not a currency; use a code such as USD or TWD")]
     BadCurrency(String),
-    #[error("its `{0}` is {1:?}; write a number such as 12.5, and for a commission 0 to 100")]
+    #[error(
+        "its `{0}` is {1:?}; write a cost or a rent as an amount such as 12.5, and a commission as 0 to 100 percent"
+    )]
     BadNumber(Column, String),
     #[error("its `{0}` is {1:?}, which could have decimals or thousands; write it with two decimals or with none")]
     UnsureNumber(Column, String),

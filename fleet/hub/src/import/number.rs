@@ -22,17 +22,14 @@ pub struct Number {
 /// Where commas separate a file's cells, none is a decimal sign, so `commas_group` and `1,234` is certain.
 pub fn read(cell: &str, commas_group: bool) -> Result<Number, Doubt> {
     let cell = crate::text::narrow(cell);
-    let is_decoration = |letter: char| letter.is_whitespace() || letter == '%' || unit::is_sign(letter);
-    let text = cell.trim_matches(|letter: char| letter.is_ascii_alphabetic() || is_decoration(letter));
+    let is_decoration = |letter: char| letter.is_whitespace() || letter == '%';
+    // The point of `kr.` or `Rs.` is no part of the number.
+    let cell = ["kr", "Kr", "Rs", "Rp"].iter().fold(cell, |cell, sign| cell.replace(&format!("{sign}."), sign));
+    let text =
+        cell.trim_matches(|letter: char| letter.is_alphabetic() || unit::is_sign(letter) || is_decoration(letter));
     let (before, after) = cell.split_once(text).filter(|_| !text.is_empty()).ok_or(Doubt::Malformed)?;
-    let around = format!("{before}{after}");
-    // `USD` and the `NT` of `NT$` are units. The `K` of `5K` is refused.
-    let letters: String = around.chars().filter(char::is_ascii_alphabetic).collect();
-    let unit = match letters.len() {
-        0 => around.chars().find(|letter| unit::is_sign(*letter)).map(String::from),
-        2 | 3 => Some(letters.to_uppercase()),
-        _ => return Err(Doubt::Malformed),
-    };
+    let around = Some(format!("{before}{after}").replace(is_decoration, "")).filter(|around| !around.is_empty());
+    let unit = around.map(|around| unit::read(&around).ok_or(Doubt::Malformed)).transpose()?;
     let (plain, may_be_thousands) = match text.split_once(['E', 'e']) {
         // An accountant's zero is a dash beside the currency.
         None if unit.is_some() && text == "-" => ("0".to_owned(), false),
@@ -118,6 +115,11 @@ mod tests {
             ("1,2e3", "1200"),
             ("5.00E-02", "0.05"),
             ("NT$12,000", "12000"),
+            ("12,50 zł", "12.5"),
+            ("R$ 12,50", "12.5"),
+            ("kr. 12,50", "12.5"),
+            ("₱12,000", "12000"),
+            ("35美元", "35"),
         ] {
             assert_eq!(read(cell, false).map(|it| it.plain).as_deref(), Ok(plain), "{cell}");
         }
@@ -126,7 +128,7 @@ mod tests {
         let units = ["1.200 eur", "NT$ 5", "5€", "5%"].map(|cell| read(cell, true).unwrap());
         assert_eq!(units.each_ref().map(|it| it.unit.as_deref()), [Some("EUR"), Some("NT"), Some("€"), None]);
         assert_eq!(units.map(|it| it.may_be_thousands), [true, false, false, false]);
-        for cell in ["-5", "(5)", "1,2,3", "5K", "1E+30", "E5", "two", "$", "12 50"] {
+        for cell in ["-5", "(5)", "1,2,3", "5K", "5万", "1E+30", "E5", "two", "$", "12 50"] {
             assert_eq!(read(cell, true), Err(Doubt::Malformed), "{cell}");
         }
     }

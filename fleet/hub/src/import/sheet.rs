@@ -13,13 +13,14 @@ use super::{Cause, Column, Fault, unit};
 use crate::{names, reports, sites, text};
 
 /// What people put in a cell that they have nothing for.
-const BLANKS: [&str; 6] = ["-", "–", "—", "n/a", "#n/a", "null"];
+/// Those with `#` are `#N/A` in the languages of spreadsheets.
+const BLANKS: [&str; 12] = ["-", "–", "—", "n/a", "null", "#n/a", "#nv", "#n/d", "#n/b", "#i/t", "#saknas!", "#н/д"];
 
-/// What spreadsheets show for a formula that has failed.
-const ERRORS: [&str; 12] = [
-    "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!", "#DATE!", "###",
-    "Err:5",
-];
+/// Whether a cell is what a spreadsheet shows for a formula that has failed, such as `#REF!`, in any language.
+fn is_formula_error(cell: &str) -> bool {
+    let is_named = cell.starts_with('#') && cell.ends_with(['!', '?']) && !cell.contains(char::is_lowercase);
+    (is_named || cell.starts_with("###") || cell.starts_with("Err:5")) && !cell.contains(' ')
+}
 
 /// A cell that has been checked. Only an amount has more than its text.
 type Cell = Number;
@@ -161,7 +162,7 @@ fn values(grid: &Grid, columns: &[Option<Column>], row: &Row) -> Result<BTreeMap
 }
 
 fn value(column: Column, cell: &str, heading: &str, commas_group: bool) -> Result<Cell, Cause> {
-    if ERRORS.iter().any(|error| cell.starts_with(error) && !cell.contains(' ')) {
+    if is_formula_error(cell) {
         return Err(Cause::CellError(column, excerpt(cell)));
     }
     let number = || {
@@ -170,6 +171,7 @@ fn value(column: Column, cell: &str, heading: &str, commas_group: bool) -> Resul
             Doubt::Unsure => Cause::UnsureNumber(column, excerpt(cell)),
         })
     };
+    let is_percent = [cell, heading].iter().any(|text| text.contains(['%', '％']));
     let bad_text = |_| Cause::BadText(column);
     let plain = match column {
         Column::Id => cell.parse::<Name>().map(String::from).map_err(|_| Cause::BadId(excerpt(cell))),
@@ -183,16 +185,19 @@ fn value(column: Column, cell: &str, heading: &str, commas_group: bool) -> Resul
         Column::TimeZone => sites::zone_name(&cell.replace(' ', "_")).map_err(|_| Cause::BadZone(excerpt(cell))),
         Column::Currency => unit::code(cell).map(String::from).ok_or_else(|| Cause::BadCurrency(excerpt(cell))),
         Column::PrizeCost | Column::Rent => {
-            // A heading such as `Rent (EUR)` gives the currency of its whole column.
-            let note = heading.split(['(', '（', '[', ')', '）', ']']).nth(1).map(str::trim);
-            let of_column =
-                note.filter(|note| unit::only(note).is_some() || unit::is_shared_sign(note)).map(String::from);
-            return number().map(|number| Number { unit: number.unit.clone().or(of_column), ..number });
+            let number = number()?;
+            if is_percent {
+                return Err(Cause::BadNumber(column, excerpt(cell)));
+            }
+            return Ok(Number { unit: unit::of_cell(number.unit.clone(), unit::in_heading(heading)), ..number });
         }
         Column::Commission => {
-            let number = number()?.plain;
+            let Number { plain: number, unit, .. } = number()?;
+            if unit.is_some() || (unit::in_heading(heading).is_some() && !is_percent) {
+                return Err(Cause::BadNumber(column, excerpt(cell)));
+            }
             // A spreadsheet keeps 25% as 0.25, and may save it so.
-            if number.starts_with("0.") && !cell.contains(['%', '％']) && !heading.contains(['%', '％']) {
+            if number.starts_with("0.") && !is_percent {
                 return Err(Cause::UnsurePercent(excerpt(cell)));
             }
             reports::basis_points(&number).map(|_| number).ok_or_else(|| Cause::BadNumber(column, excerpt(cell)))
@@ -299,6 +304,31 @@ mod tests {
     }
 
     #[test]
+    fn a_heading_gives_its_column_a_currency() {
+        for (heading, cell, expected) in [
+            ("rent (NT$)", "5", Some("NT")),
+            ("Rent (US$)", "$5", Some("US")),
+            ("Rent (EUR/month)", "5", Some("EUR")),
+            ("Rent (in eur)", "£5", Some("£")),
+            ("rent €", "5", Some("€")),
+            ("Rent GBP", "5", Some("GBP")),
+            ("租金（元/月）", "5", Some("元")),
+            ("租金(美元)", "5", Some("美元")),
+            ("Rent (per month, all in)", "5", None),
+        ] {
+            let sheet = read(format!("site;{heading}\nMall;{cell}\n").as_bytes(), None).unwrap();
+            assert_eq!(sheet.sites[0].number(Column::Rent).unwrap().unit.as_deref(), expected, "{heading}");
+        }
+    }
+
+    #[test]
+    fn a_total_is_told_from_a_name_that_looks_like_one() {
+        let file = "site,rent\nGolden Dim Sum,1\nTotal Wine,2\nTotal (GBP),3\nTotal rent,3\nGrand_Total,3\nSum,3\n";
+        let sites = read(file.as_bytes(), None).unwrap().sites;
+        assert_eq!(Vec::from_iter(sites.iter().map(|line| line.text(Column::Site))), ["Golden Dim Sum", "Total Wine"]);
+    }
+
+    #[test]
     fn every_row_is_taken_or_listed() {
         let file = "Route 1\nsite,id,notes\nTotal,t-1\nMall,m-1\nMall Total,2\n,Subtotal\n,,call Kim\nsite,id,notes\n# x\nTotal\n";
         let sheet = read(file.as_bytes(), None).unwrap();
@@ -323,6 +353,10 @@ mod tests {
                 "id,name\n1.2E+11,x\n,y\n",
                 "row 2: \"1.2E+11\" cannot be a cabinet's id; use up to 64 ASCII letters, digits, \"-\", \"_\" and \".\". row 3: its `id` is blank",
             ),
+            ("site,commission\nMall,£25\n", "row 2: its `commission` is \"£25\"; write a cost or a rent as an amount"),
+            ("site,commission (GBP)\nMall,25\n", "row 2: its `commission` is \"25\"; write"),
+            ("site,rent\nMall,10%\n", "row 2: its `rent` is \"10%\"; write"),
+            ("site\n#WERT!\n", "row 2: its `site` is \"#WERT!\", which a spreadsheet put"),
             ("id,cabinet\na,b\n", "row 1: two columns mean `id`"),
             ("a,b\n", "no row of headings"),
             ("id,name\n", "there is no cabinet and no site"),

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::grid::Row;
+use super::{Column, unit};
 
 #[rustfmt::skip]
 const TOTALS: [&str; 15] = [
@@ -40,10 +41,18 @@ impl SkippedRow {
     }
 }
 
-/// Whether a cell says that its row is a total, as `Subtotal:` does. A spreadsheet also writes `Harbour Mall Total`.
+/// Whether a cell says that its row is a total, as `Subtotal:`, `Total (GBP)` and `Total rent` do. A spreadsheet also
+/// writes `Harbour Mall Total`.
 fn says_total(cell: &str) -> bool {
-    let is_total = |text: &str| TOTALS.contains(&text.to_lowercase().replace([' ', '-', ':', '：'], "").as_str());
-    is_total(cell) || cell.rsplit_once(' ').is_some_and(|(_, last)| is_total(last))
+    let cell = cell.split(['(', '（']).next().unwrap_or_default().trim().to_lowercase();
+    let is_total = |text: &str| TOTALS.contains(&text.replace([' ', '-', '_', ':', '：'], "").as_str());
+    let names_a_column = |text: &str| {
+        Column::headed(text.trim_end_matches([':', 's'])).is_some() || unit::only(&text.to_uppercase()).is_some()
+    };
+    // `Dim Sum` is a name.
+    is_total(&cell)
+        || cell.rsplit_once(' ').is_some_and(|(_, last)| last != "sum" && is_total(last))
+        || cell.split_once(' ').is_some_and(|(first, rest)| is_total(first) && names_a_column(rest))
 }
 
 /// Why a row is to be skipped, if it is. `id` is its cell in that column, if the file has the column. `counts` are the

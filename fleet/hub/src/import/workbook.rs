@@ -88,7 +88,7 @@ fn shown(value: &DataRef, format: &str) -> String {
 
 /// A workbook has only floats. The number becomes text here, with the text of its format, such as a currency, around it.
 fn number_shown(number: f64, format: &str) -> String {
-    let [before, pattern, after] = split_format(format);
+    let NumberFormat { before, pattern, inside, after } = NumberFormat::read(format);
     let (number, percent) = if pattern.contains('%') { (number * 100.0, "%") } else { (number, "") };
     // A spreadsheet keeps 15 digits.
     let exact = format!("{number:.14e}").parse::<f64>().unwrap_or(number).to_string();
@@ -96,36 +96,71 @@ fn number_shown(number: f64, format: &str) -> String {
     let digits = match (exact.split_once('.'), places) {
         // The result of a division is taken as it is shown. A typed amount is never rounded.
         (Some((_, fraction)), Some(places)) if fraction.len() > 4 => format!("{number:.places$}"),
-        (None, _) if pattern.bytes().all(|byte| byte == b'0') => format!("{exact:0>width$}", width = pattern.len()),
+        (None, _) if pattern.bytes().all(|byte| byte == b'0') => {
+            let mut digits = format!("{exact:0>width$}", width = pattern.len());
+            let surplus = digits.len() - pattern.len();
+            inside.iter().rev().for_each(|(place, text)| digits.insert_str(surplus + place, text));
+            digits
+        }
         _ => exact,
     };
     format!("{before}{digits}{percent}{after}")
 }
 
-/// The part of a number format that is for positive numbers: the text before the digits, their pattern, and the text
-/// after them. For example, `[$USD] #,##0;-0` has `USD`, `#,##0` and nothing.
-fn split_format(format: &str) -> [String; 3] {
-    let mut parts = <[String; 3]>::default();
-    let mut letters = format.chars().take(MAX_FORMAT_CHARS);
-    while let Some(letter) = letters.next().filter(|letter| *letter != ';') {
-        let text: String = match letter {
-            '"' => letters.by_ref().take_while(|letter| *letter != '"').collect(),
-            '\\' => letters.next().into_iter().collect(),
-            // These two only pad the cell with the next letter.
-            '_' | '*' => letters.next().map(|_| String::new()).unwrap_or_default(),
-            '[' => {
-                let inside: String = letters.by_ref().take_while(|letter| *letter != ']').collect();
-                inside.strip_prefix('$').and_then(|sign| sign.split('-').next()).unwrap_or_default().to_owned()
-            }
-            '0' | '#' | '?' | '.' | ',' | '%' => {
-                parts[1].push(letter);
-                continue;
-            }
-            _ if unit::is_sign(letter) => letter.into(),
-            _ => continue,
-        };
-        let place = if parts[1].is_empty() { 0 } else { 2 };
-        parts[place] += &text;
+/// The part of a number format that is for positive numbers. For example, `[$USD] #,##0;-0` has `USD` before the
+/// pattern `#,##0`.
+#[derive(Default)]
+struct NumberFormat {
+    before: String,
+    pattern: String,
+    /// Text between digits, such as the dash of `00-00`, each with its place in the pattern.
+    inside: Vec<(usize, String)>,
+    after: String,
+}
+
+impl NumberFormat {
+    fn read(format: &str) -> Self {
+        let mut parts = Self::default();
+        let mut letters = format.chars().take(MAX_FORMAT_CHARS);
+        while let Some(letter) = letters.next().filter(|letter| *letter != ';') {
+            let text: String = match letter {
+                '"' => letters.by_ref().take_while(|letter| *letter != '"').collect(),
+                '\\' => letters.next().into_iter().collect(),
+                // These two only pad the cell with the next letter.
+                '_' | '*' => letters.next().map(|_| String::new()).unwrap_or_default(),
+                '[' => {
+                    let inside: String = letters.by_ref().take_while(|letter| *letter != ']').collect();
+                    inside.strip_prefix('$').and_then(|sign| sign.split('-').next()).unwrap_or_default().to_owned()
+                }
+                '0' | '#' | '?' | '.' | ',' | '%' => {
+                    parts.inside.push((parts.pattern.len(), std::mem::take(&mut parts.after)));
+                    parts.pattern.push(letter);
+                    continue;
+                }
+                '-' if !parts.pattern.is_empty() => letter.into(),
+                _ if unit::is_sign(letter) => letter.into(),
+                _ => continue,
+            };
+            *(if parts.pattern.is_empty() { &mut parts.before } else { &mut parts.after }) += &text;
+        }
+        parts
     }
-    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_is_shown_with_the_text_of_its_format() {
+        for (number, format, expected) in [
+            (1007.0, r"00\-00", "10-07"),
+            (12345.0, "000-000", "012-345"),
+            (123_456.0, r#""M"0"."00"#, "M1234.56"),
+            (12.5, r##"#\ ##0.00\ "zł""##, "12.5 zł"),
+            (12.5, "[$R$-416]#,##0.00", "R$12.5"),
+        ] {
+            assert_eq!(number_shown(number, format), expected, "{format}");
+        }
+    }
 }
