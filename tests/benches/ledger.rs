@@ -66,7 +66,7 @@ fn wear(name: &str, options: &str, entries: usize, pause: Duration) {
     for _ in 0..entries {
         history.add(1);
         // When they are far apart, the ledger's clock runs as in steady play.
-        history.pass(if pause.is_zero() { 1 } else { 5000 });
+        history.pass_slowly(if pause.is_zero() { 1 } else { 5000 });
         sleep(pause);
     }
     history.ledger.close().unwrap();

@@ -80,6 +80,15 @@ impl History {
         while self.ledger.maintain(self.now) == Some(Duration::ZERO) {}
     }
 
+    /// Moves the clock as [`Self::pass`] does, and gives sled's thread the time to keep up with it.
+    pub fn pass_slowly(&mut self, millis: u64) {
+        self.pass(millis);
+        while self.ledger.maintain(self.now).is_some_and(|pause| pause <= Duration::from_millis(2)) {
+            std::thread::sleep(Duration::from_millis(1));
+            self.pass(1);
+        }
+    }
+
     /// Commits test coins all at once.
     pub fn add(&mut self, entries: u64) {
         (0..entries).for_each(|_| self.ledger.append(self.now, test_coin()));

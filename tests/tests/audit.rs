@@ -181,10 +181,15 @@ fn a_pruned_ledger_is_audited_from_its_checkpoint() {
         ledger.append(then, event);
         ledger.commit().unwrap();
     }
-    let now = Stamp { uptime_ms: 3_600_000, time_ms: then.time_ms + 3_600_000, ..then };
+    let mut now = Stamp { uptime_ms: 3_600_000, time_ms: then.time_ms + 3_600_000, ..then };
     let ack = json!({"epoch": ledger.span().unwrap().epoch, "seq": 150});
     ledger.acknowledge(serde_json::from_value(ack).unwrap(), now).unwrap();
-    wait_for("pruning", || ledger.maintain(now).and(ledger.span()).filter(|span| span.oldest > 100));
+    wait_for("pruning", || {
+        while let Some(pause) = ledger.maintain(now).filter(|pause| pause.as_secs() < 3600) {
+            now.uptime_ms += pause.as_millis() as u64;
+        }
+        ledger.span().filter(|span| span.oldest > 100)
+    });
     ledger.close().unwrap();
     let report: Value = serde_json::from_str(&site.cabinetd(&["audit", "--json"]).ok()).unwrap();
     assert!(report["first_seq"].as_u64() > Some(100) && report["games"].as_u64() > Some(10), "{report}");

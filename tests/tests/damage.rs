@@ -21,7 +21,7 @@ struct Original {
     files: BTreeMap<PathBuf, Vec<u8>>,
     entries: Vec<Entry>,
     totals: Value,
-    /// The entries up to this one had reached sled.
+    /// The entries up to this one had a durable second copy.
     mirrored: usize,
     stopped_cleanly: bool,
 }
@@ -47,12 +47,12 @@ fn original(stopped_cleanly: bool) -> Original {
     };
     let files: BTreeMap<_, _> = site.snapshot().into_iter().filter_map(in_data).collect();
     let manifest: Value = serde_json::from_slice(&files[Path::new("ledger/manifest")]).unwrap();
-    let mirrored = manifest["mirrored"].as_u64().unwrap() as usize;
+    let mirrored = manifest["stored"].as_u64().unwrap() as usize;
     Original { files, entries: entries(&site), site, totals, mirrored, stopped_cleanly }
 }
 
 /// Mostly where there is data, and not in the zeros that follow it.
-fn harm(bytes: &[u8], random: &mut Rng) -> (Option<Vec<u8>>, String) {
+fn damage(bytes: &[u8], random: &mut Rng) -> (Option<Vec<u8>>, String) {
     let used = bytes.iter().rposition(|byte| *byte != 0).unwrap() + 1;
     let at = match random.u8(..10) {
         0 => random.usize(..bytes.len()),
@@ -70,55 +70,57 @@ fn harm(bytes: &[u8], random: &mut Rng) -> (Option<Vec<u8>>, String) {
     }
 }
 
-/// Returns what kind of file was harmed, and what came of it.
+/// Returns what kind of file was damaged, and what came of it.
 fn trial(original: &Original, seed: u64) -> String {
     let (site, mut random) = (&original.site, Rng::with_seed(seed));
     let (file, bytes) = original.files.iter().nth(seed as usize / 2 % original.files.len()).unwrap();
-    let (harmed, how) = harm(bytes, &mut random);
-    let story = format!("trial {seed}: {}, {how}", file.display());
+    let (damaged, how) = damage(bytes, &mut random);
+    let label = format!("trial {seed}: {}, {how}", file.display());
     fs::remove_dir_all(site.path("data")).unwrap();
     for (path, bytes) in &original.files {
         let place = site.path("data").join(path);
         fs::create_dir_all(place.parent().unwrap()).unwrap();
-        if let Some(bytes) = if path == file { harmed.as_ref() } else { Some(bytes) } {
+        if let Some(bytes) = if path == file { damaged.as_ref() } else { Some(bytes) } {
             fs::write(place, bytes).unwrap();
         }
     }
 
     let mut daemon = site.spawn(&mut site.command(&["run"]));
-    wait_for(&story, || {
-        assert_eq!(daemon.process.0.try_wait().unwrap(), None, "{story}: the daemon ended");
+    wait_for(&label, || {
+        assert_eq!(daemon.process.0.try_wait().unwrap(), None, "{label}: the daemon ended");
         daemon.log().contains(SCRUBBED).then_some(())
     });
     let status = site.status();
     site.sync();
     let alerts = site.status()["alerts"].to_string();
-    assert!(daemon.terminate().success(), "{story}");
+    assert!(daemon.terminate().success(), "{label}");
     let (repaired, gap) = (alerts.contains("ledger_repaired"), alerts.contains("ledger_gap"));
     let after = entries(site);
     let whole = after.starts_with(&original.entries);
-    assert!(after.starts_with(&original.entries[..original.mirrored]), "{story}: an entry that sled had is lost");
-    assert!(gap || (whole && status["totals"] == original.totals), "{story}: a silent loss");
-    assert!(!gap || !original.stopped_cleanly, "{story}: a gap after a clean stop");
-    assert_eq!(site.cabinetd(&["ledger", "verify"]).code, Some(i32::from(gap)), "{story}");
+    assert!(after.starts_with(&original.entries[..original.mirrored]), "{label}: an entry that had two copies is lost");
+    assert!(gap || (whole && status["totals"] == original.totals), "{label}: a silent loss");
+    assert!(!gap || !original.stopped_cleanly, "{label}: a gap after a clean stop");
+    assert_eq!(site.cabinetd(&["ledger", "verify"]).code, Some(i32::from(gap)), "{label}");
 
-    // sled must be whole again too: it alone has to give the same entries.
+    // The second copy must be whole again too: it alone has to give the same entries.
     fs::remove_dir_all(site.path("data/ledger/journal")).unwrap();
     drop(History::open(&site.path("data/ledger")));
-    assert!(entries(site).starts_with(&after), "{story}: sled is not whole");
+    assert!(entries(site).starts_with(&after), "{label}: the second copy is not whole");
 
-    let kind = ["ledger/journal", "ledger/manifest", "ledger/sled"].into_iter().find(|kind| file.starts_with(kind));
+    let kind = ["ledger/journal", "ledger/archive", "ledger/manifest", "ledger/sled"]
+        .into_iter()
+        .find(|kind| file.starts_with(kind));
     let outcome = match kind {
         _ if gap && whole => "nothing lost, but a possible gap reported",
         _ if gap => "entries that sled lacked were lost, and a gap reported",
         _ if repaired => "repaired and reported",
         Some("ledger/sled") => "sled did not need those bytes",
-        Some(_) => panic!("{story}: silent"),
+        Some(_) => panic!("{label}: silent"),
         None => {
-            assert!(fs::read(site.path("data").join(file)).is_ok_and(|now| now == *bytes), "{story}: not repaired");
+            assert!(fs::read(site.path("data").join(file)).is_ok_and(|now| now == *bytes), "{label}: not repaired");
             let logged =
                 daemon.log().contains("WARN") && daemon.log().contains(file.file_name().unwrap().to_str().unwrap());
-            assert!(logged, "{story}: silent");
+            assert!(logged, "{label}: silent");
             "written again from its source, and logged"
         }
     };
@@ -127,8 +129,8 @@ fn trial(original: &Original, seed: u64) -> String {
 
 #[test]
 fn every_single_damage_is_repaired_or_reported() {
-    // By default, each of the nine files once after a clean stop, and once after SIGKILL.
-    let damages = number("CLAWFLEET_DAMAGES").unwrap_or(18);
+    // By default, each of the eleven files once after a clean stop, and once after SIGKILL.
+    let damages = number("CLAWFLEET_DAMAGES").unwrap_or(22);
     // An even number of threads, so that each has trials of one of those two sorts.
     let counts = share_out(damages, if damages > 100 { 8 } else { 2 }, |seeds, counts| {
         let original = original(seeds.first().is_some_and(|seed| seed % 2 == 0));

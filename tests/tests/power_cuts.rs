@@ -5,9 +5,15 @@
 
 #![allow(clippy::unwrap_used, reason = "the helpers of tests")]
 
+use std::fs;
+use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use clawfleet_tests::{Counts, Daemon, LoopCard, SCRUBBED, Site, number, share_out, wait_for};
+use clawfleet_ledger::disk::Folder;
+use clawfleet_ledger::{Reader, Sled, downgrade};
+use clawfleet_protocol::entry::Entry;
+use clawfleet_tests::{Counts, Daemon, History, LoopCard, SCRUBBED, Site, number, run, share_out, wait_for};
 use fastrand::Rng;
 use serde_json::Value;
 
@@ -115,5 +121,67 @@ fn no_credit_that_was_shown_is_lost_and_it_always_boots() {
         cabinet.check();
         cabinet.site.cabinetd(&["ledger", "verify"]).ok();
     });
+    println!("{cuts} power cuts held: {counts:#?}");
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    run(Command::new("cp").arg("--recursive").arg(from).arg(to)).ok();
+}
+
+fn entries(ledger: &Path) -> Vec<Entry> {
+    Reader::open(ledger).unwrap().entries(1).flatten().collect()
+}
+
+/// Cuts the power during the first boot on a ledger of layout 1, and says how far the migration had come.
+fn cut_migration(cabinet: &mut Cabinet, original: &Path, trial: u64) -> &'static str {
+    let (mut random, ledger) = (Rng::with_seed(trial), cabinet.card.path().join("data/ledger"));
+    fs::remove_dir_all(&ledger).unwrap();
+    copy_folder(original, &ledger);
+    cabinet.card.sync();
+    (cabinet.shown, cabinet.offered) = (0, 0);
+
+    // The cut follows one of the migration's steps closely, however fast this machine is.
+    let daemon = cabinet.spawn();
+    let files = |folder| fs::read_dir(ledger.join(folder)).map_or(0, Iterator::count);
+    let (steps, started) = (files("journal") + random.usize(1..=5), Instant::now());
+    while files("journal") + files("archive") < steps {
+        assert!(started.elapsed() < clawfleet_tests::PATIENCE, "the migration does not go on");
+        std::thread::sleep(Duration::from_micros(200));
+    }
+    std::thread::sleep(Duration::from_micros(random.u64(..40_000) >> random.u8(..4)));
+    drop(daemon);
+    cabinet.card.cut_power();
+    let manifest: Value = serde_json::from_slice(&fs::read(ledger.join("manifest")).unwrap()).unwrap();
+
+    let (before, second_copy) = (entries(original), tempfile::tempdir().unwrap());
+    let second_copy = second_copy.path().join("ledger");
+    copy_folder(&ledger, &second_copy);
+    fs::remove_dir_all(second_copy.join("journal")).unwrap();
+    drop(History::open(&second_copy));
+    assert!(entries(&second_copy).starts_with(&before), "trial {trial}: an entry had only one copy");
+
+    let daemon = cabinet.boot();
+    cabinet.take_coins(&mut random).join().unwrap();
+    wait_for("the scrub", || daemon.log().contains(SCRUBBED).then_some(()));
+    cabinet.check();
+    assert!(entries(&ledger).starts_with(&before), "trial {trial}");
+    if manifest["mirrored"] == 0 { "cuts just after the migration" } else { "cuts during the migration" }
+}
+
+#[test]
+fn a_migration_that_is_cut_keeps_two_copies_of_every_entry_and_is_finished_at_the_next_boot() {
+    let original = tempfile::tempdir().unwrap();
+    let original = original.path().join("ledger");
+    History::write(&original, 4000);
+    downgrade::to_layout_1(&Folder::new(&original), &mut Sled::new(&original)).unwrap();
+    let cuts = number("CLAWFLEET_CUTS").unwrap_or(30) / 5;
+    let counts = share_out(cuts, 2, |trials, counts| {
+        let mut cabinet = Cabinet::new();
+        drop(cabinet.boot());
+        for &trial in trials {
+            *counts.entry(cut_migration(&mut cabinet, &original, trial).to_owned()).or_default() += 1;
+        }
+    });
+    assert!(counts.contains_key("cuts during the migration"));
     println!("{cuts} power cuts held: {counts:#?}");
 }

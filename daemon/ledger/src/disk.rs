@@ -33,6 +33,14 @@ pub trait Disk: Debug + Send {
     fn link(&self, from: &str, to: &str) -> io::Result<()>;
     /// Removes a file or a whole folder, if it is there.
     fn remove(&self, path: &str) -> io::Result<()>;
+    fn free_bytes(&self) -> io::Result<u64>;
+
+    /// Makes a file with this content, and syncs the content.
+    fn write_new(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        self.create(path)?;
+        self.write(path, 0, bytes)?;
+        self.sync(path)
+    }
 }
 
 /// A real folder. It holds no file open, so a commit cannot vanish into a file that somebody has deleted.
@@ -133,4 +141,13 @@ impl Disk for Folder {
             result => result,
         }
     }
+
+    fn free_bytes(&self) -> io::Result<u64> {
+        free_bytes(&self.0)
+    }
+}
+
+pub(crate) fn free_bytes(path: &Path) -> io::Result<u64> {
+    let room = rustix::fs::statvfs(path)?;
+    Ok(room.f_bavail.saturating_mul(room.f_frsize))
 }

@@ -8,17 +8,18 @@ use std::io::{self, ErrorKind};
 use clawfleet_protocol::entry::Entry;
 use clawfleet_protocol::event::Event;
 
-use crate::aside;
+use crate::damaged;
 use crate::disk::Disk;
 use crate::manifest::{self, Manifest};
 use crate::segment::{self, Header, Scan, Segment};
-use crate::tally::Tally;
+use crate::summary::Summary;
 
 /// The next segment, while it is being filled with zeros.
 const SPARE: &str = "journal/spare";
 /// A segment that is about to replace another.
 const DRAFT: &str = "journal/draft";
-const FILL_BYTES: usize = 128 * 1024;
+/// The most that one step of background work writes, so that a commit never waits long behind it.
+pub const STEP_BYTES: usize = 128 * 1024;
 /// The next segment is made when less than this share of the room is left.
 const LOW_ROOM: usize = 32;
 
@@ -35,7 +36,7 @@ pub enum Need {
 impl Need {
     fn set_aside(&mut self, disk: &dyn Disk, path: &str) -> io::Result<()> {
         if *self == Self::SettingAside {
-            aside::keep(disk, path)?;
+            damaged::keep(disk, path)?;
             *self = Self::Replacing;
         }
         Ok(())
@@ -58,10 +59,12 @@ pub struct Journal {
     pub segments: BTreeSet<u64>,
     pub head: Head,
     /// As of the newest durable entry.
-    pub tally: Tally,
+    pub summary: Summary,
     /// What the next write of the manifest will say.
     pub manifest: Manifest,
     pub manifest_need: Need,
+    /// An older segment that could not be read. The scrub repairs it before it goes on.
+    pub unreadable: Option<u64>,
     room: usize,
     spare_bytes: usize,
     /// The head's name is durable, and the manifest names it and does not say `closed`.
@@ -71,15 +74,16 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn new(disk: Box<dyn Disk>, room: usize, segments: BTreeSet<u64>, head: Head, tally: Tally) -> Self {
+    pub fn new(disk: Box<dyn Disk>, room: usize, segments: BTreeSet<u64>, head: Head, summary: Summary) -> Self {
         let (manifest, manifest_need) = (Manifest::NEW, Need::Nothing);
         Self {
             disk,
             segments,
             head,
-            tally,
+            summary,
             manifest,
             manifest_need,
+            unreadable: None,
             room,
             spare_bytes: 0,
             settled: false,
@@ -101,14 +105,47 @@ impl Journal {
         self.segments.range(first..).nth(1).copied()
     }
 
-    /// `None` if it is damaged.
+    /// The first number of the oldest segment that the archive lacks. That is the head once the archive is complete.
+    pub fn first_unarchived(&self) -> u64 {
+        self.manifest.archived.max(self.oldest())
+    }
+
+    pub fn is_archive_complete(&self) -> bool {
+        self.first_unarchived() >= self.head.segment.first()
+    }
+
+    /// Whether sled still has the chunks of layout 1.
+    pub fn is_migrating(&self) -> bool {
+        self.manifest.chunked > 0
+    }
+
+    /// The newest entry that has a durable second copy.
+    pub fn second_copy_end(&self) -> u64 {
+        (self.first_unarchived() - 1).max(self.manifest.stored).max(self.manifest.chunked)
+    }
+
+    /// Whether sled is the only second copy of some entry.
+    pub fn relies_on_sled(&self) -> bool {
+        self.second_copy_end() >= self.first_unarchived()
+    }
+
+    /// The number of durable entries that only the journal has so far.
+    pub fn unmirrored(&self) -> u64 {
+        self.summary.head().saturating_sub(self.second_copy_end())
+    }
+
+    /// Returns `None` if the segment is damaged, and marks it for repair.
     pub fn load(&mut self, first: u64) -> Option<&Segment> {
         if first == self.head.segment.first() {
             return Some(&self.head.segment);
         }
         if self.cached.as_ref().is_none_or(|cached| cached.first() != first) {
             self.cached = None;
-            self.cached = Scan::read(&*self.disk, first, self.until(first)).ok()?.into_segment().ok();
+            self.cached =
+                Scan::read(&*self.disk, first, self.until(first)).ok().and_then(|scan| scan.into_segment().ok());
+        }
+        if self.cached.is_none() {
+            self.unreadable = Some(first);
         }
         self.cached.as_ref()
     }
@@ -131,16 +168,16 @@ impl Journal {
 
     /// Takes in an entry that [`Self::write`] has made durable.
     pub fn record(&mut self, entry: Entry, event: &Event) {
-        self.tally.advance(&entry);
-        self.tally.books.apply(event);
+        self.summary.advance(&entry);
+        self.summary.books.apply(event);
         self.head.segment.entries.push(entry);
     }
 
-    /// The entries that tell of a repair go into the same file as the repair, so no power cut can hush it up.
+    /// The entries that tell of a repair go into the same file as the repair, so no power cut can hide the repair.
     fn replace_head(&mut self, more: &[u8]) -> io::Result<()> {
         let path = segment::path(self.head.segment.first());
         let (bytes, used) = self.head.segment.encode(more, self.room);
-        self.write_draft(&bytes)?;
+        self.disk.write_new(DRAFT, &bytes)?;
         self.head.need.set_aside(&*self.disk, &path)?;
         self.disk.rename(DRAFT, &path)?;
         self.settled = false;
@@ -149,20 +186,14 @@ impl Journal {
         Ok(())
     }
 
-    /// Sets an older segment's file aside, and puts this in its place.
-    pub fn replace(&mut self, segment: &Segment) -> io::Result<()> {
-        let path = segment::path(segment.first());
+    /// Sets an older segment's file aside, and puts these bytes in its place.
+    pub fn replace(&mut self, first: u64, bytes: &[u8]) -> io::Result<()> {
+        let path = segment::path(first);
         self.cached = None;
-        self.write_draft(&segment.encode(&[], 0).0)?;
-        aside::keep(&*self.disk, &path)?;
+        self.disk.write_new(DRAFT, bytes)?;
+        damaged::keep(&*self.disk, &path)?;
         self.disk.rename(DRAFT, &path)?;
         self.disk.sync_folder(segment::FOLDER)
-    }
-
-    fn write_draft(&self, bytes: &[u8]) -> io::Result<()> {
-        self.disk.create(DRAFT)?;
-        self.disk.write(DRAFT, 0, bytes)?;
-        self.disk.sync(DRAFT)
     }
 
     fn settle(&mut self) -> io::Result<()> {
@@ -176,7 +207,12 @@ impl Journal {
 
     /// The manifest as of now.
     pub fn described(&self) -> Manifest {
-        Manifest { oldest: self.oldest(), newest: self.head.segment.first(), head: self.tally.head(), ..self.manifest }
+        Manifest {
+            oldest: self.oldest(),
+            newest: self.head.segment.first(),
+            head: self.summary.head(),
+            ..self.manifest
+        }
     }
 
     pub fn save_manifest(&mut self) -> io::Result<()> {
@@ -197,14 +233,18 @@ impl Journal {
         Ok(())
     }
 
-    pub fn is_nearly_full(&self) -> bool {
-        self.head.need == Need::Nothing && self.head.size.saturating_sub(self.head.used) <= self.room / LOW_ROOM
+    /// Whether the head should be finished. The migration finishes it early, because sled's chunks can be deleted
+    /// only when the archive has all of their entries.
+    pub fn needs_next(&self) -> bool {
+        let is_nearly_full = self.head.size.saturating_sub(self.head.used) <= self.room / LOW_ROOM;
+        let ends_migration = self.is_migrating() && self.is_archive_complete() && self.relies_on_sled();
+        self.head.need == Need::Nothing && (is_nearly_full || ends_migration)
     }
 
     /// One step toward the next segment, so that no commit has to wait for it.
     pub fn prepare_next(&mut self) -> io::Result<()> {
         if self.spare_bytes < self.room {
-            return self.fill_spare(self.room.min(self.spare_bytes + FILL_BYTES));
+            return self.fill_spare(self.room.min(self.spare_bytes + STEP_BYTES));
         }
         self.rotate(0)?;
         self.settle()
@@ -224,8 +264,8 @@ impl Journal {
     }
 
     fn rotate(&mut self, least_room: usize) -> io::Result<()> {
-        let header = Header { room: self.room.max(least_room), lost: Vec::new(), opening: self.tally.clone() };
-        let (line, first) = (header.line(), self.tally.next);
+        let header = Header { room: self.room.max(least_room), lost: Vec::new(), opening: self.summary.clone() };
+        let (line, first) = (header.line(), self.summary.next);
         let size = line.len() + header.room;
         self.fill_spare(size)?;
         self.spare_bytes = 0;
@@ -241,11 +281,14 @@ impl Journal {
         Ok(())
     }
 
-    /// Deletes the oldest segment, and any that an interrupted pruning left.
-    pub fn prune_oldest(&mut self) -> io::Result<()> {
-        self.segments.pop_first();
-        self.save_manifest()?;
-        let files = segment::list(&*self.disk).map_err(io::Error::other)?;
-        files.range(..self.oldest()).try_for_each(|first| self.disk.remove(&segment::path(*first)))
+    /// Frees the memory of the older segment that was read last.
+    pub fn forget_cached(&mut self) {
+        self.cached = None;
+    }
+
+    /// Deletes the files in `folder` that lie before the oldest segment.
+    pub fn remove_pruned(&self, folder: &str) -> io::Result<()> {
+        let files = segment::list(&*self.disk, folder).map_err(io::Error::other)?;
+        files.range(..self.oldest()).try_for_each(|first| self.disk.remove(&segment::path_in(folder, *first)))
     }
 }

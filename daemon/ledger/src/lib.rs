@@ -1,36 +1,59 @@
 //! The cabinet's ledger: every event, durable before it counts, in two copies that repair each other.
 //!
-//! A commit is one write into a journal file that was filled with zeros beforehand, and one `fdatasync`. sled follows
-//! in batches. `docs/ledger.md` tells how it behaves, and `docs/formats.md` what it stores.
+//! A commit is one write into a journal file that was filled with zeros beforehand, and one `fdatasync`. The second
+//! copy follows in the background: sled holds the newest segment, and the archive holds the older ones.
+//! `docs/ledger.md` tells how the ledger behaves, and `docs/formats.md` what it stores.
 //!
-//! - [`Ledger`] is the writer: `ledger` appends and commits, `recovery` opens, `upkeep` is the background work, and
-//!   `outbox` is the cabinet's half of the sync protocol.
-//! - [`Reader`] reads and verifies, whether or not a daemon runs.
-//! - The first copy: `journal` keeps the `segment` files and the `manifest`. Each segment opens with a `tally`.
-//! - The second copy: `mirror` lays the ledger out in a [`store::Store`], which is sled. `scratch` makes a temporary
-//!   copy of sled, for when the card cannot be written.
-//! - `salvage` puts a damaged segment together from both copies, and `aside` keeps what was damaged.
-//! - `seal`: the checksummed line that headers and the manifest are written as.
-//! - [`disk`] and [`store`] are all the I/O. [`memory`] has stand-ins for both that lose power and fail on demand.
+//! Each line of this map imports only from itself and the lines below it.
+//!
+//! - [`Ledger`] writes, and [`Reader`] reads and verifies whether or not a daemon runs.
+//! - `recovery` opens the ledger. `maintenance` schedules the background work, with a `backoff` after failures.
+//! - `outbox` is the cabinet's half of the sync protocol, and `batch` cuts the entries into messages.
+//! - `scrub` checks both copies. `repair` rebuilds a segment from what `salvage` and `sled_copy` find.
+//! - `mirror` keeps the newest segment in sled as `records`, and `archive` copies the finished segments. `chunks` reads
+//!   the sled of release 0.1.0.
+//! - `writer` numbers and commits events, and `hold` delays routine ones on their way to the fleet.
+//! - `journal` keeps the `segment` files and the `manifest`. Each segment opens with a `summary`. `damaged` keeps
+//!   replaced files, and `seal` is the checksummed line that headers and the manifest are written as.
+//! - [`disk`] and [`store`] are all the I/O. [`Sled`] is the real store, which reads a `temporary_copy` of itself when
+//!   the card cannot be written.
+//!
+//! For tests, [`memory`] has a card that loses power and fails on demand, and [`downgrade`] writes layout 1.
 
-mod aside;
+mod archive;
+mod backoff;
+mod batch;
+mod chunks;
+mod damaged;
 pub mod disk;
+pub mod downgrade;
+mod error;
+mod hold;
 mod journal;
 mod ledger;
+mod maintenance;
 mod manifest;
 pub mod memory;
 mod mirror;
+mod options;
 mod outbox;
 mod reader;
+mod records;
 mod recovery;
+mod repair;
 mod salvage;
-mod scratch;
+mod scrub;
 mod seal;
 mod segment;
+mod sled_copy;
+mod sled_store;
 pub mod store;
-mod tally;
-mod upkeep;
+mod summary;
+mod temporary_copy;
+mod writer;
 
-pub use ledger::{CommitError, Ledger, Options, Parts};
+pub use error::{CommitError, OpenError};
+pub use ledger::{Ledger, Parts};
+pub use options::Options;
 pub use reader::{Entries, Flaw, Reader, Verdict};
-pub use recovery::OpenError;
+pub use sled_store::Sled;

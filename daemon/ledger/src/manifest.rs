@@ -1,20 +1,21 @@
-//! What the other files should hold. Without it, a deleted newest segment or a sled that has rolled back would look
+//! The manifest says what the other files should hold. Without it, a deleted newest segment or a sled that has rolled back would look
 //! like a ledger that is merely shorter.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 
 use clawfleet_protocol::message::Ack;
 use serde::{Deserialize, Serialize};
 
 use crate::disk::Disk;
-use crate::recovery::OpenError;
+use crate::error::OpenError;
 use crate::seal::{seal, unseal};
 use crate::segment::SECTOR_BYTES;
 
 pub const PATH: &str = "manifest";
 const DRAFT: &str = "manifest.new";
 
-/// Written after what it describes is durable, so it can lag but never overstate.
+/// The manifest is written after what it describes is durable, so it can lag but never overstate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {
     /// The first numbers of the oldest and the newest segment.
@@ -24,14 +25,23 @@ pub struct Manifest {
     pub head: u64,
     /// The daemon stopped cleanly, so the journal ends exactly at `head`.
     pub closed: bool,
-    /// sled reaches at least this entry.
-    pub mirrored: u64,
+    /// sled has chunks of layout 1 up to at least this entry. It is 0 after the migration, so release 0.1.0 builds its
+    /// own second copy again, without an alert, if a cabinet goes back to it.
+    #[serde(rename = "mirrored")]
+    pub chunked: u64,
+    /// The archive has every segment before the one that starts at this number. Release 0.1.0 does not write it.
+    #[serde(default)]
+    pub archived: u64,
+    /// sled has records up to at least this entry. Release 0.1.0 does not write it.
+    #[serde(default)]
+    pub stored: u64,
     /// The fleet has everything up to here.
     pub acked: Option<Ack>,
 }
 
 impl Manifest {
-    pub const NEW: Self = Self { oldest: 1, newest: 1, head: 0, closed: false, mirrored: 0, acked: None };
+    pub const NEW: Self =
+        Self { oldest: 1, newest: 1, head: 0, closed: false, chunked: 0, archived: 0, stored: 0, acked: None };
 
     /// `None` if it is missing or damaged.
     pub fn read(disk: &dyn Disk) -> Result<Option<Self>, OpenError> {
@@ -42,7 +52,7 @@ impl Manifest {
         };
         let manifest: Option<Self> = unseal(bytes.trim_ascii_end()).map_err(|newer| OpenError::newer(PATH, newer))?;
         let padded = bytes.len() == SECTOR_BYTES && bytes.ends_with(b"\n");
-        Ok(manifest.filter(|manifest| padded && (1..=manifest.newest).contains(&manifest.oldest)))
+        Ok(manifest.filter(|it| padded && (1..=it.newest).contains(&it.oldest) && it.archived <= it.newest))
     }
 
     /// One sector, which a power cut cannot tear, and which needs no free space to be written again.
@@ -59,12 +69,16 @@ impl Manifest {
     }
 
     pub fn create(&self, disk: &dyn Disk) -> io::Result<()> {
-        disk.create(DRAFT)?;
-        disk.write(DRAFT, 0, &self.encode())?;
-        disk.sync(DRAFT)?;
+        disk.write_new(DRAFT, &self.encode())?;
         disk.rename(DRAFT, PATH)?;
         disk.sync_folder("")
     }
+}
+
+/// The segments that there should be, given those that were found.
+pub fn expected_segments(found: &BTreeSet<u64>, manifest: Option<&Manifest>) -> BTreeSet<u64> {
+    let Some(&Manifest { oldest, newest, archived, .. }) = manifest else { return found.clone() };
+    found.range(oldest..).copied().chain([oldest, archived.max(oldest), newest]).collect()
 }
 
 #[cfg(test)]
@@ -77,7 +91,16 @@ mod tests {
     fn the_longest_manifest_fits_its_sector() {
         let most = u64::MAX;
         let acked = Some(Ack { epoch: Hex::ZERO, seq: most, hash: Some(Hex::ZERO) });
-        let manifest = Manifest { oldest: most, newest: most, head: most, closed: false, mirrored: most, acked };
+        let manifest = Manifest {
+            oldest: most,
+            newest: most,
+            head: most,
+            closed: false,
+            chunked: most,
+            archived: most,
+            stored: most,
+            acked,
+        };
         assert!(seal(&manifest).len() < SECTOR_BYTES);
     }
 }

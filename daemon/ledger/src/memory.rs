@@ -1,16 +1,21 @@
-//! An SD card in memory, for tests and the simulator. It is as unkind as the real thing is allowed to be.
+//! An SD card in memory, for tests and the simulator. It fails in every way that a real card may.
 //!
 //! A power cut keeps any mix of the sectors and names that were not synced. A failed write may have happened in
 //! part. A failed sync forgets which sectors were waiting, as Linux does, while reads go on showing them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use crate::disk::{Disk, folder_of};
 use crate::ledger::Parts;
 use crate::segment::SECTOR_BYTES;
-use crate::store::{Change, Pair, Store, StoreError};
+use crate::store::{Job, JobResult, KeyRange, Reply, Store, StoreError};
+
+/// What the store holds, or `None` if it does not exist.
+pub type StoreContent = Option<BTreeMap<Vec<u8>, Vec<u8>>>;
 
 /// What goes wrong.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,10 +25,14 @@ pub struct Faults {
     pub read_only: bool,
     /// No file can be made or grow.
     pub full: bool,
+    /// The card reports that it has only 1 MiB free.
+    pub nearly_full: bool,
     /// The power fails after this many more writes and syncs, and all others fail until [`Card::cut_power`].
     pub power_fails_after: Option<u32>,
     /// Syncing a segment does nothing, as if the commit's `fdatasync` had been taken out.
     pub commits_unsynced: bool,
+    /// The store does no job until this is cleared.
+    pub store_hangs: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -44,6 +53,19 @@ impl File {
     }
 }
 
+#[derive(Debug, Default)]
+struct MemoryStore {
+    content: StoreContent,
+    /// The keys that were written since the last durable write, oldest first.
+    unsynced: Vec<Vec<u8>>,
+    is_open: bool,
+    /// Reading this store never writes to the card, so it can stand for its own temporary copy.
+    is_copy: bool,
+    /// The jobs that were submitted while the store hung.
+    waiting: Vec<(Job, Sender<JobResult>)>,
+    reads: u64,
+}
+
 #[derive(Debug)]
 struct State {
     random: fastrand::Rng,
@@ -51,7 +73,7 @@ struct State {
     files: Vec<File>,
     names: BTreeMap<String, usize>,
     durable_names: BTreeMap<String, usize>,
-    store: Option<BTreeMap<Vec<u8>, Vec<u8>>>,
+    store: MemoryStore,
     changes: u64,
 }
 
@@ -94,7 +116,7 @@ impl Card {
             files: Vec::new(),
             names: BTreeMap::new(),
             durable_names: BTreeMap::new(),
-            store: None,
+            store: MemoryStore::default(),
             changes: 0,
         })))
     }
@@ -105,7 +127,9 @@ impl Card {
 
     /// For [`crate::Ledger::open_on`].
     pub fn parts(&self) -> Parts {
-        Parts { disk: Box::new(self.clone()), store: Box::new(self.clone()), seed: self.state().random.u64(..) }
+        let State { store, random, .. } = &mut *self.state();
+        (store.is_open, store.is_copy, store.waiting) = (false, false, Vec::new());
+        Parts { disk: Box::new(self.clone()), store: Box::new(self.clone()), seed: random.u64(..) }
     }
 
     pub fn faults(&self) -> Faults {
@@ -113,7 +137,9 @@ impl Card {
     }
 
     pub fn set_faults(&self, change: impl FnOnce(&mut Faults)) {
-        change(&mut self.state().faults);
+        let mut state = self.state();
+        change(&mut state.faults);
+        state.run_jobs();
     }
 
     /// How many writes, syncs and changes of name there have been.
@@ -121,10 +147,20 @@ impl Card {
         self.state().changes
     }
 
+    /// How many reads the store has answered.
+    pub fn store_reads(&self) -> u64 {
+        self.state().store.reads
+    }
+
     /// Loses some or all of what was not synced, and brings the power back.
     pub fn cut_power(&self) {
-        let State { random, faults, files, names, durable_names, .. } = &mut *self.state();
+        let State { random, faults, files, names, durable_names, store, .. } = &mut *self.state();
         faults.power_fails_after = None;
+        store.waiting.clear();
+        let lost = std::mem::take(&mut store.unsynced);
+        if let Some(content) = store.content.as_mut().filter(|_| random.bool()) {
+            lost.iter().for_each(|key| drop(content.remove(key)));
+        }
         for file in files {
             file.flush(|| random.bool());
             file.cached.clone_from(&file.durable);
@@ -142,7 +178,7 @@ impl Card {
         self.state().names.keys().cloned().collect()
     }
 
-    /// Replaces a file's content behind the ledger's back, or deletes the file.
+    /// Replaces a file's content without the ledger's knowledge, or deletes the file.
     pub fn tamper(&self, path: &str, content: Option<Vec<u8>>) {
         let State { files, names, durable_names, .. } = &mut *self.state();
         for names in [names, durable_names] {
@@ -154,9 +190,9 @@ impl Card {
         files.extend(content.map(|bytes| File { cached: bytes.clone(), durable: bytes, ..File::default() }));
     }
 
-    /// Changes the second copy behind the ledger's back.
-    pub fn tamper_with_store(&self, change: impl FnOnce(&mut Option<BTreeMap<Vec<u8>, Vec<u8>>>)) {
-        change(&mut self.state().store);
+    /// Changes the second copy without the ledger's knowledge.
+    pub fn tamper_with_store(&self, change: impl FnOnce(&mut StoreContent)) {
+        change(&mut self.state().store.content);
     }
 }
 
@@ -252,58 +288,89 @@ impl Disk for Card {
         let mut state = self.state();
         state.begin(false)?;
         state.outcome()?;
-        state.names.remove(path);
+        let State { names, durable_names, .. } = &mut *state;
+        names.remove(path);
+        // Only tests remove a whole folder, and they expect it to stay away.
+        [names, durable_names].into_iter().for_each(|names| names.retain(|name, _| folder_of(name) != path));
         Ok(())
+    }
+
+    fn free_bytes(&self) -> io::Result<u64> {
+        Ok(match self.faults() {
+            Faults { full: true, .. } => 0,
+            Faults { nearly_full: true, .. } => 1 << 20,
+            _ => u64::MAX,
+        })
     }
 }
 
-fn unavailable(error: io::Error) -> StoreError {
-    StoreError::Unavailable(error.to_string())
+impl State {
+    fn run_jobs(&mut self) {
+        if !self.faults.store_hangs {
+            for (job, result) in std::mem::take(&mut self.store.waiting) {
+                let outcome = self.run_job(job).inspect_err(|_| self.store.is_open = false);
+                let _ = result.send(outcome.map_err(|error| StoreError::Unavailable(error.to_string())));
+            }
+        }
+    }
+
+    fn run_job(&mut self, job: Job) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+        match job {
+            Job::Read(ranges) => {
+                // sled writes as it opens.
+                if self.store.content.is_some() && !self.store.is_open && !self.store.is_copy {
+                    self.begin(true)?;
+                    self.store.is_open = true;
+                }
+                self.store.reads += 1;
+                let read = |KeyRange { from, until, limit }| {
+                    self.store
+                        .content
+                        .iter()
+                        .flat_map(move |content| content.range(from.clone()..until.clone()))
+                        .take(limit)
+                };
+                return Ok(ranges
+                    .into_iter()
+                    .flat_map(read)
+                    .map(|(key, value)| (key.clone(), value.clone()))
+                    .collect());
+            }
+            Job::Write { pairs, durable } => {
+                self.begin(true).and_then(|()| self.outcome())?;
+                self.store.is_open = true;
+                let content = self.store.content.get_or_insert_default();
+                for (key, value) in pairs {
+                    if content.insert(key.clone(), value).is_none() {
+                        self.store.unsynced.push(key);
+                    }
+                }
+                if durable {
+                    self.store.unsynced.clear();
+                }
+                self.outcome()?;
+            }
+            Job::UseCopy => self.store.is_copy = true,
+            Job::Close => (self.store.is_open, self.store.is_copy) = (false, false),
+            Job::Discard { .. } => {
+                self.begin(false)?;
+                (self.store.content, self.store.unsynced) = (None, Vec::new());
+            }
+        }
+        Ok(Vec::new())
+    }
 }
 
 impl Store for Card {
     fn exists(&self) -> bool {
-        self.state().store.is_some()
+        self.state().store.content.is_some()
     }
 
-    fn open(&mut self, _wait: bool) -> Result<bool, StoreError> {
+    fn submit(&mut self, job: Job) -> Reply {
+        let (result, reply) = Reply::channel(Duration::from_secs(600), Arc::default());
         let mut state = self.state();
-        state.begin(true).map_err(unavailable)?;
-        state.store.get_or_insert_default();
-        Ok(true)
-    }
-
-    fn open_copy(&mut self) -> Result<(), StoreError> {
-        // Reading this store never writes to the card, so it can stand for its own copy.
-        Ok(())
-    }
-
-    fn range(&mut self, from: &[u8], until: &[u8], limit: usize) -> Result<Vec<Pair>, StoreError> {
-        let state = self.state();
-        let pairs = state.store.iter().flat_map(|store| store.range(from.to_vec()..));
-        let pairs = pairs.take_while(|(key, _)| key.as_slice() < until).take(limit);
-        Ok(pairs.map(|(key, value)| (key.clone(), value.clone())).collect())
-    }
-
-    fn write(&mut self, changes: Vec<Change>) -> Result<(), StoreError> {
-        let mut state = self.state();
-        state.begin(true).and_then(|()| state.outcome()).map_err(unavailable)?;
-        let store = state.store.as_mut().ok_or_else(|| StoreError::Damaged("it is missing".to_owned()))?;
-        for (key, value) in changes {
-            match value {
-                Some(value) => store.insert(key, value),
-                None => store.remove(&key),
-            };
-        }
-        state.outcome().map_err(unavailable)
-    }
-
-    fn close(&mut self) {}
-
-    fn discard(&mut self, _keep_as: Option<&str>) -> io::Result<()> {
-        let mut state = self.state();
-        state.begin(false)?;
-        state.store = None;
-        Ok(())
+        state.store.waiting.push((job, result));
+        state.run_jobs();
+        reply
     }
 }

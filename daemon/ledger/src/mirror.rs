@@ -1,104 +1,315 @@
-//! The second copy: each segment's header and entries, and the manifest, in a [`Store`].
+//! Keeps sled's copy of the newest segment up to date, and reads from it. Nothing here waits for sled.
 //!
-//! A key is a kind, a sequence number and a chunk number. Values are cut into chunks, because sled moves large leaves
-//! into files that it never syncs. Consecutive entries share chunks, because sled's memory grows with its keys.
+//! Entries go to sled straight after their commit, and sled is synced less often. When the archive has the segment that
+//! sled holds, sled is deleted and begun again. That keeps its memory and its files small.
 
-use std::collections::BTreeSet;
+use std::task::Poll;
+use std::time::Duration;
 
-use clawfleet_protocol::entry::Entry;
-use serde::de::DeserializeOwned;
+use clawfleet_protocol::entry::{Entry, Stamp};
+use clawfleet_protocol::event::Event;
+use clawfleet_protocol::message::Ack;
 
+use crate::backoff::Backoff;
+use crate::damaged;
+use crate::error::StepError;
+use crate::journal::Journal;
 use crate::manifest::Manifest;
-use crate::seal::{seal, unseal};
-use crate::segment::{self, Header};
-use crate::store::{Change, Store, StoreError};
+use crate::options::{Options, millis};
+use crate::records::{self, Extent};
+use crate::store::{self, Job, Pair, Reply, Store, StoreError};
+use crate::writer::{RepairNotice, Writer};
 
-const CHUNK_BYTES: usize = 1000;
-/// Far more than one segment has.
-const MAX_CHUNKS: usize = 16 * 1024;
+/// The most entries in one write or read. One batch for the fleet has fewer.
+const STEP_ENTRIES: usize = 256;
+/// The outbox waits this long for sled, and then reads the journal.
+const READ_WITHIN_MS: u64 = 200;
+const WORK: &str = "writing the second copy";
 
-#[derive(Clone, Copy)]
-enum Kind {
-    Entries = b'e' as isize,
-    Header = b'h' as isize,
-    Manifest = b'm' as isize,
-}
-
-fn key(kind: Kind, seq: u64, chunk: u32) -> Vec<u8> {
-    [&[kind as u8][..], &seq.to_be_bytes(), &chunk.to_be_bytes()].concat()
-}
-
-fn chunks(kind: Kind, seq: u64, bytes: &[u8]) -> impl Iterator<Item = Change> {
-    bytes.chunks(CHUNK_BYTES).zip(0..).map(move |(chunk, index)| (key(kind, seq, index), Some(chunk.to_vec())))
+#[derive(Debug)]
+enum State {
+    /// sled has not been compared with the journal since the start, or since a failure.
+    Unchecked,
+    Empty,
+    /// The extent includes the write that is under way.
+    Holding(Extent),
+    /// sled must be discarded. A power cut can leave a sled that was half made or half deleted, so the problem is
+    /// recorded only if some entry relied on sled when it was found.
+    Damaged {
+        to_record: Option<String>,
+    },
 }
 
 #[derive(Debug)]
-pub struct Mirror(pub Box<dyn Store>);
+enum Task {
+    Check,
+    Write,
+    /// A durable write, with the manifest that it stores.
+    Sync(Manifest),
+    Discard,
+}
+
+/// A read for the outbox, of the entries from `from` to `to`.
+#[derive(Debug)]
+struct Read {
+    from: u64,
+    to: u64,
+    reply: Reply,
+}
+
+#[derive(Debug)]
+pub struct Mirror {
+    store: Box<dyn Store>,
+    options: Options,
+    state: State,
+    task: Option<(Task, Reply)>,
+    read: Option<Read>,
+    backoff: Backoff,
+    notice: RepairNotice,
+    /// The uptime at which something was first seen that sled has not synced. `Some(0)` makes the sync due at once.
+    unsynced_since_ms: Option<u64>,
+    synced_ack: Option<Ack>,
+}
 
 impl Mirror {
-    fn joined(&mut self, kind: Kind, from: u64, until: u64) -> Result<Vec<u8>, StoreError> {
-        let pairs = self.0.range(&key(kind, from, 0), &key(kind, until, 0), MAX_CHUNKS)?;
-        Ok(pairs.into_iter().map(|(_, value)| value).collect::<Vec<_>>().concat())
-    }
-
-    fn sealed<T: DeserializeOwned>(&mut self, kind: Kind, seq: u64) -> Result<Option<T>, StoreError> {
-        let line = self.joined(kind, seq, seq.saturating_add(1))?;
-        unseal(&line).map_err(|newer| StoreError::Unavailable(newer.0))
-    }
-
-    /// The manifest as it was at the last write. Its `mirrored` says how far this copy reaches.
-    pub fn manifest(&mut self) -> Result<Option<Manifest>, StoreError> {
-        self.sealed(Kind::Manifest, 0)
-    }
-
-    pub fn header(&mut self, first: u64) -> Result<Option<Header>, StoreError> {
-        Ok(self.sealed::<Header>(Kind::Header, first)?.filter(|header| header.opening.next == first))
-    }
-
-    /// The first numbers of the segments from `from` on.
-    pub fn segments(&mut self, from: u64) -> Result<BTreeSet<u64>, StoreError> {
-        let (mut segments, mut from, end) = (BTreeSet::new(), from, key(Kind::Header, u64::MAX, 0));
-        while let Some((found, _)) = self.0.range(&key(Kind::Header, from, 0), &end, 1)?.pop() {
-            let first = found.get(1..9).and_then(|bytes| bytes.try_into().ok()).map(u64::from_be_bytes);
-            let first = first.filter(|first| (from..u64::MAX).contains(first));
-            let first = first.ok_or_else(|| StoreError::Damaged("it has a key that makes no sense".to_owned()))?;
-            segments.insert(first);
-            from = first + 1;
+    pub fn new(store: Box<dyn Store>, options: Options, journal: &Journal) -> Self {
+        Self {
+            store,
+            options,
+            state: State::Unchecked,
+            task: None,
+            read: None,
+            backoff: Backoff::default(),
+            notice: RepairNotice::default(),
+            unsynced_since_ms: None,
+            synced_ack: journal.manifest.acked,
         }
-        Ok(segments)
     }
 
-    /// The lines of one segment's entries, each with its newline.
-    pub fn lines(&mut self, first: u64, until: Option<u64>) -> Result<Vec<u8>, StoreError> {
-        self.joined(Kind::Entries, first, until.unwrap_or(u64::MAX))
-    }
-
-    /// Those of them that match their hashes.
-    pub fn entries(&mut self, first: u64, until: Option<u64>) -> Result<Vec<Entry>, StoreError> {
-        let lines = self.lines(first, until)?;
-        Ok(lines.split(|byte| *byte == b'\n').filter_map(|line| segment::entry(line).ok()?).collect())
-    }
-
-    /// Adds consecutive entries of one segment, and its header if they are its first, in one durable step.
-    pub fn add(&mut self, header: Option<&Header>, entries: &[Entry], manifest: &Manifest) -> Result<(), StoreError> {
-        let mut changes: Vec<_> = chunks(Kind::Manifest, 0, &seal(manifest)).collect();
-        if let Some(header) = header {
-            changes.extend(chunks(Kind::Header, header.opening.next, &seal(header)));
+    /// Takes in the result of the last job, and submits the next. Returns the uptime at which there is more to do.
+    pub fn step(&mut self, writer: &mut Writer, now: Stamp) -> u64 {
+        self.collect(&mut writer.journal, now);
+        let mut due_ms = self.backoff.paused_until(now);
+        if self.task.is_none() && due_ms.is_none() {
+            due_ms = Some(self.begin_task(writer, now).unwrap_or_else(|error| self.backoff.pause(WORK, &error, now)));
         }
-        if let Some(first) = entries.first() {
-            let lines: String = entries.iter().flat_map(|entry| [entry.line(), "\n"]).collect();
-            changes.extend(chunks(Kind::Entries, first.seq(), lines.as_bytes()));
+        match &mut self.task {
+            Some((_, reply)) => reply.next_poll_ms(now.uptime_ms),
+            None => due_ms.unwrap_or(now.uptime_ms),
         }
-        self.0.write(changes)
     }
 
-    /// Removes what lies before the manifest's oldest segment.
-    pub fn prune(&mut self, manifest: &Manifest) -> Result<(), StoreError> {
-        let mut changes: Vec<_> = chunks(Kind::Manifest, 0, &seal(manifest)).collect();
-        for kind in [Kind::Entries, Kind::Header] {
-            let old = self.0.range(&key(kind, 0, 0), &key(kind, manifest.oldest, 0), MAX_CHUNKS)?;
-            changes.extend(old.into_iter().map(|(key, _)| (key, None)));
+    /// Whether sled has been checked, holds the newest segment, and has no work due.
+    pub fn is_current(&self, journal: &Journal) -> bool {
+        let is_idle = self.task.is_none() && self.unsynced_since_ms != Some(0);
+        is_idle && self.last_of_head(journal).is_some() && !journal.is_migrating()
+    }
+
+    /// Has sled compared with the journal again.
+    pub fn check_again(&mut self) {
+        if matches!(self.state, State::Holding(_)) {
+            self.state = State::Unchecked;
         }
-        self.0.write(changes)
+    }
+
+    /// Makes the next step sync sled, even after a failure. A clean stop does this.
+    pub fn hurry(&mut self) {
+        (self.unsynced_since_ms, self.backoff) = (Some(0), Backoff::default());
+    }
+
+    /// Waits for the job that is under way, and says whether there was one and it has ended.
+    pub fn wait(&mut self, at_most: Duration) -> bool {
+        self.task.as_mut().is_some_and(|(_, reply)| reply.wait(at_most))
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        matches!(self.state, State::Damaged { .. })
+    }
+
+    /// Submits a read for a repair. The caller passes any error of it to [`Self::note_failure`].
+    pub fn submit(&mut self, job: Job, now: Stamp) -> Reply {
+        self.store.submit(job).at(now.uptime_ms)
+    }
+
+    pub fn note_failure(&mut self, journal: &Journal, error: StoreError, now: Stamp) {
+        self.backoff.pause(WORK, &StepError::Sled(error.clone()), now);
+        // A read that was queued behind a failed write lacks that write's entries, which would look like damage.
+        self.read = None;
+        match error {
+            _ if self.is_damaged() => {}
+            StoreError::Damaged(problem) => {
+                self.state = State::Damaged { to_record: journal.relies_on_sled().then_some(problem) }
+            }
+            StoreError::Unavailable(_) => self.state = State::Unchecked,
+        }
+    }
+
+    /// The entries from number `from` on, for one batch. It gives `None` if sled lacks them, fails or is slow, and the
+    /// caller then reads the journal.
+    pub fn entries(&mut self, journal: &mut Journal, from: u64, now: Stamp) -> Poll<Option<Vec<Entry>>> {
+        let to = journal.summary.head().min(from.saturating_add(STEP_ENTRIES as u64 - 1));
+        let is_wanted = |read: &Read| (read.from, read.to) == (from, to);
+        self.read.take_if(|read| !is_wanted(read) && read.reply.wait(Duration::ZERO));
+        // Jobs end in order, so the result of a write is known before that of the read behind it.
+        let mut has_ended = self.read.as_mut().is_some_and(|read| read.reply.wait(Duration::ZERO));
+        self.collect(journal, now);
+        if self.read.is_none() {
+            if self.task.is_none() && self.last_of_head(journal).is_some_and(|last| last < to) {
+                self.write(journal, now);
+            }
+            let head = &journal.head.segment;
+            if from < head.first() || !head.header.lost.is_empty() || self.last_of_head(journal) < Some(to) {
+                return Poll::Ready(None);
+            }
+            let job = Job::Read(vec![records::entries(from, to.saturating_add(1), STEP_ENTRIES)]);
+            let mut reply = self.submit(job, now);
+            has_ended = reply.wait(Duration::ZERO);
+            self.read = Some(Read { from, to, reply });
+            self.collect(journal, now);
+        }
+        // A late read stays here until it ends, so that reads do not pile up behind a hung sled.
+        let Some(read) = self.read.take_if(|read| is_wanted(read) && has_ended) else {
+            let is_awaited = self.read.as_ref().is_some_and(is_wanted) && self.is_reading(now);
+            return if is_awaited { Poll::Pending } else { Poll::Ready(None) };
+        };
+        let entries = read.reply.into_result().and_then(|pairs| records::parse_entries(&pairs, from, to));
+        Poll::Ready(entries.map_err(|error| self.note_failure(journal, error, now)).ok())
+    }
+
+    /// Whether the outbox is waiting for a read.
+    pub fn is_reading(&self, now: Stamp) -> bool {
+        self.read.as_ref().is_some_and(|read| read.reply.age_ms(now.uptime_ms) < READ_WITHIN_MS)
+    }
+
+    /// The last entry that sled has been given, if sled holds the journal's head.
+    fn last_of_head(&self, journal: &Journal) -> Option<u64> {
+        match self.state {
+            State::Holding(Extent { first, last }) if first == journal.head.segment.first() => Some(last),
+            _ => None,
+        }
+    }
+
+    fn begin(&mut self, task: Task, job: Job, now: Stamp) {
+        self.task = Some((task, self.submit(job, now)));
+    }
+
+    /// Submits a job if one is due. Otherwise it returns the uptime at which one will be.
+    fn begin_task(&mut self, writer: &mut Writer, now: Stamp) -> Result<u64, StepError> {
+        let journal = &writer.journal;
+        match self.state {
+            State::Unchecked => self.begin(Task::Check, Job::Read(vec![records::all()]), now),
+            State::Damaged { .. } => self.discard(writer, now)?,
+            _ if self.is_obsolete(journal) => self.discard(writer, now)?,
+            State::Empty => self.write(journal, now),
+            State::Holding(_) => {
+                // sled keeps an older segment until the archive has it.
+                let Some(last) = self.last_of_head(journal) else { return Ok(u64::MAX) };
+                let sync_due_ms = self.sync_due_ms(journal, now);
+                if last >= journal.summary.head() && sync_due_ms > now.uptime_ms {
+                    return Ok(sync_due_ms);
+                }
+                self.write(journal, now);
+            }
+        }
+        Ok(now.uptime_ms)
+    }
+
+    /// Whether sled holds older segments, and the archive now has all of them.
+    fn is_obsolete(&self, journal: &Journal) -> bool {
+        let holds_older = matches!(self.state, State::Holding(_)) && self.last_of_head(journal).is_none();
+        journal.is_archive_complete() && !journal.relies_on_sled() && (holds_older || journal.is_migrating())
+    }
+
+    fn sync_due_ms(&mut self, journal: &Journal, now: Stamp) -> u64 {
+        let unsynced = journal.summary.head().saturating_sub(journal.manifest.stored);
+        if unsynced == 0 && journal.manifest.acked == self.synced_ack {
+            self.unsynced_since_ms = None;
+            return u64::MAX;
+        }
+        let since_ms = *self.unsynced_since_ms.get_or_insert(now.uptime_ms.max(1));
+        let at_once = since_ms == 0 || unsynced >= self.options.mirror_entries;
+        if at_once { 0 } else { since_ms.saturating_add(millis(self.options.mirror_after)) }
+    }
+
+    /// Gives sled the next entries of the head. The write is durable if it has the newest entry and a sync is due.
+    fn write(&mut self, journal: &Journal, now: Stamp) {
+        let head = &journal.head.segment;
+        let written = self.last_of_head(journal);
+        let mut pairs: Vec<_> = written.is_none().then(|| records::header_record(&head.header)).into_iter().collect();
+        let waiting = head.from(written.map_or(0, |last| last.saturating_add(1)));
+        pairs.extend(waiting.iter().take(STEP_ENTRIES).map(records::entry_record));
+        let last = waiting.get(STEP_ENTRIES).map_or(journal.summary.head(), |next| next.seq() - 1);
+        self.state = State::Holding(Extent { first: head.first(), last });
+
+        let durable = waiting.len() <= STEP_ENTRIES && self.sync_due_ms(journal, now) <= now.uptime_ms;
+        let mut task = Task::Write;
+        if durable {
+            let manifest = Manifest { stored: last, ..journal.described() };
+            pairs.push(records::manifest_record(&manifest));
+            (task, self.unsynced_since_ms) = (Task::Sync(manifest), None);
+        }
+        self.begin(task, Job::Write { pairs, durable }, now);
+    }
+
+    fn discard(&mut self, writer: &mut Writer, now: Stamp) -> Result<(), StepError> {
+        let mut keep_as = None;
+        if let State::Damaged { to_record: Some(problem) } = &self.state {
+            let detail = format!("sled was damaged ({problem}); it is rebuilt from the journal");
+            self.notice.write(writer, vec![Event::Repair { detail }], now)?;
+            if self.store.exists() {
+                keep_as = Some(damaged::place_for(&*writer.journal.disk, store::FOLDER)?);
+            }
+        }
+        // The manifest on the card must know the archive's extent, or the next start would miss sled.
+        writer.journal.save_manifest()?;
+        self.begin(Task::Discard, Job::Discard { keep_as }, now);
+        Ok(())
+    }
+
+    /// Takes in the result of the job that was under way, if it has ended.
+    fn collect(&mut self, journal: &mut Journal, now: Stamp) {
+        let Some((task, reply)) = self.task.take_if(|(_, reply)| reply.wait(Duration::ZERO)) else { return };
+        match reply.into_result().map_err(StepError::Sled).and_then(|pairs| self.finish_task(task, &pairs, journal)) {
+            Ok(()) => {}
+            Err(StepError::Sled(error)) => self.note_failure(journal, error, now),
+            Err(error) => drop(self.backoff.pause(WORK, &error, now)),
+        }
+    }
+
+    fn finish_task(&mut self, task: Task, pairs: &[Pair], journal: &mut Journal) -> Result<(), StepError> {
+        match task {
+            Task::Check if !self.is_damaged() => {
+                self.state = self.check(pairs, journal)?.map_or(State::Empty, State::Holding);
+                self.unsynced_since_ms = Some(0);
+            }
+            Task::Check | Task::Write => {}
+            Task::Sync(manifest) => {
+                (journal.manifest.stored, self.synced_ack) = (manifest.stored, manifest.acked);
+                journal.save_manifest()?;
+            }
+            Task::Discard => {
+                if journal.is_migrating() && !self.is_damaged() {
+                    tracing::info!("ledger: the second copy has been migrated to layout 2");
+                }
+                (journal.manifest.stored, journal.manifest.chunked) = (0, 0);
+                (self.state, self.read, self.unsynced_since_ms) = (State::Empty, None, Some(0));
+                self.notice.finish();
+                journal.save_manifest()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that sled agrees with the journal, and reaches as far as the manifest says.
+    fn check(&self, pairs: &[Pair], journal: &Journal) -> Result<Option<Extent>, StoreError> {
+        if journal.relies_on_sled() && !self.store.exists() {
+            return Err(StoreError::Damaged("it is missing".to_owned()));
+        }
+        let extent = records::check(pairs, &journal.head.segment)?;
+        let (last, promised) = (extent.map_or(0, |extent| extent.last), journal.manifest.stored);
+        if last < promised {
+            return Err(StoreError::Damaged(format!("it ends at entry {last} instead of {promised}")));
+        }
+        Ok(extent)
     }
 }

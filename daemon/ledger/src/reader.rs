@@ -11,10 +11,10 @@ use clawfleet_protocol::event::Event;
 use clawfleet_protocol::message::Checkpoint;
 
 use crate::disk::{Disk, Folder};
-use crate::manifest::{self, Manifest};
-use crate::recovery::{OpenError, expected};
+use crate::error::OpenError;
+use crate::manifest::{self, Manifest, expected_segments};
 use crate::segment::{self, Condition, Header, Scan, fits};
-use crate::tally::Tally;
+use crate::summary::Summary;
 
 /// A verdict lists no more flaws than this.
 const MAX_FLAWS: usize = 100;
@@ -22,7 +22,7 @@ const MAX_FLAWS: usize = 100;
 /// A reason not to take the ledger as whole.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Flaw {
-    /// The daemon repairs it at its next start or scrub, as far as sled has what is missing.
+    /// The daemon repairs it at its next start or scrub, as far as the second copy has what is missing.
     #[error("{file} {problem}")]
     Damaged { file: String, problem: String },
     /// These entries are gone for good.
@@ -49,7 +49,7 @@ pub struct Reader {
     manifest: Option<Manifest>,
     segments: BTreeSet<u64>,
     /// How long to wait before a second look at a file that may have been caught in the middle of a write.
-    patience: Duration,
+    reread_after: Duration,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -70,18 +70,18 @@ pub struct Verdict {
 impl Reader {
     pub fn open(folder: &Path) -> Result<Self, OpenError> {
         let reader = Self::open_on(Box::new(Folder::new(folder))).map_err(|error| error.within(folder))?;
-        Ok(Self { patience: Duration::from_millis(50), ..reader })
+        Ok(Self { reread_after: Duration::from_millis(50), ..reader })
     }
 
     /// [`Reader::open`] on any disk.
     pub fn open_on(disk: Box<dyn Disk>) -> Result<Self, OpenError> {
         // The manifest first, since it may lag behind the files but never lead them.
         let manifest = Manifest::read(&*disk)?.map_or_else(|| Manifest::read(&*disk), |found| Ok(Some(found)))?;
-        let segments = expected(&segment::list(&*disk)?, manifest.as_ref());
+        let segments = expected_segments(&segment::list(&*disk, segment::FOLDER)?, manifest.as_ref());
         if segments.is_empty() {
             return Err(OpenError::Absent { path: "".into() });
         }
-        Ok(Self { disk, manifest, segments, patience: Duration::ZERO })
+        Ok(Self { disk, manifest, segments, reread_after: Duration::ZERO })
     }
 
     /// The number of the oldest entry that has not been pruned.
@@ -100,11 +100,11 @@ impl Reader {
 
     /// The books before the oldest entry; `None` if nothing has been pruned, and they start empty.
     pub fn checkpoint(&self) -> Result<Option<Checkpoint>, Flaw> {
-        let Tally { last, books, .. } = self.opening(self.oldest())?;
+        let Summary { last, books, .. } = self.opening(self.oldest())?;
         Ok(last.map(|after| Checkpoint { after, books }))
     }
 
-    fn opening(&self, first: u64) -> Result<Tally, Flaw> {
+    fn opening(&self, first: u64) -> Result<Summary, Flaw> {
         let Scan { header, condition, .. } = self.scan(first)?;
         match (header, condition) {
             (Some(header), _) => Ok(header.opening),
@@ -116,16 +116,16 @@ impl Reader {
     /// The books as of the newest entry, and that entry's position. It reads only the newest segment.
     pub fn latest(&self) -> Result<(Books, Option<Position>), Flaw> {
         let first = self.newest_segment();
-        let mut tally = self.opening(first)?;
+        let mut summary = self.opening(first)?;
         for item in self.entries(first) {
             match item {
-                Ok(entry) => tally.fold(&entry),
+                Ok(entry) => summary.fold(&entry),
                 // The books themselves carry the alert.
                 Err(Flaw::Lost { .. }) => {}
                 Err(flaw) => return Err(flaw),
             }
         }
-        Ok((tally.books, tally.last))
+        Ok((summary.books, summary.last))
     }
 
     /// The entries from number `from` on, in order. A flaw comes as an error, and what can be read follows it.
@@ -142,7 +142,7 @@ impl Reader {
         let read = || Scan::read(&*self.disk, first, self.until(first)).map_err(|it| Flaw::Unreadable(it.to_string()));
         let scan = read()?;
         if matches!(scan.condition, Condition::Damaged(_)) && self.until(first).is_none() {
-            std::thread::sleep(self.patience);
+            std::thread::sleep(self.reread_after);
             return read();
         }
         Ok(scan)
@@ -192,7 +192,7 @@ impl Reader {
         let (mut last, mut summed) = (None, false);
         for &first in &self.segments {
             let (header, items) = self.examine(first, &mut last);
-            if let Some(Header { opening: Tally { books, .. }, .. }) = header {
+            if let Some(Header { opening: Summary { books, .. }, .. }) = header {
                 let money = |books: &Books| (books.totals, books.standing.credit);
                 if summed && money(&books) != money(&verdict.books) {
                     flaws.push(Flaw::damaged(first, "opens with totals that the entries before it do not add up to"));

@@ -1,35 +1,39 @@
 //! Puts a damaged segment together from what is left of both copies. It only reads.
 //!
-//! An entry is declared lost only if sled lacks it or is damaged. If sled is unavailable, the salvage fails.
+//! An entry is declared lost only if the archive and sled both lack it. The salvage never waits for sled. It names
+//! the segment that it needs, and the caller reads that from sled and tries again.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use clawfleet_protocol::entry::Entry;
 use clawfleet_protocol::event::Event;
 
+use crate::archive;
 use crate::disk::Disk;
-use crate::mirror::Mirror;
-use crate::recovery::OpenError;
-use crate::segment::{Header, Scan, Segment, fits};
-use crate::store::StoreError;
-use crate::tally::Tally;
+use crate::error::OpenError;
+use crate::segment::{Condition, Header, Scan, Segment, fits};
+use crate::sled_copy::SledCopy;
+use crate::summary::Summary;
 
-/// A segment that is riddled with holes gets one `gap` entry that spans them, and not hundreds.
+/// A segment with more holes than this gets one `gap` entry that spans them all.
 const MAX_GAP_NOTES: usize = 8;
 
+/// What has been read from sled so far, by the first number of the segment.
+pub type SledCopies = BTreeMap<u64, SledCopy>;
+
 pub struct Copies<'a> {
-    disk: &'a dyn Disk,
-    /// `None` if sled is missing, or too damaged to open.
-    mirror: Option<&'a mut Mirror>,
-    segments: &'a BTreeSet<u64>,
-    /// The first damage that a read of sled met.
-    pub sled_damage: Option<StoreError>,
+    pub disk: &'a dyn Disk,
+    pub segments: &'a BTreeSet<u64>,
+    pub sled: &'a SledCopies,
 }
 
 #[derive(Debug)]
 pub enum SalvageError {
-    /// sled may have entries that it cannot give at present. The text says why.
-    SledUnavailable(String),
+    /// The salvage needs sled's copy of this segment.
+    NeedsSled {
+        first: u64,
+        until: Option<u64>,
+    },
     Journal(OpenError),
 }
 
@@ -57,19 +61,15 @@ pub fn gap(from: u64, to: Option<u64>) -> Event {
 }
 
 /// What the two copies have of one segment.
-struct Remains {
+struct Fragments {
     header: Option<Header>,
     entries: Vec<Entry>,
     end_is_certain: bool,
 }
 
-impl<'a> Copies<'a> {
-    pub fn new(disk: &'a dyn Disk, mirror: Option<&'a mut Mirror>, segments: &'a BTreeSet<u64>) -> Self {
-        Self { disk, mirror, segments, sled_damage: None }
-    }
-
-    pub fn salvage(&mut self, first: u64) -> Result<Salvage, SalvageError> {
-        let Remains { header, entries, end_is_certain } = self.remains(first)?;
+impl Copies<'_> {
+    pub fn salvage(&self, first: u64) -> Result<Salvage, SalvageError> {
+        let Fragments { header, entries, end_is_certain } = self.fragments(first)?;
         let mut gaps = Vec::new();
         let (opening, known) = match header {
             Some(header) => (header.opening, header.lost),
@@ -88,35 +88,23 @@ impl<'a> Copies<'a> {
         self.segments.range(first..).nth(1).copied()
     }
 
-    /// A damaged sled has nothing to give. Upkeep meets the same damage later, and rebuilds it.
-    fn read_sled<T: Default>(
-        &mut self,
-        read: impl FnOnce(&mut Mirror) -> Result<T, StoreError>,
-    ) -> Result<T, SalvageError> {
-        match self.mirror.as_deref_mut().map_or(Ok(T::default()), read) {
-            Ok(found) => Ok(found),
-            // A sled that has panicked is closed, so after damage it also reports that it is unavailable.
-            Err(StoreError::Unavailable(why)) if self.sled_damage.is_none() => Err(SalvageError::SledUnavailable(why)),
-            Err(damage) => {
-                self.sled_damage.get_or_insert(damage);
-                Ok(T::default())
-            }
-        }
-    }
-
-    fn remains(&mut self, first: u64) -> Result<Remains, SalvageError> {
+    fn fragments(&self, first: u64) -> Result<Fragments, SalvageError> {
         let until = self.until(first);
         let scan = Scan::read(self.disk, first, until)?;
-        let header = match scan.header {
-            None => self.read_sled(|mirror| mirror.header(first))?,
-            header => header,
-        };
-        let spares = self.read_sled(|mirror| mirror.entries(first, until))?;
+        let (archived, _) = Scan::read_with_bytes(self.disk, archive::FOLDER, first, until)?;
+        let (mut header, mut spares) = (scan.header.or(archived.header), archived.entries);
+        // Only a sound file of a finished segment proves that it has every entry.
+        if until.is_none() || ![&scan.condition, &archived.condition].contains(&&Condition::Sound) {
+            let sled = self.sled.get(&first).ok_or(SalvageError::NeedsSled { first, until })?;
+            header = header.or_else(|| sled.header.clone());
+            spares.extend(sled.entries.iter().cloned());
+            spares.sort_by_key(Entry::seq);
+        }
 
         let belongs = |entry: &Entry| (first..until.unwrap_or(u64::MAX)).contains(&entry.seq());
         let mut found: BTreeMap<_, _> = scan.entries.into_iter().filter(belongs).map(|it| (it.seq(), it)).collect();
         let last_in_file = found.keys().next_back().copied().unwrap_or(0);
-        // From the newest back, so that the journal, which is the authority, vouches for each by its hash.
+        // The journal is the authority. Going from the newest entry back checks each spare against its successor's hash.
         for spare in spares.into_iter().rev().filter(belongs) {
             if found.get(&(spare.seq() + 1)).is_none_or(|next| next.follows(&spare.position())) {
                 found.entry(spare.seq()).or_insert(spare);
@@ -134,31 +122,30 @@ impl<'a> Copies<'a> {
         let restored = entries.iter().filter(|entry| entry.seq() > last_in_file).map(|entry| entry.line().len());
         // One flipped bit can add one stray byte, by spoiling a newline or a zero.
         let end_is_certain = !scan.cut_off && !broken && scan.stray_bytes <= restored.sum::<usize>() + 1;
-        Ok(Remains { header, entries, end_is_certain })
+        Ok(Fragments { header, entries, end_is_certain })
     }
 
     /// Works out a header that both copies have lost, from the nearest one before it.
-    fn fold_up_to(&mut self, first: u64, gaps: &mut Vec<(u64, u64)>) -> Result<Tally, SalvageError> {
-        let segments = self.segments;
+    fn fold_up_to(&self, first: u64, gaps: &mut Vec<(u64, u64)>) -> Result<Summary, SalvageError> {
         let mut base = None;
-        for &earlier in segments.range(..first).rev() {
-            base = self.remains(earlier)?.header.map(|header| header.opening);
+        for &earlier in self.segments.range(..first).rev() {
+            base = self.fragments(earlier)?.header.map(|header| header.opening);
             if base.is_some() {
                 break;
             }
         }
-        let mut tally = base.unwrap_or_else(|| {
-            let oldest = segments.first().copied().unwrap_or(first);
+        let mut summary = base.unwrap_or_else(|| {
+            let oldest = self.segments.first().copied().unwrap_or(first);
             gaps.extend((oldest > 1).then(|| (1, oldest - 1)));
-            Tally::empty(oldest)
+            Summary::empty(oldest)
         });
-        for &earlier in segments.range(tally.next..first) {
-            let entries = self.remains(earlier)?.entries;
+        for &earlier in self.segments.range(summary.next..first) {
+            let entries = self.fragments(earlier)?.entries;
             gaps.extend(holes(earlier, &entries, self.until(earlier)));
-            entries.iter().for_each(|entry| tally.fold(entry));
+            entries.iter().for_each(|entry| summary.fold(entry));
         }
-        tally.next = first;
-        Ok(tally)
+        summary.next = first;
+        Ok(summary)
     }
 }
 

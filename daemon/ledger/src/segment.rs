@@ -7,9 +7,9 @@ use clawfleet_protocol::entry::{Entry, EntryError, Position};
 use serde::{Deserialize, Serialize};
 
 use crate::disk::Disk;
-use crate::recovery::OpenError;
+use crate::error::OpenError;
 use crate::seal::{Newer, seal, unseal};
-use crate::tally::Tally;
+use crate::summary::Summary;
 
 pub const FOLDER: &str = "journal";
 /// What a card writes whole or not at all.
@@ -17,12 +17,16 @@ pub const SECTOR_BYTES: usize = 512;
 
 /// A segment is named for the number of its first entry.
 pub fn path(first: u64) -> String {
-    format!("{FOLDER}/{first:020}.journal")
+    path_in(FOLDER, first)
 }
 
-/// The first numbers of the segments that have a file.
-pub fn list(disk: &dyn Disk) -> Result<BTreeSet<u64>, OpenError> {
-    let names = disk.list(FOLDER).map_err(|error| OpenError::io(FOLDER, error))?;
+pub fn path_in(folder: &str, first: u64) -> String {
+    format!("{folder}/{first:020}.journal")
+}
+
+/// The first numbers of the segments that have a file in this folder.
+pub fn list(disk: &dyn Disk, folder: &str) -> Result<BTreeSet<u64>, OpenError> {
+    let names = disk.list(folder).map_err(|error| OpenError::io(folder, error))?;
     let number = |name: &String| name.strip_suffix(".journal").filter(|digits| digits.len() == 20)?.parse().ok();
     Ok(names.iter().filter_map(number).filter(|first| *first > 0).collect())
 }
@@ -33,7 +37,7 @@ pub struct Header {
     pub room: usize,
     /// The first and last numbers of each range that was lost from both copies.
     pub lost: Vec<(u64, u64)>,
-    pub opening: Tally,
+    pub opening: Summary,
 }
 
 impl Header {
@@ -124,15 +128,30 @@ pub struct Scan {
 impl Scan {
     /// Reads the segment that starts at `first`. `until` is the first number of the next one, if there is one.
     pub fn read(disk: &dyn Disk, first: u64, until: Option<u64>) -> Result<Self, OpenError> {
-        let path = path(first);
+        Ok(Self::read_with_bytes(disk, FOLDER, first, until)?.0)
+    }
+
+    /// Reads a segment's file in any folder, and also returns the bytes that it read.
+    pub fn read_with_bytes(
+        disk: &dyn Disk,
+        folder: &str,
+        first: u64,
+        until: Option<u64>,
+    ) -> Result<(Self, Vec<u8>), OpenError> {
+        let path = path_in(folder, first);
         let problem = match disk.read(&path) {
-            Ok(bytes) => return Self::parse(&bytes, first, until).map_err(|newer| OpenError::newer(&path, newer)),
+            Ok(bytes) => {
+                let scan = Self::parse(&bytes, first, until).map_err(|newer| OpenError::newer(&path, newer))?;
+                return Ok((scan, bytes));
+            }
             Err(error) if error.kind() == ErrorKind::PermissionDenied => return Err(OpenError::io(&path, error)),
             Err(error) if error.kind() == ErrorKind::NotFound => "is missing".to_owned(),
             Err(error) => format!("cannot be read: {error}"),
         };
         let condition = Condition::Damaged(problem);
-        Ok(Self { condition, header: None, entries: Vec::new(), used: 0, size: 0, stray_bytes: 0, cut_off: true })
+        let scan =
+            Self { condition, header: None, entries: Vec::new(), used: 0, size: 0, stray_bytes: 0, cut_off: true };
+        Ok((scan, Vec::new()))
     }
 
     fn parse(bytes: &[u8], first: u64, until: Option<u64>) -> Result<Self, Newer> {

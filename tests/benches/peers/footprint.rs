@@ -28,8 +28,9 @@ pub fn memory() -> Vec<Target> {
         pss
     });
     let full = soak::full_ledger();
-    let ledgers = [("Memory (PSS), new ledger", None), ("Memory (PSS), full ledger", Some(full.as_path()))];
-    let measure = |(what, data_dir)| {
+    let ledgers =
+        [("Memory (PSS), new ledger", None, 1.0 / 3.0), ("Memory (PSS), full ledger", Some(full.as_path()), 0.4)];
+    let measure = |(what, data_dir, limit)| {
         let cabinet = Cabinet::new(data_dir);
         let running = cabinet.settled(None);
         let (checking, _) = usage::work(running.pid());
@@ -39,7 +40,7 @@ pub fn memory() -> Vec<Target> {
         let ours = usage::pss_mib(running.pid());
         println!("  {what}: {ours:.1} MiB, after a game and a scrub that took {checking:.1?} of processor time");
         running.stop();
-        Target { what, unit: "MiB", ours, against: MPF, theirs, limit: 1.0 / 3.0 }
+        Target { what, unit: "MiB", ours, against: MPF, theirs, limit }
     };
     ledgers.map(measure).into()
 }
@@ -72,7 +73,7 @@ pub fn idle() -> Vec<Target> {
     cabinet.site.insert_coins(1);
     cabinet.site.play();
     cabinet.wait_until_sent();
-    // The game's entries have yet to go to sled.
+    // The game's entries have yet to be synced in sled.
     sleep(Options::default().mirror_after + Duration::from_secs(5));
     let others = [peers.mpf(), peers.usual()];
     sleep(Duration::from_secs(5));

@@ -1,19 +1,23 @@
 /* For LD_PRELOAD into cabinetd. The monotonic clock runs as ever, but when the control thread is about to wait for a
- * short time, and neither the ledger's thread nor the policy's has work, the clock skips that wait. So every game is
- * played and committed in full, and no deadline is missed that would not be missed in real time.
+ * short time, and the threads of the ledger, sled and the policy have no work, the clock skips that wait. So every game
+ * is played and committed in full, and no deadline is missed that would not be missed in real time.
  *
  * The wall clock counts as synced, begins DAYS ago, and moves by WALL_RATE times what is skipped. So games that follow
  * each other at once are dated as a cabinet's would be, and the ledger prunes them. The soak defines both names. */
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <linux/futex.h>
 #include <poll.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/timex.h>
 #include <time.h>
 #include <unistd.h>
@@ -24,14 +28,18 @@
 #define LONGEST_SKIP_S 10
 /* The ledger's and the policy's: the only threads but the control thread that wait in ppoll. */
 #define HELPERS 2
+#define PARKED UINT32_MAX
 
 static int (*real_clock_gettime)(clockid_t, struct timespec *);
 static int (*real_ppoll)(struct pollfd *, nfds_t, const struct timespec *, const sigset_t *);
+static long (*real_syscall)(long, ...);
 static _Atomic int64_t skipped_ns;
+/* The futex that sled's thread waits on for its next job. Rust's standard library keeps it at PARKED until then. */
+static atomic_uint *_Atomic sled_futex;
 /* For each helper: the descriptor that it is waiting on, or 0 while it works. */
-static atomic_int bells[HELPERS];
+static atomic_int wake_fds[HELPERS];
 static atomic_int helpers_seen;
-/* Rung by a helper that has run out of work. */
+/* A thread that has run out of work signals this descriptor. */
 static int gone_idle;
 static const struct timespec no_time;
 
@@ -39,6 +47,7 @@ __attribute__((constructor)) static void set_up(void) {
     gone_idle = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     real_clock_gettime = dlsym(RTLD_NEXT, "clock_gettime");
     real_ppoll = dlsym(RTLD_NEXT, "ppoll");
+    real_syscall = dlsym(RTLD_NEXT, "syscall");
 }
 
 int clock_gettime(clockid_t clock, struct timespec *time) {
@@ -56,17 +65,34 @@ int adjtimex(struct timex *state) {
     return TIME_OK;
 }
 
-/* A helper says that it works before it silences its bell, so in this order no work is overlooked. */
+long syscall(long number, ...) {
+    long args[6];
+    va_list list;
+    va_start(list, number);
+    for (int at = 0; at < 6; at++) {
+        args[at] = va_arg(list, long);
+    }
+    va_end(list);
+    char name[16];
+    if (number == SYS_futex && (int)args[1] == FUTEX_WAIT_BITSET_PRIVATE && (uint32_t)args[2] == PARKED &&
+        prctl(PR_GET_NAME, name) == 0 && strcmp(name, "sled") == 0) {
+        sled_futex = (atomic_uint *)args[0];
+        eventfd_write(gone_idle, 1);
+    }
+    return real_syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]);
+}
+
+/* A helper says that it works before it reads its descriptor, so in this order no work is overlooked. */
 static bool helpers_are_idle(void) {
-    struct pollfd rung[HELPERS];
+    struct pollfd woken[HELPERS];
     for (int helper = 0; helper < HELPERS; helper++) {
-        rung[helper] = (struct pollfd){.fd = bells[helper], .events = POLLIN};
+        woken[helper] = (struct pollfd){.fd = wake_fds[helper], .events = POLLIN};
     }
-    bool idle = real_ppoll(rung, HELPERS, &no_time, NULL) == 0;
+    bool idle = real_ppoll(woken, HELPERS, &no_time, NULL) == 0;
     for (int helper = 0; helper < HELPERS; helper++) {
-        idle = idle && rung[helper].fd != 0 && bells[helper] != 0;
+        idle = idle && woken[helper].fd != 0 && wake_fds[helper] != 0;
     }
-    return idle;
+    return idle && sled_futex != NULL && *sled_futex == PARKED;
 }
 
 int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask) {
@@ -75,24 +101,24 @@ int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout, cons
         if (helper < 0 && (helper = helpers_seen++) >= HELPERS) {
             abort();
         }
-        bells[helper] = fds[0].fd;
+        wake_fds[helper] = fds[0].fd;
         eventfd_write(gone_idle, 1);
         int ready = real_ppoll(fds, count, timeout, mask);
-        bells[helper] = 0;
+        wake_fds[helper] = 0;
         return ready;
     }
     if (timeout == NULL || timeout->tv_sec >= LONGEST_SKIP_S) {
         return real_ppoll(fds, count, timeout, mask);
     }
     if (!helpers_are_idle()) {
-        /* Ending a wait early does no harm: the control thread looks round, and waits again. */
+        /* Ending a wait early does no harm: the control thread checks its inputs, and waits again. */
         struct pollfd all[count + 1];
         memcpy(all, fds, count * sizeof *fds);
         all[count] = (struct pollfd){.fd = gone_idle, .events = POLLIN};
         int ready = real_ppoll(all, count + 1, timeout, mask);
         memcpy(fds, all, count * sizeof *fds);
-        eventfd_t rings;
-        if (all[count].revents != 0 && eventfd_read(gone_idle, &rings) == 0) {
+        eventfd_t signals;
+        if (all[count].revents != 0 && eventfd_read(gone_idle, &signals) == 0) {
             ready--;
         }
         return ready;

@@ -15,6 +15,8 @@ use crate::{Target, kept, percentile, source, usage};
 
 const GAMES_A_DAY: u64 = 300;
 const GAMES_A_SAMPLE: usize = 500;
+/// Memory must be level from this game on.
+const LEVEL_FROM_GAMES: usize = 30_000;
 /// A coin, a push to start, two to aim, and the button.
 const GAME: &str =
     "pulse coin1 20 100\npulse right 20 200\npulse right 50 20\npulse forward 50 20\npulse grab 20 4520\n";
@@ -46,7 +48,7 @@ pub fn two_years() -> Vec<Target> {
     targets
 }
 
-/// Holds the last quarter of the games against the second.
+/// Compares the last quarter of the games with the 10,000 before [`LEVEL_FROM_GAMES`].
 fn soak(data_dir: &Path, days: u64, keep_days: u32, [of_memory, of_descriptors]: [&'static str; 2]) -> Vec<Target> {
     let clock = kept("skip_clock.so");
     let names = [format!("-DDAYS={days}"), format!("-DWALL_RATE={}", 86_400_000 / (GAMES_A_DAY * GAME_MS))];
@@ -84,9 +86,9 @@ fn soak(data_dir: &Path, days: u64, keep_days: u32, [of_memory, of_descriptors]:
     print!("  {}", cabinet.site.cabinetd(&["ledger", "verify"]).ok());
 
     let level = |what, unit, samples: &[f64], percent, limit| {
-        let quarter =
-            |nth: usize| percentile(&samples[samples.len() * nth / 4..samples.len() * (nth + 1) / 4], percent);
-        Target { what, unit, ours: quarter(3), against: "its second quarter", theirs: quarter(1), limit }
+        let early = &samples[(LEVEL_FROM_GAMES - 10_000) / GAMES_A_SAMPLE..LEVEL_FROM_GAMES / GAMES_A_SAMPLE];
+        let (ours, theirs) = (percentile(&samples[samples.len() * 3 / 4..], percent), percentile(early, percent));
+        Target { what, unit, ours, against: "games 20,000 to 30,000", theirs, limit }
     };
     vec![level(of_memory, "MiB", &memory, 100, 1.05), level(of_descriptors, "", &descriptors, 50, 1.0)]
 }

@@ -93,7 +93,7 @@ fn a_daemon_carries_on_from_it() {
 }
 
 #[test]
-fn its_sled_alone_restores_a_lost_segment_or_the_whole_journal() {
+fn its_second_copy_alone_restores_a_lost_segment_or_the_whole_journal() {
     for set in sets() {
         let old = export(&old_cabinet(set));
         for is_all in [false, true] {

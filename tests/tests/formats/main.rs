@@ -60,6 +60,7 @@ fn versions(site: &Site, office: &Office) -> BTreeSet<String> {
         format!("segment {}", line(FIRST_SEGMENT, 0)["v"].as_u64().unwrap()),
         format!("entry {}", line(FIRST_SEGMENT, 1)["v"].as_u64().unwrap()),
         format!("manifest {}", line("data/ledger/manifest", 0)["v"].as_u64().unwrap()),
+        format!("second copy {}", if line("data/ledger/manifest", 0)["archived"].is_null() { 1 } else { 2 }),
         format!("wiring {}", line("data/wiring.json", 0)["format"].as_u64().unwrap()),
         format!("sled {}", sled.lines().find_map(|line| line.strip_prefix("version: ")).unwrap()),
         format!("register {}", register["format"].as_u64().unwrap()),

@@ -1,4 +1,4 @@
-//! The ledger's thread: commits first, then the outbox, then upkeep.
+//! The ledger's thread: commits first, then the outbox, then background work.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -161,13 +161,13 @@ impl Worker {
             if let Some(batch) = self.ledger.next_batch(system::now()) {
                 self.publishers.batch.send_replace(Some(Arc::new(batch)));
             }
-            let upkeep = self.ledger.maintain(system::now());
+            let maintenance = self.ledger.maintain(system::now());
             for note in self.ledger.take_notes() {
                 self.publishers.to_control.send(Message::Stimulus(Stimulus::LedgerNote(note)));
             }
             self.publish();
             let retry = self.retry_at.map(|retry| retry.since(system::uptime()));
-            waker.wait(None, [upkeep, retry, self.ledger.next_send(system::now())].into_iter().flatten().min());
+            waker.wait(None, [maintenance, retry, self.ledger.next_send(system::now())].into_iter().flatten().min());
         };
         let closed = self.ledger.close();
         if closed.is_err() {

@@ -65,7 +65,7 @@ pub fn give_memory_back() {
     // SAFETY: it only sets a number.
     #[cfg(target_env = "gnu")]
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10)
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 64 << 10)
     };
 }
 

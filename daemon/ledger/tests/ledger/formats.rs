@@ -5,7 +5,7 @@ use clawfleet_ledger::memory::Card;
 use clawfleet_ledger::{Ledger, OpenError};
 use clawfleet_protocol::entry::EntryHash;
 
-use crate::till::{START, Till, segments, small, verify};
+use crate::test_ledger::{START, TestLedger, segments, small, verify};
 
 /// Changes the first line that has `old`, and gives it a hash that fits. The file keeps its length.
 fn reseal(card: &Card, path: &str, old: &str, new: &str) {
@@ -25,7 +25,7 @@ fn a_manifest_segment_or_entry_of_a_newer_format_is_refused_with_nothing_touched
         (segment, "{\"v\":1,\"epoch", "{\"v\":2,\"epoch"),
     ] {
         let card = Card::new(1);
-        Till::on(&card).pay(1);
+        TestLedger::on(&card).pay(1);
         reseal(&card, path, old, new);
         let before = card.changes();
         let error = Ledger::open_on(card.parts(), small(), START).unwrap_err();
@@ -37,19 +37,19 @@ fn a_manifest_segment_or_entry_of_a_newer_format_is_refused_with_nothing_touched
 #[test]
 fn an_entry_of_an_unknown_kind_is_kept_and_the_ledger_goes_on() {
     let card = Card::new(1);
-    Till::on(&card).pay(1);
+    TestLedger::on(&card).pay(1);
     reseal(&card, "journal/00000000000000000001.journal", "\"money\",", "\"token\",");
-    let mut till = Till::on(&card);
-    till.pay(20);
-    till.rest();
+    let mut test = TestLedger::on(&card);
+    test.pay(20);
+    test.settle();
     let verdict = verify(&card);
-    assert_eq!((till.cash(), till.alerts(), verdict.unknown, verdict.flaws), (20, vec![], 1, vec![]));
+    assert_eq!((test.cash(), test.alerts(), verdict.unknown, verdict.flaws), (20, vec![], 1, vec![]));
 }
 
 #[test]
 fn a_checkpoint_that_the_entries_do_not_add_up_to_fails_verification() {
     let card = Card::new(1);
-    Till::on(&card).pay(20);
+    TestLedger::on(&card).pay(20);
     reseal(&card, &segments(&card)[1], "\"cash\":1", "\"cash\":9");
     assert!(verify(&card).flaws[0].to_string().contains("do not add up"));
 }
@@ -61,7 +61,7 @@ fn a_ledger_of_format_1_opens() {
     segment.resize(segment.iter().position(|byte| *byte == b'\n').unwrap() + 1 + 4096, 0);
     card.tamper("journal/00000000000000000001.journal", Some(segment));
     card.tamper("manifest", Some(include_bytes!("format-1/manifest").to_vec()));
-    let mut till = Till::on(&card);
-    till.rest();
-    assert_eq!((till.cash(), till.alerts(), verify(&card).flaws), (3, vec![], vec![]));
+    let mut test = TestLedger::on(&card);
+    test.settle();
+    assert_eq!((test.cash(), test.alerts(), verify(&card).flaws), (3, vec![], vec![]));
 }

@@ -5,8 +5,10 @@
 mod damage;
 mod files;
 mod formats;
+mod migration;
 mod outbox;
 mod power;
 mod pruning;
-mod till;
+mod sled;
+mod test_ledger;
 mod unavailable;

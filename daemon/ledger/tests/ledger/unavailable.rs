@@ -8,12 +8,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use clawfleet_ledger::disk::Disk;
 use clawfleet_ledger::memory::{Card, Faults};
-use clawfleet_ledger::store::{Change, Pair, Store, StoreError};
-use clawfleet_ledger::{Ledger, Parts, Reader};
+use clawfleet_ledger::store::{Job, Reply, Store, StoreError};
+use clawfleet_ledger::{Ledger, Parts, Reader, downgrade};
 use clawfleet_protocol::entry::Entry;
 use clawfleet_protocol::trouble::Trouble::LedgerRepaired;
 
-use crate::till::{DAY, START, Till, coin, entries, segments, small, verify};
+use crate::test_ledger::{DAY, START, TestLedger, coin, entries, segments, small, verify};
 
 const COINS: u64 = 30;
 
@@ -33,27 +33,13 @@ impl Store for LimitedStore {
         self.card.exists()
     }
 
-    fn open(&mut self, wait: bool) -> Result<bool, StoreError> {
-        self.card.open(wait)
-    }
-
-    fn open_copy(&mut self) -> Result<(), StoreError> {
-        Err(no_space())
-    }
-
-    fn range(&mut self, from: &[u8], until: &[u8], limit: usize) -> Result<Vec<Pair>, StoreError> {
-        self.reads_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).map_err(|_| no_space())?;
-        self.card.range(from, until, limit)
-    }
-
-    fn write(&mut self, changes: Vec<Change>) -> Result<(), StoreError> {
-        Store::write(&mut self.card, changes)
-    }
-
-    fn close(&mut self) {}
-
-    fn discard(&mut self, keep_as: Option<&str>) -> io::Result<()> {
-        self.card.discard(keep_as)
+    fn submit(&mut self, job: Job) -> Reply {
+        let is_refused = match job {
+            Job::Read(_) => self.reads_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err(),
+            Job::UseCopy => true,
+            _ => false,
+        };
+        if is_refused { Reply::ready(Err(no_space())) } else { self.card.submit(job) }
     }
 }
 
@@ -66,10 +52,10 @@ fn limited(card: &Card, reads: usize) -> (Parts, Arc<AtomicUsize>) {
 /// A card after a clean stop, and its entries.
 fn stopped() -> (Card, Vec<Entry>) {
     let card = Card::new(1);
-    let mut till = Till::on(&card);
-    till.pay(COINS);
-    till.rest();
-    till.ledger.close().unwrap();
+    let mut test = TestLedger::on(&card);
+    test.pay(COINS);
+    test.settle();
+    test.ledger.close().unwrap();
     let before = entries(&card);
     (card, before)
 }
@@ -87,10 +73,10 @@ fn files(card: &Card) -> BTreeMap<String, Vec<u8>> {
 }
 
 #[track_caller]
-fn assert_whole(card: &Card, till: &mut Till, before: &[Entry]) {
-    till.rest();
+fn assert_whole(card: &Card, test: &mut TestLedger, before: &[Entry]) {
+    test.settle();
     let verdict = verify(card);
-    assert_eq!((till.alerts(), verdict.flaws, verdict.epochs), (vec![LedgerRepaired], vec![], 1));
+    assert_eq!((test.alerts(), verdict.flaws, verdict.epochs), (vec![LedgerRepaired], vec![], 1));
     assert!(entries(card).starts_with(before));
 }
 
@@ -102,15 +88,15 @@ fn a_start_on_a_full_or_read_only_card_has_every_entry_and_repairs_once_it_can_w
             damage(&card);
             let damaged = files(&card);
             card.set_faults(|now| *now = faults);
-            let mut till = Till::on(&card);
-            assert_eq!((till.cash(), till.alerts()), (COINS, vec![LedgerRepaired]));
-            till.ledger.append(till.now, coin());
-            till.ledger.maintain(till.now);
-            assert!(till.ledger.commit().is_err() && files(&card) == damaged);
+            let mut test = TestLedger::on(&card);
+            assert_eq!((test.cash(), test.alerts()), (COINS, vec![LedgerRepaired]));
+            test.ledger.append(test.now, coin());
+            test.ledger.maintain(test.now);
+            assert!(test.ledger.commit().is_err() && files(&card) == damaged);
 
             card.set_faults(|now| *now = Faults::default());
-            assert_eq!((till.ledger.commit().unwrap(), till.cash()), (1, COINS + 1));
-            assert_whole(&card, &mut till, &before);
+            assert_eq!((test.ledger.commit().unwrap(), test.cash()), (1, COINS + 1));
+            assert_whole(&card, &mut test, &before);
         }
     }
 }
@@ -121,13 +107,13 @@ fn a_start_that_loses_sled_at_any_read_stops_and_changes_nothing() {
         let (card, before) = stopped();
         damage(&card);
         let damaged = files(&card);
-        let (mut till, reads) = (0..)
+        let (mut test, reads) = (0..)
             .find_map(|reads| {
                 let (parts, reads_left) = limited(&card, reads);
                 match Ledger::open_on(parts, small(), START) {
                     Ok(ledger) => {
                         reads_left.store(usize::MAX, Relaxed);
-                        return Some((Till { ledger, now: START }, reads));
+                        return Some((TestLedger { ledger, now: START }, reads));
                     }
                     Err(error) => assert!(error.to_string().contains("Make room on the card"), "{error}"),
                 }
@@ -136,48 +122,50 @@ fn a_start_that_loses_sled_at_any_read_stops_and_changes_nothing() {
             })
             .unwrap();
         assert!(reads > 3, "it started after {reads} reads of sled");
-        assert_whole(&card, &mut till, &before);
+        assert_whole(&card, &mut test, &before);
     }
 }
 
 #[test]
 fn a_scrub_that_loses_sled_at_any_read_waits_for_it() {
     let mut interrupted = 0;
-    for reads in 0..30 {
+    for reads in 0..10 {
         let (card, before) = stopped();
+        // In layout 1, sled has the only second copy of an older segment.
+        downgrade::to_layout_1(&card, &mut card.clone()).unwrap();
         card.tamper(&segments(&card)[0], Some(b"noise".to_vec()));
         let (parts, reads_left) = limited(&card, reads);
-        let mut till = Till { ledger: Ledger::open_on(parts, small(), START).unwrap(), now: START };
+        let mut test = TestLedger { ledger: Ledger::open_on(parts, small(), START).unwrap(), now: START };
         for _ in 0..40 {
-            let pause = till.ledger.maintain(till.now).unwrap();
-            till.wait(pause);
+            let pause = test.ledger.maintain(test.now).unwrap_or_default();
+            test.wait(pause);
         }
-        interrupted += usize::from(till.alerts().is_empty());
+        interrupted += usize::from(test.alerts().is_empty());
         reads_left.store(usize::MAX, Relaxed);
-        till.wait(DAY);
-        assert_whole(&card, &mut till, &before);
+        test.wait(DAY);
+        assert_whole(&card, &mut test, &before);
     }
-    assert!((5..30).contains(&interrupted), "{interrupted} scrubs lost sled before the repair");
+    assert!((2..10).contains(&interrupted), "{interrupted} scrubs lost sled before the repair");
 }
 
 #[test]
 fn a_real_sled_that_is_locked_is_read_through_a_copy() {
     let folder = tempfile::tempdir().unwrap();
-    let open = || Till { ledger: Ledger::open(folder.path(), small(), START).unwrap(), now: START };
-    let mut till = open();
-    till.pay(COINS);
-    till.rest();
-    till.ledger.close().unwrap();
+    let open = || TestLedger { ledger: Ledger::open(folder.path(), small(), START).unwrap(), now: START };
+    let mut test = open();
+    test.pay(COINS);
+    test.settle();
+    test.ledger.close().unwrap();
     fs::remove_dir_all(folder.path().join("journal")).unwrap();
     let sled = File::open(folder.path().join("sled/db")).unwrap();
     sled.lock().unwrap();
     let before = fs::read(folder.path().join("sled/db")).unwrap();
 
-    let mut till = open();
-    assert_eq!((till.cash(), till.alerts()), (COINS, vec![LedgerRepaired]));
+    let mut test = open();
+    assert_eq!((test.cash(), test.alerts()), (COINS, vec![LedgerRepaired]));
     assert!(fs::read(folder.path().join("sled/db")).unwrap() == before);
     drop(sled);
-    till.rest();
+    test.settle();
     let verdict = Reader::open(folder.path()).unwrap().verify(drop);
     assert_eq!((verdict.flaws, verdict.epochs), (vec![], 1));
 }

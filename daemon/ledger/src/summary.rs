@@ -1,5 +1,5 @@
-//! Everything that follows from the entries up to some point. Each segment opens with one, so a restart reads only
-//! the newest segment, and the oldest can be deleted.
+//! A summary is everything that follows from the entries up to some point. Each segment opens with one, so a restart
+//! reads only the newest segment, and the oldest segment can be deleted.
 
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::entry::{Entry, Epoch, Position};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 const MAX_EPOCHS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
+pub struct Summary {
     /// The number of the entry that comes next.
     pub next: u64,
     /// The last entry that was folded in. It is older than `next - 1` only after a gap.
@@ -20,7 +20,7 @@ pub struct Tally {
     pub books: Books,
 }
 
-impl Tally {
+impl Summary {
     pub fn empty(next: u64) -> Self {
         Self { next, last: None, boot: 0, epochs: Vec::new(), books: Books::default() }
     }

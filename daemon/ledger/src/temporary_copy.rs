@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-/// A larger sled is not copied. This is enough for about a million entries.
+use crate::disk::free_bytes;
+
+/// A larger sled is not copied. This is enough for about a million entries in layout 1.
 const MAX_BYTES: u64 = 512 << 20;
 /// The room that sled needs beyond its own size, to write as it opens.
 const WORKING_BYTES: u64 = 4 << 20;
@@ -50,8 +52,8 @@ fn list(folder: &Path) -> io::Result<Vec<(PathBuf, u64)>> {
 
 fn copy_to(place: &Path, folder: &Path, files: &[(PathBuf, u64)], bytes: u64) -> io::Result<TempDir> {
     // Half of the room is left free, because the place may be the memory that the daemon runs in.
-    let (room, needed) = (rustix::fs::statvfs(place)?, 2 * bytes + WORKING_BYTES);
-    if room.f_bavail.saturating_mul(room.f_frsize) < needed {
+    let needed = 2 * bytes + WORKING_BYTES;
+    if free_bytes(place)? < needed {
         return Err(io::Error::other(format!("less than {} MiB is free", needed.div_ceil(1 << 20))));
     }
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);

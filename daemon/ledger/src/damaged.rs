@@ -6,11 +6,11 @@ use crate::disk::Disk;
 use crate::store;
 
 const FOLDER: &str = "damaged";
-/// A dying card must not fill up with its own remains. Beyond these, the oldest go.
+/// Damaged files must not fill a failing card, so the oldest are deleted beyond these counts.
 const MAX_FILES: usize = 32;
 const MAX_SLED_COPIES: usize = 2;
 
-/// Makes room for one more, and returns a path that has not been used.
+/// Makes room for one more damaged file, and returns a path that has not been used.
 pub fn place_for(disk: &dyn Disk, path: &str) -> io::Result<String> {
     let numbered = |name: String| Some((name.split_once('-')?.0.parse::<u32>().ok()?, name));
     let mut kept: Vec<_> = disk.list(FOLDER)?.into_iter().filter_map(numbered).collect();

@@ -30,12 +30,12 @@ pub fn coin() -> Event {
     }
 }
 
-pub struct Till {
+pub struct TestLedger {
     pub ledger: Ledger,
     pub now: Stamp,
 }
 
-impl Till {
+impl TestLedger {
     pub fn on(card: &Card) -> Self {
         Self { ledger: Ledger::open_on(card.parts(), small(), START).unwrap(), now: START }
     }
@@ -53,13 +53,13 @@ impl Till {
     }
 
     /// Does the background work until there is none for an hour.
-    pub fn rest(&mut self) {
+    pub fn settle(&mut self) {
         for _ in 0..100_000 {
             let pause = self.ledger.maintain(self.now).unwrap();
             if pause > Duration::from_secs(3600) {
                 return assert!(self.ledger.is_at_rest());
             }
-            // Real sled opens on a thread of its own, in real time.
+            // Real sled works on a thread of its own, in real time.
             std::thread::sleep(pause.min(Duration::from_micros(500)));
             self.wait(pause);
         }
@@ -89,4 +89,17 @@ pub fn entries(card: &Card) -> Vec<Entry> {
 
 pub fn segments(card: &Card) -> Vec<String> {
     card.paths().into_iter().filter(|path| path.starts_with("journal/0")).collect()
+}
+
+pub fn archived(card: &Card) -> Vec<String> {
+    card.paths().into_iter().filter(|path| path.starts_with("archive/0")).collect()
+}
+
+/// The keys in the card's store, as text.
+pub fn store_keys(card: &Card) -> Vec<String> {
+    let mut keys = Vec::new();
+    card.tamper_with_store(|store| {
+        keys.extend(store.iter().flatten().map(|(key, _)| String::from_utf8_lossy(key).into()))
+    });
+    keys
 }
