@@ -14,17 +14,19 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clawfleet_console::Console;
-use clawfleet_hub::cabinets::EditCabinet;
-use clawfleet_hub::calendar::{DAY_MS, HOUR_MS};
-use clawfleet_hub::db::Location;
-use clawfleet_hub::engine::{Engine, Letter, News, Standing};
-use clawfleet_hub::fleet::GetFleet;
-use clawfleet_hub::opening::SetOpeningHours;
-use clawfleet_hub::reports::GetReport;
-use clawfleet_hub::sites::AddSite;
-use clawfleet_hub::stock::{EditStock, RecordRefill};
-use clawfleet_hub::users::AddUser;
-use clawfleet_hub::{Actor, Hub, Operation, Options, alerts, api, params, web};
+use clawfleet_hub::accounting::reports::GetReport;
+use clawfleet_hub::accounting::stock::{EditStock, RecordRefill};
+use clawfleet_hub::alerts::conditions;
+use clawfleet_hub::auth::users::AddUser;
+use clawfleet_hub::http::api;
+use clawfleet_hub::management::cabinets::EditCabinet;
+use clawfleet_hub::management::fleet::GetFleet;
+use clawfleet_hub::management::sites::AddSite;
+use clawfleet_hub::registry::opening::SetOpeningHours;
+use clawfleet_hub::store::db::Location;
+use clawfleet_hub::sync::engine::{Engine, Letter, News, Standing};
+use clawfleet_hub::time::{DAY_MS, HOUR_MS};
+use clawfleet_hub::{Actor, Hub, Operation, Options, http_client, params};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::{Entry, EntryHash, Envelope, Stamp};
 use clawfleet_protocol::topic::Channel;
@@ -66,7 +68,7 @@ fn main() {
     let link = hub.run(&Actor::hub(), from::<AddUser>(user)).unwrap().path;
     let cookie =
         format!("clawfleet_session={}", hub.sign_in_by_link(link.rsplit(['/', '=']).next().unwrap()).unwrap().unwrap());
-    let agent = web::agent(&url, Duration::from_secs(120));
+    let agent = http_client::agent(&url, Duration::from_secs(120));
     println!("{:60}{:>10}{:>10}{:>10}{:>10}", "ms", "least", "median", "most", "mean CPU");
     for path in [
         "/",
@@ -94,7 +96,7 @@ fn main() {
             answer.body_mut().with_config().limit(1 << 30).read_to_vec().unwrap();
         });
     }
-    time("one look for alerts", ROUNDS, || alerts::look(hub.db(), NOW_MS).unwrap());
+    time("one look for alerts", ROUNDS, || conditions::look(hub.db(), NOW_MS).unwrap());
     let amount = if postgres.is_some() { "(line::json ->> 'amount')::BIGINT" } else { "line ->> 'amount'" };
     let sql = format!(
         "SELECT strand, CAST(SUM({amount}) AS BIGINT) FROM entries WHERE kind = 'money' AND time_ms BETWEEN $1 AND $2
@@ -162,7 +164,7 @@ fn fill(hub: &Hub, size: u64) {
 }
 
 /// Ten cabinets to a site, each with its stock.
-fn describe(hub: &Hub, tx: &mut clawfleet_hub::db::Tx, number: u64, cabinet: &str) -> clawfleet_hub::Result<()> {
+fn describe(hub: &Hub, tx: &mut clawfleet_hub::store::db::Tx, number: u64, cabinet: &str) -> clawfleet_hub::Result<()> {
     let (by, site) = (Actor::hub(), format!("Site {}", number / 10));
     if number.is_multiple_of(10) {
         let zone = ZONES[number as usize / 10 % ZONES.len()];

@@ -4,9 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use clawfleet_hub::Client;
-use clawfleet_hub::cabinets::{CabinetDetail, GetCabinet, ListEntries};
-use clawfleet_hub::fleet::GetFleet;
+use clawfleet_hub::accounting::entries::ListEntries;
+use clawfleet_hub::http::client::Client;
+use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet};
+use clawfleet_hub::management::fleet::GetFleet;
 use tempfile::TempDir;
 
 use crate::{Daemon, Ran, built, free_port, run, wait_for};

@@ -6,8 +6,8 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use clawfleet_hub::Client;
-use clawfleet_hub::cabinets::{GetCabinet, RevokeCabinet};
+use clawfleet_hub::http::client::Client;
+use clawfleet_hub::management::cabinets::{GetCabinet, RevokeCabinet};
 use clawfleet_tests::{Process, built, run, wait_for};
 use rustix::process::Signal;
 

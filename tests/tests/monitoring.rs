@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use clawfleet_hub::web;
+use clawfleet_hub::http_client;
 use clawfleet_tests::{Broker, Office, Process, Site, built, free_port, get, repository, run, wait_for};
 use serde_json::Value;
 
@@ -26,7 +26,8 @@ impl Prometheus {
     fn wait_for_data(&self, query: &str) {
         let url = format!("http://127.0.0.1:{}/api/v1/query", self.0);
         wait_for(&format!("data for {query}"), || {
-            let mut answer = web::agent(&url, Duration::from_secs(60)).post(&url).send_form([("query", query)]).ok()?;
+            let mut answer =
+                http_client::agent(&url, Duration::from_secs(60)).post(&url).send_form([("query", query)]).ok()?;
             let answer: Value = serde_json::from_slice(&answer.body_mut().read_to_vec().ok()?).ok()?;
             assert_ne!(answer["errorType"], "bad_data", "{query}: {answer}");
             answer["data"]["result"][0]["value"][1].as_str().filter(|value| *value != "NaN").map(drop)
@@ -35,7 +36,7 @@ impl Prometheus {
 }
 
 fn hubs_page(url: &str, token: &str) -> String {
-    let request = web::agent(url, Duration::from_secs(60)).get(format!("{url}/metrics"));
+    let request = http_client::agent(url, Duration::from_secs(60)).get(format!("{url}/metrics"));
     request
         .header("authorization", format!("Bearer {}", token.trim()))
         .call()

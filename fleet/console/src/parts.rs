@@ -2,8 +2,8 @@
 
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
-use clawfleet_hub::target::Target;
-use clawfleet_hub::users::AUTHOR_PREFIX;
+use clawfleet_hub::auth::users::AUTHOR_PREFIX;
+use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Error, Result, Role};
 use clawfleet_protocol::bytes::Hex;
 use maud::{Markup, Render, html};

@@ -5,7 +5,7 @@ use axum::routing::{MethodRouter, get, post};
 use axum::{Router, middleware};
 use clawfleet_hub::Error;
 use clawfleet_hub::Role::{self, Admin, Manager, Technician, Viewer};
-use clawfleet_hub::users::LINK_PATH;
+use clawfleet_hub::auth::users::LINK_PATH;
 
 use crate::pages::cabinet::{details, orders, summary, timeline};
 use crate::pages::settings::{changes, editor, preview, rollouts, schedules};

@@ -9,9 +9,9 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
-use clawfleet_hub::cabinets;
-use clawfleet_hub::slots::Slot;
-use clawfleet_hub::users::Session;
+use clawfleet_hub::auth::users::Session;
+use clawfleet_hub::registry::cabinets;
+use clawfleet_hub::request::slots::Slot;
 use clawfleet_hub::{Error, ErrorKind, Result, Role, text};
 use clawfleet_protocol::bytes::Sha256Sum;
 
@@ -25,7 +25,7 @@ pub const LANGUAGE_COOKIE: &str = "clawfleet_language";
 const GUEST_COOKIE: &str = "clawfleet_guest";
 const MAX_BODY_BYTES: usize = 512 << 10;
 /// It holds the largest file on its way back from its preview, in base64.
-pub const MAX_IMPORT_BODY_BYTES: usize = 2 * clawfleet_hub::import::MAX_FILE_BYTES;
+pub const MAX_IMPORT_BODY_BYTES: usize = 2 * clawfleet_hub::management::import::MAX_FILE_BYTES;
 const MAX_GUEST_BODY_BYTES: usize = 16 << 10;
 const BODY_WITHIN: Duration = Duration::from_secs(120);
 const GUEST_BODY_WITHIN: Duration = Duration::from_secs(10);

@@ -5,9 +5,10 @@ use std::ops::Deref;
 use std::str::FromStr;
 
 use axum::http::{HeaderMap, Method, header};
-use clawfleet_hub::fleet::{Fleet, GetFleet};
-use clawfleet_hub::users::Session;
-use clawfleet_hub::{Error, Hub, Operation, Result, Role, sites};
+use clawfleet_hub::auth::users::Session;
+use clawfleet_hub::management::fleet::{Fleet, GetFleet};
+use clawfleet_hub::registry::calendar;
+use clawfleet_hub::{Error, Hub, Operation, Result, Role};
 use clawfleet_protocol::money::{Amount, Currency};
 use jiff::tz::TimeZone;
 
@@ -135,7 +136,7 @@ impl AsRef<Language> for Visit {
 impl Visit {
     pub fn new(caller: Caller, session: Session) -> Result<Self> {
         let fleet = caller.hub().run(&session.actor, GetFleet {})?;
-        let zone = sites::time_zone(&fleet.preferences.time_zone).unwrap_or(TimeZone::UTC);
+        let zone = calendar::time_zone(&fleet.preferences.time_zone).unwrap_or(TimeZone::UTC);
         Ok(Self { now_ms: caller.hub().db().now(), caller, session, fleet, zone })
     }
 

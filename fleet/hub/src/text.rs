@@ -7,7 +7,6 @@ use crate::{Error, Result};
 
 /// The longest reason or detail that is kept from a cabinet.
 const MAX_DETAIL_CHARS: usize = 500;
-
 /// The deepest nesting of JSON that the hub takes. Its answers wrap such values, and parsers stop at about 128.
 pub const MAX_JSON_DEPTH: usize = 32;
 

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use clawfleet_hub::db::{Db, Location, system_clock};
 use clawfleet_hub::params;
+use clawfleet_hub::store::db::{Db, Location, system_clock};
 use clawfleet_protocol::message::{BATCH_BYTES, Desired};
 use clawfleet_protocol::signature::FleetKey;
 use clawfleet_protocol::topic::{Channel, Name};

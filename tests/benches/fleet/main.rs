@@ -14,10 +14,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use cabinet::{Cabinet, World};
-use clawfleet_hub::cabinets::ListCabinets;
-use clawfleet_hub::db::Location;
-use clawfleet_hub::fleet::GetFleet;
-use clawfleet_hub::settings::{ChangeSettings, GetChange};
+use clawfleet_hub::control::settings::{ChangeSettings, GetChange};
+use clawfleet_hub::management::cabinets::ListCabinets;
+use clawfleet_hub::management::fleet::GetFleet;
+use clawfleet_hub::store::db::Location;
 use clawfleet_protocol::message::Desired;
 use clawfleet_protocol::signature::FleetKey;
 use clawfleet_tests::{Broker, Office, Postgres, number, wait_for};

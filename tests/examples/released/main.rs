@@ -10,7 +10,7 @@ mod record;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use clawfleet_hub::fleet::GetFleet;
+use clawfleet_hub::management::fleet::GetFleet;
 use clawfleet_tests::{Broker, Daemon, Office, Site, run, wait_for};
 use serde_json::{Value, json};
 

@@ -15,11 +15,11 @@ mod world;
 use std::process::Command;
 use std::time::Duration;
 
-use clawfleet_hub::backup;
-use clawfleet_hub::commands::{Instruction, SendCommand};
-use clawfleet_hub::db::Location;
-use clawfleet_hub::findings::FindingKind;
-use clawfleet_hub::folder::DATABASE;
+use clawfleet_hub::control::commands::{Instruction, SendCommand};
+use clawfleet_hub::registry::findings::FindingKind;
+use clawfleet_hub::store::backup;
+use clawfleet_hub::store::db::Location;
+use clawfleet_hub::store::folder::DATABASE;
 use clawfleet_tests::{Broker, Office, Postgres, Site, number, run, wait_for};
 use world::World;
 

@@ -4,9 +4,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
-use clawfleet_hub::commands::{Instruction, SendCommand};
-use clawfleet_hub::payments::{Payment, PaymentState, Seal};
-use clawfleet_hub::{Client, ErrorKind, web};
+use clawfleet_hub::accounting::payments::{Payment, PaymentState};
+use clawfleet_hub::control::commands::{Instruction, SendCommand};
+use clawfleet_hub::http::client::Client;
+use clawfleet_hub::webhook_signature::Seal;
+use clawfleet_hub::{ErrorKind, http_client};
 use clawfleet_tests::{PATIENCE, wait_for};
 use fastrand::Rng;
 use serde_json::json;
@@ -88,7 +90,7 @@ impl Clerk {
         let body = json!({"id": order.id, "cabinet": order.cabinet, "amount": amount, "currency": "USD"}).to_string();
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs().to_string();
         let signature = Seal::sign(&order.id, &now, &self.secret, body.as_bytes()).unwrap();
-        let request = web::agent(url, PATIENCE).post(format!("{url}/api/v1/webhooks/payment"));
+        let request = http_client::agent(url, PATIENCE).post(format!("{url}/api/v1/webhooks/payment"));
         let request = request.header("webhook-id", &order.id).header("webhook-timestamp", now);
         let mut answer = request.header("webhook-signature", signature).send(body).ok()?;
         let text = answer.body_mut().read_to_string().ok().filter(|_| answer.status() != 503)?;

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use clawfleet_hub::cabinets::{GetCabinet, Sync};
-use clawfleet_hub::commands::{Command, CommandState, ListCommands};
-use clawfleet_hub::findings::ListFindings;
-use clawfleet_hub::payments::{GetPayment, PaymentState};
-use clawfleet_hub::rollout::ListRollouts;
+use clawfleet_hub::accounting::payments::{GetPayment, PaymentState};
+use clawfleet_hub::control::commands::{Command, CommandState, ListCommands};
+use clawfleet_hub::control::rollout::ListRollouts;
+use clawfleet_hub::management::cabinets::{GetCabinet, Sync};
+use clawfleet_hub::registry::findings::ListFindings;
 use clawfleet_tests::{Counts, Office, PATIENCE};
 use serde_json::{Value, json};
 

@@ -9,10 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use clawfleet_hub::commands::{Instruction, SendCommand};
-use clawfleet_hub::fleet::GetFleet;
-use clawfleet_hub::payments::NewPaymentSecret;
-use clawfleet_hub::rollout;
+use clawfleet_hub::control::commands::{Instruction, SendCommand};
+use clawfleet_hub::control::payment_intake::NewPaymentSecret;
+use clawfleet_hub::control::rollout;
+use clawfleet_hub::management::fleet::GetFleet;
 use clawfleet_tests::{Broker, Counts, Daemon, Harm, Office, Postgres, Proxy, Site, wait_for};
 use fastrand::Rng;
 use serde_json::json;

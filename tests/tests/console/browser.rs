@@ -1,8 +1,8 @@
 //! An operator's day, in Chromium.
 
 use clawfleet_hub::Role;
-use clawfleet_hub::collections::ListCollections;
-use clawfleet_hub::users::AddUser;
+use clawfleet_hub::accounting::collections::ListCollections;
+use clawfleet_hub::auth::users::AddUser;
 use clawfleet_protocol::money::Currency;
 use clawfleet_tests::Browser;
 use serde_json::json;

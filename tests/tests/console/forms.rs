@@ -1,14 +1,15 @@
 //! What forms may and may not do.
 
 use clawfleet_hub::Role;
-use clawfleet_hub::audit::ListAudit;
-use clawfleet_hub::cabinets::{EditCabinet, ListCabinets, RevokeCabinet};
-use clawfleet_hub::collections::ListCollections;
-use clawfleet_hub::commands::ListCommands;
-use clawfleet_hub::import::{Import, Outcome};
-use clawfleet_hub::settings::ListChanges;
-use clawfleet_hub::sites::{AddSite, ListSites};
-use clawfleet_hub::stock::ListRefills;
+use clawfleet_hub::accounting::collections::ListCollections;
+use clawfleet_hub::accounting::stock::ListRefills;
+use clawfleet_hub::auth::audit_log::ListAudit;
+use clawfleet_hub::control::commands::ListCommands;
+use clawfleet_hub::control::settings::ListChanges;
+use clawfleet_hub::management::cabinets::{EditCabinet, ListCabinets, RevokeCabinet};
+use clawfleet_hub::management::import::{Import, Outcome};
+use clawfleet_hub::management::sites::AddSite;
+use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_tests::{Office, free_port};
 
 use crate::visitor::Visitor;

@@ -12,8 +12,8 @@ mod scope;
 mod sign_in;
 mod visitor;
 
-use clawfleet_hub::cabinets::EditCabinet;
-use clawfleet_hub::sites::AddSite;
+use clawfleet_hub::management::cabinets::EditCabinet;
+use clawfleet_hub::management::sites::AddSite;
 use clawfleet_tests::{Broker, Daemon, Office, Site};
 
 const CABINET: &str = "mall-07";

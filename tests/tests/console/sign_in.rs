@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use clawfleet_hub::tokens::AddToken;
-use clawfleet_hub::users::{AddUser, Denial, EditUser, NewSignInLink, RemoveUser};
+use clawfleet_hub::auth::tokens::AddToken;
+use clawfleet_hub::auth::users::{AddUser, Denial, EditUser, NewSignInLink, RemoveUser};
 use clawfleet_hub::{Actor, Hub, Options, Role};
 use clawfleet_tests::{Office, Postgres, free_port};
 

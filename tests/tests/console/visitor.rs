@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clawfleet_hub::Role;
-use clawfleet_hub::users::AddUser;
+use clawfleet_hub::auth::users::AddUser;
 use clawfleet_tests::Office;
 
 #[derive(Debug)]

@@ -3,11 +3,11 @@
 use std::fs;
 use std::sync::Arc;
 
+use clawfleet_hub::accounting::reports::ListStatements;
 use clawfleet_hub::alerts::{AlertKind, ListAlerts, ListWebhooks, RemoveWebhook};
-use clawfleet_hub::db::{Db, Location, system_clock};
-use clawfleet_hub::payments::Seal;
-use clawfleet_hub::reports::ListStatements;
-use clawfleet_hub::sites::AddSite;
+use clawfleet_hub::management::sites::AddSite;
+use clawfleet_hub::store::db::{Db, Location, system_clock};
+use clawfleet_hub::webhook_signature::Seal;
 use clawfleet_hub::{Actor, Hub, Options, params};
 use clawfleet_tests::{Broker, Office, Postgres, free_port, run, wait_for};
 use serde_json::{Value, json};

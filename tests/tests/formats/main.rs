@@ -13,7 +13,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use clawfleet_hub::db::FORMAT;
+use clawfleet_hub::store::db::FORMAT;
 use clawfleet_tests::{Office, Site, free_port, repository, run};
 use serde_json::Value;
 

@@ -1,11 +1,13 @@
 //! Roles, sites and the audit log.
 
-use clawfleet_hub::audit::ListAudit;
-use clawfleet_hub::cabinets::{EditCabinet, GetCabinet, ListCabinets, ListEntries};
-use clawfleet_hub::commands::{GetCommand, ListCommands, SendCommand};
-use clawfleet_hub::rollout::{RollBackRollout, StartRollout};
-use clawfleet_hub::settings::{AddSchedule, ChangeSettings, GetChange, ListChanges, RevertChange};
-use clawfleet_hub::tokens::{AddToken, RevokeToken, authenticate};
+use clawfleet_hub::accounting::entries::ListEntries;
+use clawfleet_hub::auth::audit_log::ListAudit;
+use clawfleet_hub::auth::tokens::{AddToken, RevokeToken, authenticate};
+use clawfleet_hub::control::commands::{GetCommand, ListCommands, SendCommand};
+use clawfleet_hub::control::rollout::{RollBackRollout, StartRollout};
+use clawfleet_hub::control::settings::schedule::AddSchedule;
+use clawfleet_hub::control::settings::{ChangeSettings, GetChange, ListChanges, RevertChange};
+use clawfleet_hub::management::cabinets::{EditCabinet, GetCabinet, ListCabinets};
 use clawfleet_hub::{Actor, ErrorKind, Operation};
 use serde_json::{Value, json};
 

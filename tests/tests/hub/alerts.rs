@@ -5,12 +5,12 @@ use std::net::TcpListener;
 use std::sync::mpsc;
 use std::time::Duration;
 
+use clawfleet_hub::accounting::collections::RecordCollection;
+use clawfleet_hub::accounting::stock::{EditStock, RecordRefill};
 use clawfleet_hub::alerts::*;
-use clawfleet_hub::collections::RecordCollection;
-use clawfleet_hub::engine::{Engine, Standing};
-use clawfleet_hub::opening::SetOpeningHours;
-use clawfleet_hub::payments::Seal;
-use clawfleet_hub::stock::{EditStock, RecordRefill};
+use clawfleet_hub::registry::opening::SetOpeningHours;
+use clawfleet_hub::sync::engine::{Engine, Standing};
+use clawfleet_hub::webhook_signature::Seal;
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::topic::Channel;
 use clawfleet_tests::{Broker, Office, PATIENCE, Site};
@@ -190,7 +190,7 @@ fn a_webhook_gets_signed_notices_in_order_through_failures_and_a_restart(databas
     fleet.pass(4 * 24 * 3600);
     let state = fleet.ok::<ListWebhooks>(json!({})).remove(0);
     assert_eq!((state.waiting, state.dropped), (0, 2));
-    let shown = json!([state, fleet.ok::<clawfleet_hub::audit::ListAudit>(json!({}))]).to_string();
+    let shown = json!([state, fleet.ok::<clawfleet_hub::auth::audit_log::ListAudit>(json!({}))]).to_string();
     assert!(!shown.contains("secret-path") && !shown.contains(&secret));
     assert!(fleet.refused::<AddWebhook>(json!({"name": "x", "url": "not a url"})).contains("write the URL as"));
 }

@@ -3,11 +3,13 @@
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use clawfleet_hub::db::{Db, FORMAT, Location, system_clock};
-use clawfleet_hub::payments::{NewPaymentSecret, Seal};
-use clawfleet_hub::sites::{AddSite, EditSite, ListSites};
-use clawfleet_hub::tokens::AddToken;
-use clawfleet_hub::{Role, web};
+use clawfleet_hub::auth::tokens::AddToken;
+use clawfleet_hub::control::payment_intake::NewPaymentSecret;
+use clawfleet_hub::management::sites::{AddSite, EditSite};
+use clawfleet_hub::registry::sites::ListSites;
+use clawfleet_hub::store::db::{Db, FORMAT, Location, system_clock};
+use clawfleet_hub::webhook_signature::Seal;
+use clawfleet_hub::{Role, http_client};
 use clawfleet_tests::{Broker, Office, Postgres, Site, free_port, run, wait_for};
 use serde_json::{Value, json};
 
@@ -20,7 +22,8 @@ on_both!(
 fn call(office: &Office, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> (u16, Value) {
     let request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", office.url()));
     let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-    let mut answer = web::agent(&office.url(), Duration::from_secs(60)).run(request.body(body).unwrap()).unwrap();
+    let mut answer =
+        http_client::agent(&office.url(), Duration::from_secs(60)).run(request.body(body).unwrap()).unwrap();
     (answer.status().as_u16(), serde_json::from_slice(&answer.body_mut().read_to_vec().unwrap()).unwrap_or_default())
 }
 

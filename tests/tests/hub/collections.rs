@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use clawfleet_hub::calendar::HOUR_MS;
-use clawfleet_hub::collections::{ListCollections, RecordCollection, RemoveCollection};
-use clawfleet_hub::stock::{GetStock, ListRefills, ListStock, RecordRefill};
+use clawfleet_hub::accounting::collections::{ListCollections, RecordCollection, RemoveCollection};
+use clawfleet_hub::accounting::stock::{GetStock, ListRefills, ListStock, RecordRefill};
+use clawfleet_hub::time::HOUR_MS;
 use clawfleet_hub::{Actor, ErrorKind, Role};
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::money::Currency;

@@ -1,9 +1,11 @@
 //! Commands and phone payments act once, or are proved not to have; and keys change under them.
 
-use clawfleet_hub::commands::{CommandState, GetCommand, ListCommands, ReviewCommand, SendCommand};
-use clawfleet_hub::findings::FindingKind;
-use clawfleet_hub::keys::{ListKeys, RetireKey, RotateKey};
-use clawfleet_hub::payments::{GetPayment, MarkRefunded, NewPaymentSecret, PaymentState, Seal};
+use clawfleet_hub::accounting::payments::{GetPayment, MarkRefunded, PaymentState};
+use clawfleet_hub::control::commands::{CommandState, GetCommand, ListCommands, ReviewCommand, SendCommand};
+use clawfleet_hub::control::keys::{ListKeys, RetireKey, RotateKey};
+use clawfleet_hub::control::payment_intake::NewPaymentSecret;
+use clawfleet_hub::registry::findings::FindingKind;
+use clawfleet_hub::webhook_signature::Seal;
 use clawfleet_hub::{ErrorKind, Result};
 use clawfleet_protocol::signature::FleetKey;
 use clawfleet_protocol::topic::Channel;
@@ -234,7 +236,7 @@ fn a_payment_that_names_a_former_id_goes_to_the_renamed_cabinet(database: Option
     let provider = Provider::new(&fleet);
     provider.pay(&fleet, "before");
     fleet.pass(5);
-    fleet.ok::<clawfleet_hub::cabinets::RenameCabinet>(json!({"cabinet": "a", "new_id": "b"}));
+    fleet.ok::<clawfleet_hub::registry::cabinets::rename::RenameCabinet>(json!({"cabinet": "a", "new_id": "b"}));
     crate::copies::change_id(&mut fleet, "a", "b");
     fleet.pass(5);
     provider.pay(&fleet, "after");

@@ -1,10 +1,11 @@
 //! One ledger under two ids, and renaming a cabinet.
 
-use clawfleet_hub::cabinets::{AddCabinet, EditCabinet, ListCabinets, RenameCabinet};
-use clawfleet_hub::findings::FindingKind;
-use clawfleet_hub::import::Import;
+use clawfleet_hub::accounting::reports::GetReport;
+use clawfleet_hub::management::cabinets::{AddCabinet, EditCabinet, ListCabinets};
+use clawfleet_hub::management::import::Import;
 use clawfleet_hub::params;
-use clawfleet_hub::reports::GetReport;
+use clawfleet_hub::registry::cabinets::rename::RenameCabinet;
+use clawfleet_hub::registry::findings::FindingKind;
 use clawfleet_protocol::topic::Channel;
 use serde_json::json;
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use clawfleet_hub::calendar::MINUTE_MS;
-use clawfleet_hub::collections::RecordCollection;
-use clawfleet_hub::reports::GetReport;
-use clawfleet_hub::stock::{CorrectRefill, EditStock, GetStock, ListRefills, RecordRefill};
+use clawfleet_hub::accounting::collections::RecordCollection;
+use clawfleet_hub::accounting::reports::GetReport;
+use clawfleet_hub::accounting::stock::{CorrectRefill, EditStock, GetStock, ListRefills, RecordRefill};
+use clawfleet_hub::time::MINUTE_MS;
 use clawfleet_hub::{Actor, Role};
 use serde_json::json;
 

@@ -9,9 +9,10 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use clawfleet_hub::cabinets::{CabinetDetail, GetCabinet};
-use clawfleet_hub::db::Location;
-use clawfleet_hub::engine::{Engine, Letter, News, Outgoing, Standing};
+use clawfleet_hub::control::outbox::Outgoing;
+use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet};
+use clawfleet_hub::store::db::Location;
+use clawfleet_hub::sync::engine::{Engine, Letter, News, Standing};
 use clawfleet_hub::{Actor, Hub, Operation, Options, Result, Role};
 use clawfleet_protocol::entry::Stamp;
 use clawfleet_protocol::topic::Channel;
@@ -59,7 +60,7 @@ impl Fleet {
         let engine = Engine::new(hub.clone(), Standing::Leading);
         let mut fleet =
             Self { hub, engine, cabinets: BTreeMap::new(), desired: BTreeMap::new(), database, folder, clock };
-        fleet.ok::<clawfleet_hub::fleet::EditFleet>(serde_json::json!({"time_zone": "UTC"}));
+        fleet.ok::<clawfleet_hub::management::fleet::EditFleet>(serde_json::json!({"time_zone": "UTC"}));
         ids.iter().for_each(|id| fleet.add(id, id));
         fleet.pass(4);
         fleet

@@ -1,17 +1,17 @@
 //! Money stays with the site, the day and the terms that it was earned under.
 
+use clawfleet_hub::accounting::collections::{ListCollections, RecordCollection, RemoveCollection};
+use clawfleet_hub::accounting::reports::{ExportReport, GetReport, ListStatements, SetCommission};
+use clawfleet_hub::accounting::stock::{EditStock, GetStock, ListStock};
 use clawfleet_hub::alerts::ListAlerts;
-use clawfleet_hub::audit::ListAudit;
-use clawfleet_hub::cabinets::RenameCabinet;
-use clawfleet_hub::cabinets::{AddCabinet, EditCabinet, ListCabinets, RetireCabinet, RevokeCabinet};
-use clawfleet_hub::collections::{ListCollections, RecordCollection, RemoveCollection};
-use clawfleet_hub::import::Import;
-use clawfleet_hub::opening::GetSite;
-use clawfleet_hub::reports::{ExportReport, GetOverview, GetReport, ListStatements, SetCommission};
-use clawfleet_hub::sites::{AddSite, EditSite, ListSites, RemoveSite};
-use clawfleet_hub::stock::EditStock;
-use clawfleet_hub::stock::{GetStock, ListStock};
-use clawfleet_hub::users::{AddUser, EditUser, ListUsers};
+use clawfleet_hub::auth::audit_log::ListAudit;
+use clawfleet_hub::auth::users::{AddUser, EditUser, ListUsers};
+use clawfleet_hub::management::cabinets::{AddCabinet, EditCabinet, ListCabinets, RetireCabinet, RevokeCabinet};
+use clawfleet_hub::management::import::Import;
+use clawfleet_hub::management::overview::GetOverview;
+use clawfleet_hub::management::sites::{AddSite, EditSite, GetSite, RemoveSite};
+use clawfleet_hub::registry::cabinets::rename::RenameCabinet;
+use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_hub::{Actor, ErrorKind, Role, params};
 use serde_json::json;
 

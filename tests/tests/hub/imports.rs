@@ -1,15 +1,16 @@
 //! An import reads what people mean. How cells are read is tested in the hub's own crate.
 
-use clawfleet_hub::Result;
+use clawfleet_hub::accounting::payments::GetPayment;
+use clawfleet_hub::accounting::stock::GetStock;
 use clawfleet_hub::alerts::AddWebhook;
-use clawfleet_hub::cabinets::{AddCabinet, EditCabinet, ListCabinets, RenameCabinet};
-use clawfleet_hub::import::{Import, Imported, Outcome};
-use clawfleet_hub::params;
-use clawfleet_hub::payments::GetPayment;
-use clawfleet_hub::settings::AddSchedule;
-use clawfleet_hub::sites::{AddSite, ListSites, RemoveSite};
-use clawfleet_hub::stock::GetStock;
-use clawfleet_hub::tokens::AddToken;
+use clawfleet_hub::auth::tokens::AddToken;
+use clawfleet_hub::control::settings::schedule::AddSchedule;
+use clawfleet_hub::management::cabinets::{AddCabinet, EditCabinet, ListCabinets};
+use clawfleet_hub::management::import::{Import, Imported, Outcome};
+use clawfleet_hub::management::sites::{AddSite, RemoveSite};
+use clawfleet_hub::registry::cabinets::rename::RenameCabinet;
+use clawfleet_hub::registry::sites::ListSites;
+use clawfleet_hub::{Result, params};
 use serde_json::json;
 
 use crate::commands::Provider;

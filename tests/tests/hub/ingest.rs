@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use clawfleet_hub::backup;
-use clawfleet_hub::cabinets::{AddCabinet, ListCabinets, ListEntries, RevokeCabinet};
-use clawfleet_hub::commands::{ReplaceCard, SendCommand};
-use clawfleet_hub::db::Location;
-use clawfleet_hub::findings::{DismissFinding, FindingKind};
-use clawfleet_hub::settings::ChangeSettings;
+use clawfleet_hub::accounting::entries::ListEntries;
+use clawfleet_hub::control::commands::{ReplaceCard, SendCommand};
+use clawfleet_hub::control::settings::ChangeSettings;
+use clawfleet_hub::management::cabinets::{AddCabinet, ListCabinets, RevokeCabinet};
+use clawfleet_hub::registry::findings::{DismissFinding, FindingKind};
+use clawfleet_hub::store::backup;
+use clawfleet_hub::store::db::Location;
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::{Entry, Envelope};
 use clawfleet_protocol::event::Event;

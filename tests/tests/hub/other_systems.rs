@@ -4,12 +4,13 @@ use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
+use clawfleet_hub::accounting::payments::PaymentState;
+use clawfleet_hub::accounting::reports::ExportEvaDts;
 use clawfleet_hub::alerts::{AddWebhook, ListWebhooks, TestWebhook};
-use clawfleet_hub::audit::ListAudit;
-use clawfleet_hub::db::{Db, Location, system_clock};
+use clawfleet_hub::auth::audit_log::ListAudit;
+use clawfleet_hub::control::payment_intake::NewPaymentSecret;
 use clawfleet_hub::params;
-use clawfleet_hub::payments::{NewPaymentSecret, PaymentState};
-use clawfleet_hub::reports::ExportEvaDts;
+use clawfleet_hub::store::db::{Db, Location, system_clock};
 use clawfleet_mqtt::Connector;
 use clawfleet_tests::{Broker, Office, Postgres, Proxy, Site};
 use rumqttc::v5::mqttbytes::v5::Packet;

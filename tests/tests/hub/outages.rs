@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
+use clawfleet_hub::accounting::payments::PaymentState;
 use clawfleet_hub::alerts::ListAlerts;
-use clawfleet_hub::cabinets::Sync;
-use clawfleet_hub::commands::{ReplaceCard, ReviewCommand, SendCommand};
-use clawfleet_hub::db::{Db, Location, system_clock};
-use clawfleet_hub::engine::{Engine, Letter, News, Standing};
-use clawfleet_hub::findings::{DismissFinding, ListFindings};
-use clawfleet_hub::fleet::GetFleet;
+use clawfleet_hub::control::commands::{ReplaceCard, ReviewCommand, SendCommand};
+use clawfleet_hub::control::rollout::RolloutState;
+use clawfleet_hub::management::cabinets::Sync;
+use clawfleet_hub::management::fleet::GetFleet;
 use clawfleet_hub::params;
-use clawfleet_hub::payments::PaymentState;
-use clawfleet_hub::rollout::RolloutState;
+use clawfleet_hub::registry::findings::{DismissFinding, ListFindings};
+use clawfleet_hub::store::db::{Db, Location, system_clock};
+use clawfleet_hub::sync::engine::{Engine, Letter, News, Standing};
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::topic::Channel;
 use clawfleet_tests::{Broker, Office, Site, get, wait_for};

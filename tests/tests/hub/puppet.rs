@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use clawfleet_hub::engine::Letter;
+use clawfleet_hub::sync::engine::Letter;
 use clawfleet_ledger::disk::Disk;
 use clawfleet_ledger::memory::Card;
 use clawfleet_ledger::{Ledger, Options, Reader};

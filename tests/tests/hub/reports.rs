@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use clawfleet_hub::cabinets::EditCabinet;
-use clawfleet_hub::calendar::{DAY_MS, HOUR_MS};
-use clawfleet_hub::fleet::EditFleet;
-use clawfleet_hub::reports::*;
-use clawfleet_hub::sites::{AddSite, EditSite, RemoveSite};
-use clawfleet_hub::stock::EditStock;
+use clawfleet_hub::accounting::reports::*;
+use clawfleet_hub::accounting::stock::EditStock;
+use clawfleet_hub::management::cabinets::EditCabinet;
+use clawfleet_hub::management::fleet::EditFleet;
+use clawfleet_hub::management::overview::{GetOverview, Overview};
+use clawfleet_hub::management::sites::{AddSite, EditSite, RemoveSite};
+use clawfleet_hub::time::{DAY_MS, HOUR_MS};
 use clawfleet_hub::{Actor, ErrorKind, Role};
 use clawfleet_protocol::entry::Stamp;
 use serde_json::{Value, json};

@@ -1,9 +1,9 @@
 //! Waves, and everything that stops them.
 
-use clawfleet_hub::rollout::{
+use clawfleet_hub::control::rollout::{
     GetRollout, PauseRollout, ResumeRollout, RollBackRollout, Rollout, RolloutState, StartRollout,
 };
-use clawfleet_hub::settings::{ChangeSettings, ListChanges};
+use clawfleet_hub::control::settings::{ChangeSettings, ListChanges};
 use clawfleet_protocol::topic::Channel;
 use serde_json::{Value, json};
 

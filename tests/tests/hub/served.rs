@@ -1,8 +1,8 @@
 //! The real hub, broker and daemon.
 
-use clawfleet_hub::cabinets::Sync;
-use clawfleet_hub::commands::{CommandState, GetCommand, Instruction, SendCommand};
-use clawfleet_hub::settings::{ChangeSettings, GetChange};
+use clawfleet_hub::control::commands::{CommandState, GetCommand, Instruction, SendCommand};
+use clawfleet_hub::control::settings::{ChangeSettings, GetChange};
+use clawfleet_hub::management::cabinets::Sync;
 use clawfleet_tests::{Broker, Office, Site, wait_for};
 use serde_json::json;
 

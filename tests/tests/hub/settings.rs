@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use clawfleet_hub::cabinets::{EditCabinet, Sync};
-use clawfleet_hub::engine::News;
-use clawfleet_hub::settings::{
-    AddSchedule, ChangeSettings, GetChange, GetSettings, ListChanges, PushSettings, RemoveSchedule, RevertChange,
+use clawfleet_hub::control::settings::schedule::{AddSchedule, RemoveSchedule};
+use clawfleet_hub::control::settings::{
+    ChangeSettings, GetChange, GetSettings, ListChanges, PushSettings, RevertChange,
 };
-use clawfleet_hub::sites::AddSite;
+use clawfleet_hub::management::cabinets::{EditCabinet, Sync};
+use clawfleet_hub::management::sites::AddSite;
+use clawfleet_hub::sync::engine::News;
 use clawfleet_protocol::topic::Channel;
 use serde_json::{Value, json};
 

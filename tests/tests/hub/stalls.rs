@@ -3,13 +3,13 @@
 use std::io::Write;
 use std::net::{IpAddr, TcpStream};
 
-use clawfleet_hub::cabinets::ListCabinets;
-use clawfleet_hub::db::{Db, Location, system_clock};
-use clawfleet_hub::findings::FindingKind;
-use clawfleet_hub::import::Import;
+use clawfleet_hub::auth::users::{AddUser, Denial};
+use clawfleet_hub::control::settings::ChangeSettings;
+use clawfleet_hub::management::cabinets::ListCabinets;
+use clawfleet_hub::management::import::Import;
 use clawfleet_hub::params;
-use clawfleet_hub::settings::ChangeSettings;
-use clawfleet_hub::users::{AddUser, Denial};
+use clawfleet_hub::registry::findings::FindingKind;
+use clawfleet_hub::store::db::{Db, Location, system_clock};
 use clawfleet_protocol::topic::Channel;
 use clawfleet_tests::{Broker, Office, get};
 use serde_json::{Value, json};

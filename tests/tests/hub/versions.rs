@@ -1,13 +1,14 @@
 //! Cabinets that are older or newer than the hub.
 
-use clawfleet_hub::cabinets::Sync;
-use clawfleet_hub::collections::ListCollections;
-use clawfleet_hub::commands::SendCommand;
-use clawfleet_hub::db::Json;
-use clawfleet_hub::findings::FindingKind;
-use clawfleet_hub::import::Import;
-use clawfleet_hub::settings::{AddSchedule, ChangeSettings, GetChange, RemoveSchedule};
-use clawfleet_hub::sites::AddSite;
+use clawfleet_hub::accounting::collections::ListCollections;
+use clawfleet_hub::control::commands::SendCommand;
+use clawfleet_hub::control::settings::schedule::{AddSchedule, RemoveSchedule};
+use clawfleet_hub::control::settings::{ChangeSettings, GetChange};
+use clawfleet_hub::management::cabinets::Sync;
+use clawfleet_hub::management::import::Import;
+use clawfleet_hub::management::sites::AddSite;
+use clawfleet_hub::registry::findings::FindingKind;
+use clawfleet_hub::store::db::Json;
 use clawfleet_hub::{Actor, Role, params};
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::capabilities::Capabilities;
@@ -161,7 +162,7 @@ fn entries_that_the_hub_could_not_read_are_counted_once_after_its_upgrade(databa
     assert!(fleet.show("a").open_findings.iter().any(|finding| finding.detail.contains("newer than this hub")));
 
     // The upgrade: those two entries become readable, and it was another version that stored them.
-    let upgrade = |tx: &mut clawfleet_hub::db::Tx| {
+    let upgrade = |tx: &mut clawfleet_hub::store::db::Tx| {
         for (place, event) in [(1, coin("coin2")), (2, start.clone())] {
             let readable = entries_after(&unread[place - 1], &[event]).remove(0);
             tx.execute("UPDATE entries SET line = $2 WHERE line = $1", params![&unread[place], readable])?;

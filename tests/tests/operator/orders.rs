@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use clawfleet_hub::payments::Seal;
+use clawfleet_hub::webhook_signature::Seal;
 use clawfleet_tests::{built, run, wait_for};
 use serde_json::json;
 
@@ -104,8 +104,8 @@ fn a_payment_is_signed_with_the_secret_that_was_printed(route: &Route) {
     route.rehearses("payments new-secret", "Would have made");
     let body = json!({"id": "order/1", "cabinet": "mall-07", "amount": 250, "currency": "USD"}).to_string();
     let (now, url) = (jiff::Timestamp::now().as_second().to_string(), route.office.url());
-    let request =
-        clawfleet_hub::web::agent(&url, clawfleet_tests::PATIENCE).post(format!("{url}/api/v1/webhooks/payment"));
+    let request = clawfleet_hub::http_client::agent(&url, clawfleet_tests::PATIENCE)
+        .post(format!("{url}/api/v1/webhooks/payment"));
     let request = request.header("webhook-signature", Seal::sign("msg", &now, &secret, body.as_bytes()).unwrap());
     assert_eq!(request.header("webhook-id", "msg").header("webhook-timestamp", now).send(body).unwrap().status(), 202);
     route.until("payments show order/1", |payment| payment["state"] == "credited");

@@ -52,8 +52,8 @@ fn ask(visitor: &mut Visitor, method: &str, path: &str) -> (u16, String) {
 
 /// A route exists if the hub does not answer it as it answers an unknown path.
 fn undocumented(office: &Office, list: &mut List) {
-    let mut paths = source::literals(&["fleet/console/src", "fleet/hub/src/api"], "(");
-    paths.extend(source::literals(&["fleet/hub/src/users"], "= "));
+    let mut paths = source::literals(&["fleet/console/src", "fleet/hub/src/http/api"], "(");
+    paths.extend(source::literals(&["fleet/hub/src/auth/users"], "= "));
     paths.extend(fixture::released("routes").iter().filter_map(|line| Some(line.split(' ').nth(1)?.to_owned())));
     // A pattern such as `/{}` in a format string would match another route's parameter.
     let is_plain = |part: &str| {

@@ -4,9 +4,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use clawfleet_hub::cabinets::ListCabinets;
-use clawfleet_hub::keys::RotateKey;
-use clawfleet_hub::sites::AddSite;
+use clawfleet_hub::control::keys::RotateKey;
+use clawfleet_hub::management::cabinets::ListCabinets;
+use clawfleet_hub::management::sites::AddSite;
 use clawfleet_protocol::signature::FleetKey;
 use clawfleet_tests::{Broker, Office, Ran, Site, built, repository, run};
 use serde_json::{Value, json};

@@ -3,9 +3,9 @@
 use std::fs;
 use std::process::Command;
 
-use clawfleet_hub::cabinets::GetCabinet;
-use clawfleet_hub::commands::{Instruction, SendCommand};
-use clawfleet_hub::fleet::GetFleet;
+use clawfleet_hub::control::commands::{Instruction, SendCommand};
+use clawfleet_hub::management::cabinets::GetCabinet;
+use clawfleet_hub::management::fleet::GetFleet;
 use clawfleet_tests::{Broker, Daemon, Office, Postgres, Ran, Site, built, free_port, repository, run, wait_for};
 use serde_json::{Value, json};
 

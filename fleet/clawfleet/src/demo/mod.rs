@@ -26,10 +26,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 pub use cabinet::run_if_cabinet;
 use clawfleet_hub::Role;
-use clawfleet_hub::cabinets::Sync;
-use clawfleet_hub::settings::ChangeSettings;
-use clawfleet_hub::target::Target;
-use clawfleet_hub::users::AddUser;
+use clawfleet_hub::auth::users::AddUser;
+use clawfleet_hub::control::settings::ChangeSettings;
+use clawfleet_hub::management::cabinets::Sync;
+use clawfleet_hub::registry::target::Target;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 

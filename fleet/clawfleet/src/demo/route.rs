@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Result;
-use clawfleet_hub::calendar::{HOUR_MS, MINUTE_MS, local};
+use clawfleet_hub::registry::calendar::local;
+use clawfleet_hub::time::{HOUR_MS, MINUTE_MS};
 use clawfleet_protocol::topic::{Channel, Name};
 use jiff::tz::TimeZone;
 use rumqttc::v5::mqttbytes::QoS;

@@ -1,7 +1,7 @@
 //! The bundled policies, so that the hub can refuse a bad parameter before any cabinet has to.
 
 use clawfleet_host::Policies;
-use clawfleet_hub::plugins::Bundled;
+use clawfleet_hub::request::hub::Bundled;
 use clawfleet_protocol::schema::Field;
 use clawfleet_protocol::settings::Settings;
 

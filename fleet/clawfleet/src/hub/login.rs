@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use cabinetd::config::{self, CredentialFiles};
-use clawfleet_hub::Broker;
+use clawfleet_hub::sync::broker::Broker;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Logging in to the broker")]

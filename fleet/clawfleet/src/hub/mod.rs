@@ -12,10 +12,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clawfleet_console::Console;
-use clawfleet_hub::db::Location;
-use clawfleet_hub::folder::{ADMIN_TOKEN, PUBLIC_KEY};
-use clawfleet_hub::users::ListUsers;
-use clawfleet_hub::{Actor, Broker, Hub, Options, api};
+use clawfleet_hub::auth::users::ListUsers;
+use clawfleet_hub::http::api;
+use clawfleet_hub::store::db::Location;
+use clawfleet_hub::store::folder::{ADMIN_TOKEN, PUBLIC_KEY};
+use clawfleet_hub::sync::broker::Broker;
+use clawfleet_hub::{Actor, Hub, Options};
 use clawfleet_protocol::topic::Name;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};

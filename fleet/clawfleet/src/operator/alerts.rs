@@ -5,7 +5,7 @@ use clawfleet_hub::alerts::{
     AcknowledgeAlert, AddWebhook, AlertKind, EditAlertRules, GetAlertRules, ListAlerts, ListWebhooks, RemoveWebhook,
     TestWebhook,
 };
-use clawfleet_hub::metrics::{ListScrapeTargets, SetScrapeAddress};
+use clawfleet_hub::http::metrics::{ListScrapeTargets, SetScrapeAddress};
 
 use super::output::Table;
 use super::{Group, Listing, Page, Session, words};

@@ -1,7 +1,7 @@
 //! `audit`: who did what.
 
 use anyhow::Result;
-use clawfleet_hub::audit::ListAudit;
+use clawfleet_hub::auth::audit_log::ListAudit;
 
 use super::output::Table;
 use super::{Page, Session, words};

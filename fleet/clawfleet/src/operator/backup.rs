@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use clawfleet_hub::backup::{self, Contents};
-use clawfleet_hub::db::Location;
-use clawfleet_hub::folder::DATABASE;
+use clawfleet_hub::store::backup::{self, Contents};
+use clawfleet_hub::store::db::Location;
+use clawfleet_hub::store::folder::DATABASE;
 use clawfleet_hub::text::counted;
 
 use super::output::{self, note, say};

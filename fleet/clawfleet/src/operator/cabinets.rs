@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use clawfleet_hub::cabinets::{
-    AddCabinet, Cabinet, EditCabinet, ListCabinets, ListEntries, RenameCabinet, RetireCabinet, Sync,
-};
-use clawfleet_hub::operation::MAX_PAGE;
+use clawfleet_hub::accounting::entries::ListEntries;
+use clawfleet_hub::management::cabinets::{AddCabinet, Cabinet, EditCabinet, ListCabinets, RetireCabinet, Sync};
+use clawfleet_hub::registry::cabinets::rename::RenameCabinet;
+use clawfleet_hub::request::operation::MAX_PAGE;
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::money::Amount;
 

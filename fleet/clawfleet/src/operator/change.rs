@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clawfleet_hub::settings::{
+use clawfleet_hub::control::settings::{
     ChangeDetail, ChangeSettings, Changed, GetChange, HeldBack, ListChanges, Plan, Progress, PushSettings, RevertChange,
 };
-use clawfleet_hub::target::Target;
+use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::settings::Settings;
 use serde::Serialize;

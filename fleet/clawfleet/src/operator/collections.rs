@@ -1,10 +1,10 @@
 //! `collection`: counted cash against the ledger.
 
 use anyhow::{Context, Result};
-use clawfleet_hub::collections::{Collection, ListCollections, RecordCollection, RemoveCollection};
-use clawfleet_hub::corrections::Correction;
-use clawfleet_hub::operation::MAX_PAGE;
-use clawfleet_hub::stock::GetStock;
+use clawfleet_hub::accounting::collections::{Collection, ListCollections, RecordCollection, RemoveCollection};
+use clawfleet_hub::accounting::corrections::Correction;
+use clawfleet_hub::accounting::stock::GetStock;
+use clawfleet_hub::request::operation::MAX_PAGE;
 use clawfleet_protocol::money::Currency;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;

@@ -1,8 +1,10 @@
 //! `commands`: those that have been sent, and what can still be done about them.
 
 use anyhow::{Context, Result, ensure};
-use clawfleet_hub::cabinets::GetCabinet;
-use clawfleet_hub::commands::{CancelCommand, Command, CommandState, GetCommand, ListCommands, ReviewCommand, Verdict};
+use clawfleet_hub::control::commands::{
+    CancelCommand, Command, CommandState, GetCommand, ListCommands, ReviewCommand, Verdict,
+};
+use clawfleet_hub::management::cabinets::GetCabinet;
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::message::Action as Request;
 use serde::Deserialize;

@@ -1,7 +1,7 @@
 //! `findings`: what the hub has found amiss with ledgers and messages.
 
 use anyhow::Result;
-use clawfleet_hub::findings::{DismissFinding, Finding, ListFindings};
+use clawfleet_hub::registry::findings::{DismissFinding, Finding, ListFindings};
 
 use super::output::Table;
 use super::{Listing, Page, Session, words};

@@ -5,7 +5,9 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use clawfleet_hub::import::{FieldChange, Import, Imported, MAX_FILE_BYTES, Outcome, SkipReason, SkippedRow};
+use clawfleet_hub::management::import::{
+    FieldChange, Import, Imported, MAX_FILE_BYTES, Outcome, SkipReason, SkippedRow,
+};
 
 use super::change::warn_of_unwinnable;
 use super::output::{Table, note, plain, say};

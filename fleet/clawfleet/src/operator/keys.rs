@@ -1,8 +1,8 @@
 //! `key`: the keys that the hub signs with.
 
 use anyhow::Result;
-use clawfleet_hub::fleet::GetFleet;
-use clawfleet_hub::keys::{ListKeys, RetireKey, RotateKey, SigningKey};
+use clawfleet_hub::control::keys::{ListKeys, RetireKey, RotateKey, SigningKey};
+use clawfleet_hub::management::fleet::GetFleet;
 use clawfleet_hub::text::counted;
 
 use super::output::{Table, note};

@@ -37,7 +37,7 @@ mod users;
 pub mod words;
 
 use anyhow::Result;
-use clawfleet_hub::commands::Instruction;
+use clawfleet_hub::control::commands::Instruction;
 pub use session::{Changing, Connection, Group, Listing, Page, Reading, Session};
 
 #[derive(Debug, clap::Subcommand)]

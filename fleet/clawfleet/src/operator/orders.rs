@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use clawfleet_hub::cabinets::GetCabinet;
-use clawfleet_hub::commands::{
+use clawfleet_hub::control::commands::{
     Command, CommandDetail, CommandState, GetCommand, Instruction, ReplaceCard, Restored, SendCommand,
 };
+use clawfleet_hub::management::cabinets::GetCabinet;
 use clawfleet_hub::text::counted;
 
 use super::commands::{describe, outcome};

@@ -1,12 +1,13 @@
 //! `status`, `show` and `preferences`: how the fleet stands, and one cabinet.
 
 use anyhow::Result;
-use clawfleet_hub::cabinets::{Cabinet, CabinetDetail, GetCabinet, SettingsState, Sync};
-use clawfleet_hub::commands::{CommandState, ListCommands};
-use clawfleet_hub::fleet::{EditFleet, Fleet, GetFleet, Preferences};
-use clawfleet_hub::operation::MAX_PAGE;
-use clawfleet_hub::payments::{ListPayments, PaymentState};
-use clawfleet_hub::rollout::ListRollouts;
+use clawfleet_hub::accounting::payments::{ListPayments, PaymentState};
+use clawfleet_hub::control::commands::{CommandState, ListCommands};
+use clawfleet_hub::control::rollout::ListRollouts;
+use clawfleet_hub::management::cabinets::{Cabinet, CabinetDetail, GetCabinet, SettingsState, Sync};
+use clawfleet_hub::management::fleet::{EditFleet, Fleet, GetFleet};
+use clawfleet_hub::registry::preferences::Preferences;
+use clawfleet_hub::request::operation::MAX_PAGE;
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::message::Telemetry;
 use clawfleet_protocol::settings::Settings;

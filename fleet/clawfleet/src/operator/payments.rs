@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clawfleet_hub::Done;
-use clawfleet_hub::payments::{GetPayment, ListPayments, MarkRefunded, NewPaymentSecret, Payment, PaymentState};
+use clawfleet_hub::accounting::payments::{GetPayment, ListPayments, MarkRefunded, Payment, PaymentState};
+use clawfleet_hub::control::payment_intake::NewPaymentSecret;
 use clawfleet_protocol::money::Amount;
 
 use super::output::Table;

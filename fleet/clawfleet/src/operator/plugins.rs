@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use clawfleet_hub::plugins::{AddPlugin, ListPlugins, Plugin};
+use clawfleet_hub::control::plugins::{AddPlugin, ListPlugins, Plugin};
 use clawfleet_protocol::message::MAX_PLUGIN_BYTES;
 
 use super::output::{Table, note};

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, anyhow};
-use clawfleet_hub::reports::{
-    ExportEvaDts, ExportReport, ExportStatements, Figures, GetReport, Grouping, ListStatements, ReportSort,
+use clawfleet_hub::accounting::reports::figures::Figures;
+use clawfleet_hub::accounting::reports::{
+    ExportEvaDts, ExportReport, ExportStatements, GetReport, Grouping, ListStatements, ReportSort,
 };
 use clawfleet_protocol::money::{Amount, Currency};
 

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clawfleet_hub::rollout::{
+use clawfleet_hub::control::rollout::{
     GetRollout, Guards, ListRollouts, MemberState, PauseRollout, ResumeRollout, RollBackRollout, Rollout,
     RolloutDetail, RolloutState, StartRollout, Tally,
 };
-use clawfleet_hub::target::Target;
+use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::text::counted;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;

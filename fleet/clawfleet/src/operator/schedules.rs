@@ -1,8 +1,9 @@
 //! `schedule`: settings for some hours of the week.
 
 use anyhow::Result;
-use clawfleet_hub::settings::{AddSchedule, Hours, ListSchedules, RemoveSchedule, Schedule};
-use clawfleet_hub::target::Target;
+use clawfleet_hub::control::settings::schedule::{AddSchedule, ListSchedules, RemoveSchedule, Schedule};
+use clawfleet_hub::registry::hours::Hours;
+use clawfleet_hub::registry::target::Target;
 use serde_json::Value;
 
 use super::change::{ASSIGNMENTS, print_plan};

@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use clawfleet_hub::settings::ListCurrencies;
-use clawfleet_hub::{Client, Done, ErrorKind, Operation};
+use clawfleet_hub::control::settings::ListCurrencies;
+use clawfleet_hub::http::client::Client;
+use clawfleet_hub::{Done, ErrorKind, Operation};
 use clawfleet_protocol::money::Currency;
 use serde::Serialize;
 use serde_json::Value;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use clawfleet_hub::cabinets::{CabinetDetail, GetCabinet, SettingsState};
-use clawfleet_hub::settings::{Change, GetChange, GetSettings, ListChanges, Sourced};
-use clawfleet_hub::target::Target;
+use clawfleet_hub::control::settings::{Change, GetChange, GetSettings, ListChanges, Sourced};
+use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet, SettingsState};
+use clawfleet_hub::registry::target::Target;
 use clawfleet_protocol::message::Reported;
 use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::settings::{Settings, keys};

@@ -1,10 +1,12 @@
 //! `site`: where cabinets stand.
 
 use anyhow::Result;
-use clawfleet_hub::opening::{GetSite, SetOpeningHours};
-use clawfleet_hub::reports::{BackdateMove, SetCommission};
-use clawfleet_hub::settings::Hours;
-use clawfleet_hub::sites::{AddSite, EditSite, ListSites, RemoveSite};
+use clawfleet_hub::accounting::reports::SetCommission;
+use clawfleet_hub::accounting::reports::history::BackdateMove;
+use clawfleet_hub::management::sites::{AddSite, EditSite, GetSite, RemoveSite};
+use clawfleet_hub::registry::hours::Hours;
+use clawfleet_hub::registry::opening::SetOpeningHours;
+use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_protocol::money::Currency;
 
 use super::output::Table;
@@ -80,7 +82,7 @@ fn hours(text: &str) -> Result<Hours, &'static str> {
 }
 
 fn basis_points(text: &str) -> Result<u32, &'static str> {
-    clawfleet_hub::reports::basis_points(text).ok_or("write a percentage from 0 to 100, as 25 or 12.5")
+    clawfleet_hub::accounting::reports::basis_points(text).ok_or("write a percentage from 0 to 100, as 25 or 12.5")
 }
 
 pub fn run(Group { action }: Group<Action>, session: &Session) -> Result<()> {

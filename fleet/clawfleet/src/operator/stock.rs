@@ -1,8 +1,8 @@
 //! `stock`: the prizes and the cash in each cabinet.
 
 use anyhow::Result;
-use clawfleet_hub::corrections::Correction;
-use clawfleet_hub::stock::{
+use clawfleet_hub::accounting::corrections::Correction;
+use clawfleet_hub::accounting::stock::{
     CorrectRefill, EditStock, GetStock, ListRefills, ListStock, RecordRefill, Refill, Stock, StockSort,
 };
 use clawfleet_protocol::money::Currency;

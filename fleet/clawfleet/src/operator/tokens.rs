@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clawfleet_hub::Role;
-use clawfleet_hub::tokens::{AddToken, ListTokens, RevokeToken, Token};
+use clawfleet_hub::auth::tokens::{AddToken, ListTokens, RevokeToken, Token};
 
 use super::output::Table;
 use super::{Group, Session, words};

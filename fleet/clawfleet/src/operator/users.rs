@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clawfleet_hub::Role;
-use clawfleet_hub::users::{AddUser, EditUser, ListUsers, NewSignInLink, RemoveUser, SignInLink, User};
+use clawfleet_hub::auth::users::{AddUser, EditUser, ListUsers, NewSignInLink, RemoveUser, SignInLink, User};
 
 use super::output::Table;
 use super::tokens::Holder;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use clawfleet_hub::settings::Difference;
+use clawfleet_hub::control::settings::Difference;
 use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::schema::Kind;
 use clawfleet_protocol::settings::{Key, Shape};

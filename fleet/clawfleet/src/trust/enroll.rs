@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cabinetd::config::Broker;
-use clawfleet_hub::Client;
-use clawfleet_hub::cabinets::{AddCabinet, EditCabinet, MAX_CABINETS};
-use clawfleet_hub::fleet::GetFleet;
-use clawfleet_hub::folder::PUBLIC_KEY;
-use clawfleet_hub::sites::ListSites;
+use clawfleet_hub::http::client::Client;
+use clawfleet_hub::management::cabinets::{AddCabinet, EditCabinet};
+use clawfleet_hub::management::fleet::GetFleet;
+use clawfleet_hub::registry::cabinets::MAX_CABINETS;
+use clawfleet_hub::registry::sites::ListSites;
+use clawfleet_hub::store::folder::PUBLIC_KEY;
 use clawfleet_hub::text::{self, counted};
 use clawfleet_protocol::settings::Settings;
 use clawfleet_protocol::topic::Name;

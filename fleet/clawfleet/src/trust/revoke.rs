@@ -1,7 +1,7 @@
 //! `clawfleet revoke`: shuts a stolen Pi out of the broker and the hub.
 
 use anyhow::{Context, Result, ensure};
-use clawfleet_hub::cabinets::RevokeCabinet;
+use clawfleet_hub::management::cabinets::RevokeCabinet;
 use clawfleet_hub::{ErrorKind, text};
 use clawfleet_protocol::topic::Name;
 use serde::Serialize;

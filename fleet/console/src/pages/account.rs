@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use clawfleet_hub::users::{Denial, LINK_PATH, MAX_PASSWORD_CHARS, MIN_PASSWORD_CHARS, SESSION_LASTS_MS};
+use clawfleet_hub::auth::users::{Denial, LINK_PATH, MAX_PASSWORD_CHARS, MIN_PASSWORD_CHARS, SESSION_LASTS_MS};
 use clawfleet_hub::{Error, Result};
 use maud::{Markup, html};
 

@@ -1,11 +1,11 @@
 //! What has been done: commands, phone payments, findings about ledgers, and the audit log.
 
 use axum::response::Response;
-use clawfleet_hub::audit::ListAudit;
-use clawfleet_hub::commands::{CancelCommand, Command, CommandState, GetCommand, ListCommands, ReviewCommand};
-use clawfleet_hub::findings::{DismissFinding, ListFindings};
-use clawfleet_hub::payments::{ListPayments, MarkRefunded, PaymentState};
-use clawfleet_hub::users::AUTHOR_PREFIX;
+use clawfleet_hub::accounting::payments::{ListPayments, MarkRefunded, PaymentState};
+use clawfleet_hub::auth::audit_log::ListAudit;
+use clawfleet_hub::auth::users::AUTHOR_PREFIX;
+use clawfleet_hub::control::commands::{CancelCommand, Command, CommandState, GetCommand, ListCommands, ReviewCommand};
+use clawfleet_hub::registry::findings::{DismissFinding, ListFindings};
 use clawfleet_hub::{Error, Result, Role};
 use clawfleet_protocol::message::Action;
 use clawfleet_protocol::text::clip;

@@ -1,10 +1,11 @@
 //! Cash boxes: which to empty next, and each count against the ledger.
 
 use axum::response::Response;
-use clawfleet_hub::collections::{Collection, ListCollections, RecordCollection, RemoveCollection};
-use clawfleet_hub::corrections::Correction;
-use clawfleet_hub::stock::{GetStock, ListStock, Stock, StockSort};
-use clawfleet_hub::{Error, Result, Role, calendar};
+use clawfleet_hub::accounting::collections::{Collection, ListCollections, RecordCollection, RemoveCollection};
+use clawfleet_hub::accounting::corrections::Correction;
+use clawfleet_hub::accounting::stock::{GetStock, ListStock, Stock, StockSort};
+use clawfleet_hub::registry::calendar;
+use clawfleet_hub::{Error, Result, Role};
 use maud::{Markup, html};
 
 use super::cabinet::Page;

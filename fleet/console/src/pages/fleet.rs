@@ -3,8 +3,8 @@
 use axum::response::Response;
 use clawfleet_hub::Result;
 use clawfleet_hub::alerts::AlertKind;
-use clawfleet_hub::cabinets::{Cabinet, Sync};
-use clawfleet_hub::reports::{GetOverview, Glance, Overview, OverviewSort};
+use clawfleet_hub::management::cabinets::{Cabinet, Sync};
+use clawfleet_hub::management::overview::{GetOverview, Glance, Overview, OverviewSort};
 use clawfleet_protocol::status::State;
 use maud::{Markup, html};
 

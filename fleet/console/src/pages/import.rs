@@ -1,7 +1,7 @@
 //! Importing cabinets and sites from a spreadsheet, with a preview.
 
 use axum::response::Response;
-use clawfleet_hub::import::{
+use clawfleet_hub::management::import::{
     self, Cause, Fault, FieldChange, Import, Imported, MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS, Outcome, SkipReason,
     SkippedRow,
 };

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use axum::response::Response;
 use clawfleet_hub::Result;
-use clawfleet_hub::reports::{
-    Comparison, Counts, Earnings, GetOverview, GetReport, Glance, OverviewSort, Report, Show, Total,
-};
-use clawfleet_hub::settings::ListCurrencies;
-use clawfleet_hub::target::Target;
+use clawfleet_hub::accounting::reports::{GetReport, Report, Total};
+use clawfleet_hub::control::settings::ListCurrencies;
+use clawfleet_hub::management::overview::{Comparison, Counts, Earnings, GetOverview, Glance, OverviewSort, Show};
+use clawfleet_hub::registry::target::Target;
 use maud::{Markup, html};
 
 use super::fleet::{self, troubles};

@@ -2,10 +2,11 @@
 
 use axum::response::Response;
 use clawfleet_hub::Result;
-use clawfleet_hub::calendar::Day;
-use clawfleet_hub::reports::{
-    Download, ExportReport, Figures, GetReport, Grouping, Report, ReportRow, ReportSort, Total,
+use clawfleet_hub::accounting::reports::figures::Figures;
+use clawfleet_hub::accounting::reports::{
+    Download, ExportReport, GetReport, Grouping, Report, ReportRow, ReportSort, Total,
 };
+use clawfleet_hub::registry::calendar::Day;
 use clawfleet_protocol::money::{Amount, Currency};
 use maud::{Markup, html};
 

@@ -1,11 +1,14 @@
 //! Sites: their clocks, opening hours and terms.
 
 use axum::response::Response;
-use clawfleet_hub::opening::{GetSite, SetOpeningHours, SiteDetail};
-use clawfleet_hub::reports::{Commission, GetOverview, SetCommission, terms_in};
-use clawfleet_hub::settings::{Hours, ListCurrencies};
-use clawfleet_hub::sites::{AddSite, EditSite, ListSites, RemoveSite};
-use clawfleet_hub::target::Target;
+use clawfleet_hub::accounting::reports::{Commission, SetCommission, terms_in};
+use clawfleet_hub::control::settings::ListCurrencies;
+use clawfleet_hub::management::overview::GetOverview;
+use clawfleet_hub::management::sites::{AddSite, EditSite, GetSite, RemoveSite, SiteDetail};
+use clawfleet_hub::registry::hours::Hours;
+use clawfleet_hub::registry::opening::SetOpeningHours;
+use clawfleet_hub::registry::sites::ListSites;
+use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Error, Result, Role};
 use clawfleet_protocol::money::{Amount, Currency};
 use maud::{Markup, html};
@@ -211,7 +214,7 @@ pub fn set_terms(v: &Visit) -> Result<Response> {
         )
     };
     let percent = decimal(&v.form.given("basis_points").unwrap_or_else(|| "0".to_owned()));
-    let basis_points = clawfleet_hub::reports::basis_points(&percent).ok_or_else(malformed)?;
+    let basis_points = clawfleet_hub::accounting::reports::basis_points(&percent).ok_or_else(malformed)?;
     let currency = v.form.given("currency").map(|code| code.to_uppercase().parse::<Currency>()).transpose();
     let currency = currency.map_err(|message| Error::invalid("currency", message))?;
     let rent = if v.form.given("rent").is_some() { v.amount("rent", v.needed("currency", currency)?)? } else { None };

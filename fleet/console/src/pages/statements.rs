@@ -2,9 +2,9 @@
 
 use axum::response::Response;
 use clawfleet_hub::Result;
-use clawfleet_hub::calendar::Day;
-use clawfleet_hub::opening::GetSite;
-use clawfleet_hub::reports::{ExportStatements, GetReport, Grouping, ListStatements, Report, ReportRow};
+use clawfleet_hub::accounting::reports::{ExportStatements, GetReport, Grouping, ListStatements, Report, ReportRow};
+use clawfleet_hub::management::sites::GetSite;
+use clawfleet_hub::registry::calendar::Day;
 use maud::{Markup, html};
 
 use super::reports::{MAX_POINTS, frame, save, unsure};

@@ -1,7 +1,9 @@
 //! Prizes: what is left, how long it will last, and refills.
 
 use axum::response::Response;
-use clawfleet_hub::stock::{CorrectRefill, EditStock, GetStock, ListRefills, ListStock, RecordRefill, Refill, Stock};
+use clawfleet_hub::accounting::stock::{
+    CorrectRefill, EditStock, GetStock, ListRefills, ListStock, RecordRefill, Refill, Stock,
+};
 use clawfleet_hub::{Result, Role};
 use clawfleet_protocol::money::Amount;
 use maud::{Markup, html};

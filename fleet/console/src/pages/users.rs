@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use axum::response::Response;
-use clawfleet_hub::fleet::EditFleet;
-use clawfleet_hub::sites::ListSites;
-use clawfleet_hub::tokens::{AddToken, ListTokens, RevokeToken};
-use clawfleet_hub::users::{AddUser, EditUser, ListUsers, NewSignInLink, RemoveUser, SignInLink};
+use clawfleet_hub::auth::tokens::{AddToken, ListTokens, RevokeToken};
+use clawfleet_hub::auth::users::{AddUser, EditUser, ListUsers, NewSignInLink, RemoveUser, SignInLink};
+use clawfleet_hub::management::fleet::EditFleet;
+use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_hub::{Error, Result, Role};
 use maud::{Markup, html};
 

@@ -1,6 +1,6 @@
 //! A ledger's entries, as lines of a timeline.
 
-use clawfleet_hub::users::AUTHOR_PREFIX;
+use clawfleet_hub::auth::users::AUTHOR_PREFIX;
 use clawfleet_protocol::event::{Basis, End, Event, Funding, Interruption, Meter, MoneyClass, PrizeSource, Start};
 
 use super::{Worded, action, causes, setting};

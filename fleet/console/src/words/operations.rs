@@ -72,7 +72,7 @@ mod tests {
 
     #[test]
     fn every_operation_that_changes_something_is_translated() {
-        let document = clawfleet_hub::api::document();
+        let document = clawfleet_hub::http::api::document();
         let methods = document["paths"].as_object().unwrap().values().flat_map(|path| [&path["post"], &path["delete"]]);
         let names: Vec<_> = methods.filter_map(|method| method["operationId"].as_str()).collect();
         assert!(names.contains(&"change_settings"));

@@ -1,13 +1,13 @@
 //! Roles, states and actions.
 
 use clawfleet_hub::Role;
+use clawfleet_hub::accounting::payments::PaymentState;
 use clawfleet_hub::alerts::AlertKind;
-use clawfleet_hub::cabinets::Sync;
-use clawfleet_hub::commands::CommandState;
-use clawfleet_hub::findings::FindingKind;
-use clawfleet_hub::import::Outcome;
-use clawfleet_hub::payments::PaymentState;
-use clawfleet_hub::rollout::{MemberState, RolloutState};
+use clawfleet_hub::control::commands::CommandState;
+use clawfleet_hub::control::rollout::{MemberState, RolloutState};
+use clawfleet_hub::management::cabinets::Sync;
+use clawfleet_hub::management::import::Outcome;
+use clawfleet_hub::registry::findings::FindingKind;
 use clawfleet_protocol::message::Action;
 use clawfleet_protocol::status::State;
 

@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use ureq::Body;
 use ureq::http::Response;
 
-use super::{Alert, AlertKind, select};
-use crate::calendar::{DAY_MS, MINUTE_MS};
-use crate::db::{Json, Tx};
-use crate::seal::Seal;
-use crate::{Actor, Hub, Result, params, text, web};
+use super::alert::{Alert, AlertKind, select};
+use crate::store::db::{Json, Tx};
+use crate::time::{DAY_MS, MINUTE_MS};
+use crate::webhook_signature::Seal;
+use crate::{Actor, Hub, Result, http_client, params, text};
 
 /// For each webhook. Beyond this, its oldest are dropped.
 const MAX_WAITING: u32 = 50_000;
@@ -160,7 +160,7 @@ impl Hub {
             && let Some((number, id, body, url, secret, failures)) = self.db().read(next)?
         {
             let timestamp = (self.db().now() / 1000).to_string();
-            let request = (agent.get_or_insert_with(|| web::agent(&url, ANSWER_WITHIN)).post(&url))
+            let request = (agent.get_or_insert_with(|| http_client::agent(&url, ANSWER_WITHIN)).post(&url))
                 .header("content-type", "application/json")
                 .header("webhook-id", &id)
                 .header("webhook-timestamp", &timestamp)

@@ -4,9 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ureq::http::Uri;
 
-use super::{AlertKind, notices};
-use crate::db::{FromRow, Json, Row, Tx};
-use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, names, params, seal, text};
+use super::alert::AlertKind;
+use super::notices;
+use crate::store::db::{FromRow, Json, Row, Tx};
+use crate::store::names;
+use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, text, webhook_signature};
 
 /// Each has a thread while it is being sent to.
 const MAX_WEBHOOKS: u64 = 16;
@@ -95,7 +97,7 @@ impl Operation for AddWebhook {
         }
         self.kinds.sort_unstable();
         self.kinds.dedup();
-        let secret = seal::new_secret()?;
+        let secret = webhook_signature::new_secret()?;
         let sql = "INSERT INTO webhooks (name, url, secret, kinds) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
         if tx.execute(sql, params![name, url, secret, Json(self.kinds)])? == 0 {
             let taken = Error::conflict(format!("there is a webhook {name:?} already"));

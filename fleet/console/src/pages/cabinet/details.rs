@@ -1,10 +1,10 @@
 //! A cabinet's name, site and tags, its health, its files, and the history of its settings.
 
 use axum::response::Response;
-use clawfleet_hub::cabinets::{EditCabinet, RetireCabinet, RevokeCabinet};
-use clawfleet_hub::commands::ReplaceCard;
-use clawfleet_hub::reports::ExportEvaDts;
-use clawfleet_hub::sites::ListSites;
+use clawfleet_hub::accounting::reports::ExportEvaDts;
+use clawfleet_hub::control::commands::ReplaceCard;
+use clawfleet_hub::management::cabinets::{EditCabinet, RetireCabinet, RevokeCabinet};
+use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_hub::{Result, Role};
 use clawfleet_protocol::message::Telemetry;
 use maud::{Markup, html};

@@ -7,10 +7,11 @@ pub mod orders;
 pub mod summary;
 pub mod timeline;
 
-use clawfleet_hub::cabinets::{CabinetDetail, GetCabinet};
-use clawfleet_hub::opening::GetSite;
-use clawfleet_hub::target::Target;
-use clawfleet_hub::{Actor, Error, Result, Role, sites};
+use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet};
+use clawfleet_hub::management::sites::GetSite;
+use clawfleet_hub::registry::calendar;
+use clawfleet_hub::registry::target::Target;
+use clawfleet_hub::{Actor, Error, Result, Role};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use maud::html;
@@ -36,7 +37,7 @@ impl<'a> Page<'a> {
     pub fn load(v: &'a Visit) -> Result<Self> {
         let detail = v.run(GetCabinet { cabinet: v.id.clone() })?;
         let site = detail.cabinet.site.clone().map(|site| v.run(GetSite { site })).transpose()?;
-        let zone = site.and_then(|detail| sites::time_zone(&detail.site.time_zone).ok()).unwrap_or(v.zone.clone());
+        let zone = site.and_then(|detail| calendar::time_zone(&detail.site.time_zone).ok()).unwrap_or(v.zone.clone());
         Ok(Self { v, detail, zone })
     }
 

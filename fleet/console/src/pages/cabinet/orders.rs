@@ -1,7 +1,7 @@
 //! Sending a cabinet commands, and following them.
 
 use axum::response::Response;
-use clawfleet_hub::commands::{Instruction, ListCommands, SendCommand};
+use clawfleet_hub::control::commands::{Instruction, ListCommands, SendCommand};
 use clawfleet_hub::{Result, Role};
 use clawfleet_protocol::message::Action;
 use maud::{Markup, html};

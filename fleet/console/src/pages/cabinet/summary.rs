@@ -1,9 +1,10 @@
 //! How a cabinet stands now, and over the last 30 days.
 
 use axum::response::Response;
+use clawfleet_hub::accounting::reports::GetReport;
 use clawfleet_hub::alerts::ListAlerts;
-use clawfleet_hub::cabinets::Sync;
-use clawfleet_hub::reports::{GetOverview, GetReport};
+use clawfleet_hub::management::cabinets::Sync;
+use clawfleet_hub::management::overview::GetOverview;
 use clawfleet_hub::{Result, Role};
 use clawfleet_protocol::message::Telemetry;
 use clawfleet_protocol::trouble::{Clearing, Trouble};
@@ -86,8 +87,8 @@ fn troubles(v: &Visit, page: &Page) -> Result<Markup> {
         return Ok(html! {});
     }
     let (mut teller, target) = (Teller::new(v), page.target().to_string());
-    let drift = clawfleet_hub::settings::Config::default()
-        .differences(&clawfleet_hub::settings::Config(settings.drift.clone()));
+    let drift = clawfleet_hub::control::settings::Config::default()
+        .differences(&clawfleet_hub::control::settings::Config(settings.drift.clone()));
     Ok(card(
         tr!(v, "Needs attention", "需要处理", "需要處理"),
         html! {

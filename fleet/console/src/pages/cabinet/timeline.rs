@@ -2,7 +2,7 @@
 
 use axum::response::Response;
 use clawfleet_hub::Result;
-use clawfleet_hub::reports::{GetTimeline, Moment, Timing};
+use clawfleet_hub::accounting::reports::{GetTimeline, Moment, Timing};
 use maud::{Markup, html};
 
 use super::Page;

@@ -1,8 +1,10 @@
 //! The history of settings, and one change on its way.
 
 use axum::response::Response;
-use clawfleet_hub::settings::{Change, ChangeDetail, GetChange, ListChanges, Progress, PushSettings, RevertChange};
-use clawfleet_hub::target::Target;
+use clawfleet_hub::control::settings::{
+    Change, ChangeDetail, GetChange, ListChanges, Progress, PushSettings, RevertChange,
+};
+use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Error, Result, Role};
 use maud::{Markup, html};
 

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use clawfleet_hub::cabinets::GetCabinet;
-use clawfleet_hub::settings::{GetSettings, Sourced};
-use clawfleet_hub::target::Target;
+use clawfleet_hub::control::settings::{GetSettings, Sourced};
+use clawfleet_hub::management::cabinets::GetCabinet;
+use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Error, Result};
 use clawfleet_protocol::message::Reported;
 use clawfleet_protocol::money::Currency;

@@ -1,8 +1,8 @@
 //! The settings form.
 
 use axum::response::Response;
-use clawfleet_hub::sites::ListSites;
-use clawfleet_hub::target::Target;
+use clawfleet_hub::registry::sites::ListSites;
+use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Result, Role};
 use clawfleet_protocol::schema::Kind;
 use clawfleet_protocol::settings::Shape;

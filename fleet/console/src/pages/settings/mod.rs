@@ -14,8 +14,8 @@ pub mod values;
 pub mod warnings;
 
 use clawfleet_hub::Role;
-use clawfleet_hub::settings::ListCurrencies;
-use clawfleet_hub::target::Target;
+use clawfleet_hub::control::settings::ListCurrencies;
+use clawfleet_hub::registry::target::Target;
 use clawfleet_protocol::money::Currency;
 use maud::{Markup, html};
 

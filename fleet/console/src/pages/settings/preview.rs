@@ -1,10 +1,13 @@
 //! What a change would do, and the three ways to send it.
 
 use axum::response::Response;
-use clawfleet_hub::rollout::{Guards, StartRollout};
-use clawfleet_hub::settings::{AddSchedule, ChangeSettings, Config, GetSettings, Group, Hours, Plan, is_guarded};
-use clawfleet_hub::target::Target;
-use clawfleet_hub::{Error, Result, Role, cabinets};
+use clawfleet_hub::accounting::entries;
+use clawfleet_hub::control::rollout::{Guards, StartRollout};
+use clawfleet_hub::control::settings::schedule::AddSchedule;
+use clawfleet_hub::control::settings::{ChangeSettings, Config, GetSettings, Group, Plan, is_guarded};
+use clawfleet_hub::registry::hours::Hours;
+use clawfleet_hub::registry::target::Target;
+use clawfleet_hub::{Error, Result, Role};
 use clawfleet_protocol::settings::{Layer, Layers, Settings};
 use maud::{Markup, html};
 
@@ -98,8 +101,7 @@ fn forecast(v: &Visit, plan: &Plan) -> Option<Markup> {
     group.differences.iter().for_each(|difference| _ = file.unset(&difference.key));
     let new = group.differences.iter().filter_map(|difference| Some((difference.key.clone(), difference.to.clone()?)));
     let settings = Layers { file, fleet: Config(new.collect()).layer().ok()?, ..Layers::default() }.resolve().ok()?;
-    let recent =
-        v.hub().db().read(|tx| cabinets::recent_entries(tx, &v.session.actor, cabinet, RECENT_ENTRIES)).ok()?;
+    let recent = v.hub().db().read(|tx| entries::recent_entries(tx, &v.session.actor, cabinet, RECENT_ENTRIES)).ok()?;
     let forecast = forecaster.forecast(cabinet, &running, &settings, &recent, v.language)?;
     Some(card(tr!(v, "Forecast for {cabinet}", "{cabinet} 的预测", "{cabinet} 的預測"), forecast))
 }

@@ -1,7 +1,7 @@
 //! Rollouts, and one as it goes.
 
 use axum::response::Response;
-use clawfleet_hub::rollout::{
+use clawfleet_hub::control::rollout::{
     GetRollout, ListRollouts, MemberState, PauseRollout, ResumeRollout, RollBackRollout, Rollout, RolloutDetail,
     RolloutState, Tally,
 };

@@ -1,7 +1,8 @@
 //! Settings for some hours of the week.
 
 use axum::response::Response;
-use clawfleet_hub::settings::{Config, ListSchedules, RemoveSchedule};
+use clawfleet_hub::control::settings::Config;
+use clawfleet_hub::control::settings::schedule::{ListSchedules, RemoveSchedule};
 use clawfleet_hub::{Result, Role};
 use maud::html;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use clawfleet_hub::settings::Difference;
+use clawfleet_hub::control::settings::Difference;
 use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::schema::{Field, Kind};
 use clawfleet_protocol::settings::{Bundle, Key, Payout, Shape};

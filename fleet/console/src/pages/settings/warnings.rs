@@ -1,7 +1,7 @@
 //! What several pages say about settings that do not do what the office expects.
 
-use clawfleet_hub::cabinets::Cabinet;
-use clawfleet_hub::settings::HeldBack;
+use clawfleet_hub::control::settings::HeldBack;
+use clawfleet_hub::management::cabinets::Cabinet;
 use maud::{Markup, html};
 
 use crate::parts::{Tone, cabinet_link, notice};

@@ -1,0 +1,206 @@
+//! Emptying cash boxes: what was counted, against what the ledger says went in.
+//!
+//! A collection holds all the cash that the cabinet had taken by then, so its own amount is the difference from the one
+//! before, and one can be added or removed anywhere. It comes from the office, from the cabinet's own `collection`
+//! entry, or from both.
+//!
+//! - here: reading and removing them. `record`: entering a count. `marks`: what a ledger adds.
+
+mod marks;
+mod record;
+
+use clawfleet_protocol::money::Currency;
+pub(crate) use marks::{Mark, correct_marks, take_late, take_mark, take_recounted};
+pub use record::RecordCollection;
+pub(crate) use record::{MAX_COUNTED, all_cash, currency_of};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::corrections::{self, Correction};
+use crate::auth::{scope, site_access};
+use crate::registry::cabinets;
+use crate::request::audit::{self, AuditScope};
+use crate::request::operation::page;
+use crate::store::db::{FromRow, Row, Tx, Value};
+use crate::time::{DAY_MS, HOUR_MS, MINUTE_MS};
+use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params};
+
+/// How long after a box was emptied its count may be entered, and still be taken for that collection's.
+const COUNTED_WITHIN_MS: i64 = 3 * DAY_MS;
+/// A mark and a count that follows it within this time are from one visit.
+const SAME_VISIT_MS: i64 = HOUR_MS;
+/// Two times that are this close are one emptying of the box.
+const SAME_MOMENT_MS: i64 = 5 * MINUTE_MS;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Collection {
+    pub number: i64,
+    pub cabinet: String,
+    /// Where the cabinet stood then.
+    pub site: Option<String>,
+    /// When the box was emptied.
+    pub time_ms: i64,
+    /// When it was emptied before; absent for the first.
+    pub since_ms: Option<i64>,
+    #[schemars(with = "String")]
+    pub currency: Currency,
+    /// The coins and notes that players put in meanwhile, by the ledger.
+    pub expected: u64,
+    /// Put in during service mode. It is in the box too, unless the technician took it back.
+    pub test: u64,
+    /// Absent while the cabinet has marked a collection and nobody has entered its count.
+    pub counted: Option<u64>,
+    /// Counted less expected, so a shortage is negative.
+    pub variance: Option<i64>,
+    /// Who marked it at the cabinet, which fixes its place in the ledger exactly.
+    pub marked_by: Option<String>,
+    pub counted_by: Option<String>,
+    pub note: String,
+    /// The cabinet has not been heard from since, so `expected` may still grow.
+    pub is_provisional: bool,
+    /// The box also held cash from a site that is out of sight. `expected` leaves that cash out, and the count
+    /// and the variance are not shown.
+    #[serde(default)]
+    pub is_partial: bool,
+    /// Oldest first. Each has the `counted` that it replaced.
+    #[serde(default)]
+    pub corrections: Vec<Correction>,
+}
+
+impl Collection {
+    /// Whether the count is what the ledger says, with or without test money.
+    pub fn agrees(&self) -> Option<bool> {
+        self.variance.map(|variance| u64::try_from(variance).is_ok_and(|over| over <= self.test))
+    }
+
+    fn leave_out(&mut self, cash: u64) {
+        if cash > 0 {
+            (self.is_partial, self.expected) = (true, self.expected.saturating_sub(cash));
+            (self.counted, self.variance, self.corrections) = (None, None, Vec::new());
+        }
+    }
+}
+
+/// The collections in sight that `clauses` pick. Their values begin at `$3`.
+fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<Vec<Collection>> {
+    // The one before is found by cash and not by time, which may be a guess; so no amount is ever negative.
+    let sql = format!(
+        "SELECT k.cabinet, k.cash_by, k.number, c.id, s.name, k.time_ms, p.time_ms, k.currency,
+            k.cash_by - COALESCE(p.cash_by, 0), k.test_by - COALESCE(p.test_by, 0), k.counted, k.marked_by, k.counted_by,
+            k.note, k.marked_by IS NULL AND c.online = 0 AND COALESCE(c.heard_ms, 0) < k.time_ms
+         FROM collections k JOIN cabinets c ON c.number = k.cabinet LEFT JOIN sites s ON s.number = {}
+         LEFT JOIN collections p ON p.number = (
+            SELECT number FROM collections WHERE cabinet = k.cabinet AND currency = k.currency
+                AND (cash_by, test_by, time_ms, number) < (k.cash_by, k.test_by, k.time_ms, k.number)
+            ORDER BY cash_by DESC, test_by DESC, time_ms DESC, number DESC LIMIT 1)
+         WHERE ($1 = 1 OR s.number IN LIST($2)) AND {clauses}",
+        scope::site_at("k.cabinet", "k.time_ms")
+    );
+    let mut found: Vec<(i64, u64, Collection)> = tx.all(&sql, by.seeing(values))?;
+    let mut corrected = corrections::of(tx, "collections", found.iter().map(|(.., it)| it.number).collect())?;
+    let partly_hidden = scope::partly_hidden(tx, by, found.iter().map(|(cabinet, ..)| *cabinet).collect())?;
+    for (cabinet, cash_by, it) in &mut found {
+        it.corrections = corrected.remove(&it.number).unwrap_or_default();
+        if partly_hidden.contains(cabinet) {
+            let cash = cash_by.saturating_sub(it.expected)..*cash_by;
+            it.leave_out(scope::hidden_cash(tx, by, *cabinet, it.currency, cash)?);
+        }
+    }
+    Ok(found.into_iter().map(|(.., it)| it).collect())
+}
+
+impl FromRow for Collection {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (number, cabinet, site, time_ms, since_ms, currency) = FromRow::from_row(row)?;
+        let (expected, test, counted): (i64, i64, Option<i64>) = FromRow::from_row(row)?;
+        let (marked_by, counted_by, note, is_provisional) = FromRow::from_row(row)?;
+        Ok(Self {
+            number,
+            cabinet,
+            site,
+            time_ms,
+            since_ms,
+            currency,
+            expected: expected.max(0).cast_unsigned(),
+            test: test.max(0).cast_unsigned(),
+            counted: counted.map(i64::cast_unsigned),
+            variance: counted.map(|counted| counted - expected),
+            marked_by,
+            counted_by,
+            note,
+            is_provisional,
+            is_partial: false,
+            corrections: Vec::new(),
+        })
+    }
+}
+
+fn find(tx: &mut Tx, by: &Actor, number: i64) -> Result<Collection> {
+    let found = select(tx, by, "k.number = $3", params![number])?.pop();
+    found.ok_or_else(|| Error::not_found(format!("there is no collection {number}")))
+}
+
+/// Who may read the audit log's lines about a collection. A count that has cash from two sites is for the whole fleet.
+fn audit_scope(tx: &mut Tx, number: i64) -> Result<AuditScope> {
+    let sql = format!("SELECT {} FROM collections k WHERE number = $1", scope::site_at("k.cabinet", "k.time_ms"));
+    let of_that_site = Actor { sites: Some(vec![tx.one(&sql, params![number])?]), ..Actor::hub() };
+    let seen = select(tx, &of_that_site, "k.number = $3", params![number])?.pop().filter(|it| !it.is_partial);
+    Ok(seen.map_or(AuditScope::WholeFleet, |collection| AuditScope::SiteAt(collection.time_ms)))
+}
+
+/// Collections, latest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListCollections {
+    pub cabinet: Option<String>,
+    /// Those that were made there.
+    pub site: Option<String>,
+    /// Only those that wait for their count.
+    #[serde(default)]
+    pub uncounted: bool,
+    /// The number of the last on the page before.
+    pub before: Option<i64>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for ListCollections {
+    type Output = Vec<Collection>;
+    const ROUTE: Route = Route::get("/collections", Role::Viewer);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
+        let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
+        let site = self.site.map(|site| site_access::find_any(tx, by, &site)).transpose()?;
+        let before = self.before.map(|number| find(tx, by, number)).transpose()?;
+        let (time_ms, number) = before.map_or((i64::MAX, 0), |before| (before.time_ms, before.number));
+        // Spelled apart, so that one cabinet's are found by its index.
+        let of_cabinet = if cabinet.is_some() { "k.cabinet = $3" } else { "$3 IS NULL" };
+        let sql = format!(
+            "{of_cabinet} AND ($4 IS NULL OR s.number = $4) AND ($5 = 0 OR k.counted IS NULL)
+             AND (k.time_ms, k.number) < ($6, $7) ORDER BY k.time_ms DESC, k.number DESC LIMIT $8"
+        );
+        select(tx, by, &sql, params![cabinet, site, self.uncounted, time_ms, number, page(self.limit)?])
+    }
+}
+
+/// Removes a collection that never took place. Its cash goes to the next one.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RemoveCollection {
+    pub number: i64,
+}
+
+impl Operation for RemoveCollection {
+    type Output = Done;
+    const ROUTE: Route = Route::delete("/collections/{number}", Role::Manager);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
+        // The request has only the number, and what was counted must not vanish without trace.
+        let removed = find(tx, by, self.number)?;
+        if removed.is_partial {
+            by.require_whole_fleet("removing a collection that has cash from another site")?;
+        }
+        let (removed, scope) = (serde_json::to_value(removed)?, audit_scope(tx, self.number)?);
+        audit::record_for(tx, scope, &by.name, "removed_collection", &removed)?;
+        tx.queue("DELETE FROM collections WHERE number = $1", params![self.number]).map(|()| Done {})
+    }
+}

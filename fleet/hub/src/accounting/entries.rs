@@ -1,0 +1,96 @@
+//! The hub's copy of a cabinet's ledger.
+
+use clawfleet_protocol::entry::Entry;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::reports::EntryFilter;
+use crate::registry::cabinets::find;
+use crate::request::operation::page;
+use crate::store::db::Tx;
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
+
+/// An answer ends with the entry that takes it past this size.
+const MAX_BYTES: usize = 4 << 20;
+/// Entries that are read at once. One may have 32 KiB.
+const CHUNK: u32 = 256;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Entries {
+    /// Each is one entry's JSON, byte for byte as the cabinet wrote it.
+    pub lines: Vec<String>,
+    /// The `after` for the next page; absent once a page is empty.
+    pub next: Option<String>,
+}
+
+/// A cabinet's entries at the sites in sight, oldest first, through all its epochs and SD cards.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListEntries {
+    pub cabinet: String,
+    /// The `next` of the page before.
+    pub after: Option<String>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for ListEntries {
+    type Output = Entries;
+    const ROUTE: Route = Route::get("/cabinets/{cabinet}/entries", Role::Viewer);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Entries> {
+        let cabinet = find(tx, by, &self.cabinet)?.number;
+        let cursor = self.after.as_deref().unwrap_or("0-0").split_once('-');
+        let cursor = cursor.and_then(|(strand, seq)| Some((strand.parse::<i64>().ok()?, seq.parse::<i64>().ok()?)));
+        let (from, after) = cursor.ok_or_else(|| Error::invalid("after", "after must be the `next` of a page"))?;
+        let (limit, mut bytes, mut entries) = (page(self.limit)?, 0, Entries::default());
+        let mut filter = EntryFilter::new(tx, by, cabinet)?;
+        let sql = "SELECT number FROM strands WHERE cabinet = $1 AND number >= $2 ORDER BY number";
+        for strand in tx.all::<i64>(sql, params![cabinet, from])? {
+            let mut after = if strand == from { after } else { 0 };
+            loop {
+                let sql = "SELECT seq, line FROM entries WHERE strand = $1 AND seq > $2 ORDER BY seq LIMIT $3";
+                let rows: Vec<(i64, String)> = tx.all(sql, params![strand, after, CHUNK])?;
+                let Some((last, _)) = rows.last() else { break };
+                after = *last;
+                for (seq, line) in rows {
+                    if bytes > MAX_BYTES || entries.lines.len() >= limit as usize {
+                        return Ok(entries);
+                    }
+                    if filter.shows(tx, strand, &line)? {
+                        bytes += line.len();
+                        entries.lines.push(line);
+                        entries.next = Some(format!("{strand}-{seq}"));
+                    }
+                }
+            }
+        }
+        Ok(entries)
+    }
+}
+
+/// A cabinet's last entries, oldest first: `most` of them, or as many as 8 MiB holds.
+pub fn recent_entries(tx: &mut Tx, by: &Actor, cabinet: &str, most: u32) -> Result<Vec<Entry>> {
+    let (cabinet, mut entries, mut bytes) = (find(tx, by, cabinet)?.number, Vec::new(), 0);
+    let mut filter = EntryFilter::new(tx, by, cabinet)?;
+    for strand in
+        tx.all::<i64>("SELECT number FROM strands WHERE cabinet = $1 ORDER BY number DESC", params![cabinet])?
+    {
+        let wanted = u64::from(most).saturating_sub(entries.len() as u64);
+        let mut found = Vec::new();
+        tx.each(
+            "SELECT line FROM entries WHERE strand = $1 ORDER BY seq DESC LIMIT $2",
+            params![strand, wanted],
+            |mut row| {
+                let line: String = row.take()?;
+                bytes += line.len();
+                found.extend(Entry::parse(line.as_bytes()).ok().filter(|_| bytes <= 2 * MAX_BYTES));
+                Ok(())
+            },
+        )?;
+        for entry in found {
+            entries.extend(filter.shows(tx, strand, entry.line())?.then_some(entry));
+        }
+    }
+    entries.reverse();
+    Ok(entries)
+}

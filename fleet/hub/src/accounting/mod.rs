@@ -1,0 +1,13 @@
+//! The fleet's money and prizes.
+//!
+//! - [`reports`] sum what cabinets took. `counted` says what one entry adds, and [`entries`] lists the entries.
+//! - [`collections`] compare counted cash with the ledger. [`stock`] follows prizes and cash boxes.
+//! - [`corrections`] keep what a record said before it was corrected. [`payments`] lists phone payments.
+
+pub mod collections;
+pub mod corrections;
+pub(crate) mod counted;
+pub mod entries;
+pub mod payments;
+pub mod reports;
+pub mod stock;

@@ -1,0 +1,141 @@
+//! Phone payments. A provider's webhook becomes one `pay` command, whose id is made from the payment's, so the hub,
+//! the cabinet and the ledger all know a repeat when they see one.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::auth::scope;
+use crate::registry::cabinets;
+use crate::request::operation::page;
+use crate::store::db::{FromRow, Row, Tx, Word};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
+
+pub(crate) const ID_PREFIX: &str = "pay:";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PaymentState {
+    /// The hub turned it down at once, and never sent it. Do not charge the player.
+    Refused,
+    Pending,
+    Credited,
+    /// The ledger proves that it was not credited.
+    RefundDue,
+    Refunded,
+    /// The cabinet began a new epoch before it answered, so nothing can be proved.
+    Review,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Payment {
+    pub number: i64,
+    /// The provider's.
+    pub id: String,
+    pub cabinet: String,
+    /// In minor units.
+    pub amount: u64,
+    pub currency: String,
+    pub received_ms: i64,
+    pub state: PaymentState,
+    /// Why it was not credited.
+    pub reason: String,
+}
+
+/// The state follows from the command's, so the two cannot disagree.
+const SELECT: &str = "SELECT * FROM (
+    SELECT p.number, p.id, c.id AS cabinet, p.amount, p.currency, p.received_ms,
+        CASE WHEN p.refunded_by IS NOT NULL THEN 'refunded' WHEN m.state IS NULL THEN 'refused'
+            WHEN m.state = 'done' THEN 'credited' WHEN m.state IN ('refused', 'cancelled') THEN 'refund_due'
+            WHEN m.state IN ('held', 'dropped') THEN 'review' ELSE 'pending' END AS state,
+        COALESCE(m.refusal, p.refusal) AS reason, p.cabinet AS cabinet_number
+    FROM payments p JOIN cabinets c ON c.number = p.cabinet
+    LEFT JOIN commands m ON m.cabinet = p.cabinet AND m.id = 'pay:' || p.id
+) c";
+
+impl FromRow for Payment {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (number, id, cabinet, amount, currency, received_ms, Word(state), reason) = FromRow::from_row(row)?;
+        Ok(Self { number, id, cabinet, amount, currency, received_ms, state, reason })
+    }
+}
+
+fn in_sight() -> String {
+    scope::sees("c.cabinet_number", "c.received_ms")
+}
+
+pub(crate) fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<Payment> {
+    let found = tx.optional(&format!("{SELECT} WHERE {} AND c.id = $3", in_sight()), by.seeing(params![id]))?;
+    found.ok_or_else(|| Error::not_found(format!("there is no payment {:?}", text::detail(id))))
+}
+
+/// Phone payments, newest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListPayments {
+    pub cabinet: Option<String>,
+    pub state: Option<PaymentState>,
+    /// Only those with a lower number.
+    pub before: Option<i64>,
+    pub limit: Option<u32>,
+}
+
+impl Operation for ListPayments {
+    type Output = Vec<Payment>;
+    const ROUTE: Route = Route::get("/payments", Role::Viewer);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
+        let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
+        let sql = format!(
+            "{SELECT} WHERE {} AND ($3 IS NULL OR c.cabinet_number = $3) AND ($4 IS NULL OR c.state = $4) AND c.number < $5
+             ORDER BY c.number DESC LIMIT $6",
+            in_sight()
+        );
+        let (before, limit) = (self.before.unwrap_or(i64::MAX), page(self.limit)?);
+        tx.all(&sql, by.seeing(params![cabinet, self.state.map(Word), before, limit]))
+    }
+}
+
+/// One payment, by the provider's id.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetPayment {
+    pub id: String,
+}
+
+impl Operation for GetPayment {
+    type Output = Payment;
+    const ROUTE: Route = Route::get("/payments/{id}", Role::Viewer);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Payment> {
+        find(tx, by, &self.id)
+    }
+}
+
+/// Records that the provider has given the money back. The hub itself moves no money.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MarkRefunded {
+    pub id: String,
+}
+
+impl Operation for MarkRefunded {
+    type Output = Payment;
+    const ROUTE: Route = Route::post("/payments/{id}/refunded", Role::Manager);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Payment> {
+        let payment = find(tx, by, &self.id)?;
+        if !matches!(payment.state, PaymentState::RefundDue | PaymentState::Review) {
+            return Err(Error::conflict(format!(
+                "payment {:?} is {}; no refund is due",
+                self.id,
+                json!(payment.state)
+            )));
+        }
+        tx.execute("UPDATE payments SET refunded_by = $2 WHERE id = $1", params![self.id, by.name])?;
+        let sql = "UPDATE commands SET state = 'dropped' WHERE state = 'held' AND id = $2
+                   AND cabinet = (SELECT cabinet FROM payments WHERE id = $1)";
+        tx.execute(sql, params![self.id, format!("{ID_PREFIX}{}", self.id)])?;
+        find(tx, by, &self.id)
+    }
+}

@@ -1,0 +1,134 @@
+//! An alert and its kinds, as they are stored.
+
+use clawfleet_protocol::trouble::Trouble;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::auth::scope;
+use crate::registry::cabinets;
+use crate::store::db::{FromRow, Row, Tx, Value, Word};
+use crate::{Actor, Result, params, text};
+
+/// Gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AlertKind {
+    Fault,
+    /// In opening hours.
+    Offline,
+    DoorOpened,
+    LedgerDamage,
+    SilentSensor,
+    PayoutDrift,
+    NoSales,
+    CashBoxFull,
+    LowStock,
+}
+
+impl AlertKind {
+    pub const ALL: [Self; 9] = [
+        Self::Fault,
+        Self::Offline,
+        Self::DoorOpened,
+        Self::LedgerDamage,
+        Self::SilentSensor,
+        Self::PayoutDrift,
+        Self::NoSales,
+        Self::CashBoxFull,
+        Self::LowStock,
+    ];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Fault => "fault",
+            Self::Offline => "offline",
+            Self::DoorOpened => "door_opened",
+            Self::LedgerDamage => "ledger_damage",
+            Self::SilentSensor => "silent_sensor",
+            Self::PayoutDrift => "payout_drift",
+            Self::NoSales => "no_sales",
+            Self::CashBoxFull => "cash_box_full",
+            Self::LowStock => "low_stock",
+        }
+    }
+
+    /// The alert that a cabinet's own fault or alert becomes, if any.
+    pub(super) fn of_trouble(name: &str) -> Option<Self> {
+        match name.parse() {
+            // The office did that itself.
+            Ok(Trouble::OutOfService) => None,
+            Ok(Trouble::PayoutDrift | Trouble::TargetUnreachable) => Some(Self::PayoutDrift),
+            Ok(Trouble::PrizeEyeSilent | Trouble::PrizeEyeBlocked) => Some(Self::SilentSensor),
+            Ok(Trouble::LedgerGap | Trouble::LedgerRepaired) => Some(Self::LedgerDamage),
+            Ok(Trouble::DoorOpen) => Some(Self::DoorOpened),
+            _ => cabinets::is_fault(name).then_some(Self::Fault),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Alert {
+    pub number: i64,
+    pub cabinet: String,
+    /// The cabinet's.
+    pub name: String,
+    /// Where the cabinet stood when it opened.
+    pub site: Option<String>,
+    pub kind: AlertKind,
+    /// The name of the cabinet's fault or alert, or the kind of the hub's finding, that it stands for. Otherwise empty.
+    pub subject: String,
+    /// What was seen when it opened, in English.
+    pub detail: String,
+    pub opened_ms: i64,
+    pub acknowledged_by: Option<String>,
+    pub acknowledged_ms: Option<i64>,
+    pub cleared_ms: Option<i64>,
+}
+
+/// The alerts in sight that `clauses` pick. Their values begin at `$3`.
+pub(super) fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<Vec<Alert>> {
+    // A finding's text can tell of other cabinets. That text, and a cash box's, can tell of money from before a move.
+    let sql = format!(
+        "SELECT a.number, c.id, CASE WHEN {present} THEN c.name ELSE '' END, s.name, a.kind, a.subject,
+            CASE WHEN $1 = 1 THEN a.detail
+                WHEN a.subject IN ('gap', 'fork') THEN 'the hub has a finding about its ledger'
+                WHEN a.kind = 'cash_box_full' AND EXISTS (SELECT 1 FROM stays y WHERE y.cabinet = a.cabinet
+                    AND y.from_ms <= a.opened_ms AND NOT (y.site IN LIST($2))) THEN 'the cash box is nearly full'
+                ELSE a.detail END,
+            a.opened_ms, a.acknowledged_by, a.acknowledged_ms, a.cleared_ms
+         FROM alerts a JOIN cabinets c ON c.number = a.cabinet LEFT JOIN sites s ON s.number = {site}
+         WHERE ($1 = 1 OR s.number IN LIST($2)) AND {clauses}",
+        present = Actor::SEES,
+        site = scope::site_at("a.cabinet", "a.opened_ms"),
+    );
+    tx.all(&sql, by.seeing(values))
+}
+
+impl FromRow for Alert {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (number, cabinet, name, site, Word(kind), subject, detail, opened_ms) = FromRow::from_row(row)?;
+        let (acknowledged_by, acknowledged_ms, cleared_ms) = FromRow::from_row(row)?;
+        Ok(Self {
+            number,
+            cabinet,
+            name,
+            site,
+            kind,
+            subject,
+            detail,
+            opened_ms,
+            acknowledged_by,
+            acknowledged_ms,
+            cleared_ms,
+        })
+    }
+}
+
+/// Opens an alert, unless it is open. Returns its number if it is new.
+pub(super) fn open(tx: &mut Tx, cabinet: i64, kind: AlertKind, subject: &str, detail: &str) -> Result<Option<i64>> {
+    tx.optional(
+        "INSERT INTO alerts (cabinet, kind, subject, detail, opened_ms) VALUES ($1, $2, $3, $4, $5)
+         ON CONFLICT DO NOTHING RETURNING number",
+        params![cabinet, Word(kind), subject, text::detail(detail), tx.now],
+    )
+}

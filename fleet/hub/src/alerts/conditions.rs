@@ -1,0 +1,231 @@
+//! Finding what should be open, from how things stand. It reads a snapshot, and writes only if something has changed.
+
+use std::collections::{BTreeMap, HashMap};
+
+use clawfleet_protocol::money::Amount;
+use clawfleet_protocol::trouble::Trouble;
+use serde::Deserialize;
+
+use super::alert::{self, AlertKind};
+use super::notices::{self, NoticeType};
+use super::rules::AlertRules;
+use crate::accounting::stock::Stock;
+use crate::registry::cabinets;
+use crate::registry::calendar::{self, Zones};
+use crate::registry::hours::Hours;
+use crate::registry::ledger_state::LedgerState;
+use crate::registry::opening::Week;
+use crate::store::db::{Db, FromRow, Json, Row, Tx, Word};
+use crate::time::{DAY_MS, HOUR_MS, MINUTE_MS};
+use crate::{Actor, Result, params, text};
+
+/// How long a cabinet that has just come online has to send its backlog, before its sales are judged.
+const BACKLOG_MS: i64 = 10 * MINUTE_MS;
+/// Alerts that have cleared are kept this long.
+const KEEP_MS: i64 = 400 * DAY_MS;
+
+/// A cabinet, a kind and a subject.
+type Key = (i64, AlertKind, String);
+
+#[derive(Debug)]
+struct Open {
+    number: i64,
+    opened_ms: i64,
+    is_acknowledged: bool,
+}
+
+#[derive(Debug)]
+struct Watched {
+    number: i64,
+    site: i64,
+    online: bool,
+    since_ms: i64,
+    /// Its last sale; or if it has had none, when the hub came to know it.
+    sale_ms: i64,
+    troubles: Vec<String>,
+}
+
+impl FromRow for Watched {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Sums {
+            tally: Tally,
+        }
+        #[derive(Default, Deserialize)]
+        struct Tally {
+            sale_ms: i64,
+        }
+        let (number, site, online, since_ms, added_ms, Json(troubles)) = FromRow::from_row(row)?;
+        let sale_ms = Some(row.json::<Sums>()?.tally.sale_ms).filter(|sale_ms| *sale_ms > 0).unwrap_or(added_ms);
+        Ok(Self { number, site, online, since_ms, sale_ms, troubles })
+    }
+}
+
+/// Alerts that are open and have yet to be found a cause, and causes that have no alert.
+#[derive(Debug, Default)]
+struct Survey {
+    open: HashMap<Key, Open>,
+    new: BTreeMap<Key, String>,
+    kept: Vec<Key>,
+}
+
+impl Survey {
+    fn is_open(&self, cabinet: i64, kind: AlertKind) -> bool {
+        self.open.contains_key(&(cabinet, kind, String::new()))
+    }
+
+    fn want(&mut self, cabinet: i64, kind: AlertKind, subject: &str, detail: impl FnOnce() -> String) {
+        let key = (cabinet, kind, subject.to_owned());
+        if self.open.contains_key(&key) { self.kept.push(key) } else { _ = self.new.insert(key, detail()) }
+    }
+}
+
+/// Opens and clears alerts. The hub has been listening without a break since `listening_ms`, and a cabinet's silence
+/// before that says nothing about the cabinet.
+pub fn look(db: &Db, listening_ms: i64) -> Result<()> {
+    let Survey { open, new, .. } = db.read(|tx| survey(tx, listening_ms))?;
+    if open.is_empty() && new.is_empty() {
+        return Ok(());
+    }
+    db.write(|tx| {
+        let cleared: Vec<_> = open.values().map(|open| open.number).collect();
+        tx.queue("UPDATE alerts SET cleared_ms = $2 WHERE number IN LIST($1)", params![cleared, tx.now])?;
+        notices::queue(tx, NoticeType::Cleared, cleared)?;
+        let mut opened = Vec::new();
+        for ((cabinet, kind, subject), detail) in &new {
+            opened.extend(alert::open(tx, *cabinet, *kind, subject, detail)?);
+        }
+        notices::queue(tx, NoticeType::Opened, opened)
+    })
+}
+
+pub fn prune(tx: &mut Tx) -> Result<()> {
+    tx.queue("DELETE FROM alerts WHERE cleared_ms < $1", params![tx.now - KEEP_MS])
+}
+
+fn survey(tx: &mut Tx, listening_ms: i64) -> Result<Survey> {
+    let (rules, mut survey) = (AlertRules::load(tx)?, Survey::default());
+    let sql = "SELECT cabinet, kind, subject, number, opened_ms, acknowledged_by IS NOT NULL FROM alerts
+               WHERE cleared_ms IS NULL";
+    for (cabinet, Word(kind), subject, number, opened_ms, is_acknowledged) in tx.all(sql, params![])? {
+        survey.open.insert((cabinet, kind, subject), Open { number, opened_ms, is_acknowledged });
+    }
+    let sql = "SELECT number, COALESCE(site, 0), online, since_ms, added_ms, troubles, sums FROM cabinets
+               WHERE revoked = 0 AND heard_ms IS NOT NULL";
+    let cabinets: Vec<Watched> = tx.all(sql, params![])?;
+    silences(tx, &mut survey, &cabinets, rules, listening_ms)?;
+    troubles(tx, &mut survey, &cabinets)?;
+    doors(tx, &mut survey)?;
+    contents(tx, &mut survey, rules)?;
+    let sql = "SELECT f.cabinet, f.kind, f.detail FROM findings f JOIN cabinets c ON c.number = f.cabinet
+               WHERE f.dismissed_by IS NULL AND f.kind IN ('gap', 'fork', 'clone') AND c.revoked = 0";
+    for (cabinet, kind, detail) in tx.all::<(_, String, _)>(sql, params![])? {
+        survey.want(cabinet, AlertKind::LedgerDamage, &kind, || detail);
+    }
+    std::mem::take(&mut survey.kept).iter().for_each(|key| _ = survey.open.remove(key));
+    Ok(survey)
+}
+
+/// Cabinets that are offline, or sell nothing, while their site is open. Closing time clears neither.
+fn silences(
+    tx: &mut Tx,
+    survey: &mut Survey,
+    cabinets: &[Watched],
+    rules: AlertRules,
+    listening_ms: i64,
+) -> Result<()> {
+    let (now, zones, always) = (tx.now, Zones::load(tx)?, Week::new(&[])?);
+    let mut weeks = HashMap::new();
+    for (site, Json(hours)) in
+        tx.all::<(i64, Json<Vec<Hours>>)>("SELECT number, hours FROM sites WHERE hours <> '[]'", params![])?
+    {
+        weeks.insert(site, Week::new(&hours)?);
+    }
+    for Watched { number, site, online, since_ms, sale_ms, troubles } in cabinets {
+        let (zone, week) = (zones.at(*site), weeks.get(site).unwrap_or(&always));
+        // A clock that is put forward opens no alert early.
+        let has_lasted = |from_ms: i64, minutes: u32| {
+            week.open_minutes(from_ms, now, zone).min((now - from_ms) / MINUTE_MS) >= minutes.into()
+        };
+        // The minutes are in a row, so that being switched off a little early and on a little late do not add up.
+        let is_missed = || {
+            let from_ms = now - i64::from(rules.offline_minutes) * MINUTE_MS;
+            listening_ms.max(*since_ms) <= from_ms && has_lasted(from_ms, rules.offline_minutes)
+        };
+        if !online && rules.offline_minutes > 0 && (survey.is_open(*number, AlertKind::Offline) || is_missed()) {
+            survey.want(*number, AlertKind::Offline, "", || {
+                format!("offline since {}", calendar::local_text(*since_ms, zone))
+            });
+        }
+        // A fault or a lost link has its own alert, and explains this one.
+        let can_sell = *online
+            && now - listening_ms.max(*since_ms) >= BACKLOG_MS
+            && !troubles.iter().any(|trouble| cabinets::is_fault(trouble));
+        if rules.no_sales_hours > 0
+            && (can_sell || survey.is_open(*number, AlertKind::NoSales))
+            && has_lasted(*sale_ms, rules.no_sales_hours * 60)
+        {
+            survey.want(*number, AlertKind::NoSales, "", || {
+                format!("no money and no game since {}", calendar::local_text(*sale_ms, zone))
+            });
+        }
+    }
+    Ok(())
+}
+
+/// What cabinets say of themselves.
+fn troubles(tx: &mut Tx, survey: &mut Survey, cabinets: &[Watched]) -> Result<()> {
+    #[derive(Default, Deserialize)]
+    struct Told {
+        details: BTreeMap<String, String>,
+    }
+    for (cabinet, name) in cabinets.iter().flat_map(|it| it.troubles.iter().map(|name| (it.number, name))) {
+        let Some(kind) = AlertKind::of_trouble(name) else { continue };
+        let (subject, mut detail) = (if kind == AlertKind::DoorOpened { "" } else { name }, String::new());
+        if !survey.open.contains_key(&(cabinet, kind, subject.to_owned())) {
+            let message: Option<String> =
+                tx.optional("SELECT message FROM telemetry WHERE cabinet = $1", params![cabinet])?;
+            let mut told: Told = serde_json::from_str(&message.unwrap_or_default()).unwrap_or_default();
+            let written = LedgerState::load(tx, cabinet)?.and_then(|mut ledger| ledger.details.remove(name));
+            let seen = told.details.remove(name).or(written).unwrap_or_default();
+            detail = name.parse().map_or_else(|_| format!("{name}: {seen}"), |trouble: Trouble| trouble.explain(&seen));
+        }
+        survey.want(cabinet, kind, subject, || detail);
+    }
+    Ok(())
+}
+
+/// A door that has been shut again stays in sight for a day, unless somebody answers for it.
+fn doors(tx: &mut Tx, survey: &mut Survey) -> Result<()> {
+    for (key, open) in survey.open.iter().filter(|((_, kind, _), _)| *kind == AlertKind::DoorOpened) {
+        let sql = "SELECT (SELECT COUNT(*) FROM upkeep WHERE cabinet = $1 AND refilled_ms >= $2)
+                        + (SELECT COUNT(*) FROM collections WHERE cabinet = $1 AND time_ms >= $2)
+                        + (SELECT revoked FROM cabinets WHERE number = $1)";
+        let is_recent = !open.is_acknowledged && tx.now - open.opened_ms < DAY_MS;
+        if is_recent && !tx.one::<bool>(sql, params![key.0, open.opened_ms - HOUR_MS])? {
+            survey.kept.push(key.clone());
+        }
+    }
+    Ok(())
+}
+
+/// Prizes and cash.
+fn contents(tx: &mut Tx, survey: &mut Survey, rules: AlertRules) -> Result<()> {
+    let clauses = "c.revoked = 0 AND (u.level IS NOT NULL OR u.box_capacity > 0)";
+    for (cabinet, stock) in Stock::select(tx, &Actor::hub(), clauses, params![])? {
+        if stock.is_low() {
+            let left = stock.left.unwrap_or(0);
+            survey.want(cabinet, AlertKind::LowStock, "", || format!("{} left", text::counted(left, "prize")));
+        }
+        let is_full = |percent: &u64| rules.cash_box_percent > 0 && *percent >= rules.cash_box_percent.into();
+        if let Some(percent) = stock.box_percent().filter(is_full) {
+            let held =
+                || stock.currency.unwrap_or_default().format(Amount(stock.in_box.cash) + Amount(stock.in_box.test));
+            survey.want(cabinet, AlertKind::CashBoxFull, "", || {
+                format!("the cash box is {percent}% full, with {}", held())
+            });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,28 @@
+//! Alerts that open or clear because of one event, such as a move or an opened door.
+
+use super::alert::{AlertKind, open};
+use super::notices::{self, NoticeType};
+use crate::registry::calendar::{self, Zones};
+use crate::store::db::Tx;
+use crate::time::DAY_MS;
+use crate::{Result, params};
+
+/// A cabinet has moved. Its alerts stay with the old site, and those whose cause is still there open again at the new one.
+pub(crate) fn clear_all(tx: &mut Tx, cabinet: i64) -> Result<()> {
+    let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND cleared_ms IS NULL RETURNING number";
+    let cleared = tx.all(sql, params![cabinet, tx.now])?;
+    notices::queue(tx, NoticeType::Cleared, cleared)
+}
+
+/// A ledger says that a door was opened. It may have been shut again before any telemetry was sent.
+pub(crate) fn door_opened(tx: &mut Tx, cabinet: i64, time_ms: i64) -> Result<()> {
+    // Telemetry may have told of it already; and a hub that is filling up again hears of long ago.
+    let sql = "SELECT COUNT(*) FROM alerts WHERE cabinet = $1 AND kind = 'door_opened' AND cleared_ms >= $2";
+    if tx.now - time_ms > 7 * DAY_MS || tx.one(sql, params![cabinet, time_ms])? {
+        return Ok(());
+    }
+    let site = tx.one("SELECT site FROM cabinets WHERE number = $1", params![cabinet])?;
+    let detail = format!("the door was opened {}", calendar::local_text(time_ms, &Zones::one(tx, site)?));
+    let opened = open(tx, cabinet, AlertKind::DoorOpened, "", &detail)?;
+    notices::queue(tx, NoticeType::Opened, opened.into_iter().collect())
+}

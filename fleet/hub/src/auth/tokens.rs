@@ -1,0 +1,113 @@
+//! Tokens for the API. Only a token's digest is stored.
+
+use clawfleet_protocol::bytes::{Hex, Sha256Sum};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::site_access;
+use super::users::AUTHOR_PREFIX;
+use crate::store::db::{Json, Tx, Word};
+use crate::store::names;
+use crate::{Actor, Done, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, text};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Token {
+    pub name: String,
+    pub role: Role,
+    /// The only sites that it may see; absent for the whole fleet.
+    pub sites: Option<Vec<String>>,
+    pub created_ms: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NewToken {
+    pub name: String,
+    /// Shown this once.
+    pub token: String,
+}
+
+pub fn authenticate(tx: &mut Tx, token: &str) -> Result<Actor> {
+    let found = tx.optional("SELECT name, role, sites FROM tokens WHERE digest = $1", params![digest(token)])?;
+    let unknown = || Error::new(ErrorKind::Unauthenticated, "the hub does not know this token; it may be revoked");
+    found.map(|(name, Word(role), Json(sites))| Actor { name, role, sites }).ok_or_else(unknown)
+}
+
+/// A token is 256 random bits, so a fast hash is enough.
+fn digest(token: &str) -> Sha256Sum {
+    Sha256Sum::digest(token.trim())
+}
+
+/// Makes a token. Its name is the author of all that is done with it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AddToken {
+    pub name: String,
+    pub role: Role,
+    /// Limits it to these sites. An admin cannot be limited.
+    #[serde(default)]
+    pub sites: Vec<String>,
+}
+
+impl Operation for AddToken {
+    type Output = NewToken;
+    const ROUTE: Route = Route::post("/tokens", Role::Admin);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<NewToken> {
+        let name = text::label("name", &self.name)?;
+        if name == Actor::HUB {
+            return Err(Error::invalid("name", format!("the name {name:?} is kept for what the hub does by itself")));
+        }
+        if name.to_lowercase().starts_with(AUTHOR_PREFIX) {
+            return Err(Error::invalid("name", format!("names that begin with {AUTHOR_PREFIX:?} are kept for users")));
+        }
+        let (name, sites) = (names::stored(tx, "tokens", &name)?, site_access::limit(tx, by, self.role, &self.sites)?);
+        let token = format!("cf_{}", Hex(text::random::<32>()?));
+        let added = tx.execute(
+            "INSERT INTO tokens (name, digest, role, sites, created_ms) VALUES ($1, $2, $3, $4, $5)
+             ON CONFLICT (name) DO NOTHING",
+            params![name, digest(&token), Word(self.role), Json(sites), tx.now],
+        )?;
+        if added == 0 {
+            return Err(Error::conflict(format!("there is a token named {name:?}; revoke it, or use another name")));
+        }
+        Ok(NewToken { name, token })
+    }
+}
+
+/// Every token, without its secret.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListTokens {}
+
+impl Operation for ListTokens {
+    type Output = Vec<Token>;
+    const ROUTE: Route = Route::get("/tokens", Role::Admin);
+
+    fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Self::Output> {
+        let rows = tx.all("SELECT name, role, sites, created_ms FROM tokens ORDER BY name", params![])?;
+        let token = |(name, Word(role), Json(sites), created_ms)| {
+            Ok(Token { name, role, sites: site_access::names(tx, sites)?, created_ms })
+        };
+        rows.into_iter().map(token).collect()
+    }
+}
+
+/// Ends a token at once.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RevokeToken {
+    pub name: String,
+}
+
+impl Operation for RevokeToken {
+    type Output = Done;
+    const ROUTE: Route = Route::delete("/tokens/{name}", Role::Admin);
+
+    fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Done> {
+        let name = names::stored(tx, "tokens", &self.name)?;
+        if tx.execute("DELETE FROM tokens WHERE name = $1", params![name])? == 0 {
+            return Err(Error::not_found(format!("there is no token named {:?}", text::detail(&self.name))));
+        }
+        Ok(Done {})
+    }
+}

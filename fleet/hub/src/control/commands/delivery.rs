@@ -1,0 +1,112 @@
+//! Sends commands until something proves how each ended.
+
+use clawfleet_protocol::bytes::Hex;
+use clawfleet_protocol::entry::Epoch;
+use clawfleet_protocol::event::Event;
+use clawfleet_protocol::message::{Action, Command, CommandResult, MAX_FLIGHT_BYTES, MAX_TEXT_CHARS};
+use clawfleet_protocol::refusal::RefusalCode;
+use clawfleet_protocol::signature::PublicKey;
+use clawfleet_protocol::text::clip;
+use clawfleet_protocol::topic::{Channel, Name};
+
+use super::{CommandState, Order};
+use crate::control::outbox::Post;
+use crate::control::payment_intake;
+use crate::store::db::{Json, Tx, Word};
+use crate::{Result, params, text};
+
+const FIRST_RESEND_MS: i64 = 2000;
+const LAST_RESEND_MS: i64 = 5 * 60 * 1000;
+/// About a day of being online without an answer that proves anything.
+const MAX_TRIES: u32 = 300;
+const MAX_AT_ONCE: u32 = 1000;
+
+/// Moves commands on as time and epochs pass, and posts those that are due.
+pub fn send_due(tx: &mut Tx, post: &mut Post) -> Result<()> {
+    tx.queue(
+        "UPDATE commands SET state = 'held', refusal = CASE WHEN tries > $1 THEN 'the cabinet never settled it'
+            ELSE 'the cabinet began a new epoch before it answered' END
+         WHERE state IN ('queued', 'cancelling')
+           AND (tries > $1 OR epoch <> (SELECT c.epoch FROM cabinets c WHERE c.number = commands.cabinet))",
+        params![MAX_TRIES],
+    )?;
+    tx.queue(
+        "UPDATE commands SET state = 'cancelling', tries = 0, due_ms = 0
+         WHERE state IN ('queued', 'cancelling') AND state = 'queued' AND expires_ms <= $1",
+        params![tx.now],
+    )?;
+    type Address = (Name, Hex<8>, Json<Vec<PublicKey>>);
+    type Content = (String, Epoch, String, String, Json<Action>);
+    let due: Vec<(i64, Word<CommandState>, u32, Address, Content)> = tx.all(
+        "SELECT m.number, m.state, m.tries, c.id, c.link, c.trusted_keys, m.id, m.epoch, m.author, m.reason, m.action
+         FROM commands m JOIN cabinets c ON c.number = m.cabinet
+         WHERE m.state IN ('queued', 'cancelling') AND c.online = 1 AND (m.due_ms <= $1 OR m.link <> c.link)
+         ORDER BY m.number LIMIT $2",
+        params![tx.now, MAX_AT_ONCE],
+    )?;
+    for (number, Word(state), tries, (cabinet, link, Json(trusted)), (id, epoch, author, reason, Json(action))) in due {
+        let action = if state == CommandState::Cancelling { Action::Cancel } else { action };
+        let command = Command { id, epoch: Some(epoch), author, reason, action };
+        post.sign(&cabinet, Channel::Command, &trusted, Some(link), &command)?;
+        let due_ms = tx.now + (FIRST_RESEND_MS << tries.min(10)).min(LAST_RESEND_MS);
+        let sql = "UPDATE commands SET link = $2, tries = tries + 1, due_ms = $3 WHERE number = $1";
+        tx.queue(sql, params![number, link, due_ms])?;
+    }
+    Ok(())
+}
+
+/// A result is a quick answer. It can settle a command as done, since it is sent after the entry is durable; but a
+/// refusal proves nothing while another copy may be on its way, so a cancel follows it.
+pub fn take_result(tx: &mut Tx, cabinet: i64, result: &CommandResult) -> Result<()> {
+    let Some(id) = &result.id else { return Ok(()) };
+    if result.cancel || result.refusal_code() == Some(RefusalCode::StaleLink) {
+        return Ok(());
+    }
+    if result.ok {
+        let flight = result.flight.as_deref().map(|flight| text::lines(flight, MAX_FLIGHT_BYTES));
+        return tx.queue(
+            "UPDATE commands SET state = 'done', refusal = '',
+                flight = CASE WHEN action = '{\"action\":\"flight\"}' THEN COALESCE(flight, $3) END
+             WHERE cabinet = $1 AND id = $2 AND state IN ('queued', 'cancelling', 'held', 'done')",
+            params![cabinet, id, flight],
+        );
+    }
+    tx.queue(
+        "UPDATE commands SET state = 'cancelling', refusal = $3, tries = 0, due_ms = 0
+         WHERE cabinet = $1 AND id = $2 AND state = 'queued'",
+        params![cabinet, id, text::detail(&result.reason)],
+    )
+}
+
+/// The ledger has the last word. It also brings back commands that a restored hub has forgotten, so that their ids
+/// are not used again.
+pub fn take_entry(tx: &mut Tx, cabinet: i64, epoch: Epoch, event: &Event) -> Result<()> {
+    let (id, action, author, reason) = match event {
+        Event::Cancelled { id, author } => (id, Action::Cancel, author, ""),
+        Event::Credit { id, plays, author, reason } => (id, Action::Credit { plays: *plays }, author, reason.as_str()),
+        Event::Command { id, action, author, reason } => (id, action.clone(), author, reason.as_str()),
+        Event::Restore { id: Some(id), author, reason, inheritance } => {
+            (id, Action::Restore { inheritance: inheritance.clone() }, author, reason.as_str())
+        }
+        Event::Money { payment: Some(payment), amount, currency, .. } => {
+            payment_intake::recover(tx, cabinet, &payment.id, *amount, *currency)?;
+            (
+                &payment.id,
+                Action::Pay { amount: *amount, currency: *currency },
+                &payment.author,
+                payment.reason.as_str(),
+            )
+        }
+        _ => return Ok(()),
+    };
+    let author = text::detail(author.strip_prefix("fleet: ").unwrap_or(author));
+    let (id, reason) = (clip(id, MAX_TEXT_CHARS), text::detail(reason));
+    let order = Order { cabinet, epoch, id: &id, action: &action, author: &author, reason: &reason, lasts_s: 0 };
+    if action != Action::Cancel {
+        return order.store(tx, CommandState::Done, "DO UPDATE SET state = 'done', refusal = ''");
+    }
+    // Only the epoch that it was sent to can know that it never acted.
+    let proved = "DO UPDATE SET state = CASE WHEN commands.state = 'held' OR commands.refusal = '' THEN 'cancelled'
+        ELSE 'refused' END WHERE commands.state IN ('queued', 'cancelling', 'held') AND commands.epoch = excluded.epoch";
+    order.store(tx, CommandState::Cancelled, proved)
+}

@@ -1,0 +1,162 @@
+//! Commands to one cabinet, each of which acts once or is proved never to have acted.
+//!
+//! ```text
+//! queued ──its result, or its entry──▶ done
+//!    └──refused, or out of time──▶ cancelling ──the cancel's entry──▶ refused or cancelled
+//! either ──a new epoch, which may have forgotten it──▶ held ──a manager──▶ queued or dropped
+//! ```
+//!
+//! - `delivery` sends commands and stores their results. `requests` are the commands that people can ask for.
+//! - `replace` makes the command that fills a new SD card.
+
+pub(crate) mod delivery;
+mod replace;
+mod requests;
+
+use clawfleet_protocol::entry::Epoch;
+use clawfleet_protocol::message::Action;
+pub use replace::{ReplaceCard, Restored};
+pub use requests::{
+    CancelCommand, CommandDetail, GetCommand, Instruction, ListCommands, ReviewCommand, SendCommand, Verdict,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::registry::cabinets::{Known, capabilities};
+use crate::registry::findings;
+use crate::store::db::{FromRow, Json, Row, Tx, Word};
+use crate::{Error, Result, params};
+
+/// The most that may wait for one cabinet. It is far below the 4,096 that a cabinet remembers.
+const MAX_OPEN: u64 = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CommandState {
+    /// It is being sent, or waits for the cabinet to connect.
+    Queued,
+    Done,
+    /// It was refused or ran out of time, and the ledger has yet to prove that it never acted.
+    Cancelling,
+    /// The cabinet refused it, and the ledger proves that it never acted.
+    Refused,
+    /// It ran out of time or was withdrawn, and the ledger proves that it never acted.
+    Cancelled,
+    /// Nobody can tell whether it acted. It waits for a manager.
+    Held,
+    /// A manager gave up on it while it was held.
+    Dropped,
+}
+
+impl CommandState {
+    /// Whether the hub is still working on it.
+    pub const fn is_open(self) -> bool {
+        matches!(self, Self::Queued | Self::Cancelling)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Command {
+    pub number: i64,
+    pub cabinet: String,
+    /// As in the cabinet's ledger.
+    pub id: String,
+    /// `action`, and that action's own fields.
+    pub request: Value,
+    pub author: String,
+    pub reason: String,
+    pub created_ms: i64,
+    pub expires_ms: i64,
+    pub state: CommandState,
+    /// Why the cabinet refused it, or why it is held.
+    pub refusal: String,
+}
+
+impl Command {
+    const SELECT: &str =
+        "SELECT m.number, c.id, m.id, m.action, m.author, m.reason, m.created_ms, m.expires_ms, m.state,
+        m.refusal FROM commands m JOIN cabinets c ON c.number = m.cabinet";
+
+    pub(crate) fn find(tx: &mut Tx, cabinet: i64, id: &str) -> Result<Option<Self>> {
+        tx.optional(&format!("{} WHERE m.cabinet = $1 AND m.id = $2", Self::SELECT), params![cabinet, id])
+    }
+}
+
+impl FromRow for Command {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (number, cabinet, id, Json(request), author, reason, created_ms, expires_ms) = FromRow::from_row(row)?;
+        let (Word(state), refusal) = FromRow::from_row(row)?;
+        Ok(Self { number, cabinet, id, request, author, reason, created_ms, expires_ms, state, refusal })
+    }
+}
+
+/// A command to be stored and sent.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Order<'a> {
+    pub cabinet: i64,
+    /// It is only ever sent to this epoch, since another may have forgotten that it acted.
+    pub epoch: Epoch,
+    pub id: &'a str,
+    pub action: &'a Action,
+    pub author: &'a str,
+    pub reason: &'a str,
+    pub lasts_s: u32,
+}
+
+impl Order<'_> {
+    /// An id that the cabinet has had before is left as it is.
+    pub fn place(self, tx: &mut Tx) -> Result<()> {
+        self.store(tx, CommandState::Queued, "DO NOTHING")
+    }
+
+    /// Stores it without sending it. The cabinet is sent a cancel, and its ledger then proves whether it ever acted.
+    pub fn place_cancelling(self, tx: &mut Tx, refusal: &str) -> Result<()> {
+        self.store(tx, CommandState::Cancelling, "DO NOTHING")?;
+        let sql = "UPDATE commands SET refusal = $3 WHERE cabinet = $1 AND id = $2 AND state = 'cancelling'";
+        tx.queue(sql, params![self.cabinet, self.id, refusal])
+    }
+
+    fn store(self, tx: &mut Tx, state: CommandState, on_conflict: &str) -> Result<()> {
+        let Self { cabinet, epoch, id, action, author, reason, lasts_s } = self;
+        let plays = if let Action::Credit { plays } = action { (*plays).min(u32::MAX.into()) } else { 0 };
+        let expires_ms = tx.now + i64::from(lasts_s) * 1000;
+        let sql = format!(
+            "INSERT INTO commands (cabinet, id, action, plays, author, reason, created_ms, expires_ms, epoch, state)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (cabinet, id) {on_conflict}"
+        );
+        tx.queue(
+            &sql,
+            params![cabinet, id, Json(action), plays, author, reason, tx.now, expires_ms, epoch, Word(state)],
+        )
+    }
+}
+
+/// The epoch to send a new command to, or why there is none.
+pub(crate) fn address(tx: &mut Tx, cabinet: &Known, action: &Action) -> Result<Epoch> {
+    let id = &cabinet.id;
+    let epoch = cabinet.epoch.ok_or_else(|| Error::conflict(format!("{id} has never connected")))?;
+    if !capabilities::of(tx, cabinet.number)?.commands.contains(action.name()) {
+        return Err(Error::conflict(format!(
+            "the version that {id} runs has no command {}; upgrade it",
+            action.name()
+        )));
+    }
+    let is_money = matches!(action, Action::Credit { .. } | Action::Pay { .. } | Action::Restore { .. });
+    if is_money && findings::is_cloned(tx, cabinet.number)? {
+        return Err(Error::conflict(format!(
+            "two cabinets have the id {id}; give one another, and dismiss the finding"
+        )));
+    }
+    let sql = "SELECT COUNT(*) FROM commands WHERE cabinet = $1 AND state IN ('queued', 'cancelling')";
+    if tx.one::<u64>(sql, params![cabinet.number])? >= MAX_OPEN {
+        return Err(Error::conflict(format!("{MAX_OPEN} commands are waiting for {id}, which is the most")));
+    }
+    Ok(epoch)
+}
+
+pub(crate) fn hold_all(tx: &mut Tx, cabinet: i64, why: &str) -> Result<()> {
+    let sql =
+        "UPDATE commands SET state = 'held', refusal = $2 WHERE cabinet = $1 AND state IN ('queued', 'cancelling')";
+    tx.queue(sql, params![cabinet, why])
+}

@@ -1,0 +1,116 @@
+//! After a dead SD card: what the hub holds of the old card is added to the new one.
+
+use std::collections::BTreeMap;
+
+use clawfleet_protocol::books::{Books, Inheritance};
+use clawfleet_protocol::entry::Epoch;
+use clawfleet_protocol::message::Action;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Command, CommandState, Order, address};
+use crate::registry::cabinets::{self, Known};
+use crate::store::db::{Json, Tx};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Restored {
+    /// The old card's last epoch.
+    #[schemars(with = "String")]
+    pub epoch: Epoch,
+    /// The last of its entries that the hub has. Any after it died with the card.
+    pub seq: u64,
+    #[schemars(with = "BTreeMap<String, Value>")]
+    pub inheritance: Inheritance,
+    pub command: Command,
+}
+
+/// Gives a cabinet's new SD card the totals, credit, guarantee, policy state and calibration that the hub holds of its
+/// old one. They are added to what the new card has counted since, and only once however often this is asked.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReplaceCard {
+    pub cabinet: String,
+}
+
+/// Refuses a card that has been replaced and then put back. The cards after it hold its books, so it would get its own
+/// cash and credit a second time.
+pub(super) fn check_recipient(tx: &mut Tx, known: &Known) -> Result<()> {
+    let given: Option<i64> = tx.optional(
+        "SELECT m.number FROM commands m JOIN strands s ON s.cabinet = m.cabinet AND s.epoch = $2
+         WHERE m.cabinet = $1 AND m.state <> 'refused' AND m.state <> 'cancelled' AND m.state <> 'dropped'
+           AND m.id LIKE 'replace:' || s.card || ':%' LIMIT 1",
+        params![known.number, known.epoch],
+    )?;
+    given.map_or(Ok(()), |number| {
+        Err(Error::conflict(format!(
+            "{} runs an old SD card again, whose books command {number} gave to a newer card; nothing can be added to \
+             it without counting them twice. The reports have the takings of both cards; give any missing credit by hand",
+            known.id
+        )))
+    })
+}
+
+impl Operation for ReplaceCard {
+    type Output = Vec<Restored>;
+    const ROUTE: Route = Route::post("/cabinets/{cabinet}/replace", Role::Manager);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
+        let known = cabinets::find(tx, by, &self.cabinet)?.in_fleet()?;
+        cabinets::require_whole_history(tx, by, &known, "the old card's books")?;
+        let sql = "SELECT number, card, epoch, last_seq FROM strands WHERE cabinet = $1 ORDER BY number";
+        let strands: Vec<(i64, Epoch, Epoch, u64)> = tx.all(sql, params![known.number])?;
+        let present = strands.iter().find(|(_, _, epoch, _)| Some(*epoch) == known.epoch).map(|(_, card, ..)| *card);
+        // Each old card's newest strand. Its books hold whatever that card had inherited itself.
+        let old: BTreeMap<_, _> =
+            strands.iter().filter(|strand| Some(strand.1) != present).map(|one| (one.1, one)).collect();
+        let id = &known.id;
+        if present.is_none() || old.is_empty() {
+            return Err(Error::conflict(format!(
+                "the hub has not heard from a new SD card in {id}; start the cabinet on one, with the same id, and then try again"
+            )));
+        }
+        check_recipient(tx, &known)?;
+        let (mut restored, mut done) = (Vec::new(), None);
+        for (card, &(strand, _, epoch, seq)) in old {
+            let Json::<Books>(books) = tx.one("SELECT books FROM strands WHERE number = $1", params![strand])?;
+            let inheritance = Inheritance::of(&books);
+            let action = Action::Restore { inheritance: Box::new(inheritance.clone()) };
+            // A cabinet refuses a cancelled id for good, so each try has its own.
+            let mut tries = (1..).map(|attempt| format!("replace:{card}:{attempt}"));
+            let command = loop {
+                let id = tries.next().unwrap_or_default();
+                match Command::find(tx, known.number, &id)? {
+                    Some(earlier) if earlier.state == CommandState::Done || earlier.state.is_open() => break earlier,
+                    Some(earlier) if earlier.state == CommandState::Held => {
+                        let number = earlier.number;
+                        return Err(Error::conflict(format!(
+                            "an earlier try is held as command {number}; review it first"
+                        )));
+                    }
+                    Some(_) => {}
+                    None => {
+                        let (cabinet, epoch) = (known.number, address(tx, &known, &action)?);
+                        let (author, reason) = (by.name.as_str(), "a new SD card");
+                        Order { cabinet, epoch, id: &id, action: &action, author, reason, lasts_s: 86_400 }
+                            .place(tx)?;
+                        break Command::find(tx, cabinet, &id)?
+                            .ok_or_else(|| Error::unavailable("the command was not stored"))?;
+                    }
+                }
+            };
+            if command.state == CommandState::Done {
+                done = Some(command.number);
+            } else {
+                restored.push(Restored { epoch, seq, inheritance, command });
+            }
+        }
+        match done {
+            Some(number) if restored.is_empty() => {
+                Err(Error::conflict(format!("{id} has had all that its old card held, by command {number}")))
+            }
+            _ => Ok(restored),
+        }
+    }
+}

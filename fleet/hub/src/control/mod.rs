@@ -1,0 +1,13 @@
+//! Everything that the hub tells cabinets to do.
+//!
+//! - [`settings`] change at once, on a schedule, or by [`rollout`]. They may name one of the [`plugins`].
+//! - [`commands`] act once on one cabinet. [`payment_intake`] turns a phone payment into a command.
+//! - [`keys`] sign every message, and the [`outbox`] holds the messages until their transaction has committed.
+
+pub mod commands;
+pub mod keys;
+pub mod outbox;
+pub mod payment_intake;
+pub mod plugins;
+pub mod rollout;
+pub mod settings;

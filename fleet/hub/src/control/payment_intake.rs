@@ -1,0 +1,167 @@
+//! Taking a provider's payment, and turning it into a command that gives credit.
+
+use clawfleet_protocol::message::Action;
+use clawfleet_protocol::money::{Amount, Currency};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::commands::{self, Order};
+use crate::accounting::payments::{ID_PREFIX, Payment, find};
+use crate::registry::cabinets::{self, Known, rename};
+use crate::registry::sums::Sums;
+use crate::request::audit;
+use crate::store::backup::RESTORED_MS;
+use crate::store::db::{Json, Tx};
+use crate::store::names;
+use crate::webhook_signature::{Seal, check_secret, new_secret};
+use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, json, params, text};
+
+const AUTHOR: &str = "payments";
+const MAX_ID_CHARS: usize = 100;
+/// The player is standing there, and will not be for long.
+const LASTS_S: u32 = 60;
+
+/// The body of the webhook. Other fields are ignored.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct PaymentNotice {
+    /// The provider's, of up to 100 characters. The same id is the same payment.
+    pub id: String,
+    pub cabinet: String,
+    /// In minor units.
+    pub amount: u64,
+    /// It must be the cabinet's. Letter case does not count.
+    pub currency: String,
+}
+
+impl Hub {
+    /// Takes a payment's webhook. A repeat changes nothing, and gets the payment as it stands now. This blocks.
+    pub fn take_payment(&self, seal: Seal, body: &[u8]) -> Result<Payment> {
+        // Strangers must not get as far as the lock on writing.
+        let secrets: Option<Vec<String>> = self.db().read(|tx| tx.meta("payment_secrets"))?;
+        seal.verify(&secrets.unwrap_or_default(), self.db().now(), body)?;
+        let notice: PaymentNotice = json::read_json(body)?;
+        self.db().write(|tx| notice.take(tx, self)).inspect(|_| self.wake())
+    }
+}
+
+impl PaymentNotice {
+    fn take(&self, tx: &mut Tx, hub: &Hub) -> Result<Payment> {
+        if text::line("id", &self.id)? != self.id || !(1..=MAX_ID_CHARS).contains(&self.id.chars().count()) {
+            return Err(Error::invalid(
+                "id",
+                format!("id needs 1 to {MAX_ID_CHARS} characters, and no space at an end"),
+            ));
+        }
+        let currency: Currency =
+            self.currency.to_ascii_uppercase().parse().map_err(|message| Error::invalid("currency", message))?;
+        let (hub_itself, action) = (Actor::hub(), Action::Pay { amount: Amount(self.amount), currency });
+        action.check().map_err(|message| Error::invalid("amount", message))?;
+        // A sticker or a provider may still have the id that the cabinet had before it was renamed.
+        let renamed = rename::present_id(tx, &self.cabinet)?;
+        let cabinet = names::cabinet_id(tx, renamed.as_ref().map_or(self.cabinet.as_str(), |id| id.as_str()))?;
+        match find(tx, &hub_itself, &self.id) {
+            Ok(earlier)
+                if (&earlier.cabinet, earlier.amount, &*earlier.currency)
+                    == (&cabinet, self.amount, currency.code()) =>
+            {
+                return Ok(earlier);
+            }
+            Ok(_) => return Err(Error::conflict(format!("the id {:?} has been used for another payment", self.id))),
+            Err(error) if error.kind == ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
+        }
+        let known = cabinets::find(tx, &hub_itself, &cabinet)?;
+        let ready = readiness(hub, &known, currency);
+        let (is_ready, may_be_credited) = (ready.is_ok(), may_have_forgotten(tx, &known)?);
+        let obstacle = ready.err().map(|error| error.message).unwrap_or_default();
+        let refusal = match commands::address(tx, &known, &action) {
+            _ if !is_ready && !may_be_credited => obstacle,
+            Ok(epoch) => {
+                let (cabinet, id) = (known.number, format!("{ID_PREFIX}{}", self.id));
+                let order =
+                    Order { cabinet, epoch, id: &id, action: &action, author: AUTHOR, reason: "", lasts_s: LASTS_S };
+                if is_ready {
+                    order.place(tx)?
+                } else {
+                    order.place_cancelling(tx, &obstacle)?
+                }
+                String::new()
+            }
+            Err(error) if error.kind == ErrorKind::Conflict => error.message,
+            Err(error) => return Err(error),
+        };
+        tx.execute(
+            "INSERT INTO payments (id, cabinet, amount, currency, received_ms, refusal) VALUES ($1, $2, $3, $4, $5, $6)",
+            params![self.id, known.number, self.amount, currency, tx.now, refusal],
+        )?;
+        audit::record(tx, AUTHOR, "take_payment", &json!(self))?;
+        find(tx, &hub_itself, &self.id)
+    }
+}
+
+/// Whether the hub was restored from a backup, and has had no entry of this cabinet from after that. The cabinet may
+/// then have credited payments that the hub does not know, so only its ledger can refuse one.
+fn may_have_forgotten(tx: &mut Tx, cabinet: &Known) -> Result<bool> {
+    let Some(restored_ms) = tx.meta::<Option<i64>>(RESTORED_MS)?.flatten() else { return Ok(false) };
+    let Json::<Sums>(sums) = tx.one("SELECT sums FROM cabinets WHERE number = $1", params![cabinet.number])?;
+    Ok(!cabinet.revoked && sums.tally.last_ms <= restored_ms)
+}
+
+fn readiness(hub: &Hub, cabinet: &Known, currency: Currency) -> Result<()> {
+    let fault = cabinet.troubles.iter().find(|trouble| cabinets::is_fault(trouble));
+    let why = match (cabinet.state.as_deref(), fault, cabinet.currency) {
+        _ if !cabinet.online || !hub.is_connected() => "is offline".to_owned(),
+        (_, Some(fault), _) => format!("is out of service: {fault}"),
+        (Some("fault" | "stopped"), ..) => "is out of service".to_owned(),
+        (Some("service"), ..) => "is being serviced".to_owned(),
+        (.., Some(its)) if its != currency => format!("takes {its}, not {currency}"),
+        _ => return Ok(()),
+    };
+    Err(Error::conflict(format!("{} {why}", cabinet.id)))
+}
+
+/// Brings back a payment that the ledger has, and a restored hub has not.
+pub(crate) fn recover(tx: &mut Tx, cabinet: i64, command: &str, amount: Amount, currency: Currency) -> Result<()> {
+    let Some(id) = command.strip_prefix(ID_PREFIX).filter(|id| id.chars().count() <= MAX_ID_CHARS) else {
+        return Ok(());
+    };
+    tx.queue(
+        "INSERT INTO payments (id, cabinet, amount, currency, received_ms) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+        params![id, cabinet, amount, currency, tx.now],
+    )
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PaymentSecret {
+    /// Shown this once.
+    pub secret: String,
+}
+
+/// Makes the secret that the provider signs its webhooks with. The one before it stops working, unless it is kept
+/// for the time that it takes to tell the provider.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewPaymentSecret {
+    #[serde(default)]
+    pub keep_previous: bool,
+    /// A secret that the provider has issued, to use in place of a new one.
+    #[serde(default)]
+    pub secret: Option<String>,
+}
+
+impl Operation for NewPaymentSecret {
+    type Output = PaymentSecret;
+    const ROUTE: Route = Route::post("/payment-secret", Role::Admin);
+    const UNAUDITED: &[&str] = &["secret"];
+
+    fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<PaymentSecret> {
+        let secret = self.secret.as_deref().map_or_else(new_secret, check_secret)?;
+        let mut secrets = tx.meta::<Vec<String>>("payment_secrets")?.unwrap_or_default();
+        // If this request is sent twice, the secret before it must still be the one that is kept.
+        secrets.retain(|earlier| *earlier != secret);
+        secrets.truncate(usize::from(self.keep_previous));
+        secrets.insert(0, secret.clone());
+        tx.set_meta("payment_secrets", &secrets).map(|()| PaymentSecret { secret })
+    }
+}

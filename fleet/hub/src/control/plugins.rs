@@ -1,0 +1,121 @@
+//! Policy plugins that the hub can send to cabinets. The hub never loads one: each cabinet tests it for itself.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use clawfleet_protocol::bytes::Sha256Sum;
+use clawfleet_protocol::is_plugin_name;
+use clawfleet_protocol::message::{CHUNK_BYTES, MAX_PLUGIN_BYTES, PluginChunk, PluginFile, PluginWant};
+use clawfleet_protocol::text::excerpt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::store::db::{FromRow, Row, Tx};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
+
+const MAX_STORED: u64 = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Plugin {
+    pub name: String,
+    /// The file's SHA-256.
+    #[schemars(with = "String")]
+    pub hash: Sha256Sum,
+    pub bytes: u64,
+    pub author: String,
+    pub added_ms: i64,
+}
+
+impl FromRow for Plugin {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (name, hash, bytes, author, added_ms) = FromRow::from_row(row)?;
+        Ok(Self { name, hash, bytes, author, added_ms })
+    }
+}
+
+const SELECT: &str = "SELECT name, hash, bytes, author, added_ms FROM plugins";
+
+/// The file of policy `name` that `which` stands for: `latest`, or at least six digits of its hash.
+pub(crate) fn find(tx: &mut Tx, name: &str, which: &str) -> Result<PluginFile, Error> {
+    let files: Vec<Plugin> = tx.all(&format!("{SELECT} WHERE name = $1 ORDER BY added_ms DESC"), params![name])?;
+    let fits = |file: &&Plugin| which == "latest" || (which.len() >= 6 && file.hash.to_string().starts_with(which));
+    let file = files.iter().find(fits).ok_or_else(|| {
+        let message = match files.len() {
+            0 => format!("the hub has no plugin {:?}; add its file first", excerpt(name)),
+            _ => format!("{name} has no file {:?}; use \"latest\", or 6 or more digits of a hash", excerpt(which)),
+        };
+        Error::invalid(&format!("plugin.{name}"), message)
+    })?;
+    Ok(PluginFile { hash: file.hash, bytes: file.bytes })
+}
+
+/// The rest of the stored chunk that holds the wanted offset.
+pub(crate) fn chunk(tx: &mut Tx, PluginWant { hash, offset }: PluginWant) -> Result<Option<PluginChunk>> {
+    let within = offset % CHUNK_BYTES as u64;
+    let sql = "SELECT data FROM plugin_chunks WHERE hash = $1 AND start = $2";
+    let data: Vec<u8> = tx.optional(sql, params![hash, offset - within])?.unwrap_or_default();
+    Ok(data.get(within as usize..).filter(|rest| !rest.is_empty()).map(|rest| PluginChunk::new(hash, offset, rest)))
+}
+
+/// Stores a policy plugin's file. No cabinet gets it until a change sets `plugin.NAME` and runs that policy.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AddPlugin {
+    /// The policy's own name, as `cabinetd plugin inspect` shows it.
+    pub name: String,
+    /// The `.so` file, of up to 32 MiB, in base64.
+    pub file: String,
+}
+
+impl AddPlugin {
+    pub fn new(name: String, file: &[u8]) -> Self {
+        Self { name, file: BASE64_STANDARD.encode(file) }
+    }
+}
+
+impl Operation for AddPlugin {
+    type Output = Plugin;
+    const ROUTE: Route = Route::post("/plugins", Role::Admin);
+    const UNAUDITED: &[&str] = &["file"];
+    const MAX_BYTES: usize = MAX_PLUGIN_BYTES as usize / 3 * 4 + 4096;
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Plugin> {
+        if !is_plugin_name(&self.name) {
+            return Err(Error::invalid("name", format!("{:?} cannot be a policy's name", excerpt(&self.name))));
+        }
+        let file =
+            BASE64_STANDARD.decode(self.file).map_err(|_| Error::invalid("file", "the file is not in base64"))?;
+        if !file.starts_with(b"\x7fELF") || file.len() as u64 > MAX_PLUGIN_BYTES {
+            let wanted = format!("a plugin is a Linux shared library (.so) of up to {} MiB", MAX_PLUGIN_BYTES >> 20);
+            return Err(Error::invalid("file", format!("this file cannot be a plugin: {wanted}")));
+        }
+        let (hash, bytes) = (Sha256Sum::digest(&file), file.len() as u64);
+        // Adding a file again makes it the latest, and mends a wrong name.
+        let sql = "UPDATE plugins SET name = $2, author = $3, added_ms = $4 WHERE hash = $1";
+        if tx.execute(sql, params![hash, self.name, by.name, tx.now])? == 0 {
+            if tx.one::<u64>("SELECT COUNT(*) FROM plugins", params![])? >= MAX_STORED {
+                return Err(Error::conflict(format!("the hub holds {MAX_STORED} plugin files, which is the most")));
+            }
+            let row = params![hash, self.name, bytes, by.name, tx.now];
+            tx.insert("plugins (hash, name, bytes, author, added_ms)", vec![row], "")?;
+            for (data, start) in file.chunks(CHUNK_BYTES).zip((0_u64..).step_by(CHUNK_BYTES)) {
+                let sql = "INSERT INTO plugin_chunks (hash, start, data) VALUES ($1, $2, $3)";
+                tx.execute(sql, params![hash, start, data.to_vec()])?;
+            }
+        }
+        Ok(Plugin { name: self.name, hash, bytes, author: by.name.clone(), added_ms: tx.now })
+    }
+}
+
+/// The plugin files that the hub holds, newest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListPlugins {}
+
+impl Operation for ListPlugins {
+    type Output = Vec<Plugin>;
+    const ROUTE: Route = Route::get("/plugins", Role::Viewer);
+
+    fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Self::Output> {
+        tx.all(&format!("{SELECT} ORDER BY added_ms DESC"), params![])
+    }
+}

@@ -1,0 +1,268 @@
+//! One step of each rollout that is under way.
+
+use clawfleet_protocol::bytes::Hex;
+use serde_json::json;
+
+use super::evidence::is_blamed;
+use super::guards::Guards;
+use super::{MemberState, RolloutState};
+use crate::control::settings::{Config, Edit, commit, desired};
+use crate::registry::cabinets::is_fault;
+use crate::registry::target::Scope;
+use crate::request::audit;
+use crate::store::db::{FromRow, Json, Row, Tx, Word};
+use crate::{Actor, Result, params, text};
+
+/// The longest that a cabinet pauses before it tries its broker again, and the time to connect.
+const RECONNECT_MS: i64 = 90_000;
+/// After an outage, the cabinets' backlogs get this long to arrive before a wave ends, or the soak if that is shorter.
+const BACKLOG_MS: i64 = 30_000;
+
+/// What the hub has been able to hear. A silence from before that says nothing about a cabinet.
+pub struct Listening<'a> {
+    /// Since when the hub has had its broker without a break.
+    pub since_ms: i64,
+    /// Whether a cabinet has been online at any time since.
+    pub has_heard: &'a dyn Fn(&str) -> bool,
+}
+
+struct Run {
+    number: i64,
+    author: String,
+    guards: Guards,
+    state: RolloutState,
+    /// Waves begun.
+    wave: u64,
+    soak_from_ms: Option<i64>,
+    detail: String,
+}
+
+impl FromRow for Run {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (number, author, Json(guards), Word(state), wave, soak_from_ms, detail) = FromRow::from_row(row)?;
+        Ok(Self { number, author, guards, state, wave, soak_from_ms, detail })
+    }
+}
+
+/// A cabinet that the rollout has reached: what the rollout knows of it, and how it stands now.
+struct Reached {
+    cabinet: i64,
+    id: String,
+    state: MemberState,
+    version: u64,
+    sent_ms: i64,
+    troubles_before: Vec<String>,
+    was_offline: bool,
+    /// Its plays and prizes under the rollout's settings.
+    counts: (u64, u64),
+    /// What its ledger has raised under them.
+    raised: Option<String>,
+    detail: String,
+    online: bool,
+    since_ms: i64,
+    desired_version: u64,
+    reported_version: u64,
+    rejected_version: Option<u64>,
+    rejection: String,
+    troubles: Vec<String>,
+}
+
+impl FromRow for Reached {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (cabinet, id, Word(state), version, sent_ms, Json(troubles_before), counts, detail) =
+            FromRow::from_row(row)?;
+        let (online, since_ms, desired_version, reported_version, rejected_version, rejection) =
+            FromRow::from_row(row)?;
+        let (Json(troubles), was_offline, raised) = FromRow::from_row(row)?;
+        Ok(Self {
+            cabinet,
+            id,
+            state,
+            version,
+            sent_ms,
+            troubles_before,
+            was_offline,
+            counts,
+            raised,
+            detail,
+            online,
+            since_ms,
+            desired_version,
+            reported_version,
+            rejected_version,
+            rejection,
+            troubles,
+        })
+    }
+}
+
+impl Reached {
+    /// Its state now, and why if it has failed.
+    fn judge(&self, guards: &Guards, listening: &Listening, now: i64) -> (MemberState, String) {
+        use MemberState::{Done, Failed, Pending, Sent};
+        let reachable_ms = listening.since_ms + if (listening.has_heard)(&self.id) { 0 } else { RECONNECT_MS };
+        let has_lasted = |from_ms: i64, seconds: u32| now - from_ms.max(reachable_ms) >= i64::from(seconds) * 1000;
+        let is_refused =
+            self.rejected_version == Some(self.desired_version) && self.reported_version < self.desired_version;
+        let runs_it = (self.version..=self.desired_version).contains(&self.reported_version);
+        // A cabinet that was offline may come back with an older fault, so only its ledger can blame the rollout.
+        let is_new = |name: &&String| !self.was_offline && is_blamed(name) && !self.troubles_before.contains(name);
+        let trouble = self.raised.as_ref().or_else(|| self.troubles.iter().find(is_new));
+        let why = match (self.state, trouble) {
+            (Failed, _) => self.detail.clone(),
+            _ if is_refused && !runs_it => format!("refused it: {}", self.rejection),
+            (Sent | Done, _) if !self.online && has_lasted(self.since_ms, guards.silence_s) => "went silent".to_owned(),
+            (Sent | Done, Some(trouble)) if runs_it => format!("raised {trouble}"),
+            _ if runs_it || self.state == Done => return (Done, String::new()),
+            (Sent, _) if has_lasted(self.sent_ms, guards.report_within_s) => {
+                format!("did not report the version within {} s", guards.report_within_s)
+            }
+            (Pending, _) if !self.online => return (Pending, String::new()),
+            _ => return (Sent, String::new()),
+        };
+        (Failed, why)
+    }
+
+    fn update(&mut self, tx: &mut Tx, run: &Run, listening: &Listening) -> Result<()> {
+        let (state, detail) = self.judge(&run.guards, listening, tx.now);
+        if state == self.state {
+            return Ok(());
+        }
+        (self.state, self.detail, self.sent_ms) = (state, detail, tx.now);
+        tx.queue(
+            "UPDATE rollout_cabinets SET state = $3, detail = $4, since_ms = $5 WHERE rollout = $1 AND cabinet = $2",
+            params![run.number, self.cabinet, Word(state), self.detail, tx.now],
+        )
+    }
+}
+
+pub fn step_all(tx: &mut Tx, listening: &Listening) -> Result<()> {
+    let sql = "SELECT number, author, guards, state, wave, soak_from_ms, detail FROM rollouts
+               WHERE state IN ('running', 'paused') ORDER BY number";
+    tx.all::<Run>(sql, params![])?.into_iter().try_for_each(|run| run.step(tx, listening))
+}
+
+impl Run {
+    fn step(mut self, tx: &mut Tx, listening: &Listening) -> Result<()> {
+        let mut reached: Vec<Reached> = tx.all(
+            "SELECT c.number, c.id, m.state, m.version, m.since_ms, m.troubles, m.plays, m.prizes, m.detail, c.online,
+                c.since_ms, c.desired_version, c.reported_version, c.rejected_version, c.rejection, c.troubles,
+                m.was_offline, m.raised
+             FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet
+             WHERE m.rollout = $1 AND m.wave IS NOT NULL AND c.revoked = 0",
+            params![self.number],
+        )?;
+        reached.iter_mut().try_for_each(|member| member.update(tx, &self, listening))?;
+        let those = |state| reached.iter().filter(move |member| member.state == state);
+        let counts = those(MemberState::Done).map(|member| member.counts);
+        let (plays, prizes) = counts.fold((0, 0), |(plays, prizes), more| (plays + more.0, prizes + more.1));
+        let failure = those(MemberState::Failed).nth(self.guards.max_failures as usize);
+        let failure = failure.map(|member| format!("{} {}", member.id, member.detail));
+        if let Some(why) = failure.or_else(|| self.guards.breach(plays, prizes)) {
+            audit::record(tx, Actor::HUB, "roll_back_rollout", &json!({"number": self.number, "reason": why}))?;
+            return roll_back(tx, self.number, Actor::HUB, &why);
+        }
+
+        let before = (self.soak_from_ms, self.detail.clone());
+        let unanswered = those(MemberState::Sent).count() as u64;
+        let away = those(MemberState::Done).filter(|member| !member.online).count() as u64;
+        if unanswered == 0 && self.wave > 0 {
+            self.soak_from_ms.get_or_insert(tx.now);
+        }
+        let soak_ms = i64::from(self.guards.soak_s) * 1000;
+        let soak_ends = |from_ms: i64| (from_ms + soak_ms).max(listening.since_ms + soak_ms.min(BACKLOG_MS));
+        let is_soaking = self.soak_from_ms.is_some_and(|from_ms| tx.now < soak_ends(from_ms));
+        let plays_wanted = if self.wave > 0 { self.guards.plays_wanted(plays) } else { 0 };
+        self.detail = if unanswered > 0 {
+            format!("waiting for {} to report", text::counted(unanswered, "cabinet"))
+        } else if away > 0 {
+            format!("waiting for {} to come back", text::counted(away, "cabinet"))
+        } else if is_soaking {
+            "soaking".to_owned()
+        } else if plays_wanted > 0 {
+            format!("waiting for {} to judge the payout by", text::counted(plays_wanted, "more game"))
+        } else if self.state == RolloutState::Paused {
+            "paused".to_owned()
+        } else if self.go_on(tx, reached.len() as u64, those(MemberState::Done).next().is_some())? {
+            return Ok(());
+        } else {
+            "waiting for a cabinet that is online and has no fault".to_owned()
+        };
+        if before != (self.soak_from_ms, self.detail.clone()) {
+            let sql = "UPDATE rollouts SET soak_from_ms = $2, detail = $3 WHERE number = $1";
+            tx.queue(sql, params![self.number, self.soak_from_ms, self.detail])?;
+        }
+        Ok(())
+    }
+
+    /// Begins the next wave, or finishes. Returns false if there is no cabinet to try it on.
+    fn go_on(&self, tx: &mut Tx, reached: u64, is_tried: bool) -> Result<bool> {
+        let mut waiting: Vec<(i64, bool, Json<Vec<String>>)> = tx.all(
+            "SELECT c.number, c.online, c.troubles FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet
+             WHERE m.rollout = $1 AND m.wave IS NULL AND c.revoked = 0",
+            params![self.number],
+        )?;
+        if waiting.is_empty() {
+            return self.finish(tx).map(|()| true);
+        }
+        let total = reached + waiting.len() as u64;
+        let sizes = self.guards.sizes(total)?;
+        let size = sizes.iter().copied().find(|size| *size > reached).unwrap_or(total);
+        // Only a cabinet that can be played proves anything, so the others are left for the last wave.
+        let can_try = |(_, online, troubles): &(i64, bool, Json<Vec<String>>)| {
+            *online && !troubles.0.iter().any(|name| is_fault(name))
+        };
+        if size < total && waiting.iter().any(can_try) {
+            waiting.retain(can_try);
+            // A wave should span sites, and not be the same cabinets each time.
+            waiting.sort_by_cached_key(|(cabinet, ..)| Hex::<8>::digest(format!("{} {cabinet}", self.number)));
+            waiting.truncate(usize::try_from(size - reached).unwrap_or(usize::MAX));
+        } else if !is_tried && sizes.len() > 1 && !waiting.iter().any(can_try) {
+            return Ok(false);
+        }
+        let (wave, cabinets): (_, Vec<_>) = (self.wave + 1, waiting.iter().map(|(cabinet, ..)| *cabinet).collect());
+        let sql = "UPDATE rollout_cabinets SET wave = $3 WHERE rollout = $1 AND cabinet IN LIST($2)";
+        tx.queue(sql, params![self.number, cabinets, wave])?;
+        let versions = desired::refresh(tx, &cabinets, &format!("{} (rollout {})", self.author, self.number))?;
+        for (cabinet, version) in versions {
+            tx.queue(
+                "UPDATE rollout_cabinets SET version = $3, since_ms = $4, (state, troubles, was_offline) =
+                    (SELECT CASE WHEN online = 1 THEN 'sent' ELSE 'pending' END, troubles, 1 - online
+                     FROM cabinets WHERE number = $2)
+                 WHERE rollout = $1 AND cabinet = $2",
+                params![self.number, cabinet, version, tx.now],
+            )?;
+        }
+        let sql = "UPDATE rollouts SET wave = $2, soak_from_ms = NULL, detail = 'sending' WHERE number = $1";
+        tx.queue(sql, params![self.number, wave]).map(|()| true)
+    }
+
+    /// Its layers become the real ones. Its cabinets' settings are the same as before, so they get no new version.
+    fn finish(&self, tx: &mut Tx) -> Result<()> {
+        let layers: Vec<(Scope, Json<Config>, Json<Config>)> = tx.all(
+            "SELECT t.scope, COALESCE(l.config, '{}'), t.config FROM layers t
+             LEFT JOIN layers l ON l.scope = t.scope AND l.rollout = 0 WHERE t.rollout = $1",
+            params![self.number],
+        )?;
+        let edits: Vec<_> = layers.into_iter().map(|(scope, Json(old), Json(new))| Edit { scope, old, new }).collect();
+        let target: String = tx.one("SELECT target FROM rollouts WHERE number = $1", params![self.number])?;
+        let change = commit(tx, &self.author, &target, &format!("rollout {}", self.number), &edits)?;
+        tx.queue("DELETE FROM layers WHERE rollout = $1", params![self.number])?;
+        let sql = "UPDATE rollouts SET state = 'done', detail = '', change = $2 WHERE number = $1";
+        tx.queue(sql, params![self.number, change])?;
+        // Cabinets may have joined the fleet or the site meanwhile.
+        let cabinets = Scope::cabinets(tx, &edits.iter().map(|edit| edit.scope).collect::<Vec<_>>())?;
+        let versions = desired::refresh(tx, &cabinets, &self.author)?;
+        let rows = versions.into_iter().map(|(cabinet, version)| params![change, cabinet, version]).collect();
+        tx.insert("deliveries (change, cabinet, version)", rows, "")?;
+        audit::record(tx, Actor::HUB, "finish_rollout", &json!({"number": self.number, "change": change}))
+    }
+}
+
+pub(super) fn roll_back(tx: &mut Tx, rollout: i64, author: &str, why: &str) -> Result<()> {
+    tx.queue("UPDATE rollouts SET state = 'rolled_back', detail = $2 WHERE number = $1", params![rollout, why])?;
+    tx.queue("DELETE FROM layers WHERE rollout = $1", params![rollout])?;
+    let sql = "SELECT cabinet FROM rollout_cabinets WHERE rollout = $1 AND wave IS NOT NULL";
+    let reached: Vec<i64> = tx.all(sql, params![rollout])?;
+    desired::refresh(tx, &reached, &format!("{author} (rolling back {rollout})")).map(drop)
+}

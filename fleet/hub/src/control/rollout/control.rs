@@ -1,0 +1,164 @@
+//! Starting, pausing and rolling back.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::guards::Guards;
+use super::view::{GetRollout, Rollout};
+use super::{RolloutState, advance};
+use crate::control::settings::desired::{self, Suppose};
+use crate::control::settings::editing_operation;
+use crate::control::settings::{Plan, RevertChange, edits};
+use crate::registry::target::Scope;
+use crate::store::db::{Json, Tx, Word};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
+
+const MAX_ACTIVE: u64 = 100;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Started {
+    pub rollout: i64,
+    /// How many cabinets have it after each wave.
+    pub waves: Vec<u64>,
+    #[serde(flatten)]
+    pub plan: Plan,
+}
+
+editing_operation! {
+    /// Starts a change of settings or of a plugin, in waves. It rolls back by itself if cabinets refuse it, fault, go
+    /// silent or pay out beyond its bounds.
+    StartRollout {
+        #[serde(default)]
+        pub guards: Guards,
+    }
+}
+
+impl Operation for StartRollout {
+    type Output = Started;
+    const ROUTE: Route = Route::post("/rollouts", Role::Manager);
+
+    fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Started> {
+        self.guards.check()?;
+        let (scopes, note) = (self.target.scopes(tx, by)?, text::line("note", &self.note)?);
+        Scope::require(tx, &scopes, by)?;
+        let edits = edits(tx, &scopes, &self.set, &self.unset)?;
+        if tx.one::<u64>("SELECT COUNT(*) FROM rollouts WHERE state IN ('running', 'paused')", params![])? >= MAX_ACTIVE
+        {
+            return Err(Error::conflict(format!("{MAX_ACTIVE} rollouts are under way, which is the most")));
+        }
+        let differences = edits.iter().map(|edit| edit.old.differences(&edit.new)).max_by_key(Vec::len);
+        let rollout: i64 = tx.one(
+            "INSERT INTO rollouts (created_ms, author, target, note, differences, guards, state)
+             VALUES ($1, $2, $3, $4, $5, $6, 'running') RETURNING number",
+            params![
+                tx.now,
+                by.name,
+                self.target.to_string(),
+                note,
+                Json(differences.unwrap_or_default()),
+                Json(&self.guards)
+            ],
+        )?;
+        let rows = edits.iter().map(|edit| params![edit.scope, rollout, Json(&edit.new)]).collect();
+        tx.insert("layers (scope, rollout, config)", rows, "")?;
+
+        let cabinets = Scope::cabinets(tx, &scopes)?;
+        let busy: Option<(i64, String)> = tx.optional(
+            "SELECT r.number, c.id FROM rollouts r JOIN rollout_cabinets m ON m.rollout = r.number
+             JOIN cabinets c ON c.number = m.cabinet WHERE r.state IN ('running', 'paused') AND m.cabinet IN LIST($1) LIMIT 1",
+            params![cabinets],
+        )?;
+        if let Some((other, cabinet)) = busy {
+            return Err(Error::conflict(format!("{cabinet} is in rollout {other}; let that finish, or roll it back")));
+        }
+        let drafts = desired::work_out(tx, &cabinets, Suppose::Rollout(rollout))?;
+        let plan = Plan::of(tx, hub, &drafts)?;
+        // A cabinet that it changes nothing for would make a wave look safe without having tried it.
+        let members = drafts.iter().filter(|draft| draft.is_news);
+        let rows: Vec<_> = members.map(|draft| params![rollout, draft.cabinet.number, "waiting"]).collect();
+        if rows.is_empty() {
+            let held_back = plan
+                .held_back
+                .first()
+                .map(|group| format!("; {} is held back until an upgrade", group.keys.join(", ")));
+            let why = held_back.unwrap_or_default();
+            return Err(Error::conflict(format!(
+                "this changes nothing for any cabinet, so there is nothing to roll out{why}"
+            )));
+        }
+        let waves = self.guards.sizes(rows.len() as u64)?;
+        tx.insert("rollout_cabinets (rollout, cabinet, state)", rows, "")?;
+        Ok(Started { rollout, waves, plan })
+    }
+}
+
+/// A rollout that the actor may steer.
+fn steerable(tx: &mut Tx, by: &Actor, hub: &Hub, number: i64) -> Result<Rollout> {
+    let rollout = GetRollout { number, members: false }.run(tx, by, hub)?.rollout;
+    let scopes: Vec<Scope> = tx.all("SELECT scope FROM layers WHERE rollout = $1", params![number])?;
+    Scope::require(tx, &scopes, by).map(|()| rollout)
+}
+
+fn switch(tx: &mut Tx, by: &Actor, hub: &Hub, number: i64, state: RolloutState) -> Result<Rollout> {
+    if !steerable(tx, by, hub, number)?.state.is_active() {
+        return Err(Error::conflict(format!("rollout {number} has ended")));
+    }
+    tx.execute("UPDATE rollouts SET state = $2 WHERE number = $1", params![number, Word(state)])?;
+    steerable(tx, by, hub, number)
+}
+
+/// Begins no further wave until it is resumed.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PauseRollout {
+    pub number: i64,
+}
+
+impl Operation for PauseRollout {
+    type Output = Rollout;
+    const ROUTE: Route = Route::post("/rollouts/{number}/pause", Role::Manager);
+
+    fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Rollout> {
+        switch(tx, by, hub, self.number, RolloutState::Paused)
+    }
+}
+
+/// Goes on with a rollout that was paused.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ResumeRollout {
+    pub number: i64,
+}
+
+impl Operation for ResumeRollout {
+    type Output = Rollout;
+    const ROUTE: Route = Route::post("/rollouts/{number}/resume", Role::Manager);
+
+    fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Rollout> {
+        switch(tx, by, hub, self.number, RolloutState::Running)
+    }
+}
+
+/// Takes a rollout back from every cabinet that has it, whether it is under way or done.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RollBackRollout {
+    pub number: i64,
+}
+
+impl Operation for RollBackRollout {
+    type Output = Rollout;
+    const ROUTE: Route = Route::post("/rollouts/{number}/roll-back", Role::Manager);
+
+    fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Rollout> {
+        let (number, rollout) = (self.number, steerable(tx, by, hub, self.number)?);
+        if rollout.state == RolloutState::RolledBack {
+            return Err(Error::conflict(format!("rollout {number} has been rolled back already")));
+        }
+        if let Some(change) = rollout.change {
+            RevertChange { number: change, note: format!("rolls back rollout {number}") }.run(tx, by, hub)?;
+        }
+        advance::roll_back(tx, number, &by.name, &format!("rolled back by {}", by.name))?;
+        steerable(tx, by, hub, number)
+    }
+}

@@ -1,0 +1,196 @@
+//! How rollouts stand.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::guards::Guards;
+use super::{MemberState, RolloutState};
+use crate::auth::scope;
+use crate::control::settings::Difference;
+use crate::request::operation::page;
+use crate::store::db::{FromRow, Json, Row, Tx, Word};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Rollout {
+    pub number: i64,
+    pub created_ms: i64,
+    pub author: String,
+    pub target: String,
+    pub note: String,
+    pub differences: Vec<Difference>,
+    pub guards: Guards,
+    pub state: RolloutState,
+    /// Waves begun.
+    pub wave: u64,
+    /// When this wave's soak ends, once it has begun.
+    pub soak_until_ms: Option<i64>,
+    /// What it is waiting for, or why it was rolled back.
+    pub detail: String,
+    /// Its line in the history of settings, once it is done.
+    pub change: Option<i64>,
+    pub cabinets: Tally,
+}
+
+/// How many cabinets are in each state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Tally {
+    pub waiting: u64,
+    pub pending: u64,
+    pub sent: u64,
+    pub done: u64,
+    pub failed: u64,
+}
+
+impl Tally {
+    pub fn total(&self) -> u64 {
+        self.waiting + self.pending + self.sent + self.done + self.failed
+    }
+}
+
+impl FromRow for Rollout {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (number, created_ms, author, target, note, Json(differences), Word(state)) = FromRow::from_row(row)?;
+        let (Json::<Guards>(guards), wave, soak_from_ms, detail, change): (_, _, Option<i64>, _, _) =
+            FromRow::from_row(row)?;
+        let soak_until_ms = soak_from_ms.map(|from| from + i64::from(guards.soak_s) * 1000);
+        let cabinets = Tally::default();
+        Ok(Self {
+            number,
+            created_ms,
+            author,
+            target,
+            note,
+            differences,
+            guards,
+            state,
+            wave,
+            soak_until_ms,
+            detail,
+            change,
+            cabinets,
+        })
+    }
+}
+
+/// A member's state. Nothing steps a rollout that is done, so those that catch up later are worked out here.
+const STATE: &str = "CASE
+    WHEN m.state = 'waiting' AND c.online = 0 AND r.state <> 'rolled_back' THEN 'pending'
+    WHEN m.state <> 'pending' OR r.state <> 'done' THEN m.state
+    WHEN c.reported_version >= m.version THEN 'done'
+    WHEN c.rejected_version = c.desired_version THEN 'failed'
+    WHEN c.online = 1 THEN 'sent' ELSE 'pending' END";
+
+const MEMBERS: &str = "FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet
+    JOIN rollouts r ON r.number = m.rollout WHERE m.rollout = $3 AND c.revoked = 0";
+
+/// A member is in sight if its site is, both now and when the rollout began.
+fn in_sight() -> String {
+    format!("{} AND {}", Actor::SEES, scope::sees("c.number", "r.created_ms"))
+}
+
+/// Whether the cause of a rollback may name a cabinet that is out of sight, or sum the games of one.
+fn tells_of_others(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<bool> {
+    let sql = format!(
+        "SELECT COUNT(*) FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet JOIN rollouts r ON r.number = m.rollout
+         WHERE m.rollout = $3 AND (m.state = 'failed' OR m.plays + m.prizes > 0) AND (c.site IS NULL OR NOT ({}))",
+        in_sight()
+    );
+    tx.one(&sql, by.seeing(params![rollout]))
+}
+
+fn select(tx: &mut Tx, by: &Actor, from: i64, before: i64, limit: u32) -> Result<Vec<Rollout>> {
+    let sql = format!(
+        "SELECT number, created_ms, author, target, note, differences, state, guards, wave, soak_from_ms, detail, change
+         FROM rollouts r WHERE number >= $3 AND number < $4 AND ($1 = 1 OR EXISTS (
+            SELECT 1 FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet WHERE m.rollout = r.number AND {}))
+         ORDER BY number DESC LIMIT $5",
+        in_sight()
+    );
+    let mut rollouts: Vec<Rollout> = tx.all(&sql, by.seeing(params![from, before, limit]))?;
+    let sql = format!("SELECT {STATE} AS stage, COUNT(*) {MEMBERS} AND {} GROUP BY stage", in_sight());
+    for Rollout { number, cabinets, state, detail, .. } in &mut rollouts {
+        if *state == RolloutState::RolledBack && by.sites.is_some() && tells_of_others(tx, by, *number)? {
+            "the cause is known only to users who have all of its sites".clone_into(detail);
+        }
+        for (Word(state), count) in tx.all(&sql, by.seeing(params![*number]))? {
+            match state {
+                MemberState::Waiting => cabinets.waiting = count,
+                MemberState::Pending => cabinets.pending = count,
+                MemberState::Sent => cabinets.sent = count,
+                MemberState::Done => cabinets.done = count,
+                MemberState::Failed => cabinets.failed = count,
+            }
+        }
+    }
+    Ok(rollouts)
+}
+
+/// Rollouts that reach any cabinet in sight, newest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListRollouts {
+    /// Only those with a lower number.
+    pub before: Option<i64>,
+    /// 20 unless given.
+    pub limit: Option<u32>,
+}
+
+impl Operation for ListRollouts {
+    type Output = Vec<Rollout>;
+    const ROUTE: Route = Route::get("/rollouts", Role::Viewer);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
+        select(tx, by, 0, self.before.unwrap_or(i64::MAX), page(self.limit.or(Some(20)))?)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Member {
+    pub cabinet: String,
+    pub state: MemberState,
+    pub wave: Option<u64>,
+    /// Why it failed.
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RolloutDetail {
+    #[serde(flatten)]
+    pub rollout: Rollout,
+    /// Empty unless they were asked for.
+    pub members: Vec<Member>,
+}
+
+/// One rollout.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetRollout {
+    pub number: i64,
+    /// With each of its cabinets.
+    #[serde(default)]
+    pub members: bool,
+}
+
+impl Operation for GetRollout {
+    type Output = RolloutDetail;
+    const ROUTE: Route = Route::get("/rollouts/{number}", Role::Viewer);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<RolloutDetail> {
+        let rollout = select(tx, by, self.number, self.number.saturating_add(1), 1)?.pop();
+        let rollout = rollout.ok_or_else(|| Error::not_found(format!("there is no rollout {}", self.number)))?;
+        let sql =
+            format!("SELECT c.id, {STATE}, m.wave, m.detail, c.rejection {MEMBERS} AND {} ORDER BY c.id", in_sight());
+        let rows = if self.members { tx.all(&sql, by.seeing(params![self.number]))? } else { Vec::new() };
+        let member = |(cabinet, Word(state), wave, detail, rejection): (_, _, _, String, String)| {
+            let is_late_refusal = state == MemberState::Failed && detail.is_empty();
+            Member {
+                cabinet,
+                state,
+                wave,
+                detail: if is_late_refusal { format!("refused it: {rejection}") } else { detail },
+            }
+        };
+        Ok(RolloutDetail { rollout, members: rows.into_iter().map(member).collect() })
+    }
+}

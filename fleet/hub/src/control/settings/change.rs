@@ -1,0 +1,265 @@
+//! Changing settings, and changing them back.
+
+use std::collections::BTreeMap;
+
+use clawfleet_protocol::settings::{Key, Settings};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::config::{Config, is_guarded};
+use super::desired::{self, Suppose};
+use super::plan::{self, Plan};
+use crate::registry::target::{Scope, Target};
+use crate::store::db::{Json, Tx};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
+
+/// One layer, before and after.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    pub scope: Scope,
+    pub old: Config,
+    pub new: Config,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Changed {
+    /// Its number in the history, by which to follow or revert it.
+    pub change: i64,
+    #[serde(flatten)]
+    pub plan: Plan,
+}
+
+/// What `set` and `unset` make of each of `scopes`. It refuses a layer that a rollout is changing.
+pub fn edits(tx: &mut Tx, scopes: &[Scope], set: &BTreeMap<String, Value>, unset: &[String]) -> Result<Vec<Edit>> {
+    if set.is_empty() && unset.is_empty() {
+        return Err(Error::invalid("set", "there is nothing to change; name a key to set or to unset"));
+    }
+    let mut layers = free_layers(tx, scopes)?;
+    let edit = |&scope: &Scope| {
+        let old = layers.remove(&scope).unwrap_or_default();
+        let (current, mut new) = (current(tx, scope, set)?, old.clone());
+        new.edit(tx, set, unset, &current).map(|()| Edit { scope, old, new })
+    };
+    scopes.iter().map(edit).collect()
+}
+
+/// The settings whose `payout` a single parameter builds on: the office's where it sets one, or else the cabinet's.
+pub(super) fn current(tx: &mut Tx, scope: Scope, set: &BTreeMap<String, Value>) -> Result<Settings> {
+    let mut settings = Settings::default();
+    if set.keys().any(|key| key.starts_with("payout.")) {
+        let scopes = scope.with_those_beneath(tx)?;
+        let layers = desired::load_layers(tx, scopes.iter().copied())?;
+        let payout = scopes.iter().rev().find_map(|scope| layers.get(&(*scope, 0))?.0.get("payout"));
+        match (payout, scope) {
+            (Some(payout), _) => settings.payout = Deserialize::deserialize(payout)?,
+            (None, Scope::Cabinet(cabinet)) => settings = plan::running(tx, cabinet)?.unwrap_or(settings),
+            (None, _) if set.contains_key("payout") || set.contains_key("payout.policy") => {}
+            (None, _) => {
+                let message = "the office sets no policy here for that parameter to belong to; set payout.policy too";
+                return Err(Error::invalid("payout", message));
+            }
+        }
+    }
+    Ok(settings)
+}
+
+fn free_layers(tx: &mut Tx, scopes: &[Scope]) -> Result<BTreeMap<Scope, Config>> {
+    let layers = desired::load_layers(tx, scopes.iter().copied())?;
+    if let Some((scope, rollout)) = layers.keys().find(|(_, rollout)| *rollout != 0) {
+        let target = scope.target(tx)?;
+        return Err(Error::conflict(format!("rollout {rollout} is changing {target}; let it finish, or roll it back")));
+    }
+    Ok(layers.into_iter().map(|((scope, _), config)| (scope, config)).collect())
+}
+
+/// Writes the layers and their line in the history. Returns the change's number.
+pub fn commit(tx: &mut Tx, author: &str, target: &str, note: &str, edits: &[Edit]) -> Result<i64> {
+    let sql = "INSERT INTO changes (time_ms, author, target, note) VALUES ($1, $2, $3, $4) RETURNING number";
+    let change: i64 = tx.one(sql, params![tx.now, author, target, note])?;
+    let rows = edits.iter().map(|edit| params![change, edit.scope, Json(&edit.old), Json(&edit.new)]).collect();
+    tx.insert("change_layers (change, scope, old, new)", rows, "")?;
+    let rows = edits.iter().map(|edit| params![edit.scope, 0_i64, Json(&edit.new)]).collect();
+    let replace = "ON CONFLICT (scope, rollout) DO UPDATE SET config = excluded.config";
+    tx.insert("layers (scope, rollout, config)", rows, replace).map(|()| change)
+}
+
+/// A change on its way to the cabinets.
+struct Proposal<'a> {
+    author: &'a str,
+    target: &'a str,
+    note: &'a str,
+    edits: &'a [Edit],
+}
+
+impl Proposal<'_> {
+    /// `is_meant` picks the keys whose drift this is meant to end, even where the office's own value stays the same.
+    fn carry_out(&self, tx: &mut Tx, hub: &Hub, is_meant: impl Fn(&str) -> bool) -> Result<Changed> {
+        let change = commit(tx, self.author, self.target, self.note, self.edits)?;
+        let scopes: Vec<_> = self.edits.iter().map(|edit| edit.scope).collect();
+        let cabinets = Scope::cabinets(tx, &scopes)?;
+        let mut drafts = desired::work_out(tx, &cabinets, Suppose::Nothing)?;
+        drafts.iter_mut().try_for_each(|draft| draft.insist(&is_meant))?;
+        let plan = Plan::of(tx, hub, &drafts)?;
+        if plan.groups.is_empty() {
+            // No cabinet gets it yet, so nothing has checked it.
+            for edit in self.edits.iter().filter(|edit| !matches!(edit.scope, Scope::Cabinet(_))) {
+                plan::check(hub, &edit.new, None, &[])?;
+            }
+        }
+        let versions = desired::issue(tx, &drafts, self.author)?;
+        let rows = versions.into_iter().map(|(cabinet, version)| params![change, cabinet, version]).collect();
+        tx.insert("deliveries (change, cabinet, version)", rows, "")?;
+        Ok(Changed { change, plan })
+    }
+}
+
+/// A technician may change one cabinet at a time, and nothing that bears on odds or money.
+fn permit<'a>(tx: &mut Tx, by: &Actor, edits: &[Edit], keys: impl IntoIterator<Item = &'a String>) -> Result<()> {
+    let scopes: Vec<_> = edits.iter().map(|edit| edit.scope).collect();
+    Scope::require(tx, &scopes, by)?;
+    if !matches!(scopes.as_slice(), [Scope::Cabinet(_)]) {
+        by.require(Role::Manager, "changing more than one cabinet")?;
+    }
+    let guarded = keys.into_iter().find(|key| is_guarded(key));
+    guarded.map_or(Ok(()), |key| by.require(Role::Manager, &format!("changing {}", text::detail(key))))
+}
+
+/// Declares an operation that edits a target's layers, with any fields of its own. serde's `flatten` would do, but its
+/// errors no longer name the field at fault.
+macro_rules! editing_operation {
+    ($(#[$about:meta])* $name:ident { $($own_fields:tt)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            pub target: $crate::registry::target::Target,
+            /// Values by dotted key, with money in minor units. `payout.NAME` is one parameter of the policy. `locked.KEY` is
+            /// true or false, and `plugin.NAME` is `"latest"` or the start of a file's hash.
+            #[serde(default)]
+            pub set: std::collections::BTreeMap<String, serde_json::Value>,
+            /// Keys and groups to take out of this layer.
+            #[serde(default)]
+            pub unset: Vec<String>,
+            #[serde(default)]
+            pub note: String,
+            $($own_fields)*
+        }
+    };
+}
+pub(crate) use editing_operation;
+
+editing_operation! {
+    /// Changes settings at once for the fleet, a site, the cabinets with a tag, or one cabinet. Only a manager or an admin
+    /// may change odds, money, or more than one cabinet.
+    ChangeSettings {}
+}
+
+impl Operation for ChangeSettings {
+    type Output = Changed;
+    const ROUTE: Route = Route::post("/settings", Role::Technician);
+
+    fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Changed> {
+        let scopes = self.target.scopes(tx, by)?;
+        let edits = edits(tx, &scopes, &self.set, &self.unset)?;
+        let named = || self.set.keys().chain(&self.unset);
+        permit(tx, by, &edits, named())?;
+        let is_meant = |key: &str| {
+            let is_under = |pattern: &String| Key::find(key).is_some_and(|key| key.is_under(pattern));
+            named().any(|name| is_under(name) || (key == "payout" && name.starts_with("payout.")))
+        };
+        let (target, note) = (self.target.to_string(), text::line("note", &self.note)?);
+        let changed =
+            Proposal { author: &by.name, target: &target, note: &note, edits: &edits }.carry_out(tx, hub, is_meant)?;
+        refuse_side_effects(by, &changed.plan).map(|()| changed)
+    }
+}
+
+/// A new version ends all drift, so a harmless change could undo a price that was set at the cabinet.
+fn refuse_side_effects(by: &Actor, plan: &Plan) -> Result<()> {
+    let mut differences = plan.groups.iter().flat_map(|group| &group.differences);
+    differences.find(|difference| is_guarded(&difference.key)).map_or(Ok(()), |difference| {
+        by.require(
+            Role::Manager,
+            &format!("this would also undo {} as it was set at the cabinet, which", difference.key),
+        )
+    })
+}
+
+/// Puts back what one change altered, as a new change. It is refused if a later one altered the same key.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RevertChange {
+    pub number: i64,
+    #[serde(default)]
+    pub note: String,
+}
+
+impl Operation for RevertChange {
+    type Output = Changed;
+    const ROUTE: Route = Route::post("/changes/{number}/revert", Role::Technician);
+
+    fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Changed> {
+        let number = self.number;
+        let target: Option<String> = tx.optional("SELECT target FROM changes WHERE number = $1", params![number])?;
+        let target = target.ok_or_else(|| Error::not_found(format!("there is no change {number}")))?;
+        let made: Vec<(Scope, Json<Config>, Json<Config>)> =
+            tx.all("SELECT scope, old, new FROM change_layers WHERE change = $1", params![number])?;
+        let scopes: Vec<_> = made.iter().map(|(scope, ..)| *scope).collect();
+        Scope::require(tx, &scopes, by)?;
+        let mut layers = free_layers(tx, &scopes)?;
+        let (mut edits, mut keys) = (Vec::new(), Vec::new());
+        for (scope, Json(before), Json(after)) in made {
+            let old = layers.remove(&scope).unwrap_or_default();
+            let mut new = old.clone();
+            for difference in before.differences(&after) {
+                let now = old.0.get(&difference.key);
+                if now != difference.to.as_ref() && now != difference.from.as_ref() {
+                    let (key, target) = (difference.key, scope.target(tx)?);
+                    let message =
+                        format!("{key} of {target} has been changed again since; revert that first, or set it");
+                    return Err(Error::conflict(message));
+                }
+                new.0.remove(&difference.key);
+                new.0.extend(difference.from.map(|value| (difference.key.clone(), value)));
+                keys.push(difference.key);
+            }
+            edits.push(Edit { scope, old, new });
+        }
+        permit(tx, by, &edits, &keys)?;
+        if edits.iter().all(|edit| edit.old == edit.new) {
+            return Err(Error::conflict(format!("nothing of change {number} is in force")));
+        }
+        let note = text::line("note", &self.note)?;
+        let note = format!("reverts change {number}{}{note}", if note.is_empty() { "" } else { ": " });
+        let changed =
+            Proposal { author: &by.name, target: &target, note: &note, edits: &edits }.carry_out(tx, hub, |_| false)?;
+        tx.execute("UPDATE changes SET reverts = $2 WHERE number = $1", params![changed.change, number])?;
+        refuse_side_effects(by, &changed.plan).map(|()| changed)
+    }
+}
+
+/// Sends the office's settings again to the cabinets that do not run them: those that have drifted, are ahead, or
+/// refused them.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PushSettings {
+    pub target: Target,
+}
+
+impl Operation for PushSettings {
+    type Output = Changed;
+    const ROUTE: Route = Route::post("/settings/push", Role::Manager);
+
+    fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Changed> {
+        let scopes = self.target.scopes(tx, by)?;
+        Scope::require(tx, &scopes, by)?;
+        let layers = free_layers(tx, &scopes)?;
+        let same = |&scope: &Scope| {
+            let old = layers.get(&scope).cloned().unwrap_or_default();
+            Edit { scope, new: old.clone(), old }
+        };
+        let (edits, target): (Vec<_>, _) = (scopes.iter().map(same).collect(), self.target.to_string());
+        Proposal { author: &by.name, target: &target, note: "sent again", edits: &edits }.carry_out(tx, hub, |_| true)
+    }
+}

@@ -1,0 +1,154 @@
+//! One layer of the office's settings, as a flat map, so that stacking, comparing and reverting are all key by key.
+
+use std::collections::BTreeMap;
+
+use clawfleet_protocol::capabilities::Capabilities;
+use clawfleet_protocol::message::{Desired, MAX_INBOUND_BYTES, PluginFile};
+use clawfleet_protocol::settings::{Key, Layer, Layers, Settings, is_under, keys};
+use clawfleet_protocol::text::excerpt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::control::plugins;
+use crate::store::db::Tx;
+use crate::text::{self, MAX_JSON_DEPTH};
+use crate::{Error, Result};
+
+const LOCKED: &str = "locked.";
+const PLUGIN: &str = "plugin.";
+
+/// Settings by their dotted keys. Two more kinds of key go with them: `locked.KEY` keeps a key or a group from the
+/// cabinet's service menu, and `plugin.NAME` is the file that the policy of that name runs from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Config(pub BTreeMap<String, Value>);
+
+/// One key before and after. An absent value is not set here, so it comes from further down.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Difference {
+    pub key: String,
+    pub from: Option<Value>,
+    pub to: Option<Value>,
+}
+
+impl Config {
+    pub fn overlay(&mut self, above: &Self) {
+        self.0.extend(above.0.iter().map(|(key, value)| (key.clone(), value.clone())));
+    }
+
+    pub fn differences(&self, new: &Self) -> Vec<Difference> {
+        let mut names: Vec<_> = self.0.keys().chain(new.0.keys()).collect();
+        names.sort();
+        names.dedup();
+        let difference =
+            |key: &String| Difference { key: key.clone(), from: self.0.get(key).cloned(), to: new.0.get(key).cloned() };
+        names.into_iter().map(difference).filter(|difference| difference.from != difference.to).collect()
+    }
+
+    /// Its settings alone.
+    pub fn layer(&self) -> Result<Layer> {
+        let settings = self.0.iter().filter(|(key, _)| !key.starts_with(LOCKED) && !key.starts_with(PLUGIN));
+        Ok(Layer::deserialize(Value::Object(settings.map(|(key, value)| (key.clone(), value.clone())).collect()))?)
+    }
+
+    pub fn has_plugin(&self, policy: &str) -> bool {
+        self.0.contains_key(&format!("{PLUGIN}{policy}"))
+    }
+
+    /// Takes out the settings and locks that a cabinet does not support, and returns their keys.
+    pub(crate) fn hold_back(&mut self, supported: &Capabilities) -> Vec<String> {
+        let is_supported =
+            |key: &str| key.starts_with(PLUGIN) || supported.has_setting(key.strip_prefix(LOCKED).unwrap_or(key));
+        let held_back: Vec<String> = self.0.keys().filter(|key| !is_supported(key)).cloned().collect();
+        self.0.retain(|key, _| !held_back.contains(key));
+        held_back
+    }
+
+    /// What a cabinet is sent.
+    pub fn document(&self, version: u64, author: &str) -> Result<Desired> {
+        let under =
+            |prefix| self.0.iter().filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?.to_owned(), value)));
+        let plugins = under(PLUGIN).map(|(name, file)| Ok((name, PluginFile::deserialize(file)?)));
+        Ok(Desired {
+            version,
+            settings: json!(self.layer()?),
+            locked: under(LOCKED).filter(|(_, locked)| **locked == true).map(|(pattern, _)| pattern).collect(),
+            author: author.to_owned(),
+            plugins: plugins.collect::<Result<_>>()?,
+        })
+    }
+
+    /// Whether a cabinet could take it at all.
+    pub fn check_bounds(&self) -> Result<()> {
+        let document = self.document(u64::MAX, &"x".repeat(512))?;
+        document.check_plugins().map_err(|message| Error::invalid("plugin", message))?;
+        if serde_json::to_vec(&document)?.len() > MAX_INBOUND_BYTES {
+            return Err(Error::invalid("set", "the settings are too large for a cabinet to take"));
+        }
+        Ok(())
+    }
+
+    /// Removes keys and groups, and then sets keys. `current` is what `payout.<parameter>` builds on where this layer
+    /// has no `payout`.
+    pub fn edit(
+        &mut self,
+        tx: &mut Tx,
+        set: &BTreeMap<String, Value>,
+        unset: &[String],
+        current: &Settings,
+    ) -> Result<()> {
+        for pattern in unset {
+            // A key that a newer hub has stored can be unset too.
+            if !self.0.keys().any(|key| is_under(key, pattern)) {
+                check_pattern(pattern)?;
+            }
+            self.0.retain(|key, _| !is_under(key, pattern));
+        }
+        let mut layer = self.layer()?;
+        let mut assignments: Vec<_> = set.iter().collect();
+        // A new policy drops the old one's parameters, so it must come before its own.
+        assignments.sort_by_key(|(key, _)| !matches!(key.as_str(), "payout" | "payout.policy"));
+        for (key, value) in assignments {
+            // A cabinet reports the value inside a few more objects.
+            let most = MAX_JSON_DEPTH / 2;
+            if text::json_depth(value.to_string().as_bytes()) + key.matches('.').count() > most {
+                return Err(Error::invalid(key, format!("{} is nested more than {most} deep", excerpt(key))));
+            }
+            if let Some(pattern) = key.strip_prefix(LOCKED) {
+                Layers::check_patterns(&[pattern.to_owned()])?;
+                let locked =
+                    value.as_bool().ok_or_else(|| Error::invalid(key, format!("{key} must be true or false")))?;
+                self.0.insert(key.clone(), locked.into());
+            } else if let Some(name) = key.strip_prefix(PLUGIN) {
+                let which = value.as_str().or_else(|| value["hash"].as_str()).unwrap_or_default();
+                self.0.insert(key.clone(), json!(plugins::find(tx, name, which)?));
+            } else {
+                layer.set(key, value, current)?;
+            }
+        }
+        if let Some(Key { name, .. }) = layer.keys().find(|key| key.calibration) {
+            let message = format!("{name} is one cabinet's calibration; set it there, in its menu or its config");
+            return Err(Error::invalid(name, message));
+        }
+        self.0.extend(layer.iter().map(|(key, value)| (key.to_owned(), value.clone())));
+        Ok(())
+    }
+}
+
+fn check_pattern(pattern: &str) -> Result<()> {
+    if pattern == "locked" || pattern == "plugin" || pattern.starts_with(PLUGIN) {
+        return Ok(());
+    }
+    if pattern.starts_with("payout.") {
+        let message = format!("{} cannot be unset alone: set payout as a whole, or unset payout", excerpt(pattern));
+        return Err(Error::invalid(pattern, message));
+    }
+    Ok(Layers::check_patterns(&[pattern.strip_prefix(LOCKED).unwrap_or(pattern).to_owned()])?)
+}
+
+/// Whether a key, or any key of a group, bears on odds or money. Locks and plugins do.
+pub fn is_guarded(pattern: &str) -> bool {
+    let mut named = keys().iter().filter(|key| key.is_under(pattern)).peekable();
+    named.peek().is_none() || named.any(|key| key.guarded)
+}

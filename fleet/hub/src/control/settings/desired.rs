@@ -1,0 +1,204 @@
+//! What each cabinet should run: its layers stacked, with the schedules and the rollout that bear on it now.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use clawfleet_protocol::message::MAX_VERSION;
+use clawfleet_protocol::topic::Name;
+use serde_json::json;
+
+use super::config::Config;
+use super::timetable::Timetable;
+use crate::registry::cabinets::capabilities::ByDigest;
+use crate::registry::target::Scope;
+use crate::store::db::{FromRow, Json, Row, Tx};
+use crate::{Actor, Result, params};
+
+/// For a preview of something that is not in force yet.
+#[derive(Clone, Copy, Debug)]
+pub enum Suppose<'a> {
+    Nothing,
+    /// This rollout has reached every cabinet.
+    Rollout(i64),
+    /// This schedule's hours have come.
+    Schedule(&'a str),
+}
+
+/// A cabinet as it stands.
+#[derive(Debug)]
+pub struct Standing {
+    pub number: i64,
+    pub id: Name,
+    site: Option<i64>,
+    pub desired_version: u64,
+    pub reported_version: u64,
+    pub rejected_version: Option<u64>,
+    pub settings_hash: Option<String>,
+    /// As JSON, as are `config` and `held_back`.
+    pub drift: String,
+    pub config: String,
+    held_back: String,
+    /// Their digest.
+    capabilities: String,
+}
+
+impl FromRow for Standing {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (number, id, site, desired_version, reported_version, rejected_version) = FromRow::from_row(row)?;
+        let (settings_hash, drift, config, held_back, capabilities) = FromRow::from_row(row)?;
+        Ok(Self {
+            number,
+            id,
+            site,
+            desired_version,
+            reported_version,
+            rejected_version,
+            settings_hash,
+            drift,
+            config,
+            held_back,
+            capabilities,
+        })
+    }
+}
+
+/// A config, and its JSON. Most cabinets share theirs with many others.
+#[derive(Debug)]
+pub struct Stacked {
+    pub config: Config,
+    pub json: String,
+    /// The keys that were left out, because the cabinet's version does not have them.
+    pub held_back: Vec<String>,
+    held_back_json: String,
+}
+
+#[derive(Debug)]
+pub struct Draft {
+    pub cabinet: Standing,
+    pub new: Rc<Stacked>,
+    /// Whether it needs a new version.
+    pub is_news: bool,
+}
+
+impl Draft {
+    /// Makes it a new version even with the same content, if the cabinet does not run that content: because it
+    /// refused it, or runs another hub's, or has one of `keys` changed in its menu.
+    pub fn insist(&mut self, is_meant: impl Fn(&str) -> bool) -> Result<()> {
+        let Standing { desired_version, reported_version, rejected_version, drift, .. } = &self.cabinet;
+        let drift: BTreeMap<String, serde::de::IgnoredAny> = serde_json::from_str(drift)?;
+        self.is_news |= reported_version > desired_version
+            || (*rejected_version == Some(*desired_version) && reported_version < desired_version)
+            || drift.keys().any(|key| is_meant(key));
+        Ok(())
+    }
+}
+
+/// The layers of `scopes`, by scope and rollout.
+pub fn load_layers(tx: &mut Tx, scopes: impl IntoIterator<Item = Scope>) -> Result<HashMap<(Scope, i64), Config>> {
+    let rows =
+        tx.all("SELECT scope, rollout, config FROM layers WHERE scope IN LIST($1)", params![Scope::list(scopes)])?;
+    Ok(rows.into_iter().map(|(scope, rollout, Json(config))| ((scope, rollout), config)).collect())
+}
+
+/// Revoked cabinets are left out.
+pub fn work_out(tx: &mut Tx, cabinets: &[i64], suppose: Suppose) -> Result<Vec<Draft>> {
+    let standings: Vec<Standing> = tx.all(
+        "SELECT c.number, c.id, c.site, c.desired_version, c.reported_version, c.rejected_version, c.settings_hash,
+            c.drift, COALESCE(d.config, '{}'), c.held_back, c.capabilities
+         FROM cabinets c JOIN desired d ON d.cabinet = c.number WHERE c.number IN LIST($1) AND c.revoked = 0 ORDER BY c.id",
+        params![cabinets.to_vec()],
+    )?;
+    let mut scopes: Vec<_> = standings.iter().flat_map(|cabinet| Scope::stack(cabinet.number, cabinet.site)).collect();
+    scopes.sort();
+    scopes.dedup();
+    let layers = load_layers(tx, scopes)?;
+    let trials: HashMap<i64, i64> = HashMap::from_iter(tx.all::<(i64, i64)>(
+        "SELECT m.cabinet, m.rollout FROM rollouts r JOIN rollout_cabinets m ON m.rollout = r.number
+         WHERE r.state IN ('running', 'paused') AND m.wave IS NOT NULL AND m.cabinet IN LIST($1)",
+        params![cabinets.to_vec()],
+    )?);
+    let timetable = Timetable::load(tx, if let Suppose::Schedule(name) = suppose { Some(name) } else { None })?;
+
+    let capabilities = ByDigest::load(tx, standings.iter().map(|cabinet| &cabinet.capabilities))?;
+
+    let mut stacked: HashMap<(Vec<*const Config>, String), Rc<Stacked>> = HashMap::new();
+    let draft = |cabinet: Standing| {
+        let trial = if let Suppose::Rollout(rollout) = &suppose { Some(rollout) } else { trials.get(&cabinet.number) };
+        let mut parts: Vec<&Config> = Vec::new();
+        for scope in Scope::stack(cabinet.number, cabinet.site) {
+            parts.extend(trial.and_then(|trial| layers.get(&(scope, *trial))).or_else(|| layers.get(&(scope, 0))));
+            parts.extend(timetable.in_force(scope, cabinet.site));
+        }
+        let likeness = (parts.iter().map(|part| std::ptr::from_ref(*part)).collect(), cabinet.capabilities.clone());
+        let new = stacked.entry(likeness).or_insert_with(|| {
+            let mut config = Config::default();
+            parts.iter().for_each(|part| config.overlay(part));
+            let held_back = config.hold_back(capabilities.get(&cabinet.capabilities));
+            let (json, held_back_json) = (json!(config).to_string(), json!(held_back).to_string());
+            Rc::new(Stacked { config, json, held_back, held_back_json })
+        });
+        Draft { is_news: new.json != cabinet.config, new: new.clone(), cabinet }
+    };
+    Ok(standings.into_iter().map(draft).collect())
+}
+
+/// Gives each draft that is news a version above both the hub's own and the reported one, and leaves it to be
+/// published. Returns the version that each cabinet should now run.
+pub fn issue(tx: &mut Tx, drafts: &[Draft], author: &str) -> Result<Vec<(i64, u64)>> {
+    let mut groups: HashMap<(&str, u64), Vec<i64>> = HashMap::new();
+    let mut held_back: HashMap<&str, Vec<i64>> = HashMap::new();
+    let mut versions = Vec::with_capacity(drafts.len());
+    for Draft { cabinet, new, is_news } in drafts {
+        let mut version = cabinet.desired_version;
+        if *is_news {
+            version = version.max(cabinet.reported_version).saturating_add(1).min(MAX_VERSION);
+            groups.entry((&new.json, version)).or_default().push(cabinet.number);
+        }
+        if new.held_back_json != cabinet.held_back {
+            held_back.entry(&new.held_back_json).or_default().push(cabinet.number);
+        }
+        versions.push((cabinet.number, version));
+    }
+    for (keys, cabinets) in held_back {
+        tx.queue("UPDATE cabinets SET held_back = $2 WHERE number IN LIST($1)", params![cabinets, keys])?;
+    }
+    for ((config, version), cabinets) in groups {
+        tx.queue("UPDATE cabinets SET desired_version = $2 WHERE number IN LIST($1)", params![cabinets, version])?;
+        let sql = "UPDATE desired SET config = $2, author = $3, sent_ms = NULL WHERE cabinet IN LIST($1)";
+        tx.queue(sql, params![cabinets, config, author])?;
+    }
+    Ok(versions)
+}
+
+/// Works out and issues.
+pub fn refresh(tx: &mut Tx, cabinets: &[i64], author: &str) -> Result<Vec<(i64, u64)>> {
+    let drafts = work_out(tx, cabinets, Suppose::Nothing)?;
+    issue(tx, &drafts, author)
+}
+
+/// Works out the settings again for the cabinets that have been upgraded or rolled back.
+pub fn follow_capabilities(tx: &mut Tx) -> Result<()> {
+    let cabinets: Vec<i64> = tx.all("SELECT cabinet FROM desired WHERE outdated = 1", params![])?;
+    if cabinets.is_empty() {
+        return Ok(());
+    }
+    tx.queue("UPDATE desired SET outdated = 0 WHERE cabinet IN LIST($1)", params![cabinets.clone()])?;
+    let drafts = work_out(tx, &cabinets, Suppose::Nothing)?;
+    reissue(tx, &drafts, Actor::HUB)
+}
+
+/// As [`issue`], for a version that replaces one which the cabinet may never take. The changes and rollouts that wait
+/// for the old version wait for the new one instead.
+pub fn reissue(tx: &mut Tx, drafts: &[Draft], author: &str) -> Result<()> {
+    for (draft, (cabinet, version)) in drafts.iter().zip(issue(tx, drafts, author)?).filter(|(draft, _)| draft.is_news)
+    {
+        let Standing { desired_version, reported_version, rejected_version, .. } = draft.cabinet;
+        if reported_version < desired_version || rejected_version == Some(desired_version) {
+            for table in ["deliveries", "rollout_cabinets"] {
+                let sql = format!("UPDATE {table} SET version = $3 WHERE cabinet = $1 AND version = $2");
+                tx.queue(&sql, params![cabinet, desired_version, version])?;
+            }
+        }
+    }
+    Ok(())
+}

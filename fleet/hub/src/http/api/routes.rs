@@ -1,0 +1,76 @@
+//! Every operation that the API offers.
+
+use crate::Operation;
+use crate::accounting::collections::{ListCollections, RecordCollection, RemoveCollection};
+use crate::accounting::entries::ListEntries;
+use crate::accounting::payments::{GetPayment, ListPayments, MarkRefunded};
+use crate::accounting::reports::history::BackdateMove;
+use crate::accounting::reports::{
+    ExportEvaDts, ExportReport, ExportStatements, GetReport, GetTimeline, ListStatements, SetCommission,
+};
+use crate::accounting::stock::{CorrectRefill, EditStock, GetStock, ListRefills, ListStock, RecordRefill};
+use crate::alerts::{
+    AcknowledgeAlert, AddWebhook, EditAlertRules, GetAlertRules, ListAlerts, ListWebhooks, RemoveWebhook, TestWebhook,
+};
+use crate::auth::audit_log::ListAudit;
+use crate::auth::tokens::{AddToken, ListTokens, RevokeToken};
+use crate::auth::users::{AddUser, EditUser, ListUsers, NewSignInLink, RemoveUser};
+use crate::control::commands::{CancelCommand, GetCommand, ListCommands, ReplaceCard, ReviewCommand, SendCommand};
+use crate::control::keys::{ListKeys, RetireKey, RotateKey};
+use crate::control::payment_intake::NewPaymentSecret;
+use crate::control::plugins::{AddPlugin, ListPlugins};
+use crate::control::rollout::{GetRollout, ListRollouts, PauseRollout, ResumeRollout, RollBackRollout, StartRollout};
+use crate::control::settings::schedule::{AddSchedule, ListSchedules, RemoveSchedule};
+use crate::control::settings::{
+    ChangeSettings, GetChange, GetSettings, ListChanges, ListCurrencies, PushSettings, RevertChange,
+};
+use crate::http::metrics::{ListScrapeTargets, SetScrapeAddress};
+use crate::management::cabinets::{AddCabinet, EditCabinet, GetCabinet, ListCabinets, RetireCabinet, RevokeCabinet};
+use crate::management::fleet::{EditFleet, GetFleet};
+use crate::management::import::Import;
+use crate::management::overview::GetOverview;
+use crate::management::sites::{AddSite, EditSite, GetSite, RemoveSite};
+use crate::registry::cabinets::rename::RenameCabinet;
+use crate::registry::findings::{DismissFinding, ListFindings};
+use crate::registry::opening::SetOpeningHours;
+use crate::registry::sites::ListSites;
+
+pub(super) fn all(registry: &mut impl Registry) {
+    macro_rules! add {
+        ($($operation:ty,)*) => { $(registry.add::<$operation>();)* };
+    }
+    add! {
+        GetFleet, EditFleet,
+        ListCabinets, GetCabinet, AddCabinet, EditCabinet, RenameCabinet, RevokeCabinet, ListEntries,
+        RetireCabinet,
+        ListFindings, DismissFinding,
+        Import,
+        ListSites, AddSite, EditSite, RemoveSite,
+        GetSettings, ListCurrencies, ChangeSettings, PushSettings, ListChanges, GetChange, RevertChange,
+        ListSchedules, AddSchedule, RemoveSchedule,
+        ListRollouts, GetRollout, StartRollout, PauseRollout, ResumeRollout, RollBackRollout,
+        ListPlugins, AddPlugin,
+        ListCommands, GetCommand, SendCommand, CancelCommand, ReviewCommand, ReplaceCard,
+        ListPayments, GetPayment, MarkRefunded, NewPaymentSecret,
+        ListUsers, AddUser, EditUser, RemoveUser, NewSignInLink,
+        ListTokens, AddToken, RevokeToken,
+        ListKeys, RotateKey, RetireKey,
+        ListAudit,
+        GetOverview, GetReport, ExportReport, GetTimeline, ExportEvaDts, BackdateMove,
+        SetCommission, ListStatements, ExportStatements,
+        ListScrapeTargets, SetScrapeAddress,
+        GetSite, SetOpeningHours,
+        ListCollections, RecordCollection, RemoveCollection,
+        ListStock, GetStock, EditStock, ListRefills, RecordRefill, CorrectRefill,
+        ListAlerts, AcknowledgeAlert, GetAlertRules, EditAlertRules,
+        ListWebhooks, AddWebhook, RemoveWebhook, TestWebhook,
+    }
+}
+
+pub const PREFIX: &str = "/api/v1";
+pub(super) const WEBHOOK: &str = "/webhooks/payment";
+
+/// Whatever is done with each operation.
+pub(super) trait Registry {
+    fn add<O: Operation>(&mut self);
+}

@@ -1,0 +1,12 @@
+//! Requests that change or show several of the lower groups at once. For example, moving a cabinet changes its site, its
+//! reports, its alerts and its settings.
+//!
+//! - [`cabinets`], [`sites`] and [`fleet`] list and edit those. [`import`] reads them from a spreadsheet.
+//! - [`overview`] shows today's figures and the cabinets that need attention. `startup` opens a hub.
+
+pub mod cabinets;
+pub mod fleet;
+pub mod import;
+pub mod overview;
+pub mod sites;
+pub(crate) mod startup;

@@ -1,0 +1,92 @@
+//! The record of each cabinet.
+//!
+//! - `rename` changes a cabinet's id. `capabilities` stores what each cabinet's version supports.
+
+pub(crate) mod capabilities;
+pub mod rename;
+
+use clawfleet_protocol::entry::Epoch;
+use clawfleet_protocol::money::Currency;
+use clawfleet_protocol::text::excerpt;
+use clawfleet_protocol::topic::Name;
+use clawfleet_protocol::trouble::Trouble;
+
+use crate::auth::scope::is_partly_hidden;
+use crate::store::db::{FromRow, Row, Tx};
+use crate::store::names;
+use crate::{Actor, Error, Result, params};
+
+/// Cabinets beyond this many are not taken in.
+pub const MAX_CABINETS: u64 = 100_000;
+
+/// What most operations need to know of a cabinet.
+#[derive(Clone, Debug)]
+pub struct Known {
+    pub number: i64,
+    pub id: Name,
+    pub site: Option<i64>,
+    pub revoked: bool,
+    pub online: bool,
+    pub epoch: Option<Epoch>,
+    pub state: Option<String>,
+    /// The names of its faults and alerts.
+    pub troubles: Vec<String>,
+    pub currency: Option<Currency>,
+}
+
+impl FromRow for Known {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (number, id, site, revoked, online, epoch, state) = FromRow::from_row(row)?;
+        Ok(Self { number, id, site, revoked, online, epoch, state, troubles: row.json()?, currency: row.take()? })
+    }
+}
+
+impl Known {
+    /// Refuses a cabinet that has been revoked.
+    pub fn in_fleet(self) -> Result<Self> {
+        if self.revoked {
+            return Err(Error::conflict(format!("{} has been revoked; enroll it again to bring it back", self.id)));
+        }
+        Ok(self)
+    }
+}
+
+/// One that is out of sight is as if it did not exist.
+pub fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<Known> {
+    let sql = "SELECT number, id, site, revoked, online, epoch, state, troubles, currency FROM cabinets WHERE id = $1";
+    let stored = names::cabinet_id(tx, id)?;
+    tx.optional::<Known>(sql, params![stored])?.filter(|known| by.sees(known.site)).ok_or_else(|| Error {
+        field: Some("cabinet".to_owned()),
+        ..Error::not_found(format!("there is no cabinet {:?}; one appears when it first connects", excerpt(id)))
+    })
+}
+
+/// The number of a cabinet that a list is narrowed to, if it is.
+pub fn narrow(tx: &mut Tx, by: &Actor, id: Option<&str>) -> Result<Option<i64>> {
+    id.map(|id| Ok(find(tx, by, id)?.number)).transpose()
+}
+
+/// Takes in cabinets that are not known yet, as far as there is room.
+pub(crate) fn admit(tx: &mut Tx, mut ids: Vec<String>) -> Result<()> {
+    let room = MAX_CABINETS.saturating_sub(tx.one("SELECT COUNT(*) FROM cabinets", params![])?);
+    ids.sort();
+    ids.truncate(usize::try_from(room).unwrap_or(usize::MAX));
+    let rows = ids.iter().map(|id| params![id, tx.now, tx.now]).collect();
+    tx.insert("cabinets (id, added_ms, since_ms)", rows, "ON CONFLICT (id) DO NOTHING")?;
+    let sql = "INSERT INTO desired (cabinet) SELECT number FROM cabinets WHERE id IN LIST($1) ON CONFLICT DO NOTHING";
+    tx.queue(sql, params![ids])
+}
+
+/// Whether a trouble stops play. A name that is newer than the hub is taken to.
+pub fn is_fault(trouble: &str) -> bool {
+    trouble.parse().map_or(true, Trouble::is_fault)
+}
+
+/// Refuses `what` if it sums a cabinet's whole life, and part of that life is out of sight.
+pub fn require_whole_history(tx: &mut Tx, by: &Actor, cabinet: &Known, what: &str) -> Result<()> {
+    if is_partly_hidden(tx, by, cabinet.number)? {
+        let (id, name) = (&cabinet.id, &by.name);
+        return Err(Error::forbidden(format!("{what} include what {id} took at sites that {name} does not have")));
+    }
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! The sites where cabinets stand.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::store::db::Tx;
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Site {
+    pub name: String,
+    /// An IANA name, such as `Asia/Taipei`.
+    pub time_zone: String,
+    /// When its business day ends, as `04:00`.
+    #[serde(default)]
+    pub day_ends: String,
+    /// It has been removed, and only its history is left.
+    #[serde(default)]
+    pub archived: bool,
+    pub cabinets: u64,
+    pub online: u64,
+}
+
+/// Every site in sight that is not archived.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListSites {}
+
+impl Operation for ListSites {
+    type Output = Vec<Site>;
+    const ROUTE: Route = Route::get("/sites", Role::Viewer);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
+        Ok(select(tx, by.sites.clone())?.into_iter().filter(|site| !site.archived).collect())
+    }
+}
+
+/// These sites, or all, by name.
+pub(crate) fn select(tx: &mut Tx, sites: Option<Vec<i64>>) -> Result<Vec<Site>> {
+    let rows = tx.all::<(_, _, i64, _, _, _)>(
+        &format!(
+            "SELECT s.name, s.time_zone, s.day_ends, s.archived, COUNT(c.number), CAST(COALESCE(SUM(c.online), 0) AS BIGINT)
+             FROM sites s LEFT JOIN cabinets c ON c.site = s.number AND c.retired = 0
+             WHERE $1 = 1 {} s.number IN LIST($2) GROUP BY s.number ORDER BY s.name",
+            // Spelled apart, so that a few sites are found by their key.
+            if sites.is_some() { "AND" } else { "OR" }
+        ),
+        params![true, sites.unwrap_or_default()],
+    )?;
+    let site = |(name, time_zone, minutes, archived, cabinets, online)| {
+        let day_ends = format!("{:02}:{:02}", minutes / 60, minutes % 60);
+        Site { name, time_zone, day_ends, archived, cabinets, online }
+    };
+    Ok(rows.into_iter().map(site).collect())
+}
+
+pub(crate) fn one(tx: &mut Tx, site: i64) -> Result<Site> {
+    select(tx, Some(vec![site]))?.pop().ok_or_else(|| Error::not_found("the site has gone"))
+}

@@ -1,0 +1,263 @@
+//! What cabinets have sent, waiting for the database.
+//!
+//! Each cabinet has one place in the queue, and there the newest message of each channel replaces the one before. So a
+//! cabinet that floods gets no more of the hub's time than any other, and loses only its own messages. All of them
+//! are either state, or sent again until they are answered.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+
+use clawfleet_protocol::topic::{Channel, Name};
+
+use super::spill::{Place, Shelf};
+use crate::registry::cabinets::MAX_CABINETS;
+
+/// Batches beyond this wait on the shelf.
+const BATCH_ROOM_BYTES: usize = 32 << 20;
+/// For everything but batches.
+const ROOM_BYTES: usize = 64 << 20;
+/// When this many cabinets have other mail at once, batches wait until a few turns have had less, but never beyond
+/// the most. People wait for the other mail.
+const RUSH_CABINETS: usize = 16;
+const CALM_TURNS: u32 = 8;
+const MAX_RUSH_TURNS: u32 = 256;
+const MAX_RESULTS: usize = 256;
+/// One transaction takes up to this many cabinets, and ends with the one that takes it past this size.
+const TURN_CABINETS: usize = 1000;
+const TURN_BYTES: usize = 4 << 20;
+
+/// The largest payload that the hub reads.
+pub const fn max_bytes(channel: Channel) -> usize {
+    match channel {
+        Channel::Ledger => 256 << 10,
+        Channel::CommandResult => 1 << 20,
+        Channel::SettingsReported | Channel::Telemetry => 32 << 10,
+        _ => 4 << 10,
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Letter {
+    pub channel: Channel,
+    /// Or the size of one that was too large.
+    pub payload: Result<Vec<u8>, usize>,
+    /// It may be old: the broker kept it from earlier, or it is a batch that a newer status has overtaken.
+    pub retained: bool,
+}
+
+impl Letter {
+    pub fn new(channel: Channel, payload: &[u8], retained: bool) -> Self {
+        let payload = if payload.len() <= max_bytes(channel) { Ok(payload.to_vec()) } else { Err(payload.len()) };
+        Self { channel, payload, retained }
+    }
+
+    fn bytes(&self) -> usize {
+        self.payload.as_ref().map_or(0, Vec::len) + size_of::<Self>()
+    }
+}
+
+/// One cabinet's letters.
+pub type Mail = (Name, Vec<Letter>);
+
+/// Cabinets in the order that they came, each with what it has waiting.
+#[derive(Debug)]
+struct Queue<T> {
+    order: VecDeque<Name>,
+    waiting: HashMap<Name, T>,
+    /// Of what is in memory.
+    bytes: usize,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Self { order: VecDeque::new(), waiting: HashMap::new(), bytes: 0 }
+    }
+}
+
+impl<T> Queue<T> {
+    fn has_place_for(&self, cabinet: &Name) -> bool {
+        (self.order.len() as u64) < MAX_CABINETS || self.waiting.contains_key(cabinet)
+    }
+
+    fn pop(&mut self) -> Option<(Name, T)> {
+        self.waiting.remove_entry(&self.order.pop_front()?)
+    }
+}
+
+#[derive(Debug)]
+enum Batch {
+    Here(Letter),
+    Shelved(Place),
+}
+
+#[derive(Debug, Default)]
+pub struct Inbox {
+    letters: Queue<Vec<Letter>>,
+    batches: Queue<Batch>,
+    shelf: Shelf,
+    rush_turns: u32,
+    /// Turns for which the rush is still taken to last.
+    rush_left: u32,
+}
+
+impl Inbox {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { shelf: Shelf::new(folder), ..Self::default() }
+    }
+
+    /// Returns false if there was no room.
+    pub fn push(&mut self, cabinet: Name, letter: Letter) -> bool {
+        if letter.channel == Channel::Ledger {
+            self.push_batch(cabinet, letter)
+        } else {
+            if letter.channel == Channel::Status
+                && !letter.retained
+                && let Some(Batch::Here(overtaken)) = self.batches.waiting.get_mut(&cabinet)
+            {
+                overtaken.retained = true;
+            }
+            self.push_letter(cabinet, letter)
+        }
+    }
+
+    fn push_letter(&mut self, cabinet: Name, letter: Letter) -> bool {
+        let queue = &mut self.letters;
+        if queue.bytes + letter.bytes() > ROOM_BYTES || !queue.has_place_for(&cabinet) {
+            return false;
+        }
+        queue.order.extend((!queue.waiting.contains_key(&cabinet)).then(|| cabinet.clone()));
+        let letters = queue.waiting.entry(cabinet).or_default();
+        if letter.channel == Channel::CommandResult {
+            let results = || letters.iter().filter(|earlier| earlier.channel == letter.channel);
+            if results().count() >= MAX_RESULTS
+                || results().map(Letter::bytes).sum::<usize>() > max_bytes(letter.channel)
+            {
+                return false;
+            }
+        } else if let Some(place) = letters.iter().position(|earlier| earlier.channel == letter.channel) {
+            queue.bytes -= letters.remove(place).bytes();
+        }
+        queue.bytes += letter.bytes();
+        letters.push(letter);
+        true
+    }
+
+    fn push_batch(&mut self, cabinet: Name, letter: Letter) -> bool {
+        let queue = &mut self.batches;
+        let fits = queue.bytes + letter.bytes() <= BATCH_ROOM_BYTES;
+        match queue.waiting.get_mut(&cabinet) {
+            Some(Batch::Here(earlier)) if fits => {
+                queue.bytes = queue.bytes + letter.bytes() - earlier.bytes();
+                *earlier = letter;
+            }
+            // The answer to the one that waits brings whatever this one has more.
+            Some(_) => {}
+            None => {
+                let batch = match &letter.payload {
+                    _ if !queue.has_place_for(&cabinet) => return false,
+                    Ok(payload) if !fits => match self.shelf.put(payload) {
+                        Ok(place) => Batch::Shelved(place),
+                        Err(_) => return false,
+                    },
+                    _ => {
+                        queue.bytes += letter.bytes();
+                        Batch::Here(letter)
+                    }
+                };
+                queue.order.push_back(cabinet.clone());
+                queue.waiting.insert(cabinet, batch);
+            }
+        }
+        true
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.letters.order.is_empty() && self.batches.order.is_empty()
+    }
+
+    /// The mail for one transaction, from those that have waited longest.
+    pub fn take_turn(&mut self) -> Vec<Mail> {
+        let (mut turn, before): (HashMap<_, _>, _) = (HashMap::new(), self.letters.bytes);
+        while turn.len() < TURN_CABINETS
+            && before - self.letters.bytes <= TURN_BYTES
+            && let Some((cabinet, letters)) = self.letters.pop()
+        {
+            self.letters.bytes -= letters.iter().map(Letter::bytes).sum::<usize>();
+            turn.insert(cabinet, letters);
+        }
+        self.rush_left = if turn.len() >= RUSH_CABINETS { CALM_TURNS } else { self.rush_left.saturating_sub(1) };
+        let is_rush = self.rush_left > 0 && self.rush_turns < MAX_RUSH_TURNS;
+        self.rush_turns = if is_rush { self.rush_turns + 1 } else { 0 };
+        let (mut batches, mut bytes) = (0, 0);
+        while !is_rush
+            && batches < TURN_CABINETS
+            && bytes <= TURN_BYTES
+            && let Some((cabinet, batch)) = self.batches.pop()
+        {
+            let letter = match batch {
+                Batch::Here(letter) => {
+                    self.batches.bytes -= letter.bytes();
+                    letter
+                }
+                Batch::Shelved(place) => match self.shelf.take(place) {
+                    Ok(payload) => Letter { channel: Channel::Ledger, payload: Ok(payload), retained: true },
+                    // Its cabinet sends it again.
+                    Err(_) => continue,
+                },
+            };
+            (batches, bytes) = (batches + 1, bytes + letter.bytes());
+            turn.entry(cabinet).or_default().push(letter);
+        }
+        turn.into_iter().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn name(number: usize) -> Name {
+        number.to_string().parse().unwrap()
+    }
+
+    #[test]
+    fn a_flood_takes_one_place_in_the_queue_and_little_room() {
+        let mut inbox = Inbox::default();
+        for channel in Channel::FROM_CABINET {
+            let payload = vec![0; max_bytes(channel)];
+            (0..500).for_each(|_| _ = inbox.push(name(0), Letter::new(channel, &payload, false)));
+        }
+        assert!(inbox.letters.bytes + inbox.batches.bytes < 2 << 20);
+        assert!(inbox.push(name(1), Letter::new(Channel::Ledger, b"{}", false)));
+        assert_eq!(inbox.take_turn().len(), 2);
+        assert_eq!((inbox.letters.bytes, inbox.batches.bytes, inbox.is_empty()), (0, 0, true));
+    }
+
+    #[test]
+    fn a_backlog_beyond_memory_comes_back_whole_and_holds_up_no_other_mail() {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut inbox, payload) = (Inbox::new(folder.path().into()), |number| vec![number as u8; 200_000]);
+        for number in (0..250).chain(0..250) {
+            assert!(inbox.push(name(number), Letter::new(Channel::Ledger, &payload(number), false)));
+        }
+        assert!(inbox.batches.bytes <= BATCH_ROOM_BYTES);
+        (1000..1100).for_each(|number| _ = inbox.push(name(number), Letter::new(Channel::Status, b"{}", false)));
+        assert!(inbox.take_turn().iter().all(|(_, letters)| letters[0].channel == Channel::Status));
+        let mut taken = HashMap::new();
+        while !inbox.is_empty() {
+            taken.extend(inbox.take_turn());
+        }
+        assert!((0..250).all(|number| taken[&name(number)][0].payload == Ok(payload(number))));
+    }
+
+    #[test]
+    fn no_number_of_floods_keeps_batches_waiting_for_good() {
+        let mut inbox = Inbox::default();
+        inbox.push(name(999), Letter::new(Channel::Ledger, b"{}", false));
+        assert!((0..=MAX_RUSH_TURNS).any(|_| {
+            (0..RUSH_CABINETS)
+                .for_each(|number| _ = inbox.push(name(number), Letter::new(Channel::Status, b"{}", false)));
+            inbox.take_turn().iter().any(|(cabinet, _)| *cabinet == name(999))
+        }));
+    }
+}

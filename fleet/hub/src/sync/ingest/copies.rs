@@ -1,0 +1,83 @@
+//! One ledger under two ids: a cabinet's id was changed, or its used SD card was copied to another cabinet.
+//!
+//! An entry's hash covers its epoch and all the entries before it, so equal hashes mean one and the same event. The
+//! hub counts it for the id that sent it first.
+
+use std::collections::HashSet;
+
+use clawfleet_protocol::entry::{Entry, Epoch, Position};
+use clawfleet_protocol::topic::Name;
+
+use super::batch::Checked;
+use crate::registry::chain::Strand;
+use crate::registry::findings::{self, FindingKind};
+use crate::store::db::Tx;
+use crate::{Result, params};
+
+/// Where the strands of some epochs begin, whichever cabinet has them.
+#[derive(Debug, Default)]
+pub struct Starts(HashSet<(Epoch, u64)>);
+
+impl Starts {
+    pub fn load<'a>(tx: &mut Tx, batches: impl Iterator<Item = &'a Checked>) -> Result<Self> {
+        let firsts = batches.filter_map(|batch| batch.entries.first());
+        let epochs: Vec<String> = firsts.map(|(entry, _)| entry.envelope().epoch.to_string()).collect();
+        if epochs.is_empty() {
+            return Ok(Self::default());
+        }
+        let starts = tx.all("SELECT epoch, first_seq FROM strands WHERE epoch IN LIST($1)", params![epochs])?;
+        Ok(Self(HashSet::from_iter(starts)))
+    }
+
+    pub fn add(&mut self, first: &Entry) {
+        self.0.insert((first.envelope().epoch, first.seq()));
+    }
+
+    pub fn has(&self, entry: &Entry) -> bool {
+        self.0.contains(&(entry.envelope().epoch, entry.seq()))
+    }
+}
+
+/// The first cabinet other than `cabinet` that has sent this entry, and the strand that has it.
+pub fn holder(tx: &mut Tx, cabinet: i64, Position { epoch, seq, hash }: Position) -> Result<Option<(Name, Strand)>> {
+    tx.optional(
+        "SELECT c.id, s.number, s.card, s.first_seq, s.epoch, s.last_seq, s.last_hash
+         FROM strands s JOIN entries e ON e.strand = s.number AND e.seq = $3 JOIN cabinets c ON c.number = s.cabinet
+         WHERE s.epoch = $2 AND s.cabinet <> $1 AND e.line LIKE $4 ORDER BY s.number LIMIT 1",
+        params![cabinet, epoch, seq, format!("%\"{hash}\"}}")],
+    )
+}
+
+/// The ledger of `cabinet` goes on from entry `seq` of the cabinet `other`.
+pub fn note_shared_start(tx: &mut Tx, cabinet: i64, other: &Name, seq: u64) -> Result<()> {
+    let detail = format!(
+        "its ledger is that of {other} up to entry {seq}, so its id was changed or its SD card was copied; those \
+         entries are counted once, and this cabinet's own totals and credit still include them"
+    );
+    findings::note(tx, cabinet, FindingKind::Fork, &format!("shared with {other}"), &detail)
+}
+
+/// Reports the entries that are counted under two ids all the same. Release 0.1.0 stored them so, and two hubs may if
+/// they take both copies at the same moment.
+pub fn note_double_counts(tx: &mut Tx) -> Result<()> {
+    // Two strands that share an entry also share the first entry of the one that begins later.
+    let doubles: Vec<(i64, i64, Epoch, u64, String)> = tx.all(
+        "SELECT s.number, s.cabinet, s.epoch, s.first_seq, e.line
+         FROM strands s JOIN entries e ON e.strand = s.number AND e.seq = s.first_seq
+         WHERE s.epoch IN (SELECT epoch FROM strands GROUP BY epoch HAVING MIN(cabinet) <> MAX(cabinet))
+         ORDER BY s.number",
+        params![],
+    )?;
+    for (strand, cabinet, epoch, seq, line) in doubles {
+        let Ok(first) = Entry::parse(line.as_bytes()) else { continue };
+        let Some((other, original)) = holder(tx, cabinet, first.position())? else { continue };
+        if original.number < strand || original.first_seq < seq {
+            let detail = format!(
+                "entries of epoch {epoch} from {seq} on were also sent by {other}, and are counted under both ids; \
+                 compare the two ledgers, and correct the takings of those days by hand"
+            );
+            findings::note_once(tx, cabinet, FindingKind::Fork, &format!("counted with {other}"), &detail)?;
+        }
+    }
+    Ok(())
+}
