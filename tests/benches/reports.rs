@@ -1,4 +1,5 @@
-//! The overview and a month's reports over HTTP, with 10,000 cabinets and 10 million entries, beside summing the entries.
+//! The overview and a month's reports over HTTP, with 10,000 cabinets and 10 million entries, beside summing the
+//! entries.
 //!
 //! `cargo bench --bench reports [-- sqlite|postgres [CABINETS]]`. It needs about 6 GB in `TMPDIR`. With
 //! `CLAWFLEET_KEEP=DIR`, a SQLite database is kept there, and used again by the next run.
@@ -24,7 +25,7 @@ use clawfleet_hub::management::fleet::GetFleet;
 use clawfleet_hub::management::sites::AddSite;
 use clawfleet_hub::registry::opening::SetOpeningHours;
 use clawfleet_hub::store::db::Location;
-use clawfleet_hub::sync::engine::{Engine, Letter, News, Standing};
+use clawfleet_hub::sync::engine::{Engine, HubMode, ParsedMessages, RawMessage};
 use clawfleet_hub::time::{DAY_MS, HOUR_MS};
 use clawfleet_hub::{Actor, Hub, Operation, Options, http_client, params};
 use clawfleet_protocol::bytes::Hex;
@@ -96,7 +97,7 @@ fn main() {
             answer.body_mut().with_config().limit(1 << 30).read_to_vec().unwrap();
         });
     }
-    time("one look for alerts", ROUNDS, || conditions::look(hub.db(), NOW_MS).unwrap());
+    time("one look for alerts", ROUNDS, || conditions::update_alerts(hub.db(), NOW_MS).unwrap());
     let amount = if postgres.is_some() { "(line::json ->> 'amount')::BIGINT" } else { "line ->> 'amount'" };
     let sql = format!(
         "SELECT strand, CAST(SUM({amount}) AS BIGINT) FROM entries WHERE kind = 'money' AND time_ms BETWEEN $1 AND $2
@@ -128,7 +129,7 @@ fn from<O: Operation>(fields: Value) -> O {
 
 /// Through the hub's own ingest, a week of every cabinet at a time.
 fn fill(hub: &Hub, size: u64) {
-    let (mut engine, started) = (Engine::new(hub.clone(), Standing::Leading), Instant::now());
+    let (mut engine, started) = (Engine::new(hub.clone(), HubMode::Leading), Instant::now());
     let id = |number: u64| format!("cab-{number:05}");
     let mut heads: Vec<_> = (0..size).map(|number| (number, 0, EntryHash::ZERO)).collect();
     for first in (0..GAMES).step_by(BATCH_GAMES as usize) {
@@ -145,12 +146,12 @@ fn fill(hub: &Hub, size: u64) {
                     }
                 }
                 let payload = format!("{{\"epoch\":\"{epoch}\",\"entries\":[{}]}}", lines.join(","));
-                News::read((
+                ParsedMessages::read((
                     id(*number).parse().unwrap(),
-                    vec![Letter::new(Channel::Ledger, payload.as_bytes(), false)],
+                    vec![RawMessage::new(Channel::Ledger, payload.as_bytes(), false)],
                 ))
             };
-            engine.absorb(&heads.iter_mut().map(batch).collect::<Vec<_>>()).unwrap();
+            engine.store_messages(&heads.iter_mut().map(batch).collect::<Vec<_>>()).unwrap();
         }
         if first == 0 {
             hub.db().write(|tx| (0..size).try_for_each(|number| describe(hub, tx, number, &id(number)))).unwrap();

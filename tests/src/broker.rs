@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{PATIENCE, Process, free_port, run, wait_for};
+use crate::{Process, TIMEOUT, free_port, run, wait_for};
 
 #[derive(Debug)]
 pub struct Broker {
@@ -119,7 +119,7 @@ impl Subscriber {
     /// The next message for which `holds`. Those before it are passed over.
     #[track_caller]
     pub fn until(&self, what: &str, mut holds: impl FnMut(&Value) -> bool) -> Value {
-        let limit = Instant::now() + PATIENCE;
+        let limit = Instant::now() + TIMEOUT;
         loop {
             let Ok(line) = self.messages.recv_timeout(limit.saturating_duration_since(Instant::now())) else {
                 panic!("gave up waiting for {what}");

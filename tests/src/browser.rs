@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Daemon, PATIENCE, free_port, wait_for};
+use crate::{Daemon, TIMEOUT, free_port, wait_for};
 
 /// It has no business with any host but the hub under test.
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
@@ -27,7 +27,7 @@ impl Browser {
         let (port, folder) = (free_port(), tempfile::tempdir().unwrap());
         let _driver = Daemon::spawn(Command::new("chromedriver").arg(format!("--port={port}")));
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
-        let agent: ureq::Agent = config.timeout_global(Some(PATIENCE)).build().into();
+        let agent: ureq::Agent = config.timeout_global(Some(TIMEOUT)).build().into();
         wait_for("chromedriver to listen", || agent.get(format!("http://127.0.0.1:{port}/status")).call().ok());
 
         let mut args: Vec<_> = FLAGS.split_whitespace().map(str::to_owned).collect();
@@ -116,7 +116,7 @@ impl Browser {
 
     /// Warnings and errors since this was last asked. A breach of the content policy is one.
     #[track_caller]
-    pub fn complaints(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<String> {
         let lines = self.ask("/se/log", json!({"type": "browser"})).unwrap();
         lines.as_array().unwrap().iter().map(|line| line["message"].as_str().unwrap().to_owned()).collect()
     }

@@ -7,7 +7,7 @@ use std::net::TcpStream;
 #[track_caller]
 pub fn get(port: u16, path: &str) -> (u16, String) {
     let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
-    stream.set_read_timeout(Some(crate::PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(crate::TIMEOUT)).unwrap();
     stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n").as_bytes()).unwrap();
     let mut response = String::new();
     stream.read_to_string(&mut response).unwrap();

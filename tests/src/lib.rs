@@ -44,12 +44,12 @@ pub use mock::{MockSocket, Watcher};
 pub use office::Office;
 pub use postgres::Postgres;
 pub use programs::{Process, Ran, built, built_skill_only, repository, run};
-pub use proxy::{Harm, Proxy};
+pub use proxy::{LinkFault, Proxy};
 pub use signer::Signer;
 pub use site::{Daemon, Site};
 
 /// How long anything may take before its test fails.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const TIMEOUT: Duration = Duration::from_secs(90);
 
 /// Polls until `look` gives something.
 #[track_caller]
@@ -59,7 +59,7 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(started.elapsed() < TIMEOUT, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }

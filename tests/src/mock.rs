@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
-use crate::{PATIENCE, wait_for};
+use crate::{TIMEOUT, wait_for};
 
 #[derive(Debug)]
 pub struct MockSocket(BufReader<UnixStream>);
@@ -13,7 +13,7 @@ impl MockSocket {
     #[track_caller]
     pub fn connect(path: &Path) -> Self {
         let stream = wait_for("the mock's socket", || UnixStream::connect(path).ok());
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         Self(BufReader::new(stream))
     }
 

@@ -13,17 +13,17 @@ use crate::free_port;
 const MAX_SEEN_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Harm {
+pub enum LinkFault {
     /// Both ends see it close.
     Cut,
     /// It is cut after so many more bytes, which is usually in the middle of a packet.
     CutAfter(usize),
     /// The client sees it close, and the server does not, as when a NAT forgets it.
-    Strand,
+    HalfOpen,
     /// Nothing passes for so long, and then all that was held does.
     Stall(Duration),
     /// As `Stall`, towards the client only: it is heard, and gets no answer.
-    Deafen(Duration),
+    DropReplies(Duration),
 }
 
 #[derive(Debug)]
@@ -79,28 +79,28 @@ impl Proxy {
     }
 
     /// Does this to each connection that is open. Returns whether any was.
-    pub fn harm(&self, harm: Harm) -> bool {
+    pub fn harm(&self, harm: LinkFault) -> bool {
         let connections = self.shared.connections.lock().unwrap();
         let is_open = |one: &&Arc<Connection>| !one.has_ended.load(Relaxed) && !one.is_stranded.load(Relaxed);
         let open: Vec<_> = connections.iter().filter(is_open).collect();
         for connection in &open {
             match harm {
-                Harm::Cut => connection.cut(),
-                Harm::CutAfter(bytes) => *connection.bytes_left.lock().unwrap() = bytes,
-                Harm::Strand => {
+                LinkFault::Cut => connection.cut(),
+                LinkFault::CutAfter(bytes) => *connection.bytes_left.lock().unwrap() = bytes,
+                LinkFault::HalfOpen => {
                     connection.is_stranded.store(true, Relaxed);
                     let _ = connection.ends[0].shutdown(Shutdown::Both);
                 }
-                Harm::Stall(time) => *connection.held_until.lock().unwrap() = [Instant::now() + time; 2],
-                Harm::Deafen(time) => connection.held_until.lock().unwrap()[1] = Instant::now() + time,
+                LinkFault::Stall(time) => *connection.held_until.lock().unwrap() = [Instant::now() + time; 2],
+                LinkFault::DropReplies(time) => connection.held_until.lock().unwrap()[1] = Instant::now() + time,
             }
         }
         !open.is_empty()
     }
 
     /// Calls off every cut that is still to come. A stall ends by itself.
-    pub fn mend(&self) {
-        self.harm(Harm::CutAfter(usize::MAX));
+    pub fn cancel_faults(&self) {
+        self.harm(LinkFault::CutAfter(usize::MAX));
     }
 
     /// How often some text has passed: towards the server, and towards the client.

@@ -99,13 +99,13 @@ fn end_of(event: &mut Event) -> Option<&mut End> {
     if let Event::End(end) = event { Some(end) } else { None }
 }
 
-/// Doctors an event and says so, or leaves it alone.
-type Doctor = fn(&mut Event) -> Option<()>;
+/// Tampers with an event and says so, or leaves it alone.
+type Tamper = fn(&mut Event) -> Option<()>;
 
-/// Doctors the first event that can be, and checks that the audit's first finding is that entry.
-fn assert_caught(honest: &[Event], doctor: Doctor, words: &str) {
+/// Tampers with the first event that allows it, and checks that the audit's first finding is that entry.
+fn assert_caught(honest: &[Event], tamper: Tamper, words: &str) {
     let mut events = honest.to_vec();
-    let index = events.iter_mut().position(|event| doctor(event).is_some()).unwrap();
+    let index = events.iter_mut().position(|event| tamper(event).is_some()).unwrap();
     let (code, report) = audit(&events);
     let first = &report["findings"][0];
     assert!(code == Some(1) && first["detail"].as_str().unwrap().contains(words), "{words}: {report}");
@@ -116,7 +116,7 @@ fn assert_caught(honest: &[Event], doctor: Doctor, words: &str) {
 #[test]
 fn a_doctored_ledger_is_caught_at_the_entry_that_was_changed() {
     let honest = eventful();
-    let doctors: [(Doctor, &str); 8] = [
+    let tampers: [(Tamper, &str); 8] = [
         (
             |event| start_of(event, Basis::Policy).filter(|it| it.strong).map(|it| it.grip.carry = Volts::new(12)),
             r#"grip is {"carry":12,"grab":35,"lift":35}, but should be {"carry":35,"#,
@@ -147,7 +147,7 @@ fn a_doctored_ledger_is_caught_at_the_entry_that_was_changed() {
             r#"policy_state is "", but should be"#,
         ),
     ];
-    doctors.into_iter().for_each(|(doctor, words)| assert_caught(&honest, doctor, words));
+    tampers.into_iter().for_each(|(tamper, words)| assert_caught(&honest, tamper, words));
 }
 
 fn wipe(state: &mut PolicyState) {

@@ -76,10 +76,10 @@ fn a_cabinet_takes_coins_plays_follows_the_fleet_and_survives_sigkill() {
         assert_eq!(get(port, "/healthz"), (200, "ok\n".to_owned()));
     };
     check_metrics();
-    let complaints: Vec<_> = (daemon.log().lines().map(str::to_owned))
+    let warnings: Vec<_> = (daemon.log().lines().map(str::to_owned))
         .filter(|line| (line.contains("WARN") || line.contains("ERROR")) && !line.contains("real-time priority"))
         .collect();
-    assert_eq!(complaints, [""; 0], "a normal run warns of nothing");
+    assert_eq!(warnings, [""; 0], "a normal run warns of nothing");
 
     drop(daemon);
     presence.until("the last will", |status| status["online"] == false);

@@ -76,7 +76,7 @@ impl Cabinet {
         let (goal, started) = (self.offered + 100 * random.u64(1..=coins), Instant::now());
         self.offered += 100 * coins;
         while self.shown < goal {
-            assert!(started.elapsed() < clawfleet_tests::PATIENCE, "the coins were not credited");
+            assert!(started.elapsed() < clawfleet_tests::TIMEOUT, "the coins were not credited");
             self.shown = total(&self.site.try_status().unwrap(), "cash");
             std::thread::sleep(Duration::from_micros(500));
         }
@@ -145,7 +145,7 @@ fn cut_migration(cabinet: &mut Cabinet, original: &Path, trial: u64) -> &'static
     let files = |folder| fs::read_dir(ledger.join(folder)).map_or(0, Iterator::count);
     let (steps, started) = (files("journal") + random.usize(1..=5), Instant::now());
     while files("journal") + files("archive") < steps {
-        assert!(started.elapsed() < clawfleet_tests::PATIENCE, "the migration does not go on");
+        assert!(started.elapsed() < clawfleet_tests::TIMEOUT, "the migration does not go on");
         std::thread::sleep(Duration::from_micros(200));
     }
     std::thread::sleep(Duration::from_micros(random.u64(..40_000) >> random.u8(..4)));

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 use std::time::Duration;
 
-use clawfleet_tests::{PATIENCE, Site, built, run, wait_for};
+use clawfleet_tests::{Site, TIMEOUT, built, run, wait_for};
 use serde_json::{Value, json};
 
 /// The command fails with one line that has all of `causes`, and leaves the folder as it was.
@@ -41,7 +41,7 @@ fn a_bad_config_gives_one_error_that_names_the_cause_and_changes_nothing() {
         ("", "[settings]\ngrip.strong_volts = 49", &["cabinet.toml:8", "the coil supply is 48 V"]),
         ("", "[settings]\npayout.policy = \"nosuch\"", &["cabinet.toml:8", "nosuch", "feedback"]),
         ("", "[settings]\npayout = {policy = \"feedback\", gmes = 3}", &["cabinet.toml:8", "gmes"]),
-        ("", "unwired = [\"prize\"]\n[settings]\npayout.policy = \"feedback\"", &["no prize eye is wired"]),
+        ("", "unwired = [\"prize\"]\n[settings]\npayout.policy = \"feedback\"", &["no prize sensor is wired"]),
         ("rules = \"skill\"", "[settings]\npayout.policy = \"random\"", &["rule fixed_grip"]),
         ("rules = \"atlantis\"", "", &["cabinet.toml:2", "atlantis", "taiwan"]),
     ];
@@ -130,7 +130,7 @@ fn sigterm_in_a_game_sets_the_safe_state_and_returns_the_credit() {
 fn sigusr1_in_a_game_refuses_coins_lets_it_end_and_keeps_systemd_waiting_meanwhile() {
     let site = Site::new("");
     let systemd = UnixDatagram::bind(site.path("notify.sock")).unwrap();
-    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+    systemd.set_read_timeout(Some(TIMEOUT)).unwrap();
     let mut daemon = site.spawn(site.command(&["run"]).env("NOTIFY_SOCKET", site.path("notify.sock")));
     site.wait_until("the cabinet to be idle", |status| status["state"] == "idle");
     site.insert_coins(2);
@@ -176,7 +176,7 @@ fn a_currency_cannot_be_changed_in_the_file_while_credit_remains() {
 fn systemd_is_told_of_readiness_fed_only_while_the_loop_turns_and_told_of_the_stop() {
     let site = Site::new("[log]\nformat = \"json\"");
     let systemd = UnixDatagram::bind(site.path("notify.sock")).unwrap();
-    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+    systemd.set_read_timeout(Some(TIMEOUT)).unwrap();
     let mut command = site.command(&["run"]);
     command.env("NOTIFY_SOCKET", site.path("notify.sock")).env("WATCHDOG_USEC", "300000");
     let mut daemon = site.spawn(&mut command);
@@ -187,7 +187,7 @@ fn systemd_is_told_of_readiness_fed_only_while_the_loop_turns_and_told_of_the_st
     let held = daemon.process.hold_main_thread();
     systemd.set_read_timeout(Some(Duration::from_secs(1))).unwrap();
     wait_for("the feeding to stop", || systemd.recv(&mut [0; 64]).err());
-    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+    systemd.set_read_timeout(Some(TIMEOUT)).unwrap();
     drop(held);
     assert_eq!(messages.next().unwrap(), "WATCHDOG=1");
 

@@ -5,8 +5,8 @@ use std::error::Error;
 use crate::archive;
 use crate::chunks::Kind;
 use crate::disk::Disk;
+use crate::hashed_line;
 use crate::manifest::Manifest;
-use crate::seal::seal;
 use crate::segment::{self, Scan};
 use crate::store::{Job, Pair, Store};
 
@@ -24,8 +24,8 @@ pub fn to_layout_1(disk: &dyn Disk, store: &mut dyn Store) -> Result<(), Box<dyn
     for first in segment::list(disk, segment::FOLDER)? {
         let segment = Scan::read(disk, first, None)?.into_segment()?;
         let lines: String = segment.entries.iter().flat_map(|entry| [entry.line(), "\n"]).collect();
-        let mut pairs: Vec<_> = chunks(Kind::Manifest, 0, &seal(&manifest)).collect();
-        pairs.extend(chunks(Kind::Header, first, &seal(&segment.header)));
+        let mut pairs: Vec<_> = chunks(Kind::Manifest, 0, &hashed_line::encode(&manifest)).collect();
+        pairs.extend(chunks(Kind::Header, first, &hashed_line::encode(&segment.header)));
         pairs.extend(chunks(Kind::Entries, first, lines.as_bytes()));
         store.submit(Job::Write { pairs, durable: true }).into_result()?;
     }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::seal::Newer;
+use crate::hashed_line::Newer;
 use crate::store::StoreError;
 
 #[derive(Debug, thiserror::Error)]

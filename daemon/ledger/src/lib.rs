@@ -14,7 +14,7 @@
 //!   the sled of release 0.1.0.
 //! - `writer` numbers and commits events, and `hold` delays routine ones on their way to the fleet.
 //! - `journal` keeps the `segment` files and the `manifest`. Each segment opens with a `summary`. `damaged` keeps
-//!   replaced files, and `seal` is the checksummed line that headers and the manifest are written as.
+//!   replaced files, and `hashed_line` is the checksummed line that headers and the manifest are written as.
 //! - [`disk`] and [`store`] are all the I/O. [`Sled`] is the real store, which reads a `temporary_copy` of itself when
 //!   the card cannot be written.
 //!
@@ -28,6 +28,7 @@ mod damaged;
 pub mod disk;
 pub mod downgrade;
 mod error;
+mod hashed_line;
 mod hold;
 mod journal;
 mod ledger;
@@ -43,7 +44,6 @@ mod recovery;
 mod repair;
 mod salvage;
 mod scrub;
-mod seal;
 mod segment;
 mod sled_copy;
 mod sled_store;

@@ -82,7 +82,7 @@ impl Maintenance {
         }
         // Opening sled can erase the signs of damage, so damage that the first round meets is recorded in a second.
         for _ in 0..2 {
-            mirror.hurry();
+            mirror.sync_next_step();
             mirror.step(writer, now);
             while !time_left().is_zero() && mirror.wait(time_left()) {
                 mirror.step(writer, now);

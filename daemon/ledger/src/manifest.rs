@@ -1,5 +1,5 @@
-//! The manifest says what the other files should hold. Without it, a deleted newest segment or a sled that has rolled back would look
-//! like a ledger that is merely shorter.
+//! The manifest says what the other files should hold. Without it, a deleted newest segment or a sled that has rolled
+//! back would look like a ledger that is merely shorter.
 
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::disk::Disk;
 use crate::error::OpenError;
-use crate::seal::{seal, unseal};
+use crate::hashed_line;
 use crate::segment::SECTOR_BYTES;
 
 pub const PATH: &str = "manifest";
@@ -50,14 +50,15 @@ impl Manifest {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => return Err(OpenError::io(PATH, error)),
             Err(_) => return Ok(None),
         };
-        let manifest: Option<Self> = unseal(bytes.trim_ascii_end()).map_err(|newer| OpenError::newer(PATH, newer))?;
+        let manifest: Option<Self> =
+            hashed_line::decode(bytes.trim_ascii_end()).map_err(|newer| OpenError::newer(PATH, newer))?;
         let padded = bytes.len() == SECTOR_BYTES && bytes.ends_with(b"\n");
         Ok(manifest.filter(|it| padded && (1..=it.newest).contains(&it.oldest) && it.archived <= it.newest))
     }
 
     /// One sector, which a power cut cannot tear, and which needs no free space to be written again.
     fn encode(&self) -> Vec<u8> {
-        let mut bytes = seal(self);
+        let mut bytes = hashed_line::encode(self);
         bytes.resize(SECTOR_BYTES - 1, b' ');
         bytes.push(b'\n');
         bytes
@@ -101,6 +102,6 @@ mod tests {
             stored: most,
             acked,
         };
-        assert!(seal(&manifest).len() < SECTOR_BYTES);
+        assert!(hashed_line::encode(&manifest).len() < SECTOR_BYTES);
     }
 }

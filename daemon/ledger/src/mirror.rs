@@ -113,7 +113,7 @@ impl Mirror {
     }
 
     /// Makes the next step sync sled, even after a failure. A clean stop does this.
-    pub fn hurry(&mut self) {
+    pub fn sync_next_step(&mut self) {
         (self.unsynced_since_ms, self.backoff) = (Some(0), Backoff::default());
     }
 

@@ -10,8 +10,8 @@
 
 use clawfleet_protocol::entry::Entry;
 
+use crate::hashed_line;
 use crate::manifest::Manifest;
-use crate::seal::{seal, unseal};
 use crate::segment::{Header, Segment};
 use crate::store::{KeyRange, Pair, StoreError};
 
@@ -40,7 +40,7 @@ pub fn entry_number(key: &[u8]) -> Option<u64> {
 }
 
 pub fn header_record(header: &Header) -> Pair {
-    (key(BOOKS, header.opening.next), seal(header))
+    (key(BOOKS, header.opening.next), hashed_line::encode(header))
 }
 
 pub fn entry_record(entry: &Entry) -> Pair {
@@ -48,7 +48,7 @@ pub fn entry_record(entry: &Entry) -> Pair {
 }
 
 pub fn manifest_record(manifest: &Manifest) -> Pair {
-    (MANIFEST.into(), seal(manifest))
+    (MANIFEST.into(), hashed_line::encode(manifest))
 }
 
 pub fn headers(from: u64, until: u64, limit: usize) -> KeyRange {
@@ -84,14 +84,14 @@ pub fn check(pairs: &[Pair], head: &Segment) -> Result<Option<Extent>, StoreErro
     let Some(((key, header), mut entries)) = pairs.split_first() else { return Ok(None) };
     let Some(first) = header_number(key).filter(|first| *first > 0) else { return damaged("it lacks the books") };
     if let Some(((_, manifest), others)) = entries.split_last().filter(|((key, _), _)| key == MANIFEST) {
-        if !matches!(unseal::<Manifest>(manifest), Ok(Some(_))) {
+        if !matches!(hashed_line::decode::<Manifest>(manifest), Ok(Some(_))) {
             return damaged("its copy of the manifest is damaged");
         }
         entries = others;
     }
     let last = entries.last().and_then(|(key, _)| entry_number(key)).unwrap_or(first - 1);
     if first >= head.first() {
-        let header = unseal::<Header>(header).ok().flatten();
+        let header = hashed_line::decode::<Header>(header).ok().flatten();
         if first != head.first() || header.is_none_or(|header| header.opening.last != head.header.opening.last) {
             return damaged(&format!("it lacks the books before entry {}", head.first()));
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::disk::Disk;
 use crate::error::OpenError;
-use crate::seal::{Newer, seal, unseal};
+use crate::hashed_line::{self, Newer};
 use crate::summary::Summary;
 
 pub const FOLDER: &str = "journal";
@@ -42,7 +42,7 @@ pub struct Header {
 
 impl Header {
     pub fn line(&self) -> Vec<u8> {
-        let mut line = seal(self);
+        let mut line = hashed_line::encode(self);
         line.push(b'\n');
         line
     }
@@ -156,7 +156,7 @@ impl Scan {
 
     fn parse(bytes: &[u8], first: u64, until: Option<u64>) -> Result<Self, Newer> {
         let header_line = line_at(bytes, 0).unwrap_or_default();
-        let header = unseal::<Header>(header_line)?.filter(|header| header.opening.next == first);
+        let header = hashed_line::decode::<Header>(header_line)?.filter(|header| header.opening.next == first);
         let (mut entries, mut used) = (Vec::new(), 0);
         let mut condition = Condition::Damaged("has a damaged header".to_owned());
         if let Some(header) = &header {

@@ -6,9 +6,9 @@ use clawfleet_protocol::entry::Entry;
 use serde::de::DeserializeOwned;
 
 use crate::chunks::Kind;
+use crate::hashed_line::decode;
 use crate::manifest::Manifest;
 use crate::records::{self, MAX_PAIRS};
-use crate::seal::unseal;
 use crate::segment::Header;
 use crate::store::{Job, Pair, Store, StoreError};
 
@@ -38,7 +38,7 @@ impl SledCopy {
         let chunked = Kind::Header.join(pairs, |seq| seq == first);
         let record = pairs.iter().find(|(key, _)| records::header_number(key) == Some(first));
         let headers = [Some(&chunked), record.map(|(_, value)| value)];
-        let header = unseal_each::<Header>(headers)?.into_iter().find(|header| header.opening.next == first);
+        let header = decode_each::<Header>(headers)?.into_iter().find(|header| header.opening.next == first);
 
         let chunked = Kind::Entries.join(pairs, |_| true);
         let records = pairs.iter().filter(|(key, _)| records::entry_number(key).is_some());
@@ -54,8 +54,8 @@ fn header_number(key: &[u8]) -> Option<u64> {
 }
 
 /// The values of the intact lines. A line of a newer format makes sled unavailable, so that it is left alone.
-fn unseal_each<T: DeserializeOwned>(lines: [Option<&Vec<u8>>; 2]) -> Result<Vec<T>, StoreError> {
-    let values = lines.into_iter().flatten().filter_map(|line| unseal(line).transpose());
+fn decode_each<T: DeserializeOwned>(lines: [Option<&Vec<u8>>; 2]) -> Result<Vec<T>, StoreError> {
+    let values = lines.into_iter().flatten().filter_map(|line| decode(line).transpose());
     values.collect::<Result<_, _>>().map_err(|newer| StoreError::Unavailable(newer.0))
 }
 
@@ -64,7 +64,7 @@ pub fn read_manifest(store: &mut dyn Store) -> Result<Option<Manifest>, StoreErr
     let pairs = store.submit(Job::Read(vec![Kind::Manifest.range(0, 1, 1), records::manifest()])).into_result()?;
     let chunked = Kind::Manifest.join(&pairs, |_| true);
     let record = pairs.iter().find(|(key, _)| key == records::MANIFEST);
-    let manifests = unseal_each::<Manifest>([Some(&chunked), record.map(|(_, value)| value)])?;
+    let manifests = decode_each::<Manifest>([Some(&chunked), record.map(|(_, value)| value)])?;
     Ok(manifests.into_iter().max_by_key(|manifest| manifest.head))
 }
 

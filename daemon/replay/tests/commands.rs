@@ -68,7 +68,7 @@ impl Remote {
         self.cabinet.request(Request::Service { user: "pi".to_owned(), pin: None, action }).unwrap().unwrap();
     }
 
-    fn bequest(&self) -> Action {
+    fn inheritance(&self) -> Action {
         Action::Restore { inheritance: Box::new(Inheritance::of(self.books())) }
     }
 }
@@ -93,7 +93,7 @@ fn every_action() -> Vec<Action> {
         Action::Identify { seconds: 1 },
         Action::Restart,
         Action::Flight,
-        Remote::after("pulse coin1 50 100").bequest(),
+        Remote::after("pulse coin1 50 100").inheritance(),
         Action::Trust { keys: vec![FleetKey::from_seed([1; 32]).public()] },
     ]
 }
@@ -215,7 +215,7 @@ fn a_new_card_adds_what_the_old_one_held_to_what_it_has_taken_since() {
     new.follow(5, json!({"payout": {"policy": "fixed", "games": 9}, "guarantee.amount": 3000}));
     new.calibrate("grip.supply_volts", json!(47));
     new.run("pulse coin1 50 100 2; pulse right 300 10");
-    new.send("a", old.bequest());
+    new.send("a", old.inheritance());
     new.run("play; power-cut; expect credits = 4; expect guarantee_paid = 400; expect guarantee_at = 2000");
     new.run("expect totals = {cash = 700, plays = 4, remote_credits = 1, voided_plays = 0}");
     let books = new.books();
@@ -230,7 +230,7 @@ fn an_inherited_policy_state_waits_for_its_policy_and_is_never_given_to_another(
     assert!(!old.books().standing.policy_state.as_bytes().is_empty());
     for (policy, is_kept) in [("fixed", true), ("random", false)] {
         let mut new = Remote::after("");
-        new.ask("a", old.bequest()).unwrap();
+        new.ask("a", old.inheritance()).unwrap();
         assert!(new.books().standing.policy_state.as_bytes().is_empty());
         new.run("power-cut");
         new.follow(5, json!({"payout": {"policy": policy, "games": 9}}));
@@ -243,9 +243,9 @@ fn an_inherited_policy_state_waits_for_its_policy_and_is_never_given_to_another(
 fn credit_is_not_inherited_in_another_currency_and_bad_calibration_costs_no_money() {
     let old = old_card();
     let mut new = Remote::after("set pricing.currency = \"EUR\"");
-    assert!(new.ask("a", old.bequest()).unwrap_err().reason.contains("set pricing.currency first"));
+    assert!(new.ask("a", old.inheritance()).unwrap_err().reason.contains("set pricing.currency first"));
     let mut new = Remote::after("set grip.strong_volts = 48");
-    new.ask("a", old.bequest()).unwrap();
+    new.ask("a", old.inheritance()).unwrap();
     new.run("expect totals.cash = 500; expect alerts = [\"settings_refused\"]");
 }
 
@@ -253,7 +253,7 @@ fn credit_is_not_inherited_in_another_currency_and_bad_calibration_costs_no_mone
 fn a_flight_record_replays_what_a_new_card_inherited() {
     let odds = "set payout = {policy = \"fixed\", games = 3}; set guarantee.amount = 5000";
     let (old, mut new) = (Remote::after(&format!("{odds}; pulse coin1 50 100 4; play")), Remote::after(odds));
-    new.ask("a", old.bequest()).unwrap();
+    new.ask("a", old.inheritance()).unwrap();
     let mut again = Remote::after(&new.cabinet.recording().to_string().replace("; ", ", "));
     again.run("expect credits = 3");
     assert_eq!(again.books().standing, new.books().standing);

@@ -2,11 +2,11 @@
 
 use maud::{Markup, Render, html};
 
-use crate::visit::Caller;
+use crate::request::PublicRequest;
 
 #[derive(Debug)]
 pub struct Field<'a> {
-    caller: &'a Caller,
+    caller: &'a PublicRequest,
     name: &'a str,
     label: String,
     value: String,
@@ -18,7 +18,7 @@ pub struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    pub fn new(caller: &'a Caller, name: &'a str, label: impl Into<String>) -> Self {
+    pub fn new(caller: &'a PublicRequest, name: &'a str, label: impl Into<String>) -> Self {
         let (value, hint, unit, placeholder, is_required, is_disabled) = Default::default();
         Self { caller, name, label: label.into(), value, hint, unit, placeholder, is_required, is_disabled }
     }
@@ -130,7 +130,7 @@ impl<'a> Field<'a> {
 
 /// Boxes to tick, under one name: values, their names, and whether each is ticked to begin with.
 pub fn ticks(
-    caller: &Caller,
+    caller: &PublicRequest,
     name: &str,
     label: String,
     options: impl IntoIterator<Item = (String, String, bool)>,

@@ -81,6 +81,10 @@ pub fn decimal(text: &str) -> String {
     }
 }
 
+pub fn random_id() -> clawfleet_hub::Result<String> {
+    Ok(clawfleet_protocol::bytes::Hex::<16>::digest(clawfleet_hub::text::random::<32>()?).to_string())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

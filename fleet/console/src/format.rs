@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use maud::{Markup, html};
 
-use crate::visit::Visit;
+use crate::request::UserRequest;
 use crate::{Language, tr};
 
 /// Commas between the thousands of a number's whole part.
@@ -92,7 +92,7 @@ fn stamped(time: &ZonedDateTime, text: String) -> Markup {
 }
 
 /// A day and a time by the clock in `zone`, with the year unless it is this one.
-pub fn moment_in(v: &Visit, time_ms: i64, zone: &TimeZone) -> Markup {
+pub fn moment_in(v: &UserRequest, time_ms: i64, zone: &TimeZone) -> Markup {
     let time = local(time_ms, zone);
     let date = if time.year() == local(v.now_ms, zone).year() {
         day(v.language, time.date())
@@ -103,7 +103,7 @@ pub fn moment_in(v: &Visit, time_ms: i64, zone: &TimeZone) -> Markup {
 }
 
 /// By the fleet's clock.
-pub fn moment(v: &Visit, time_ms: i64) -> Markup {
+pub fn moment(v: &UserRequest, time_ms: i64) -> Markup {
     moment_in(v, time_ms, &v.zone)
 }
 
@@ -118,7 +118,7 @@ pub fn span(language: Language, seconds: u64) -> String {
     }
 }
 
-pub fn ago(v: &Visit, time_ms: i64) -> Markup {
+pub fn ago(v: &UserRequest, time_ms: i64) -> Markup {
     let seconds = u64::try_from(v.now_ms.saturating_sub(time_ms) / 1000).unwrap_or(0);
     let span = span(v.language, seconds);
     let text = if seconds < 60 {

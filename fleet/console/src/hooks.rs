@@ -28,7 +28,7 @@ pub trait Forecaster: Send + Sync + Debug {
 
 /// Who is looking at which cabinet. The user is signed in, and may see it.
 #[derive(Clone, Debug)]
-pub struct Onlooker {
+pub struct Viewer {
     pub cabinet: String,
     pub actor: clawfleet_hub::Actor,
     pub language: Language,
@@ -42,9 +42,9 @@ pub struct Onlooker {
 pub trait LivePanel: Send + Sync + Debug {
     /// What goes inside the card, or `None` for a cabinet that has no panel. It may load a script or a style sheet
     /// from its routes, and may have neither inline. It is called on a thread that may block.
-    fn show(&self, onlooker: &Onlooker) -> Option<Markup>;
+    fn show(&self, viewer: &Viewer) -> Option<Markup>;
 
-    /// They are served under [`Onlooker::base`], after the session, the CSRF token and the user's sites have been
-    /// checked, and are given an `Extension<Onlooker>`. Any request but a `GET` needs a technician.
+    /// They are served under [`Viewer::base`], after the session, the CSRF token and the user's sites have been
+    /// checked, and are given an `Extension<Viewer>`. Any request but a `GET` needs a technician.
     fn routes(&self) -> axum::Router;
 }

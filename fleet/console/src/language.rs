@@ -8,7 +8,7 @@ pub enum Language {
     Traditional,
 }
 
-/// One text in all three languages, each a format string: `tr!(visit, "{n} games", "{n} 局", "{n} 局")`. The first
+/// One text in all three languages, each a format string: `tr!(request, "{n} games", "{n} 局", "{n} 局")`. The first
 /// argument is anything that refers to a [`Language`]. A text that lacks a translation does not compile.
 #[macro_export]
 macro_rules! tr {

@@ -7,7 +7,7 @@ use maud::{DOCTYPE, Markup, html};
 
 use crate::form::url;
 use crate::parts::{Tone, notice, post};
-use crate::visit::{Caller, Visit};
+use crate::request::{PublicRequest, UserRequest};
 use crate::{Language, assets, tr, words};
 
 /// Nothing of htmx that the content policy would refuse, and no copies of pages in the browser's storage.
@@ -53,7 +53,7 @@ impl Section {
     }
 
     #[rustfmt::skip]
-    pub fn name(self, v: &Visit) -> String {
+    pub fn name(self, v: &UserRequest) -> String {
         match self {
             Self::Overview => tr!(v, "Overview", "概览", "總覽"),
             Self::Cabinets => tr!(v, "Cabinets", "机台", "機台"),
@@ -69,7 +69,7 @@ impl Section {
         }
     }
 
-    fn link(self, v: &Visit, current: Option<Self>) -> Markup {
+    fn link(self, v: &UserRequest, current: Option<Self>) -> Markup {
         let (href, path) = self.place();
         html! { a href=(href) aria-current=[(Some(self) == current).then_some("page")] { (icon(path)) span { (self.name(v)) } } }
     }
@@ -79,7 +79,7 @@ fn icon(path: &str) -> Markup {
     html! { svg.icon viewBox="0 0 24 24" aria-hidden="true" { path d=(path) {} } }
 }
 
-fn document(caller: &Caller, title: &str, body: Markup) -> Response {
+fn document(caller: &PublicRequest, title: &str, body: Markup) -> Response {
     let page = html! {
         (DOCTYPE)
         html lang=(caller.language.tag()) {
@@ -103,7 +103,7 @@ fn brand() -> Markup {
     html! { img src=(assets::url("icon.svg")) alt="" width="28" height="28"; b { "Clawfleet" } }
 }
 
-fn languages(caller: &Caller) -> Markup {
+fn languages(caller: &PublicRequest) -> Markup {
     html! {
         p.languages {
             @for language in Language::ALL {
@@ -115,7 +115,7 @@ fn languages(caller: &Caller) -> Markup {
 }
 
 /// A page for somebody who is not signed in.
-pub fn bare(caller: &Caller, title: &str, body: Markup) -> Response {
+pub fn bare(caller: &PublicRequest, title: &str, body: Markup) -> Response {
     let body = html! { main.gate { p.brand { (brand()) } section.card { h1 { (title) } (body) } (languages(caller)) } };
     document(caller, title, body)
 }
@@ -123,7 +123,7 @@ pub fn bare(caller: &Caller, title: &str, body: Markup) -> Response {
 /// One page of the console.
 #[derive(Debug)]
 pub struct Frame<'a> {
-    v: &'a Visit,
+    v: &'a UserRequest,
     section: Option<Section>,
     title: String,
     subtitle: Markup,
@@ -133,13 +133,13 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(v: &'a Visit, section: impl Into<Option<Section>>, title: impl Into<String>) -> Self {
+    pub fn new(v: &'a UserRequest, section: impl Into<Option<Section>>, title: impl Into<String>) -> Self {
         let (subtitle, actions, tabs, tab) = Default::default();
         Self { v, section: section.into(), title: title.into(), subtitle, actions, tabs, tab }
     }
 
     /// With the section's own name for a title.
-    pub fn of(v: &'a Visit, section: Section) -> Self {
+    pub fn of(v: &'a UserRequest, section: Section) -> Self {
         Self::new(v, section, section.name(v))
     }
 
@@ -182,7 +182,7 @@ impl<'a> Frame<'a> {
 }
 
 /// A side bar on a desk. On a phone it is a bar of four places, and a sheet that the fifth opens.
-fn menu(v: &Visit, current: Option<Section>) -> Markup {
+fn menu(v: &UserRequest, current: Option<Section>) -> Markup {
     let name = tr!(v, "Menu", "菜单", "選單");
     html! {
         nav #menu .menu popover aria-label=(name) {
@@ -205,7 +205,7 @@ fn menu(v: &Visit, current: Option<Section>) -> Markup {
     }
 }
 
-fn warnings(v: &Visit, section: Option<Section>) -> Markup {
+fn warnings(v: &UserRequest, section: Option<Section>) -> Markup {
     html! {
         @if v.console.is_demo {
             p.ribbon { (tr!(v, "Demo: these cabinets and their history are simulated.", "演示：机台及其历史数据均为模拟。", "展示：機台及其歷史資料皆為模擬。")) }
@@ -227,7 +227,7 @@ fn warnings(v: &Visit, section: Option<Section>) -> Markup {
     }
 }
 
-fn refusal(v: &Visit, problem: &Error) -> Markup {
+fn refusal(v: &UserRequest, problem: &Error) -> Markup {
     html! {
         div.notice.bad role="alert" {
             b { (tr!(v, "Nothing was changed.", "未做任何更改。", "未做任何變更。")) } " "
@@ -242,7 +242,7 @@ pub fn status(error: &Error) -> StatusCode {
 }
 
 #[rustfmt::skip]
-fn headline(caller: &Caller, error: &Error) -> String {
+fn headline(caller: &PublicRequest, error: &Error) -> String {
     match error.kind {
         ErrorKind::NotFound => tr!(caller, "Not found", "找不到内容", "找不到內容"),
         ErrorKind::Forbidden | ErrorKind::Unauthenticated => tr!(caller, "Not allowed", "没有权限", "沒有權限"),
@@ -251,18 +251,18 @@ fn headline(caller: &Caller, error: &Error) -> String {
     }
 }
 
-fn way_out(caller: &Caller, error: &Error) -> Markup {
+fn way_out(caller: &PublicRequest, error: &Error) -> Markup {
     html! {
         p { (error.message) }
         p { a.button href="/" { (tr!(caller, "Go to the overview", "返回概览", "回到總覽")) } }
     }
 }
 
-pub fn failure(v: &Visit, error: &Error) -> Response {
+pub fn failure(v: &UserRequest, error: &Error) -> Response {
     (status(error), Frame::new(v, None, headline(v, error)).show(way_out(v, error))).into_response()
 }
 
-pub fn bare_failure(caller: &Caller, error: &Error) -> Response {
+pub fn bare_failure(caller: &PublicRequest, error: &Error) -> Response {
     // A stranger is not told what is wrong with the database.
     let hidden = Error::unavailable("");
     let shown = if error.kind == ErrorKind::Unavailable { &hidden } else { error };

@@ -1,11 +1,11 @@
 //! The hub's web pages: HTML made on the server, with htmx for the parts that are live, and no script of its own.
 //!
-//! A page is a plain function of a `Visit`. It asks the hub through operations, which keep to the user's role and sites
-//! and write the audit log, so a page cannot forget those.
+//! A page is a plain function of a `UserRequest`. It asks the hub through operations, which keep to the user's role and
+//! sites and write the audit log, so a page cannot forget those.
 //!
-//! - `routes`: every address. `serve`: sessions, CSRF and headers. `visit`: one request. `form`: what it sent.
+//! - `routes`: every address. `serve`: sessions, CSRF and headers. `request`: one request. `form`: what it sent.
 //! - `pages`: one module for each. [`hooks`]: what the embedding program may add to them.
-//! - `layout`: the frame. `parts`, `fields` and `chart`: what pages are built from. `format`: numbers, money and time.
+//! - `layout`: the frame. `parts`, `tone`, `fields` and `chart`: what pages are built from. `format`: numbers, money and time.
 //! - [`Language`] and [`tr!`]: every text stands where it is used, in all three languages. `words`: the vocabulary.
 
 mod assets;
@@ -18,9 +18,10 @@ mod language;
 mod layout;
 mod pages;
 mod parts;
+mod request;
 mod routes;
 mod serve;
-mod visit;
+mod tone;
 mod words;
 
 use std::sync::Arc;

@@ -9,37 +9,13 @@ use clawfleet_protocol::bytes::Hex;
 use maud::{Markup, Render, html};
 
 use crate::form::url;
+use crate::request::{PublicRequest, UserRequest};
+pub use crate::tone::{Tone, badge};
 use crate::tr;
-use crate::visit::{Caller, Visit};
-use crate::words::Worded;
+use crate::words::Translated;
 
 /// The rows of one page of a list.
 pub const PAGE: u32 = 50;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tone {
-    Plain,
-    Good,
-    Busy,
-    Warning,
-    Bad,
-}
-
-impl Tone {
-    pub const fn class(self) -> &'static str {
-        match self {
-            Self::Plain => "plain",
-            Self::Good => "good",
-            Self::Busy => "busy",
-            Self::Warning => "warning",
-            Self::Bad => "bad",
-        }
-    }
-}
-
-pub fn badge(tone: Tone, text: impl Render) -> Markup {
-    html! { span.badge.(tone.class()) { (text) } }
-}
 
 pub fn notice(tone: Tone, text: impl Render) -> Markup {
     html! { div.notice.(tone.class()) role=(if tone == Tone::Bad { "alert" } else { "status" }) { (text) } }
@@ -142,7 +118,7 @@ pub fn cell(text: impl Render) -> Markup {
 }
 
 /// Links for a list that runs from new to old. `last` is the cursor after this page, if more may follow.
-pub fn older(v: &Visit, last: Option<impl ToString>) -> Markup {
+pub fn older(v: &UserRequest, last: Option<impl ToString>) -> Markup {
     html! {
         nav.pager {
             @if v.form.given("before").is_some() { a.button href=(v.here(&[("before", "")])) { (tr!(v, "Newest", "最新", "最新")) } }
@@ -154,12 +130,12 @@ pub fn older(v: &Visit, last: Option<impl ToString>) -> Markup {
 }
 
 /// The rows before the page that the query asks for.
-pub fn offset(v: &Visit) -> u32 {
+pub fn offset(v: &UserRequest) -> u32 {
     v.form.cursor::<u32>("page").unwrap_or(1).saturating_sub(1).saturating_mul(PAGE)
 }
 
 /// Links for a list of `count` rows in numbered pages.
-pub fn pages(v: &Visit, count: u64) -> Markup {
+pub fn pages(v: &UserRequest, count: u64) -> Markup {
     let (page, last) = (u64::from(offset(v) / PAGE) + 1, count.div_ceil(PAGE.into()).max(1));
     let to = |page: u64| v.here(&[("page", &page.to_string())]);
     html! {
@@ -177,7 +153,7 @@ pub fn last_of<T>(rows: &[T]) -> Option<&T> {
 }
 
 /// Links that set one field of the query. The empty value is the default.
-pub fn choices(v: &Visit, field: &str, options: impl IntoIterator<Item = (impl AsRef<str>, String)>) -> Markup {
+pub fn choices(v: &UserRequest, field: &str, options: impl IntoIterator<Item = (impl AsRef<str>, String)>) -> Markup {
     html! {
         nav.choices {
             @for (value, name) in options {
@@ -189,7 +165,7 @@ pub fn choices(v: &Visit, field: &str, options: impl IntoIterator<Item = (impl A
 }
 
 /// A form that changes something.
-pub fn post(caller: &Caller, action: &str, body: Markup) -> Markup {
+pub fn post(caller: &PublicRequest, action: &str, body: Markup) -> Markup {
     html! { form method="post" action=(action) { (hidden("csrf", &caller.csrf)) (body) } }
 }
 
@@ -198,22 +174,22 @@ pub fn hidden(name: &str, value: impl Render) -> Markup {
 }
 
 /// Marks one showing of a form, so that a double click or a retry on a bad line does not act twice.
-pub fn once(v: &Visit) -> Markup {
-    hidden("once", crate::serve::random_id().unwrap_or_else(|_| v.now_ms.to_string()))
+pub fn once(v: &UserRequest) -> Markup {
+    hidden("once", crate::form::random_id().unwrap_or_else(|_| v.now_ms.to_string()))
 }
 
 /// Something that is shown this once, to be copied.
-pub fn secret(v: &Visit, about: String, secret: &str, back: &str) -> Markup {
+pub fn secret(v: &UserRequest, about: String, secret: &str, back: &str) -> Markup {
     html! { div.card { p { (about) } code.secret { (secret) } div.actions { a.button href=(back) { (tr!(v, "Done", "完成", "完成")) } } } }
 }
 
 /// A form that is one small button.
-pub fn button(caller: &Caller, action: &str, fields: &[(&str, &str)], name: String) -> Markup {
+pub fn button(caller: &PublicRequest, action: &str, fields: &[(&str, &str)], name: String) -> Markup {
     post(caller, action, html! { @for (field, value) in fields { (hidden(field, value)) } button.small { (name) } })
 }
 
 /// A button that asks before it acts.
-pub fn confirm(caller: &Caller, action: &str, fields: &[(&str, &str)], name: String, warning: String) -> Markup {
+pub fn confirm(caller: &PublicRequest, action: &str, fields: &[(&str, &str)], name: String, warning: String) -> Markup {
     let id = format!("ask-{}", Hex::<6>::digest(url(action, fields)));
     html! {
         button.small.danger type="button" popovertarget=(id) { (name) }
@@ -238,14 +214,14 @@ pub fn live(source: &str, seconds: Option<u32>, content: Markup) -> Markup {
 }
 
 /// The answer to a [`live`] part's request. One that has not changed is left alone, so that focus and selection stay.
-pub fn refresh(v: &Visit, part: Markup) -> Result<Response> {
+pub fn refresh(v: &UserRequest, part: Markup) -> Result<Response> {
     if v.header("x-shown").is_some_and(|shown| !shown.is_empty() && part.0.contains(shown)) {
         return Ok(StatusCode::NO_CONTENT.into_response());
     }
     Ok(Html(part.0).into_response())
 }
 
-pub fn is_refresh(v: &Visit) -> bool {
+pub fn is_refresh(v: &UserRequest) -> bool {
     v.header("x-shown").is_some()
 }
 
@@ -277,7 +253,7 @@ pub fn site_link(name: &str) -> Markup {
     html! { a href=(url("/site", &[("site", name)])) { (name) } }
 }
 
-pub fn target_name(v: &Visit, target: &Target) -> String {
+pub fn target_name(v: &UserRequest, target: &Target) -> String {
     match target {
         Target::Fleet => tr!(v, "All cabinets", "全部机台", "所有機台"),
         Target::Site(name) => tr!(v, "Site {name}", "场地 {name}", "場地 {name}"),
@@ -286,7 +262,7 @@ pub fn target_name(v: &Visit, target: &Target) -> String {
     }
 }
 
-pub fn lacks_role(v: &Visit, role: Role) -> Error {
+pub fn lacks_role(v: &UserRequest, role: Role) -> Error {
     let (needed, held) = (role.word(v.language), v.session.actor.role.word(v.language));
     Error::forbidden(tr!(
         v,

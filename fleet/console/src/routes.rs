@@ -12,13 +12,13 @@ use crate::pages::settings::{changes, editor, preview, rollouts, schedules};
 use crate::pages::{
     account, activity, alerts, collections, fleet, import, overview, reports, sites, statements, stock, users,
 };
-use crate::serve::{self, Handler, OpenPage, Page};
+use crate::serve::{self, Handler, Page, PublicPage};
 use crate::{Console, assets};
 
 type Method = MethodRouter<Console>;
 
 fn show_or(role: Role, run: Page, again: Option<Page>) -> Method {
-    get(move |State(console), request: Request| serve::closed(console, request, Handler { role, run, again }))
+    get(move |State(console), request: Request| serve::signed_in_page(console, request, Handler { role, run, again }))
 }
 
 fn show(role: Role, page: Page) -> Method {
@@ -28,16 +28,16 @@ fn show(role: Role, page: Page) -> Method {
 /// `again` is the page that has the form.
 fn take(role: Role, run: Page, again: Page) -> Method {
     post(move |State(console), request: Request| {
-        serve::closed(console, request, Handler { role, run, again: Some(again) })
+        serve::signed_in_page(console, request, Handler { role, run, again: Some(again) })
     })
 }
 
-fn show_anyone(page: OpenPage) -> Method {
-    get(move |State(console), request: Request| serve::open(console, request, page))
+fn show_anyone(page: PublicPage) -> Method {
+    get(move |State(console), request: Request| serve::public_page(console, request, page))
 }
 
-fn take_from_anyone(page: OpenPage) -> Method {
-    post(move |State(console), request: Request| serve::open(console, request, page))
+fn take_from_anyone(page: PublicPage) -> Method {
+    post(move |State(console), request: Request| serve::public_page(console, request, page))
 }
 
 #[rustfmt::skip]

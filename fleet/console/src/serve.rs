@@ -15,9 +15,10 @@ use clawfleet_hub::request::slots::Slot;
 use clawfleet_hub::{Error, ErrorKind, Result, Role, text};
 use clawfleet_protocol::bytes::Sha256Sum;
 
+use crate::form::random_id;
 use crate::form::{self, Form};
-use crate::visit::{Caller, Visit};
-use crate::{Console, Language, layout, pages, parts, tr};
+use crate::request::{PublicRequest, UserRequest};
+use crate::{Console, Language, layout, parts, tr};
 
 pub const SESSION_COOKIE: &str = "clawfleet_session";
 pub const LANGUAGE_COOKIE: &str = "clawfleet_language";
@@ -45,8 +46,8 @@ const HEADERS: [(&str, &str); 8] = [
     ("x-frame-options", "DENY"),
 ];
 
-pub type Page = fn(&Visit) -> Result<Response>;
-pub type OpenPage = fn(&mut Caller) -> Result<Response>;
+pub type Page = fn(&UserRequest) -> Result<Response>;
+pub type PublicPage = fn(&mut PublicRequest) -> Result<Response>;
 
 /// What an address does for a user.
 #[derive(Clone, Copy, Debug)]
@@ -70,23 +71,19 @@ pub fn go(to: &str) -> Result<Response> {
 }
 
 /// As [`go`], for the whole window even if htmx is asking for a part of it.
-pub fn leave(caller: &Caller, to: &str) -> Response {
+pub fn leave(caller: &PublicRequest, to: &str) -> Response {
     match caller.header("hx-request") {
         Some(_) => [("hx-redirect", form::local(to))].into_response(),
         None => Redirect::to(form::local(to)).into_response(),
     }
 }
 
-pub fn set_cookie(caller: &Caller, response: &mut Response, name: &str, value: &str, lasts_s: i64) {
+pub fn set_cookie(caller: &PublicRequest, response: &mut Response, name: &str, value: &str, lasts_s: i64) {
     let secure = if caller.is_secure() { "; Secure" } else { "" };
     let cookie = format!("{name}={value}; Path=/; Max-Age={lasts_s}; HttpOnly; SameSite=Lax{secure}");
     if let Ok(cookie) = cookie.parse() {
         response.headers_mut().append(header::SET_COOKIE, cookie);
     }
-}
-
-pub fn random_id() -> Result<String> {
-    Ok(clawfleet_protocol::bytes::Hex::<16>::digest(text::random::<32>()?).to_string())
 }
 
 /// A page can give this away, and the cookie that it is made from stays secret.
@@ -102,10 +99,10 @@ fn address(head: &Parts) -> Option<IpAddr> {
     Some(forwarded.filter(|_| peer.ip().to_canonical().is_loopback()).unwrap_or(peer.ip()))
 }
 
-async fn receive(console: Console, head: &mut Parts) -> Caller {
+async fn receive(console: Console, head: &mut Parts) -> PublicRequest {
     let params = RawPathParams::from_request_parts(head, &()).await.ok();
     let id = params.and_then(|params| Some(params.iter().next()?.1.to_owned())).unwrap_or_default();
-    let mut caller = Caller {
+    let mut caller = PublicRequest {
         console,
         language: Language::default(),
         method: head.method.clone(),
@@ -124,7 +121,7 @@ async fn receive(console: Console, head: &mut Parts) -> Caller {
 }
 
 /// Reads a `POST`'s form, and refuses one that no page of this console sent.
-async fn read_form(caller: &mut Caller, head: Parts, body: Body, max_bytes: usize) -> Result<()> {
+async fn read_form(caller: &mut PublicRequest, head: Parts, body: Body, max_bytes: usize) -> Result<()> {
     if !caller.is_post() {
         return Ok(());
     }
@@ -143,7 +140,7 @@ async fn read_form(caller: &mut Caller, head: Parts, body: Body, max_bytes: usiz
     check_token(caller, caller.form.raw("csrf"))
 }
 
-async fn read_parts(caller: &mut Caller, head: Parts, body: Bytes) -> Option<()> {
+async fn read_parts(caller: &mut PublicRequest, head: Parts, body: Bytes) -> Option<()> {
     let mut parts = Multipart::from_request(Request::from_parts(head, body.into()), &()).await.ok()?;
     while let Some(part) = parts.next_field().await.ok()? {
         if part.file_name().is_some() {
@@ -155,7 +152,7 @@ async fn read_parts(caller: &mut Caller, head: Parts, body: Bytes) -> Option<()>
     Some(())
 }
 
-fn check_token(caller: &Caller, offered: Option<&str>) -> Result<()> {
+fn check_token(caller: &PublicRequest, offered: Option<&str>) -> Result<()> {
     let is_foreign = matches!(caller.header("sec-fetch-site"), Some("cross-site" | "same-site"));
     // Comparing digests takes no longer for a nearer guess.
     if is_foreign || offered.map(Sha256Sum::digest) != Some(Sha256Sum::digest(&caller.csrf)) {
@@ -170,7 +167,7 @@ fn check_token(caller: &Caller, offered: Option<&str>) -> Result<()> {
 }
 
 /// The session, or the answer for somebody who has none.
-async fn admit(caller: &mut Caller) -> Result<Session, Box<Response>> {
+async fn admit(caller: &mut PublicRequest) -> Result<Session, Box<Response>> {
     let secret = caller.cookie(SESSION_COOKIE).unwrap_or_default().to_owned();
     caller.csrf = token_for(&secret);
     match caller.hub().blocking(move |hub| hub.session(&secret)).await {
@@ -193,7 +190,7 @@ async fn on_a_thread(slot: Slot, work: impl FnOnce() -> Response + Send + 'stati
 }
 
 /// Serves a page that needs no session.
-pub async fn open(console: Console, request: Request, page: OpenPage) -> Response {
+pub async fn public_page(console: Console, request: Request, page: PublicPage) -> Response {
     let (mut head, body) = request.into_parts();
     let mut caller = receive(console, &mut head).await;
     let known = caller.cookie(GUEST_COOKIE).map(str::to_owned);
@@ -216,7 +213,7 @@ pub async fn open(console: Console, request: Request, page: OpenPage) -> Respons
 }
 
 /// Serves a page to a user.
-pub async fn closed(console: Console, request: Request, handler: Handler) -> Response {
+pub async fn signed_in_page(console: Console, request: Request, handler: Handler) -> Response {
     let (mut head, body) = request.into_parts();
     let mut caller = receive(console, &mut head).await;
     let session = match admit(&mut caller).await {
@@ -229,29 +226,29 @@ pub async fn closed(console: Console, request: Request, handler: Handler) -> Res
         return layout::bare_failure(&caller, &error);
     }
     let slot = caller.hub().slots().take(Some(&session.actor.name)).await;
-    on_a_thread(slot, move || match Visit::new(caller, session) {
-        Ok(visit) => handler.answer(visit),
+    on_a_thread(slot, move || match UserRequest::new(caller, session) {
+        Ok(request) => handler.answer(request),
         Err(error) => error.into_response(),
     })
     .await
 }
 
 impl Handler {
-    fn answer(self, mut visit: Visit) -> Response {
-        if !visit.is(self.role) {
-            return layout::failure(&visit, &parts::lacks_role(&visit, self.role));
+    fn answer(self, mut request: UserRequest) -> Response {
+        if !request.is(self.role) {
+            return layout::failure(&request, &parts::lacks_role(&request, self.role));
         }
-        let error = match (self.run)(&visit) {
+        let error = match (self.run)(&request) {
             Ok(response) => return response,
             Err(error) => error,
         };
         if error.kind == ErrorKind::Unavailable {
-            tracing::warn!("the console cannot answer {}: {error}", text::detail(&visit.path));
+            tracing::warn!("the console cannot answer {}: {error}", text::detail(&request.path));
         }
-        visit.caller.problem = Some(error.clone());
-        match self.again.and_then(|page| page(&visit).ok()) {
+        request.caller.problem = Some(error.clone());
+        match self.again.and_then(|page| page(&request).ok()) {
             Some(page) => (layout::status(&error), page).into_response(),
-            None => layout::failure(&visit, &error),
+            None => layout::failure(&request, &error),
         }
     }
 }
@@ -271,6 +268,6 @@ pub async fn guard_panel(State(console): State<Console>, request: Request, next:
     if let Err(error) = caller.hub().blocking(move |hub| hub.db().read(|tx| cabinets::find(tx, &by, &cabinet))).await {
         return error.into_response();
     }
-    head.extensions.insert(pages::cabinet::onlooker(&caller, actor));
+    head.extensions.insert(crate::request::viewer(&caller, actor));
     next.run(Request::from_parts(head, body)).await
 }

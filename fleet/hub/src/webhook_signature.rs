@@ -13,7 +13,7 @@ const TOLERANCE_S: u64 = 300;
 
 /// The headers of a webhook, as the Standard Webhooks specification has them.
 #[derive(Clone, Copy, Debug)]
-pub struct Seal<'a> {
+pub struct WebhookSignature<'a> {
     pub id: &'a str,
     /// Seconds since 1970.
     pub timestamp: &'a str,
@@ -21,7 +21,7 @@ pub struct Seal<'a> {
     pub signature: &'a str,
 }
 
-impl Seal<'_> {
+impl WebhookSignature<'_> {
     fn mac(&self, key: &[u8], body: &[u8]) -> Option<Hmac<Sha256>> {
         let mac = Hmac::new_from_slice(key).ok()?;
         Some(mac.chain_update(format!("{}.{}.", self.id, self.timestamp)).chain_update(body))
@@ -29,7 +29,7 @@ impl Seal<'_> {
 
     /// The `webhook-signature` header for a body. `None` if the secret is malformed.
     pub fn sign(id: &str, timestamp: &str, secret: &str, body: &[u8]) -> Option<String> {
-        let mac = Seal { id, timestamp, signature: "" }.mac(&decode(secret)?, body)?;
+        let mac = WebhookSignature { id, timestamp, signature: "" }.mac(&decode(secret)?, body)?;
         Some(format!("v1,{}", BASE64_STANDARD.encode(mac.finalize().into_bytes())))
     }
 

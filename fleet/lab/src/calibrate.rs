@@ -10,9 +10,9 @@ use clawfleet_protocol::settings::{Hold, Settings};
 use serde::Serialize;
 
 use crate::case::{Case, Progress};
-use crate::cores::on_all_cores;
 use crate::history::History;
 use crate::hits::{ENOUGH_GAMES, interpolate};
+use crate::parallel::on_all_cores;
 use crate::physics::skill;
 
 const MAX_GRIPS: usize = 4;
@@ -73,7 +73,7 @@ impl Score {
     }
 
     /// The square of the difference between two rates, in standard errors.
-    fn misfit(self, other: Self) -> f64 {
+    fn squared_error(self, other: Self) -> f64 {
         let pooled = (self.wins + other.wins + 0.5) / (self.games + other.games + 1.0);
         (self.rate() - other.rate()).powi(2) / (pooled * (1.0 - pooled) * (1.0 / self.games + 1.0 / other.games))
     }
@@ -140,7 +140,7 @@ pub fn calibrate(case: &Case, history: &History, progress: Progress) -> Result<C
         let (ledger_rate, games) = (one.held_out.rate(), case.plays as f64);
         // Three standard errors, since there are several grips and the constant has an error of its own.
         fits &= (twin_rate - ledger_rate).abs() <= CLOSE_ENOUGH
-            || one.held_out.misfit(Score { wins: twin_rate * games, games }) < 9.0;
+            || one.held_out.squared_error(Score { wins: twin_rate * games, games }) < 9.0;
         held_out.push(HeldOut { grip: one.grip, games: one.held_out.games as u64, ledger_rate, twin_rate });
     }
     let misses = held_out.iter().map(|one| (one.twin_rate - one.ledger_rate).abs() * one.games as f64);
@@ -164,14 +164,14 @@ fn posterior<const N: usize>(grips: &[Evidence], plays: u64, shares: [f64; N]) -
     let (first, last) = (FIRST_POWERS[0], FIRST_POWERS[FIRST_POWERS.len() - 1]);
     let power = |slice: usize| first + (last - first) * slice as f64 / SLICES as f64;
     let curves: Vec<_> = grips.iter().map(|one| (one.fitted, rising(&one.curve))).collect();
-    let misfit = |slice| {
+    let squared_error = |slice| {
         let twin = |curve| Score { wins: interpolate(curve, power(slice)) * plays as f64, games: plays as f64 };
-        curves.iter().map(|(ledger, curve)| ledger.misfit(twin(curve))).sum::<f64>()
+        curves.iter().map(|(ledger, curve)| ledger.squared_error(twin(curve))).sum::<f64>()
     };
-    let misfits: Vec<f64> = (0..=SLICES).map(misfit).collect();
+    let misfits: Vec<f64> = (0..=SLICES).map(squared_error).collect();
     let (least, mut total) = (misfits.iter().copied().fold(f64::INFINITY, f64::min), 0.0);
-    let add = |misfit: &f64| {
-        total += ((least - misfit) / 2.0).exp();
+    let add = |squared_error: &f64| {
+        total += ((least - squared_error) / 2.0).exp();
         total
     };
     let sums: Vec<f64> = misfits.iter().map(add).collect();

@@ -15,7 +15,7 @@ use crate::report::{Model, Report};
 use crate::stats::{RUNS, Stats};
 
 /// The stats model plays so fast that it tells of its games only this many at a time.
-const LOT: u64 = 10_000;
+const GAMES_PER_REPORT: u64 = 10_000;
 
 /// Is told of games as they are played, from any thread.
 pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
@@ -90,13 +90,13 @@ impl Case {
             stats.record(self.plays, self.seed, |event| {
                 if matches!(event, Event::End(_)) {
                     untold -= 1;
-                    if (self.plays - untold).is_multiple_of(LOT) {
-                        progress(LOT);
+                    if (self.plays - untold).is_multiple_of(GAMES_PER_REPORT) {
+                        progress(GAMES_PER_REPORT);
                     }
                 }
             })
         };
-        progress(untold + (self.plays - untold) % LOT);
+        progress(untold + (self.plays - untold) % GAMES_PER_REPORT);
         report
     }
 

@@ -20,7 +20,7 @@ impl Handling {
     }
 }
 
-/// One game that was played to its end, with an eye that could see.
+/// One game that was played to its end, with a prize sensor that could see.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Played {
     pub grip: Grip,
@@ -65,7 +65,7 @@ impl History {
                     self.games.push_back(Played { grip: game.start.grip, won: end.prizes > 0, handling });
                 }
             }
-            // The eye missed it, so it was most likely won in the last game.
+            // The prize sensor missed it, so it was most likely won in the last game.
             (Event::Prize { source: PrizeSource::Booked, .. }, _) => {
                 self.games.back_mut().into_iter().for_each(|game| game.won = true);
             }

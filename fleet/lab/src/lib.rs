@@ -3,16 +3,16 @@
 //! - [`stats`]: the core's payout and guarantee code with no motion, where a hit rate stands for the claw.
 //! - `hits`: those hit rates. `history`: what a cabinet's ledger says about them.
 //! - [`physics`]: the whole core on the twin. [`calibrate`]: fitting the twin to a ledger.
-//! - `case`: one thing to forecast, on either model. `cores`: many at once. [`tune`]: searching among them.
+//! - `case`: one thing to forecast, on either model. `parallel`: many at once. [`tune`]: searching among them.
 //! - `report`: what a forecast says. `tally`: counting games into one. `interval`: how sure it is.
 //! - [`plot`]: a sweep as a picture.
 
 pub mod calibrate;
 mod case;
-mod cores;
 mod history;
 mod hits;
 mod interval;
+mod parallel;
 pub mod physics;
 pub mod plot;
 mod report;
@@ -21,8 +21,8 @@ mod tally;
 pub mod tune;
 
 pub use case::{Case, Progress};
-pub use cores::on_all_cores;
 pub use history::History;
 pub use hits::{GivenHits, HitRate, HitSource};
+pub use parallel::on_all_cores;
 pub use report::{Figures, IntervalKind, Model, Report, Warning};
 pub use stats::preview;

@@ -13,7 +13,7 @@ use clawfleet_protocol::status::State;
 use clawfleet_protocol::trouble::Trouble;
 use clawfleet_replay::{Options, VirtualCabinet};
 use clawfleet_runtime::PolicyClient;
-use clawfleet_twin::{Counts, Onlooker, Skill, Spec, Twin};
+use clawfleet_twin::{Counts, Observer, Skill, Spec, Twin};
 
 use crate::report::{Model, Report, Warning};
 use crate::stats::firmest;
@@ -43,7 +43,7 @@ pub struct Game {
 #[derive(Debug)]
 pub struct Arcade {
     cabinet: VirtualCabinet,
-    twin: Onlooker,
+    twin: Observer,
     player: Skill,
     events: Rc<RefCell<Vec<Event>>>,
     called_attendant: bool,
@@ -97,13 +97,13 @@ impl Physics<'_> {
         (settings.motion.x_reversed, settings.motion.y_reversed, settings.motion.z_reversed) = (false, false, false);
         spec.cabinet.supply_volts = settings.grip.supply_volts.as_f64() as f32;
 
-        let (twin, onlooker) = Twin::simulated(&spec, seed)?;
+        let (twin, observer) = Twin::simulated(&spec, seed)?;
         let options = Options { file: Layer::difference(&settings, &Settings::default()), seed, ..Options::default() };
         let mut cabinet = VirtualCabinet::on(Device::adopt(twin)?, options, PolicyClient::in_process())?;
         let events = Rc::<RefCell<Vec<Event>>>::default();
         let ledger = Rc::clone(&events);
         cabinet.listen(move |_, event| ledger.borrow_mut().push(event.clone()));
-        Ok(Arcade { cabinet, twin: onlooker, player: self.player, events, called_attendant: false })
+        Ok(Arcade { cabinet, twin: observer, player: self.player, events, called_attendant: false })
     }
 }
 

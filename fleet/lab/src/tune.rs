@@ -55,14 +55,14 @@ pub fn usual_key(settings: &Settings) -> &'static str {
 }
 
 /// A setting's values, numbered: value `n` is `n / per_unit`.
-struct Dial {
+struct SettingSteps {
     least: u64,
     most: u64,
     per_unit: Option<f64>,
     present: Option<u64>,
 }
 
-impl Dial {
+impl SettingSteps {
     fn of(key: &str, settings: &Settings) -> Result<Self, String> {
         let (kind, default) = match key.strip_prefix("payout.") {
             Some(name) => {
@@ -112,12 +112,12 @@ pub fn tune(case: &Case, key: &str, target: Target, progress: Progress) -> Resul
     if matches!(target, Target::PayoutPercent(_)) && case.prize_cost.or(report::prize_cost(&case.settings)).is_none() {
         return Err("a payout is a share of the takings, so it needs what a prize costs; give --prize-cost".to_owned());
     }
-    let dial = Dial::of(key, &case.settings)?;
-    let turned = |notch: u64| case.with(&[(key.to_owned(), dial.value(notch))]);
+    let steps = SettingSteps::of(key, &case.settings)?;
+    let turned = |notch: u64| case.with(&[(key.to_owned(), steps.value(notch))]);
     // Other settings narrow the range, as the supply does a voltage's.
-    let mut starts = dial.present.into_iter().chain([dial.least, dial.most]);
-    let start = starts.find(|notch| turned(*notch).is_ok()).map_or_else(|| turned(dial.least).map(|_| 0), Ok)?;
-    let [least, most] = [dial.least, dial.most].map(|end| match turned(end) {
+    let mut starts = steps.present.into_iter().chain([steps.least, steps.most]);
+    let start = starts.find(|notch| turned(*notch).is_ok()).map_or_else(|| turned(steps.least).map(|_| 0), Ok)?;
+    let [least, most] = [steps.least, steps.most].map(|end| match turned(end) {
         Ok(_) => Ok(end),
         Err(_) => bisect(start, end, |notch| Ok(turned(notch).is_ok())).map(|[last, _]| last),
     });
@@ -143,5 +143,5 @@ pub fn tune(case: &Case, key: &str, target: Target, progress: Progress) -> Resul
     let forecast = Case { seed: case.seed.wrapping_add(1), ..turned(nearest)? }.examine(progress)?;
     let reached = (target.of(&forecast.figures) - target.value()).abs() <= TOLERANCE * target.value()
         || (target.of(&forecast.low)..=target.of(&forecast.high)).contains(&target.value());
-    Ok(Tuned { target, key: key.to_owned(), value: dial.value(nearest), reached, forecast })
+    Ok(Tuned { target, key: key.to_owned(), value: steps.value(nearest), reached, forecast })
 }

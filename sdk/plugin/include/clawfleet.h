@@ -136,7 +136,7 @@ typedef struct {
     uint8_t strong;     /* by the policy or by the guarantee */
     uint8_t guaranteed; /* the guarantee made it strong, whatever the policy decided */
     uint8_t free;       /* it took no credit */
-    uint8_t booked;     /* no game was played: an attendant booked `prizes` that the eye had missed */
+    uint8_t booked;     /* no game was played: an attendant booked `prizes` that the prize sensor had missed */
 } clawfleet_outcome;
 
 /* It arrives holding the present state, with `charged` set. */

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::message::Action;
+use crate::command::Action;
 use crate::settings::{is_under, keys};
 
 /// Release 0.1.0 announces nothing, so its lists are here. They never change.

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::books::Inheritance;
-use crate::entry::Epoch;
+use crate::balances::inheritance::Inheritance;
 use crate::is_default;
 use crate::money::{Amount, Currency};
+use crate::position::Epoch;
 use crate::refusal::{Refusal, RefusalCode};
 use crate::signature::PublicKey;
 use crate::trouble::Trouble;

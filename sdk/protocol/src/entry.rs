@@ -6,13 +6,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::bytes::Hex;
 use crate::event::Event;
+pub use crate::position::{EntryHash, Epoch, Position};
 use crate::settings::Settings;
-
-/// Names one unbroken run of sequence numbers. Random.
-pub type Epoch = Hex<8>;
-pub type EntryHash = Hex<16>;
 
 /// The version of an entry's format: its `v` field.
 pub const ENTRY_FORMAT: u32 = 1;
@@ -22,14 +18,6 @@ pub const MAX_ENTRY_BYTES: usize = 32 * 1024;
 
 const HASH_KEY: &str = ",\"hash\":\"";
 const ENDING_BYTES: usize = HASH_KEY.len() + 32 + "\"}".len();
-
-/// Names one entry. Sequence numbers start at 1, and a new epoch counts on from its parent's last good entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Position {
-    pub epoch: Epoch,
-    pub seq: u64,
-    pub hash: EntryHash,
-}
 
 /// When an event happened.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

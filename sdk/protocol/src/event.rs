@@ -10,13 +10,15 @@ use clawfleet_plugin::hardware::Input;
 use clawfleet_plugin::policy::Terms;
 use serde::{Deserialize, Serialize};
 
-use crate::books::{Inheritance, Totals};
+pub use crate::balances::credit::{Funding, Purchase};
+use crate::balances::inheritance::Inheritance;
+use crate::balances::totals::Totals;
 use crate::bytes::{Hex, PolicyState, Sha256Sum};
-use crate::entry::Position;
+use crate::command::Action;
 use crate::is_default;
 use crate::maybe_known::MaybeKnown;
-use crate::message::Action;
 use crate::money::{Amount, Currency};
+use crate::position::Position;
 use crate::settings::{Layer, Layers, Settings};
 use crate::signature::PublicKey;
 use crate::trouble::Trouble;
@@ -217,21 +219,6 @@ pub enum MoneyClass {
     Test,
 }
 
-/// Games that money turned into.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Purchase {
-    /// Games bought, apart from `bonus`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub bought: u64,
-    /// Games that a bundle added.
-    #[serde(skip_serializing_if = "is_default")]
-    pub bonus: u64,
-    /// What they took from the balance.
-    #[serde(skip_serializing_if = "is_default")]
-    pub spent: Amount,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PrizeSource {
@@ -239,7 +226,7 @@ pub enum PrizeSource {
     Game,
     /// At any other time.
     Stray,
-    /// Missed by the eye, and booked by an attendant.
+    /// Missed by the prize sensor, and booked by an attendant.
     Booked,
     /// In a test game or in service mode.
     Test,
@@ -351,26 +338,6 @@ pub struct Draw {
     pub streak: u32,
 }
 
-/// What paid for a game.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Funding {
-    Paid,
-    Bonus,
-    Remote,
-    /// Free, because the guarantee has been paid in full.
-    Guarantee,
-    FreePlay,
-    /// A technician's. It counts toward nothing.
-    Test,
-}
-
-impl Funding {
-    pub const fn takes_credit(self) -> bool {
-        matches!(self, Self::Paid | Self::Bonus | Self::Remote)
-    }
-}
-
 /// Where a game's grip came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -398,7 +365,7 @@ pub struct End {
     /// Its credit was kept.
     pub charged: bool,
     pub prizes: u32,
-    /// The eye was covered or had no power, so a prize could have passed unseen.
+    /// The prize sensor was covered or had no power, so a prize could have passed unseen.
     #[serde(default, skip_serializing_if = "is_default")]
     pub blind: bool,
     /// The policy's next state, if it settled the game.

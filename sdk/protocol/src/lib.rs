@@ -5,7 +5,7 @@
 //! - [`rules`]: the local limits that settings must keep to.
 //! - [`event`]: what can happen in a cabinet. [`entry`]: an event as the ledger holds it, stamped and hash-chained.
 //!   `narrate`: an event in words.
-//! - [`books`]: the lasting state, as a fold over events.
+//! - [`books`]: the lasting state, as a fold over events. `balances`: the counts and amounts in it.
 //! - [`trouble`]: the table of faults and alerts. [`status`]: what a cabinet says about itself.
 //! - [`evadts`]: the books as an audit file for vending back offices. [`sheet`]: text that is safe in a CSV file.
 //! - [`topic`] and [`message`]: MQTT. `command`: what the fleet can tell a cabinet to do.
@@ -14,6 +14,7 @@
 //! - [`signature`]: whose word a cabinet takes.
 //! - [`bytes`]: hashes and other bytes that are written as hex.
 
+mod balances;
 pub mod books;
 pub mod bytes;
 pub mod capabilities;
@@ -25,6 +26,7 @@ pub mod maybe_known;
 pub mod message;
 pub mod money;
 mod narrate;
+mod position;
 pub mod refusal;
 pub mod rules;
 pub mod settings;

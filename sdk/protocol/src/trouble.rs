@@ -90,18 +90,18 @@ troubles! {
     33 HardwareFailed "hardware_failed" Halt ByHand, "check the I2C wires and the power of the PWM chip and the expander; the log has the kernel's error";
     41 LedgerUnwritable "ledger_unwritable" Close WhileLive("writing works"), "check for a full, read-only or worn-out SD card";
     51 Tilt "tilt" Close Until("tilt.lockout_s has passed"), "the cabinet was shaken; if nobody did, check the pendulum's gap";
-    52 CallAttendant "call_attendant" Close ByHand, "check that there are prizes, and that the eye sees them; book the prize if one did drop";
+    52 CallAttendant "call_attendant" Close ByHand, "check that there are prizes, and that the prize sensor sees them; book the prize if one did drop";
     53 PrizeLimit "prize_limit" Close ByHand, "check for fishing through the chute, then the grip and the odds";
     54 OutOfService "out_of_service" Close Until("the office puts the cabinet back in service"), "the office has closed this cabinet; ask there before you clear it";
     55 DoorBlocksHoming "door_blocks_homing" Close WhileLive("the door is shut, or somebody presses the play button"), "shut the door; if it is shut, its switch has failed: press the play button to go on, and repair the switch";
     61 PolicyFailed "policy_failed" Alert Until("the policy settles a game"), "the plugin crashed, was late or gave a bad answer; run `cabinetd plugin test` on it";
     62 PolicyUnconfined "policy_unconfined" Alert WhileLive("the policy runs confined"), "this kernel cannot confine the policy's process; run only plugins that you trust";
-    63 PayoutDrift "payout_drift" Alert Until("payout is back near its target"), "check the grip against the prizes' size and weight, the stock, and the eye";
+    63 PayoutDrift "payout_drift" Alert Until("payout is back near its target"), "check the grip against the prizes' size and weight, the stock, and the prize sensor";
     64 TargetUnreachable "target_unreachable" Alert Until("the policy can reach its target"), "strong games win too seldom, or weak ones too often: change the grip or the target";
     65 SettingsRefused "settings_refused" Alert Until("settings are changed"), "settings from the fleet or the menu no longer fit the config file or the rule profile, and were dropped";
     66 PolicyFileRefused "policy_file_refused" Alert Until("the policy's file loads"), "the last good plugin plays on; copy the file again, and run `cabinetd check`";
-    71 PrizeEyeBlocked "prize_eye_blocked" Alert WhileLive("the eye is clear"), "check for a prize lodged in the chute, tape or dirt on the eye, then its polarity";
-    72 PrizeEyeSilent "prize_eye_silent" Alert Until("a prize is seen"), "check that there are prizes, that the strong grip holds them, and that the eye sees them";
+    71 PrizeEyeBlocked "prize_eye_blocked" Alert WhileLive("the prize sensor is clear"), "check for a prize lodged in the chute, tape or dirt on the prize sensor, then its polarity";
+    72 PrizeEyeSilent "prize_eye_silent" Alert Until("a prize is seen"), "check that there are prizes, that the strong grip holds them, and that the prize sensor sees them";
     73 StrayPrize "stray_prize" Alert Until("50 more games have been played"), "check for a hand in the chute, a pile that spills over, or a game.watch_ms that is too short";
     74 PowerCutCharged "power_cut_charged" Alert Until("50 more games have been played"), "check the supply and the plug, and whether a player can reach the switch";
     75 Coin1Timing "coin1_timing" Alert Until("3 pulses in a row count, or the line's settings change"), "players are losing money: change the setting, or the acceptor's pulse speed";
@@ -124,7 +124,7 @@ impl Trouble {
         !matches!(self.severity(), Severity::Alert)
     }
 
-    /// The whole story on one line, as `fault 12, motor_x_timeout: ran 8 s without …; check for …`.
+    /// The whole description on one line, as `fault 12, motor_x_timeout: ran 8 s without …; check for …`.
     pub fn explain(self, detail: &str) -> String {
         let kind = if self.is_fault() { "fault" } else { "alert" };
         let separator = if detail.is_empty() { "" } else { "; " };

@@ -1,4 +1,5 @@
-//! Our side, with all that a cabinet can have: plugins from files, a broker, an office that acknowledges, and a watchdog.
+//! Our side, with all that a cabinet can have: plugins from files, a broker, an office that acknowledges, and a
+//! watchdog.
 
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::path::Path;
@@ -6,7 +7,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use clawfleet_protocol::message::Batch;
-use clawfleet_tests::{Broker, Daemon, PATIENCE, SCRUBBED, Site, built};
+use clawfleet_tests::{Broker, Daemon, SCRUBBED, Site, TIMEOUT, built};
 use rumqttc::v5::mqttbytes::QoS;
 use rumqttc::v5::mqttbytes::v5::Packet;
 use rumqttc::v5::{Client, Event, MqttOptions};
@@ -52,7 +53,7 @@ impl Cabinet {
     pub fn start(&self, preload: Option<&Path>) -> Running {
         let path = self.site.path(&format!("notify-{}", fastrand::u32(..)));
         let (systemd, (tell, notices)) = (UnixDatagram::bind(&path).unwrap(), channel());
-        systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+        systemd.set_read_timeout(Some(TIMEOUT)).unwrap();
         std::thread::spawn(move || {
             let mut bytes = [0; 256];
             while let Ok(count) = systemd.recv(&mut bytes) {
@@ -63,7 +64,7 @@ impl Cabinet {
         command.env("NOTIFY_SOCKET", path).env("WATCHDOG_USEC", "3000000").envs(preload.map(|it| ("LD_PRELOAD", it)));
         let began = Instant::now();
         let daemon = self.site.spawn(&mut command);
-        let (ready, notice) = notices.recv_timeout(PATIENCE).expect("the daemon did not become ready");
+        let (ready, notice) = notices.recv_timeout(TIMEOUT).expect("the daemon did not become ready");
         assert_eq!(notice.trim(), "READY=1");
         Running { daemon, start: ready - began, notices }
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-use clawfleet_tests::PATIENCE;
+use clawfleet_tests::TIMEOUT;
 use serde_json::json;
 
 use crate::cabinet::Cabinet;
@@ -58,7 +58,7 @@ fn soak(data_dir: &Path, days: u64, keep_days: u32, [of_memory, of_descriptors]:
     cabinet.site.edit("[settings]", &format!("[ledger]\nkeep_days = {keep_days}\n[settings]"));
     let (running, began) = (cabinet.settled(Some(&clock)), Instant::now());
     let player = UnixStream::connect(cabinet.site.path("mock.sock")).unwrap();
-    player.set_read_timeout(Some(PATIENCE)).unwrap();
+    player.set_read_timeout(Some(TIMEOUT)).unwrap();
     let (script, mut answers) = (GAME.repeat(GAMES_A_SAMPLE), BufReader::new(&player).lines());
 
     let (mut memory, mut descriptors, mut played) = (Vec::new(), Vec::new(), 0);

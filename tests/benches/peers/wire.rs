@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use clawfleet_tests::PATIENCE;
+use clawfleet_tests::TIMEOUT;
 use rustix::net::{RecvFlags, recv};
 
 pub struct Wire {
@@ -15,7 +15,7 @@ pub struct Wire {
 
 impl Wire {
     pub fn new(stream: UnixStream, is_echo: bool) -> Self {
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         Self { stream, is_echo }
     }
 
@@ -53,7 +53,7 @@ impl Wire {
             if str::from_utf8(&bytes[..count]).unwrap().lines().any(&is_answer) {
                 return heard;
             }
-            assert!(count > 0 && heard - began < PATIENCE, "no answer came");
+            assert!(count > 0 && heard - began < TIMEOUT, "no answer came");
         }
     }
 }

@@ -1,15 +1,15 @@
 //! Real daemons, broker and hubs through a bad network, all killed at random while money moves, switches fail and
 //! settings are rolled out.
 //!
-//! - `world`: the processes, and the blows that they take. `orders`: credits and payments. `reckoning`: the checks.
+//! - `world`: the processes, and the failures that are injected. `orders`: credits and payments. `checks`: the checks.
 //!
 //! `CLAWFLEET_SEED` repeats a run's choices, though not its timing. `CLAWFLEET_ROUNDS` and `CLAWFLEET_CHAOS_SECONDS`
 //! make it longer.
 
 #![allow(clippy::unwrap_used)]
 
+mod checks;
 mod orders;
-mod reckoning;
 mod world;
 
 use std::process::Command;
@@ -23,7 +23,7 @@ use clawfleet_hub::store::folder::DATABASE;
 use clawfleet_tests::{Broker, Office, Postgres, Site, number, run, wait_for};
 use world::World;
 
-/// Each round's seed, and how long its storm lasts.
+/// Each round's seed, and how long its failures last.
 fn rounds(name: &'static str) -> impl Iterator<Item = (u64, Duration)> {
     let first = number("CLAWFLEET_SEED").unwrap_or_else(|| fastrand::u64(..1 << 32));
     let time = Duration::from_secs(number("CLAWFLEET_CHAOS_SECONDS").unwrap_or(12));
@@ -35,8 +35,8 @@ fn rounds(name: &'static str) -> impl Iterator<Item = (u64, Duration)> {
 fn on_sqlite_the_hub_ends_with_every_entry_and_each_credit_has_acted_once() {
     for (seed, time) in rounds("sqlite") {
         let mut world = World::new(seed, None);
-        let orders = world.with_trade(|world| world.storm(time));
-        reckoning::check(&world, &orders);
+        let orders = world.with_trade(|world| world.inject_failures(time));
+        checks::check(&world, &orders);
     }
 }
 
@@ -45,13 +45,13 @@ fn two_hubs_on_postgresql_share_the_batches_and_hand_over_the_lead() {
     for (seed, time) in rounds("postgresql") {
         let mut world = World::new(seed, Some(Postgres::running()));
         let orders = world.with_trade(|world| {
-            world.storm(time / 2);
+            world.inject_failures(time / 2);
             let first = world.leader();
             world.hubs[first].office.stop();
             assert_ne!(world.leader(), first);
-            world.storm(time / 2);
+            world.inject_failures(time / 2);
         });
-        reckoning::check(&world, &orders);
+        checks::check(&world, &orders);
 
         // A hub that does not lead acknowledges nothing but the batches that it has stored.
         let follower = &world.hubs[1 - world.leader()].proxy;
@@ -73,9 +73,9 @@ fn a_hub_restored_from_an_old_backup_fills_up_again_and_repeats_nothing() {
         let mut world = World::new(seed, None);
         let (data, file) = (world.hubs[0].office.data(), world.hubs[0].office.path("backup"));
         let orders = world.with_trade(|world| {
-            world.storm(time / 4);
+            world.inject_failures(time / 4);
             let old = backup::back_up(&Location::Sqlite(data.join(DATABASE)), &file).unwrap();
-            world.storm(time / 2);
+            world.inject_failures(time / 2);
             wait_for("the backup to be out of date", || {
                 let held: usize = world.cabinets.iter().map(|one| world.hubs[0].office.entries(&one.id).len()).sum();
                 (held as u64 > old.entries).then_some(())
@@ -83,9 +83,9 @@ fn a_hub_restored_from_an_old_backup_fills_up_again_and_repeats_nothing() {
             world.hubs[0].office.stop();
             assert_eq!(backup::restore(&file, &data, None, true).unwrap(), old);
             world.has_forgotten = true;
-            world.storm(time / 4);
+            world.inject_failures(time / 4);
         });
-        reckoning::check(&world, &orders);
+        checks::check(&world, &orders);
     }
 }
 

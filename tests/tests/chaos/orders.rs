@@ -7,9 +7,9 @@ use std::time::{Duration, SystemTime};
 use clawfleet_hub::accounting::payments::{Payment, PaymentState};
 use clawfleet_hub::control::commands::{Instruction, SendCommand};
 use clawfleet_hub::http::client::Client;
-use clawfleet_hub::webhook_signature::Seal;
+use clawfleet_hub::webhook_signature::WebhookSignature;
 use clawfleet_hub::{ErrorKind, http_client};
-use clawfleet_tests::{PATIENCE, wait_for};
+use clawfleet_tests::{TIMEOUT, wait_for};
 use fastrand::Rng;
 use serde_json::json;
 
@@ -38,14 +38,14 @@ pub struct Order {
 }
 
 #[derive(Clone)]
-pub struct Clerk {
+pub struct OrderSender {
     /// Each one's URL, and its client.
     pub hubs: Vec<(String, Client)>,
     pub cabinets: Vec<String>,
     pub secret: String,
 }
 
-impl Clerk {
+impl OrderSender {
     pub fn trade(&self, mut rng: Rng, is_over: &AtomicBool) -> Vec<Order> {
         let mut orders: Vec<Order> = Vec::new();
         while !is_over.load(Relaxed) {
@@ -89,8 +89,8 @@ impl Clerk {
     fn pay(&self, url: &str, order: &Order, amount: u64) -> Option<bool> {
         let body = json!({"id": order.id, "cabinet": order.cabinet, "amount": amount, "currency": "USD"}).to_string();
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs().to_string();
-        let signature = Seal::sign(&order.id, &now, &self.secret, body.as_bytes()).unwrap();
-        let request = http_client::agent(url, PATIENCE).post(format!("{url}/api/v1/webhooks/payment"));
+        let signature = WebhookSignature::sign(&order.id, &now, &self.secret, body.as_bytes()).unwrap();
+        let request = http_client::agent(url, TIMEOUT).post(format!("{url}/api/v1/webhooks/payment"));
         let request = request.header("webhook-id", &order.id).header("webhook-timestamp", now);
         let mut answer = request.header("webhook-signature", signature).send(body).ok()?;
         let text = answer.body_mut().read_to_string().ok().filter(|_| answer.status() != 503)?;

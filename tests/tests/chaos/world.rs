@@ -1,4 +1,4 @@
-//! A small fleet in which every connection to the broker has its own proxy, and the blows that it takes.
+//! A small fleet in which every connection to the broker has its own proxy, and the failures that are injected.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -13,11 +13,11 @@ use clawfleet_hub::control::commands::{Instruction, SendCommand};
 use clawfleet_hub::control::payment_intake::NewPaymentSecret;
 use clawfleet_hub::control::rollout;
 use clawfleet_hub::management::fleet::GetFleet;
-use clawfleet_tests::{Broker, Counts, Daemon, Harm, Office, Postgres, Proxy, Site, wait_for};
+use clawfleet_tests::{Broker, Counts, Daemon, LinkFault, Office, Postgres, Proxy, Site, wait_for};
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::orders::{Clerk, Order};
+use crate::orders::{Order, OrderSender};
 
 const CABINETS: usize = 3;
 
@@ -37,37 +37,37 @@ pub struct World {
     pub seed: u64,
     pub cabinets: Vec<Cabinet>,
     pub hubs: Vec<Hub>,
-    pub clerk: Clerk,
+    pub sender: OrderSender,
     /// The hub has been put back to an old backup.
     pub has_forgotten: bool,
-    pub blows: Counts,
+    pub failures: Counts,
     broker: Broker,
     postgres: Option<Postgres>,
     rng: Rng,
     /// What is dead, and when it starts again.
-    fallen: Vec<(Victim, Instant)>,
-    /// The rest of a shuffled deck, so that even a short storm has every kind of blow.
-    deck: Vec<Blow>,
+    stopped: Vec<(Component, Instant)>,
+    /// The rest of a shuffled list, so that even a short round has every kind of failure.
+    upcoming: Vec<Failure>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Victim {
+enum Component {
     Broker,
     Hub(usize),
     Cabinet(usize),
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Blow {
+enum Failure {
     KillBroker,
     KillHub,
     KillCabinet,
     CrashDatabase,
     Cut,
     CutMidPacket,
-    Strand,
+    HalfOpen,
     Stall,
-    Deafen,
+    DropReplies,
     /// Both limit switches of one axis close, which is a fault until it is cleared.
     BreakSwitches,
     ClearFaults,
@@ -109,27 +109,27 @@ impl World {
         for one in &cabinets {
             hubs[0].office.wait_until(&one.id, "a cabinet to connect", |found| found.cabinet.online);
         }
-        let clerk = Clerk {
+        let sender = OrderSender {
             hubs: hubs.iter().map(|hub| (hub.office.url(), hub.office.client())).collect(),
             cabinets: cabinets.iter().map(|cabinet| cabinet.id.clone()).collect(),
             secret: hubs[0].office.client().run(&NewPaymentSecret::default()).unwrap().secret,
         };
-        let (rng, (has_forgotten, blows, fallen, deck)) = (Rng::with_seed(seed), Default::default());
-        Self { seed, cabinets, hubs, clerk, has_forgotten, blows, broker, postgres, rng, fallen, deck }
+        let (rng, (has_forgotten, failures, stopped, upcoming)) = (Rng::with_seed(seed), Default::default());
+        Self { seed, cabinets, hubs, sender, has_forgotten, failures, broker, postgres, rng, stopped, upcoming }
     }
 
-    /// A random blow misses when its cabinet or its hub is dead. So every run begins with one fault and one rollout,
-    /// while everything is still alive.
+    /// A random failure has no effect when its cabinet or its hub is dead. So every run begins with one fault and one
+    /// rollout, while everything is still alive.
     fn begin_with_a_fault_and_a_rollout(&mut self) {
         wait_for("a cabinet to have a fault", || {
             let site = &self.cabinets[0].site;
             break_switches(site);
             site.entries().iter().any(|entry| entry["kind"] == "fault").then_some(())
         });
-        self.deal(Blow::StartRollout);
+        self.inject(Failure::StartRollout);
     }
 
-    /// Players play and the clerk sends orders for as long as `events` takes.
+    /// Players play and orders are sent for as long as `events` takes.
     pub fn with_trade(&mut self, events: impl FnOnce(&mut Self)) -> Vec<Order> {
         self.begin_with_a_fault_and_a_rollout();
         let is_over = &AtomicBool::new(false);
@@ -144,28 +144,28 @@ impl World {
                     }
                 });
             }
-            let (clerk, rng) = (self.clerk.clone(), self.rng.fork());
-            let orders = scope.spawn(move || clerk.trade(rng, is_over));
+            let (sender, rng) = (self.sender.clone(), self.rng.fork());
+            let orders = scope.spawn(move || sender.trade(rng, is_over));
             events(self);
             drop(stop);
             orders.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     }
 
-    /// Blows for this long. Then all that is dead is started, and nothing that lives is touched.
-    pub fn storm(&mut self, time: Duration) {
+    /// Injects failures for this long. Then all that is dead is started, and nothing that lives is touched.
+    pub fn inject_failures(&mut self, time: Duration) {
         self.hubs.iter_mut().filter(|hub| hub.office.hub.is_none()).for_each(|hub| hub.office.start());
-        // By the count and not by the clock, so that a slow machine gets the same blows.
+        // By the count and not by the clock, so that a slow machine gets the same failures.
         let mut left = time;
         while !left.is_zero() {
             let pause = Duration::from_millis(self.rng.u64(100..600));
             sleep(pause);
             left = left.saturating_sub(pause);
-            self.revive(Instant::now());
+            self.restart_stopped(Instant::now());
             self.strike();
         }
-        self.revive(Instant::now() + Duration::from_secs(60));
-        self.proxies().for_each(Proxy::mend);
+        self.restart_stopped(Instant::now() + Duration::from_secs(60));
+        self.proxies().for_each(Proxy::cancel_faults);
     }
 
     /// Waits until just one hub says that it leads.
@@ -182,36 +182,36 @@ impl World {
     }
 
     fn strike(&mut self) {
-        use Blow::*;
-        if self.deck.is_empty() {
-            self.deck = vec![KillBroker, KillHub, KillHub, KillCabinet, KillCabinet, KillCabinet, KillCabinet];
-            self.deck.extend([Cut, CutMidPacket, CutMidPacket, Strand, Stall, Stall, Deafen, Deafen]);
-            self.deck.extend([BreakSwitches, BreakSwitches, ClearFaults, ClearFaults, StartRollout, StartRollout]);
-            self.deck.extend(self.postgres.is_some().then_some(CrashDatabase));
-            self.rng.shuffle(&mut self.deck);
+        use Failure::*;
+        if self.upcoming.is_empty() {
+            self.upcoming = vec![KillBroker, KillHub, KillHub, KillCabinet, KillCabinet, KillCabinet, KillCabinet];
+            self.upcoming.extend([Cut, CutMidPacket, CutMidPacket, HalfOpen, Stall, Stall, DropReplies, DropReplies]);
+            self.upcoming.extend([BreakSwitches, BreakSwitches, ClearFaults, ClearFaults, StartRollout, StartRollout]);
+            self.upcoming.extend(self.postgres.is_some().then_some(CrashDatabase));
+            self.rng.shuffle(&mut self.upcoming);
         }
-        let blow = self.deck.pop().unwrap();
-        self.deal(blow);
+        let failure = self.upcoming.pop().unwrap();
+        self.inject(failure);
     }
 
-    fn deal(&mut self, blow: Blow) {
-        use Blow::*;
+    fn inject(&mut self, failure: Failure) {
+        use Failure::*;
         let (pick, bytes) = (self.rng.usize(..), self.rng.usize(..1500));
         let time = Duration::from_millis(self.rng.u64(..2000));
         let harm = |harm| self.proxies().nth(pick % self.proxies().count()).unwrap().harm(harm);
-        let client = self.clerk.hubs[pick % self.hubs.len()].1.clone();
-        let has_landed = match blow {
-            Cut => harm(Harm::Cut),
-            CutMidPacket => harm(Harm::CutAfter(bytes)),
-            Strand => harm(Harm::Strand),
-            Stall => harm(Harm::Stall(time)),
-            Deafen => harm(Harm::Deafen(time * 2)),
-            KillBroker => self.kill(Victim::Broker, time / 2),
-            KillHub => self.kill(Victim::Hub(pick % self.hubs.len()), time / 2),
-            KillCabinet => self.kill(Victim::Cabinet(pick % CABINETS), time / 2),
+        let client = self.sender.hubs[pick % self.hubs.len()].1.clone();
+        let had_effect = match failure {
+            Cut => harm(LinkFault::Cut),
+            CutMidPacket => harm(LinkFault::CutAfter(bytes)),
+            HalfOpen => harm(LinkFault::HalfOpen),
+            Stall => harm(LinkFault::Stall(time)),
+            DropReplies => harm(LinkFault::DropReplies(time * 2)),
+            KillBroker => self.kill(Component::Broker, time / 2),
+            KillHub => self.kill(Component::Hub(pick % self.hubs.len()), time / 2),
+            KillCabinet => self.kill(Component::Cabinet(pick % CABINETS), time / 2),
             BreakSwitches => break_switches(&self.cabinets[pick % CABINETS].site),
             ClearFaults => {
-                self.clerk.cabinets.iter().all(|id| client.run(&SendCommand::new(id, Instruction::Clear)).is_ok())
+                self.sender.cabinets.iter().all(|id| client.run(&SendCommand::new(id, Instruction::Clear)).is_ok())
             }
             StartRollout => {
                 let guards = json!({"waves": "1", "soak_s": 1, "silence_s": 2, "max_failures": pick % 2 * CABINETS});
@@ -225,21 +225,21 @@ impl World {
                 true
             }
         };
-        *self.blows.entry(format!("{blow:?}")).or_default() += u64::from(has_landed);
+        *self.failures.entry(format!("{failure:?}")).or_default() += u64::from(had_effect);
     }
 
-    fn kill(&mut self, victim: Victim, time: Duration) -> bool {
-        if self.fallen.iter().any(|(fallen, _)| *fallen == victim) {
+    fn kill(&mut self, victim: Component, time: Duration) -> bool {
+        if self.stopped.iter().any(|(stopped, _)| *stopped == victim) {
             return false;
         }
-        self.fallen.push((victim, Instant::now() + time));
+        self.stopped.push((victim, Instant::now() + time));
         let daemon = match victim {
-            Victim::Broker => {
+            Component::Broker => {
                 self.broker.stop();
                 return true;
             }
-            Victim::Hub(index) => &mut self.hubs[index].office.hub,
-            Victim::Cabinet(index) => &mut self.cabinets[index].daemon,
+            Component::Hub(index) => &mut self.hubs[index].office.hub,
+            Component::Cabinet(index) => &mut self.cabinets[index].daemon,
         };
         // Its next start would hide that it had crashed.
         assert_eq!(daemon.as_mut().unwrap().process.0.try_wait().unwrap(), None, "{victim:?} ended by itself");
@@ -247,12 +247,12 @@ impl World {
         true
     }
 
-    fn revive(&mut self, now: Instant) {
-        for (victim, _) in self.fallen.extract_if(.., |(_, at)| *at <= now) {
+    fn restart_stopped(&mut self, now: Instant) {
+        for (victim, _) in self.stopped.extract_if(.., |(_, at)| *at <= now) {
             match victim {
-                Victim::Broker => self.broker.start(),
-                Victim::Hub(index) => self.hubs[index].office.start(),
-                Victim::Cabinet(index) => {
+                Component::Broker => self.broker.start(),
+                Component::Hub(index) => self.hubs[index].office.start(),
+                Component::Cabinet(index) => {
                     let cabinet = &mut self.cabinets[index];
                     cabinet.daemon = Some(Daemon::spawn(&mut cabinet.site.command(&["run"])));
                 }

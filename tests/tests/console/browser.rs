@@ -90,7 +90,7 @@ fn an_operator_signs_in_changes_odds_collects_and_downloads_a_report_that_equals
     browser.click(".dock button");
     browser.click("a[lang=zh-Hant]");
     browser.see("確認新密碼");
-    assert_eq!(browser.complaints(), [""; 0]);
+    assert_eq!(browser.warnings(), [""; 0]);
 
     // A viewer is offered neither change. With the forms that a manager would have, they are refused both.
     let link = office.client().run(&AddUser { name: "lee".to_owned(), role: Role::Viewer, sites: Vec::new() }).unwrap();
@@ -114,5 +114,5 @@ fn an_operator_signs_in_changes_odds_collects_and_downloads_a_report_that_equals
 
     // The check for complaints can fail.
     browser.evaluate("document.body.setAttribute('style', 'color: red')");
-    assert!(browser.complaints().iter().any(|line| line.contains("Content Security Policy")));
+    assert!(browser.warnings().iter().any(|line| line.contains("Content Security Policy")));
 }

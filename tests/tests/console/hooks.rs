@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::routing::get;
 use axum::{Extension, Router};
-use clawfleet_console::hooks::{Forecaster, LivePanel, Markup, Onlooker};
+use clawfleet_console::hooks::{Forecaster, LivePanel, Markup, Viewer};
 use clawfleet_console::{Console, Language};
 use clawfleet_hub::http::api;
 use clawfleet_hub::management::sites::AddSite;
@@ -29,12 +29,12 @@ impl Forecaster for Echo {
 }
 
 impl LivePanel for Echo {
-    fn show(&self, onlooker: &Onlooker) -> Option<Markup> {
-        Some(PreEscaped(format!("the panel at {}", onlooker.base)))
+    fn show(&self, viewer: &Viewer) -> Option<Markup> {
+        Some(PreEscaped(format!("the panel at {}", viewer.base)))
     }
 
     fn routes(&self) -> Router {
-        let echo = |Extension(Onlooker { cabinet, actor, .. })| async move { format!("{} at {cabinet}", actor.name) };
+        let echo = |Extension(Viewer { cabinet, actor, .. })| async move { format!("{} at {cabinet}", actor.name) };
         Router::new().route("/echo", get(echo).post(echo))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use clawfleet_hub::{Role, http_client};
-use clawfleet_tests::{Broker, Office, PATIENCE, Postgres, Site, wait_for};
+use clawfleet_tests::{Broker, Office, Postgres, Site, TIMEOUT, wait_for};
 use serde_json::{Map, Value, json};
 
 use crate::visitor::Visitor;
@@ -93,7 +93,7 @@ fn dry_runs(office: &Office, token: &str, document: &Value) -> Vec<(String, Stri
         "cabinet": CABINET, "target": CABINET, "set": {"game.seconds": 24}, "counted": 100, "added": 1,
         "action": "identify", "verdict": "drop", "low_at": 3, "name": "sample", "file": "aWQKbWFsbC0wNwo=",
     });
-    let (agent, token) = (http_client::agent("", PATIENCE), format!("Bearer {}", token.trim()));
+    let (agent, token) = (http_client::agent("", TIMEOUT), format!("Bearer {}", token.trim()));
     let mut answers = Vec::new();
     for (path, methods) in document["paths"].as_object().unwrap() {
         let fields = &methods["post"]["requestBody"]["content"]["application/json"]["schema"];
@@ -126,7 +126,7 @@ fn answers(office: &Office, role: Role, sites: &[&str]) -> Vec<(String, String)>
     let token =
         office.clawfleet(&Vec::from_iter(["token", "add", &name, "--role", role.name()].into_iter().chain(limit))).ok();
     let get = |path: &str| {
-        let request = http_client::agent("", PATIENCE).get(format!("{}{path}", office.url()));
+        let request = http_client::agent("", TIMEOUT).get(format!("{}{path}", office.url()));
         let mut answer = request.header("authorization", format!("Bearer {}", token.trim())).call().unwrap();
         assert_ne!(answer.status(), 503, "{path}: {:?}", answer.body_mut().read_to_string());
         answer.body_mut().read_to_string().unwrap()

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::net::UnixDatagram;
 
 use clawfleet_protocol::signature::FleetKey;
-use clawfleet_tests::{PATIENCE, Signer, Site, built, run};
+use clawfleet_tests::{Signer, Site, TIMEOUT, built, run};
 use serde_json::{Value, json};
 
 #[track_caller]
@@ -52,7 +52,7 @@ fn a_restart_waits_for_the_game_comes_back_once_and_is_refused_on_a_broken_confi
     let mut fleet = Signer::start();
     let site = Site::new(&fleet.fleet_table());
     let systemd = UnixDatagram::bind(site.path("notify")).unwrap();
-    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+    systemd.set_read_timeout(Some(TIMEOUT)).unwrap();
     let mut command = site.command(&["run"]);
     let mut daemon = site.spawn(command.env("NOTIFY_SOCKET", site.path("notify")).env("WATCHDOG_USEC", "600000000"));
     fleet.next_link();

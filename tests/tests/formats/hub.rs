@@ -7,7 +7,7 @@ use clawfleet_hub::accounting::reports::ListStatements;
 use clawfleet_hub::alerts::{AlertKind, ListAlerts, ListWebhooks, RemoveWebhook};
 use clawfleet_hub::management::sites::AddSite;
 use clawfleet_hub::store::db::{Db, Location, system_clock};
-use clawfleet_hub::webhook_signature::Seal;
+use clawfleet_hub::webhook_signature::WebhookSignature;
 use clawfleet_hub::{Actor, Hub, Options, params};
 use clawfleet_tests::{Broker, Office, Postgres, free_port, run, wait_for};
 use serde_json::{Value, json};
@@ -137,8 +137,8 @@ fn check_what_runs_out(office: &Office, database: Option<&str>, secrets: &Value)
 
     let body = json!({"id": "order-1", "cabinet": "mall-07", "amount": 250, "currency": "USD"}).to_string();
     let timestamp = &(now / 1000).to_string();
-    let signature = &Seal::sign("again", timestamp, secret("payments"), body.as_bytes()).unwrap();
-    let payment = hub.take_payment(Seal { id: "again", timestamp, signature }, body.as_bytes()).unwrap();
+    let signature = &WebhookSignature::sign("again", timestamp, secret("payments"), body.as_bytes()).unwrap();
+    let payment = hub.take_payment(WebhookSignature { id: "again", timestamp, signature }, body.as_bytes()).unwrap();
     assert_eq!(json!(payment.state), "credited");
 
     let statement = &hub.run(by, ListStatements { month: None, site: Some("Mall".to_owned()) }).unwrap()[0];

@@ -9,15 +9,15 @@ use clawfleet_hub::accounting::collections::RecordCollection;
 use clawfleet_hub::accounting::stock::{EditStock, RecordRefill};
 use clawfleet_hub::alerts::*;
 use clawfleet_hub::registry::opening::SetOpeningHours;
-use clawfleet_hub::sync::engine::{Engine, Standing};
-use clawfleet_hub::webhook_signature::Seal;
+use clawfleet_hub::sync::engine::{Engine, HubMode};
+use clawfleet_hub::webhook_signature::WebhookSignature;
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::topic::Channel;
-use clawfleet_tests::{Broker, Office, PATIENCE, Site};
+use clawfleet_tests::{Broker, Office, Site, TIMEOUT};
 use serde_json::{Value, json};
 
 use crate::fleet::Fleet;
-use crate::puppet::Puppet;
+use crate::simulated_cabinet::SimulatedCabinet;
 
 on_both!(
     what_a_cabinet_reports_opens_once_and_clears_with_its_cause,
@@ -105,10 +105,10 @@ fn silence_is_an_alert_only_in_opening_hours(database: Option<String>) {
 
 fn the_hubs_own_outage_raises_nothing(database: Option<String>) {
     let mut fleet = Fleet::new(database, &["a", "b"]);
-    fleet.cabinets.values_mut().for_each(Puppet::disconnect);
-    fleet.engine = Engine::new(fleet.hub.clone(), Standing::CutOff);
+    fleet.cabinets.values_mut().for_each(SimulatedCabinet::disconnect);
+    fleet.engine = Engine::new(fleet.hub.clone(), HubMode::Disconnected);
     fleet.pass(3600);
-    fleet.engine = Engine::new(fleet.hub.clone(), Standing::Leading);
+    fleet.engine = Engine::new(fleet.hub.clone(), HubMode::Leading);
     fleet.pass(600);
     assert_eq!(ever(&fleet), 0);
     fleet.connect("a");
@@ -135,10 +135,10 @@ fn a_door_that_is_shut_again_stays_in_sight_until_somebody_answers_for_it(databa
 }
 
 /// A request's `webhook-` headers and its body.
-type Heard = ([String; 3], String);
+type Received = ([String; 3], String);
 
 /// A receiver on loopback that gives these statuses, each with any headers, and 204 after them. Returns its URL.
-pub fn receiver(statuses: &'static [&str]) -> (String, mpsc::Receiver<Heard>) {
+pub fn receiver(statuses: &'static [&str]) -> (String, mpsc::Receiver<Received>) {
     let (listener, (heard, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
     let url = format!("http://{}/secret-path", listener.local_addr().unwrap());
     std::thread::spawn(move || {
@@ -178,7 +178,7 @@ fn a_webhook_gets_signed_notices_in_order_through_failures_and_a_restart(databas
     }
     let heard: Vec<_> = requests.try_iter().collect();
     for ([id, timestamp, signature], body) in &heard {
-        assert_eq!(Seal::sign(id, timestamp, &secret, body.as_bytes()).as_ref(), Some(signature));
+        assert_eq!(WebhookSignature::sign(id, timestamp, &secret, body.as_bytes()).as_ref(), Some(signature));
     }
     let notices: Vec<Notice> = heard.iter().map(|(_, body)| serde_json::from_str(body).unwrap()).collect();
     let types = [[NoticeType::Opened; 3].as_slice(), &[NoticeType::Acknowledged; 3], &[NoticeType::Cleared]].concat();
@@ -205,7 +205,7 @@ fn a_real_cabinets_open_door_reaches_a_webhook_while_another_hangs() {
     let site = Site::new(&office.fleet_table(broker.port));
     let _daemon = site.start();
     site.mock().step("on door");
-    let notice: Value = serde_json::from_str(&requests.recv_timeout(PATIENCE).unwrap().1).unwrap();
+    let notice: Value = serde_json::from_str(&requests.recv_timeout(TIMEOUT).unwrap().1).unwrap();
     assert_eq!(json!([notice["type"], notice["data"]["cabinet"]]), json!(["alert.opened", "mall-07"]));
     assert!(office.clawfleet(&["alerts"]).ok().contains("door opened"));
     assert_eq!(office.client().run(&ListWebhooks {}).unwrap()[0].waiting, 1);

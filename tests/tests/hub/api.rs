@@ -8,7 +8,7 @@ use clawfleet_hub::control::payment_intake::NewPaymentSecret;
 use clawfleet_hub::management::sites::{AddSite, EditSite};
 use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_hub::store::db::{Db, FORMAT, Location, system_clock};
-use clawfleet_hub::webhook_signature::Seal;
+use clawfleet_hub::webhook_signature::WebhookSignature;
 use clawfleet_hub::{Role, http_client};
 use clawfleet_tests::{Broker, Office, Postgres, Site, free_port, run, wait_for};
 use serde_json::{Value, json};
@@ -97,7 +97,7 @@ fn a_signed_webhook_becomes_cashless_credit_in_the_real_cabinet_once(database: O
     let post = |id: &str, tamper: &str| {
         let body = json!({"id": id, "cabinet": "mall-07", "amount": 250, "currency": "USD"}).to_string();
         let now = jiff::Timestamp::now().as_second().to_string();
-        let signature = Seal::sign("msg", &now, &secret, body.as_bytes()).unwrap();
+        let signature = WebhookSignature::sign("msg", &now, &secret, body.as_bytes()).unwrap();
         let headers = [("webhook-id", "msg"), ("webhook-timestamp", &now), ("webhook-signature", &signature)];
         let (status, answer) =
             call(&office, "POST", "/api/v1/webhooks/payment", &headers, &body.replace("250", tamper));

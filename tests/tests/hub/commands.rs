@@ -5,7 +5,7 @@ use clawfleet_hub::control::commands::{CommandState, GetCommand, ListCommands, R
 use clawfleet_hub::control::keys::{ListKeys, RetireKey, RotateKey};
 use clawfleet_hub::control::payment_intake::NewPaymentSecret;
 use clawfleet_hub::registry::findings::FindingKind;
-use clawfleet_hub::webhook_signature::Seal;
+use clawfleet_hub::webhook_signature::WebhookSignature;
 use clawfleet_hub::{ErrorKind, Result};
 use clawfleet_protocol::signature::FleetKey;
 use clawfleet_protocol::topic::Channel;
@@ -81,8 +81,9 @@ impl Provider {
 
     pub fn post(&self, fleet: &Fleet, body: &str, age_s: i64) -> Result<PaymentState> {
         let timestamp = (fleet.now().time_ms / 1000 - age_s).to_string();
-        let signature = format!("v1,AAAA {}", Seal::sign("msg_1", &timestamp, &self.0, body.as_bytes()).unwrap());
-        let seal = Seal { id: "msg_1", timestamp: &timestamp, signature: &signature };
+        let signature =
+            format!("v1,AAAA {}", WebhookSignature::sign("msg_1", &timestamp, &self.0, body.as_bytes()).unwrap());
+        let seal = WebhookSignature { id: "msg_1", timestamp: &timestamp, signature: &signature };
         fleet.hub.take_payment(seal, body.as_bytes()).map(|payment| payment.state)
     }
 
@@ -177,7 +178,7 @@ fn a_refund_is_due_only_once_the_ledger_proves_it(database: Option<String>) {
 
 fn a_webhook_needs_the_secret_and_the_time(database: Option<String>) {
     // The example in the Standard Webhooks libraries' own tests.
-    let example = Seal::sign(
+    let example = WebhookSignature::sign(
         "msg_p5jXN8AQM9LWM0D4loKWxJek",
         "1614265330",
         "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw",

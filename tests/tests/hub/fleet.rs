@@ -12,14 +12,14 @@ use std::time::Duration;
 use clawfleet_hub::control::outbox::Outgoing;
 use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet};
 use clawfleet_hub::store::db::Location;
-use clawfleet_hub::sync::engine::{Engine, Letter, News, Standing};
+use clawfleet_hub::sync::engine::{Engine, HubMode, ParsedMessages, RawMessage};
 use clawfleet_hub::{Actor, Hub, Operation, Options, Result, Role};
 use clawfleet_protocol::entry::Stamp;
 use clawfleet_protocol::topic::Channel;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::puppet::Puppet;
+use crate::simulated_cabinet::SimulatedCabinet;
 
 /// Friday 2027-01-01, 00:00 UTC.
 pub const START_MS: i64 = 1_798_761_600_000;
@@ -27,7 +27,7 @@ pub const START_MS: i64 = 1_798_761_600_000;
 pub struct Fleet {
     pub hub: Hub,
     pub engine: Engine,
-    pub cabinets: BTreeMap<String, Puppet>,
+    pub cabinets: BTreeMap<String, SimulatedCabinet>,
     /// As the broker retains them.
     pub desired: BTreeMap<String, String>,
     pub database: Option<String>,
@@ -57,7 +57,7 @@ impl Fleet {
     pub fn new(database: Option<String>, ids: &[&str]) -> Self {
         let (folder, clock) = (tempfile::tempdir().unwrap(), Arc::new(AtomicI64::new(START_MS)));
         let hub = open(&folder, database.as_deref(), &clock);
-        let engine = Engine::new(hub.clone(), Standing::Leading);
+        let engine = Engine::new(hub.clone(), HubMode::Leading);
         let mut fleet =
             Self { hub, engine, cabinets: BTreeMap::new(), desired: BTreeMap::new(), database, folder, clock };
         fleet.ok::<clawfleet_hub::management::fleet::EditFleet>(serde_json::json!({"time_zone": "UTC"}));
@@ -69,7 +69,7 @@ impl Fleet {
     /// A cabinet on a new card, switched on. `name` is what the test calls it, since two may have one id.
     pub fn add(&mut self, name: &str, id: &str) {
         let key = std::fs::read_to_string(self.hub.data().join("fleet.pub")).unwrap().parse().unwrap();
-        self.cabinets.insert(name.to_owned(), Puppet::new(id, key, self.now()));
+        self.cabinets.insert(name.to_owned(), SimulatedCabinet::new(id, key, self.now()));
         self.connect(name);
     }
 
@@ -79,7 +79,7 @@ impl Fleet {
         self.desired.get(cabinet.id.as_str()).inspect(|retained| cabinet.receive(Channel::SettingsDesired, retained));
     }
 
-    pub fn cabinet(&mut self, name: &str) -> &mut Puppet {
+    pub fn cabinet(&mut self, name: &str) -> &mut SimulatedCabinet {
         let now = self.now();
         let cabinet = self.cabinets.get_mut(name).unwrap();
         cabinet.now = now;
@@ -94,8 +94,8 @@ impl Fleet {
     /// Another process on `database`, or on the SQLite file as it is now, which knows only what that holds.
     pub fn restart_hub(&mut self) {
         self.hub = open(&self.folder, self.database.as_deref(), &self.clock);
-        self.engine = Engine::new(self.hub.clone(), Standing::Leading);
-        self.cabinets.values_mut().for_each(Puppet::repeat_retained);
+        self.engine = Engine::new(self.hub.clone(), HubMode::Leading);
+        self.cabinets.values_mut().for_each(SimulatedCabinet::repeat_retained);
     }
 
     /// Moves the clock with nothing happening meanwhile.
@@ -118,13 +118,17 @@ impl Fleet {
         for _ in 0..500 {
             let (now, mut outgoing, mut is_quiet) = (self.now(), Vec::new(), true);
             for cabinet in self.cabinets.values_mut() {
-                let letters = cabinet.collect(now);
-                if !letters.is_empty() {
-                    outgoing.extend(self.engine.absorb(&[News::read((cabinet.id.clone(), letters))]).unwrap());
+                let messages = cabinet.collect(now);
+                if !messages.is_empty() {
+                    outgoing.extend(
+                        self.engine.store_messages(&[ParsedMessages::read((cabinet.id.clone(), messages))]).unwrap(),
+                    );
                     is_quiet = false;
                 }
             }
-            outgoing.extend(self.engine.attend(true).unwrap().0);
+            let round = self.engine.run_duties(true);
+            assert_eq!(round.failures, []);
+            outgoing.extend(round.outgoing);
             if is_quiet && outgoing.is_empty() {
                 return;
             }
@@ -152,9 +156,10 @@ impl Fleet {
     pub fn inject(&mut self, id: &str, channel: Channel, payload: &[u8]) {
         let now = self.now();
         let others = self.cabinets.values_mut().filter(|cabinet| cabinet.id.as_str() != id);
-        let mut mail: Vec<_> = others.map(|cabinet| (cabinet.id.clone(), cabinet.collect(now))).collect();
-        mail.push((id.parse().unwrap(), vec![Letter::new(channel, payload, false)]));
-        let outgoing = self.engine.absorb(&mail.into_iter().map(News::read).collect::<Vec<_>>()).unwrap();
+        let mut received: Vec<_> = others.map(|cabinet| (cabinet.id.clone(), cabinet.collect(now))).collect();
+        received.push((id.parse().unwrap(), vec![RawMessage::new(channel, payload, false)]));
+        let outgoing =
+            self.engine.store_messages(&received.into_iter().map(ParsedMessages::read).collect::<Vec<_>>()).unwrap();
         self.deliver(outgoing);
     }
 

@@ -34,11 +34,11 @@ mod imports;
 mod ingest;
 mod other_systems;
 mod outages;
-mod puppet;
 mod reports;
 mod rollouts;
 mod served;
 mod settings;
+mod simulated_cabinet;
 mod stalls;
 mod versions;
 

@@ -80,7 +80,7 @@ async fn a_connection_lives_while_messages_keep_the_answer_to_its_ping_waiting()
     const MESSAGES: usize = 40;
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut connector =
-        Connector::new("127.0.0.1", listener.local_addr().unwrap().port(), None, clawfleet_tests::PATIENCE);
+        Connector::new("127.0.0.1", listener.local_addr().unwrap().port(), None, clawfleet_tests::TIMEOUT);
     let broker = std::thread::spawn(move || {
         let (mut client, _) = accept(&listener);
         client.write_all(&[0x20, 6, 0, 0, 3, 0x13, 0, 1]).unwrap();

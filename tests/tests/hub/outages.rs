@@ -11,7 +11,7 @@ use clawfleet_hub::management::fleet::GetFleet;
 use clawfleet_hub::params;
 use clawfleet_hub::registry::findings::{DismissFinding, ListFindings};
 use clawfleet_hub::store::db::{Db, Location, system_clock};
-use clawfleet_hub::sync::engine::{Engine, Letter, News, Standing};
+use clawfleet_hub::sync::engine::{Engine, HubMode, ParsedMessages, RawMessage};
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::topic::Channel;
 use clawfleet_tests::{Broker, Office, Site, get, wait_for};
@@ -135,9 +135,9 @@ fn an_outage_of_the_broker_is_not_the_silence_of_the_cabinets(database: Option<S
         cabinet.disconnect();
         cabinet.loses.clear();
     }
-    fleet.engine = Engine::new(fleet.hub.clone(), Standing::CutOff);
+    fleet.engine = Engine::new(fleet.hub.clone(), HubMode::Disconnected);
     fleet.pass(600);
-    fleet.engine = Engine::new(fleet.hub.clone(), Standing::Leading);
+    fleet.engine = Engine::new(fleet.hub.clone(), HubMode::Leading);
     fleet.pass(80);
     fleet.connect("a");
     fleet.pass(5);
@@ -150,8 +150,8 @@ fn a_cabinet_that_sends_is_online_whatever_its_retained_status_says(database: Op
     let mut fleet = Fleet::new(database, &["a"]);
     let provider = Provider::new(&fleet);
     let stale_will = |fleet: &mut Fleet| {
-        let will = Letter::new(Channel::Status, br#"{"online": false, "link": "0000000000000001"}"#, true);
-        fleet.engine.absorb(&[News::read(("a".parse().unwrap(), vec![will]))]).unwrap();
+        let will = RawMessage::new(Channel::Status, br#"{"online": false, "link": "0000000000000001"}"#, true);
+        fleet.engine.store_messages(&[ParsedMessages::read(("a".parse().unwrap(), vec![will]))]).unwrap();
     };
     // As release 0.1.0, it never repeats its status.
     fleet.cabinet("a").loses = vec![Channel::Status];

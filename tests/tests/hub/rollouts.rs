@@ -8,8 +8,8 @@ use clawfleet_protocol::topic::Channel;
 use serde_json::{Value, json};
 
 use crate::fleet::Fleet;
-use crate::puppet::Puppet;
 use crate::settings::prices;
+use crate::simulated_cabinet::SimulatedCabinet;
 
 on_both!(
     waves_soak_in_turn_through_a_restart_and_a_cabinet_that_is_off_catches_up,
@@ -67,13 +67,13 @@ fn waves_soak_in_turn_through_a_restart_and_a_cabinet_that_is_off_catches_up(dat
 
 fn each_kind_of_failure_rolls_back_every_cabinet_that_was_reached(database: Option<String>) {
     let mut fleet = Fleet::new(database, &["a", "b", "c"]);
-    type Mishap = fn(&mut Puppet);
-    let nothing: Mishap = |_| {};
-    let mishaps: [(Mishap, Mishap, &str); 6] = [
+    type Failure = fn(&mut SimulatedCabinet);
+    let nothing: Failure = |_| {};
+    let mishaps: [(Failure, Failure, &str); 6] = [
         (|cabinet| cabinet.refuses = Some("not here"), nothing, "refused it: not here"),
         (|cabinet| cabinet.loses = vec![Channel::SettingsDesired], nothing, "did not report"),
         (nothing, |cabinet| cabinet.report_faults(&["coil_timeout"]), "raised coil_timeout"),
-        (nothing, Puppet::disconnect, "went silent"),
+        (nothing, SimulatedCabinet::disconnect, "went silent"),
         (nothing, |cabinet| cabinet.play(6, 6), "above a win rate of 0.5"),
         (nothing, |cabinet| cabinet.play(12, 0), "below a win rate of 0.1"),
     ];
@@ -115,7 +115,7 @@ fn a_short_absence_a_tilt_and_an_old_fault_are_not_failures(database: Option<Str
 
 fn no_wave_is_passed_on_cabinets_that_are_all_switched_off_or_unplayed(database: Option<String>) {
     let mut fleet = Fleet::new(database, &["a", "b"]);
-    fleet.cabinets.values_mut().for_each(Puppet::disconnect);
+    fleet.cabinets.values_mut().for_each(SimulatedCabinet::disconnect);
     let number = start(&mut fleet, json!({"waves": "1", "soak_s": 0, "max_win_rate": 0.5, "min_plays": 5}));
     fleet.pass(3000);
     assert_eq!((look(&fleet, number).wave, look(&fleet, number).cabinets.pending), (0, 2));

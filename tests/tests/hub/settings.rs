@@ -8,7 +8,7 @@ use clawfleet_hub::control::settings::{
 };
 use clawfleet_hub::management::cabinets::{EditCabinet, Sync};
 use clawfleet_hub::management::sites::AddSite;
-use clawfleet_hub::sync::engine::News;
+use clawfleet_hub::sync::engine::ParsedMessages;
 use clawfleet_protocol::topic::Channel;
 use serde_json::{Value, json};
 
@@ -213,8 +213,8 @@ fn a_stale_version_is_known_by_its_field_or_by_the_first_cabinets_words(database
         fleet.connect(name);
         let now = fleet.now();
         let cabinet = fleet.cabinet(name);
-        let mail = (cabinet.id.clone(), cabinet.collect(now));
-        fleet.engine.absorb(&[News::read(mail)]).unwrap();
+        let received = (cabinet.id.clone(), cabinet.collect(now));
+        fleet.engine.store_messages(&[ParsedMessages::read(received)]).unwrap();
     }
     assert_eq!((prices(&fleet), confirmed(&fleet)), (vec![200, 200], 0));
     fleet.pass(5);

@@ -2,14 +2,18 @@
 
 use std::io::Write;
 use std::net::{IpAddr, TcpStream};
+use std::time::Duration;
 
 use clawfleet_hub::auth::users::{AddUser, Denial};
+use clawfleet_hub::control::commands::SendCommand;
+use clawfleet_hub::control::outbox::Outgoing;
 use clawfleet_hub::control::settings::ChangeSettings;
 use clawfleet_hub::management::cabinets::ListCabinets;
 use clawfleet_hub::management::import::Import;
 use clawfleet_hub::params;
 use clawfleet_hub::registry::findings::FindingKind;
 use clawfleet_hub::store::db::{Db, Location, system_clock};
+use clawfleet_hub::sync::engine::{Duty, DutyRound};
 use clawfleet_protocol::topic::Channel;
 use clawfleet_tests::{Broker, Office, get};
 use serde_json::{Value, json};
@@ -20,6 +24,7 @@ on_both!(
     clients_that_hold_every_connection_do_not_keep_others_out,
     a_file_is_read_before_the_import_asks_for_the_database,
     deep_json_is_refused_and_what_was_stored_earlier_is_still_read,
+    a_background_duty_that_fails_does_not_stop_the_others,
     strangers_cannot_lock_a_user_out,
 );
 
@@ -44,6 +49,23 @@ fn a_file_is_read_before_the_import_asks_for_the_database(database: Option<Strin
         std::thread::scope(|scope| scope.spawn(import).join().unwrap())
     });
     assert!(refusal.unwrap_err().message.contains("more than 256 columns"));
+}
+
+fn a_background_duty_that_fails_does_not_stop_the_others(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a"]);
+    let run = |fleet: &Fleet, sql| fleet.hub.db().write(|tx| tx.execute(sql, params![])).unwrap();
+    let failed = |round: &DutyRound| round.failures.iter().map(|(duty, _)| *duty).collect::<Vec<_>>();
+    fleet.ok::<SendCommand>(json!({"cabinet": "a", "action": "credit", "plays": 3}));
+    run(&fleet, "ALTER TABLE schedules RENAME TO hidden");
+    let round = fleet.engine.run_duties(true);
+    assert_eq!(failed(&round), [Duty::ApplySchedules]);
+    assert!(matches!(round.outgoing[..], [Outgoing::Publish { channel: Channel::Command, .. }]), "{round:?}");
+    assert_eq!(failed(&fleet.engine.run_duties(true)), [], "a failed duty waits before it is tried again");
+    fleet.jump(Duration::from_secs(1));
+    assert_eq!(failed(&fleet.engine.run_duties(true)), [Duty::ApplySchedules]);
+    run(&fleet, "ALTER TABLE hidden RENAME TO schedules");
+    fleet.jump(Duration::from_secs(1));
+    assert_eq!(failed(&fleet.engine.run_duties(true)), []);
 }
 
 fn nested(depth: usize) -> Value {

@@ -103,7 +103,7 @@ pub fn send(fleet: &mut Fleet, id: &str, entries: &[String], checkpoint: &Value)
     fleet.inject(id, Channel::Ledger, batch.as_bytes());
 }
 
-/// The books at the end of the newest strand.
+/// The books at the end of the newest chain.
 fn books(fleet: &Fleet) -> Value {
     let sql = "SELECT books FROM strands ORDER BY number DESC LIMIT 1";
     fleet.hub.db().read(|tx| tx.one::<Json<Value>>(sql, params![])).unwrap().0

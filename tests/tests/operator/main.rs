@@ -1,9 +1,9 @@
-//! The operator's commands, against a real hub, Mosquitto and two real daemons. Each story runs on SQLite and on
+//! The operator's commands, against a real hub, Mosquitto and two real daemons. Each check runs on SQLite and on
 //! PostgreSQL, and its chapters share one fleet, since starting that is most of the cost.
 
 #![allow(clippy::unwrap_used)]
 
-mod keeping;
+mod maintenance;
 mod orders;
 mod settings;
 mod usage;
@@ -12,20 +12,20 @@ use clawfleet_tests::{Broker, Daemon, Office, Postgres, Ran, Site, run, wait_for
 use serde_json::Value;
 
 macro_rules! on_both {
-    ($($test:ident: $story:path),* $(,)?) => {
+    ($($test:ident: $check:path),* $(,)?) => {
         mod sqlite {
-            $(#[test] fn $test() { use crate::*; $story(&mut Route::open(None)) })*
+            $(#[test] fn $test() { use crate::*; $check(&mut Route::open(None)) })*
         }
         mod postgres {
-            $(#[test] fn $test() { use crate::*; $story(&mut Route::open(Some(Postgres::running()))) })*
+            $(#[test] fn $test() { use crate::*; $check(&mut Route::open(Some(Postgres::running()))) })*
         }
     };
 }
 
 on_both! {
-    settings_are_changed_layered_scheduled_and_rolled_out: settings::story,
-    commands_act_once_and_say_how_they_ended_and_roles_hold: orders::story,
-    plugins_keys_and_the_database_are_replaced_and_nothing_is_lost: keeping::story,
+    settings_are_changed_layered_scheduled_and_rolled_out: settings::check,
+    commands_act_once_and_say_how_they_ended_and_roles_hold: orders::check,
+    plugins_keys_and_the_database_are_replaced_and_nothing_is_lost: maintenance::check,
 }
 
 /// `mall-07` takes dollars. `pier-02` takes yen, under a rule profile that allows only the `skill` policy.

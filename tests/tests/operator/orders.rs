@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use clawfleet_hub::webhook_signature::Seal;
+use clawfleet_hub::webhook_signature::WebhookSignature;
 use clawfleet_tests::{built, run, wait_for};
 use serde_json::json;
 
 use crate::{Route, holds};
 
-pub fn story(route: &mut Route) {
+pub fn check(route: &mut Route) {
     each_command_acts_and_says_so(route);
     each_role_is_kept_to_its_own(route);
     users_get_a_link_a_role_and_sites(route);
@@ -104,9 +104,10 @@ fn a_payment_is_signed_with_the_secret_that_was_printed(route: &Route) {
     route.rehearses("payments new-secret", "Would have made");
     let body = json!({"id": "order/1", "cabinet": "mall-07", "amount": 250, "currency": "USD"}).to_string();
     let (now, url) = (jiff::Timestamp::now().as_second().to_string(), route.office.url());
-    let request = clawfleet_hub::http_client::agent(&url, clawfleet_tests::PATIENCE)
+    let request = clawfleet_hub::http_client::agent(&url, clawfleet_tests::TIMEOUT)
         .post(format!("{url}/api/v1/webhooks/payment"));
-    let request = request.header("webhook-signature", Seal::sign("msg", &now, &secret, body.as_bytes()).unwrap());
+    let request =
+        request.header("webhook-signature", WebhookSignature::sign("msg", &now, &secret, body.as_bytes()).unwrap());
     assert_eq!(request.header("webhook-id", "msg").header("webhook-timestamp", now).send(body).unwrap().status(), 202);
     route.until("payments show order/1", |payment| payment["state"] == "credited");
     route.says("payments --state credited", "order/1 mall-07 2.50 USD credited");

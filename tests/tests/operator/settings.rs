@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{Route, holds};
 
-pub fn story(route: &mut Route) {
+pub fn check(route: &mut Route) {
     cabinets_are_listed_and_no_currency_is_added_to_another(route);
     a_change_is_previewed_confirmed_and_reverted(route);
     narrower_layers_win_and_drift_is_shown_and_undone(route);

@@ -9,7 +9,7 @@ use clawfleet_tests::Counts;
 
 use crate::{Checked, ensure};
 
-/// What a command's id is before the sabotage of the duplicate check has made it unique.
+/// What a command's id is before the injected bug in the duplicate check has made it unique.
 pub fn true_id(id: &str) -> &str {
     id.split('#').next().unwrap()
 }

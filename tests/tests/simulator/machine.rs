@@ -23,7 +23,7 @@ use crate::{Checked, ensure};
 
 const COMMIT_RETRY: Duration = Duration::from_millis(500);
 
-/// Small and quick, so that a short story fills segments, scrubs them and prunes them.
+/// Small and quick, so that a short run fills segments, scrubs them and prunes them.
 const OPTIONS: Options = Options {
     keep: Duration::from_secs(24 * 3600),
     segment_bytes: 6 * 1024,

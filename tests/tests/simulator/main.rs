@@ -5,7 +5,7 @@
 //! - `world`: what happens, and when. `machine`: one boot of the cabinet. `office`: the fleet's side, as a model.
 //! - `audit`: what must hold at the end.
 //!
-//! `CLAWFLEET_SEEDS=100000` runs that many seeds, and `CLAWFLEET_SEED=7` runs one and prints its story.
+//! `CLAWFLEET_SEEDS=100000` runs that many seeds, and `CLAWFLEET_SEED=7` runs one and prints its events.
 
 #![allow(clippy::unwrap_used, reason = "the helpers of tests")]
 
@@ -17,7 +17,7 @@ mod world;
 use std::panic::catch_unwind;
 
 use clawfleet_tests::{Counts, number, share_out};
-use world::{Sabotage, World};
+use world::{InjectedBug, World};
 
 /// What did not hold.
 type Checked<T = ()> = Result<T, String>;
@@ -31,8 +31,8 @@ macro_rules! ensure {
 }
 pub(crate) use ensure;
 
-fn simulate(seed: u64, sabotage: Sabotage, narrate: bool) -> Checked<Counts> {
-    let result = catch_unwind(|| World::new(seed, sabotage, narrate).run());
+fn simulate(seed: u64, injected_bug: InjectedBug, narrate: bool) -> Checked<Counts> {
+    let result = catch_unwind(|| World::new(seed, injected_bug, narrate).run());
     let result = result.unwrap_or_else(|_| Err("it panicked".to_owned()));
     result.map_err(|problem| format!("seed {seed}: {problem}; replay it with CLAWFLEET_SEED={seed}"))
 }
@@ -40,13 +40,13 @@ fn simulate(seed: u64, sabotage: Sabotage, narrate: bool) -> Checked<Counts> {
 #[test]
 fn no_coin_is_lost_or_counted_twice_whatever_happens() {
     if let Some(seed) = number("CLAWFLEET_SEED") {
-        simulate(seed, Sabotage::None, true).unwrap();
+        simulate(seed, InjectedBug::None, true).unwrap();
         return;
     }
     let seeds = number("CLAWFLEET_SEEDS").unwrap_or(150);
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
     let all = share_out(seeds, cores, |seeds, counts| {
-        for (what, count) in seeds.iter().flat_map(|seed| simulate(*seed, Sabotage::None, false).unwrap()) {
+        for (what, count) in seeds.iter().flat_map(|seed| simulate(*seed, InjectedBug::None, false).unwrap()) {
             *counts.entry(what).or_default() += count;
         }
     });
@@ -59,21 +59,21 @@ fn no_coin_is_lost_or_counted_twice_whatever_happens() {
 
 #[test]
 fn a_seed_always_tells_the_same_story() {
-    assert_eq!(simulate(3, Sabotage::None, false), simulate(3, Sabotage::None, false));
+    assert_eq!(simulate(3, InjectedBug::None, false), simulate(3, InjectedBug::None, false));
 }
 
-fn failures(sabotage: Sabotage) -> Vec<String> {
-    let failures: Vec<_> = (0..20).filter_map(|seed| simulate(seed, sabotage, false).err()).collect();
-    println!("{sabotage:?}: {} of 20 seeds failed: {failures:#?}", failures.len());
+fn failures(injected_bug: InjectedBug) -> Vec<String> {
+    let failures: Vec<_> = (0..20).filter_map(|seed| simulate(seed, injected_bug, false).err()).collect();
+    println!("{injected_bug:?}: {} of 20 seeds failed: {failures:#?}", failures.len());
     failures
 }
 
 #[test]
 fn it_catches_a_removed_fdatasync() {
-    assert!(failures(Sabotage::NoSync).iter().any(|failure| failure.contains("that had been shown was lost")));
+    assert!(failures(InjectedBug::NoSync).iter().any(|failure| failure.contains("that had been shown was lost")));
 }
 
 #[test]
 fn it_catches_a_removed_duplicate_check() {
-    assert!(failures(Sabotage::NoDuplicateCheck).iter().any(|failure| failure.contains("acted twice")));
+    assert!(failures(InjectedBug::NoDuplicateCheck).iter().any(|failure| failure.contains("acted twice")));
 }

@@ -1,4 +1,4 @@
-//! One story: players, the mains, the card, the clock and the network, all acting from one seed.
+//! One run: players, the mains, the card, the clock and the network, all acting from one seed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,7 +27,7 @@ const INPUTS: [(&str, u64); 4] = [("coin1", 100), ("coin2", 25), ("bill", 500), 
 
 /// A fault put into the cabinet, to show that the checks can fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sabotage {
+pub enum InjectedBug {
     None,
     /// A commit's `fdatasync` does nothing.
     NoSync,
@@ -53,7 +53,7 @@ enum Message {
 
 pub struct World {
     random: Rng,
-    sabotage: Sabotage,
+    injected_bug: InjectedBug,
     narrate: bool,
     card: Card,
     file: Layer,
@@ -86,10 +86,10 @@ fn money(totals: &Totals) -> u64 {
 }
 
 impl World {
-    pub fn new(seed: u64, sabotage: Sabotage, narrate: bool) -> Self {
+    pub fn new(seed: u64, injected_bug: InjectedBug, narrate: bool) -> Self {
         let mut random = Rng::with_seed(seed);
         let card = Card::new(random.u64(..));
-        card.set_faults(|faults| faults.commits_unsynced = sabotage == Sabotage::NoSync);
+        card.set_faults(|faults| faults.commits_unsynced = injected_bug == InjectedBug::NoSync);
         let inputs: BTreeMap<_, _> = INPUTS.iter().map(|(name, value)| (name, json!({"value": value}))).collect();
         let guarantee = if random.bool() { 300 } else { 0 };
         let file =
@@ -97,7 +97,7 @@ impl World {
         Self {
             chaos_percent: random.u8(..40),
             random,
-            sabotage,
+            injected_bug,
             narrate,
             card,
             file: Layer::from_json(&file).unwrap(),
@@ -126,7 +126,7 @@ impl World {
             let pause = self.random.u64(..most);
             self.wait(pause)?;
         }
-        self.calm_down()?;
+        self.end_faults()?;
         self.check()?;
         Ok(self.counts)
     }
@@ -170,7 +170,7 @@ impl World {
                     (faults.read_only, faults.full, faults.failing_percent) = (kind == 0, kind == 1, kind / 2 * 30);
                 });
             }
-            83..91 => self.mend_card(),
+            83..91 => self.repair_card(),
             91..94 => {
                 self.tell("clock steps");
                 let step = (self.random.i64(-3 * DAY_MS..6 * DAY_MS), self.random.u8(..4) > 0);
@@ -187,7 +187,7 @@ impl World {
         Ok(())
     }
 
-    fn mend_card(&mut self) {
+    fn repair_card(&mut self) {
         self.card.set_faults(|faults| (faults.read_only, faults.full, faults.failing_percent) = (false, false, 0));
     }
 
@@ -282,7 +282,7 @@ impl World {
                 machine.wake_ledger();
             }
             Message::Command(mut id, plays) => {
-                if self.sabotage == Sabotage::NoDuplicateCheck {
+                if self.injected_bug == InjectedBug::NoDuplicateCheck {
                     id = format!("{id}#{}", self.serial);
                 }
                 let (author, action) = ("kim".into(), Action::Credit { plays });
@@ -391,7 +391,7 @@ impl World {
     }
 
     /// The faults end. Service must resume, and the fleet must catch up, without any help.
-    fn calm_down(&mut self) -> Checked {
+    fn end_faults(&mut self) -> Checked {
         self.card
             .set_faults(|faults| *faults = Faults { commits_unsynced: faults.commits_unsynced, ..Faults::default() });
         self.chaos_percent = 0;

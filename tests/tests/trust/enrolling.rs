@@ -12,20 +12,20 @@ use clawfleet_tests::{Broker, Office, Ran, Site, built, repository, run};
 use serde_json::{Value, json};
 
 /// A folder with `hub/fleet.pub`, and no hub.
-pub struct Desk(pub Site);
+pub struct OfficeFolder(pub Site);
 
-impl Desk {
+impl OfficeFolder {
     fn new() -> Self {
-        let desk = Self(Site::new(""));
-        fs::create_dir(desk.0.path("hub")).unwrap();
-        desk.write("hub/fleet.pub", FleetKey::from_seed([1; 32]).public().to_string());
-        desk
+        let folder = Self(Site::new(""));
+        fs::create_dir(folder.0.path("hub")).unwrap();
+        folder.write("hub/fleet.pub", FleetKey::from_seed([1; 32]).public().to_string());
+        folder
     }
 
     pub fn configured() -> Self {
-        let desk = Self::new();
-        desk.run("broker-config --fleet demo --host 127.0.0.1").ok();
-        desk
+        let folder = Self::new();
+        folder.run("broker-config --fleet demo --host 127.0.0.1").ok();
+        folder
     }
 
     fn shell(&self, script: &str) -> Ran {
@@ -57,70 +57,71 @@ impl Desk {
 
 #[test]
 fn a_config_passes_the_daemons_check_under_every_rule_profile() {
-    let desk = Desk::configured();
+    let folder = OfficeFolder::configured();
     for rules in cabinetd::config::bundled_rules() {
-        desk.run(&format!("enroll {rules}-1 --rules {rules}")).ok();
-        let report = desk.check(&format!("{rules}-1"));
+        folder.run(&format!("enroll {rules}-1 --rules {rules}")).ok();
+        let report = folder.check(&format!("{rules}-1"));
         assert!(report.contains(&format!("rules     {rules}:")) && report.contains("demo at mqtts://127.0.0.1:8883"));
     }
-    desk.write("ours.toml", "name = \"ours\"\ncurrency = \"EUR\"\nmax_price = 50\n");
-    desk.run("enroll euro --password --rules ours.toml --template \"$DEPLOY/wiring/pi5.toml\"").ok();
-    assert!(desk.read("cabinets/euro/cabinet.toml").contains("money.coin1.value = 50 # CHECK: 0.50 EUR"));
-    desk.run("enroll own --password --rules ours.toml").ok();
-    let report = desk.check("own");
+    folder.write("ours.toml", "name = \"ours\"\ncurrency = \"EUR\"\nmax_price = 50\n");
+    folder.run("enroll euro --password --rules ours.toml --template \"$DEPLOY/wiring/pi5.toml\"").ok();
+    assert!(folder.read("cabinets/euro/cabinet.toml").contains("money.coin1.value = 50 # CHECK: 0.50 EUR"));
+    folder.run("enroll own --password --rules ours.toml").ok();
+    let report = folder.check("own");
     assert!(report.contains("rules     ours") && report.contains("0.50") && report.contains(":8884"), "{report}");
-    desk.run("enroll wired --rules open --template \"$DEPLOY/wiring/pi5.toml\"").ok();
-    let wired = cabinetd::config::Config::load(&desk.0.path("cabinets/wired/cabinet.toml")).unwrap();
+    folder.run("enroll wired --rules open --template \"$DEPLOY/wiring/pi5.toml\"").ok();
+    let wired = cabinetd::config::Config::load(&folder.0.path("cabinets/wired/cabinet.toml")).unwrap();
     let template = cabinetd::config::Config::load(&repository().join("deploy/wiring/pi5.toml")).unwrap();
     assert_eq!((wired.id.as_str(), wired.hardware.config), ("wired", template.hardware.config));
 }
 
 #[test]
 fn the_rule_profile_is_asked_for_on_a_terminal_and_never_assumed() {
-    let desk = Desk::configured();
-    assert!(desk.run("enroll a").failed().contains("--rules with one of open, skill"));
-    let asked = desk.shell(r"printf '\nmars\n6\n' | script -qec 'clawfleet enroll a' /dev/null").ok();
+    let folder = OfficeFolder::configured();
+    assert!(folder.run("enroll a").failed().contains("--rules with one of open, skill"));
+    let asked = folder.shell(r"printf '\nmars\n6\n' | script -qec 'clawfleet enroll a' /dev/null").ok();
     assert!(asked.contains("6  taiwan") && asked.contains("no rule profile \"mars\""), "{asked}");
-    assert!(desk.check("a").contains("rules     taiwan"));
+    assert!(folder.check("a").contains("rules     taiwan"));
 }
 
 #[test]
 fn the_first_use_makes_the_authority_and_later_ones_remember_the_fleet_and_the_broker() {
-    let desk = Desk::new();
-    assert!(desk.run("enroll a --rules open --fleet demo").failed().contains("--broker"));
-    assert!(desk.run("enroll a --rules open --broker mqtts://localhost:99").failed().contains("--fleet"));
+    let folder = OfficeFolder::new();
+    assert!(folder.run("enroll a --rules open --fleet demo").failed().contains("--broker"));
+    assert!(folder.run("enroll a --rules open --broker mqtts://localhost:99").failed().contains("--fleet"));
     assert!(
-        desk.run("enroll a --rules open --fleet demo --broker mqtts://localhost:99")
+        folder
+            .run("enroll a --rules open --fleet demo --broker mqtts://localhost:99")
             .ok()
             .contains("new certificate authority")
     );
-    desk.run("enroll b --rules open").ok();
-    assert!(desk.check("b").contains("demo at mqtts://localhost:99"));
-    desk.run("broker-config").ok();
-    assert!(desk.read("hub/mosquitto/clawfleet.conf").contains("\nlistener 99\n"));
-    desk.run("enroll c --rules open --password").ok();
+    folder.run("enroll b --rules open").ok();
+    assert!(folder.check("b").contains("demo at mqtts://localhost:99"));
+    folder.run("broker-config").ok();
+    assert!(folder.read("hub/mosquitto/clawfleet.conf").contains("\nlistener 99\n"));
+    folder.run("enroll c --rules open --password").ok();
 
     let secrets = "hub/tls/ca.key hub/tls/office.key hub/mosquitto/broker.key hub/mosquitto/passwords \
                    cabinets/a/cabinet.key cabinets/c/password";
-    let keys = || secrets.split(' ').map(|name| desk.read(name)).collect::<Vec<_>>();
+    let keys = || secrets.split(' ').map(|name| folder.read(name)).collect::<Vec<_>>();
     for name in secrets.split(' ') {
-        assert_eq!(fs::metadata(desk.0.path(name)).unwrap().permissions().mode() & 0o777, 0o600, "{name}");
+        assert_eq!(fs::metadata(folder.0.path(name)).unwrap().permissions().mode() & 0o777, 0o600, "{name}");
     }
     let before = keys();
-    desk.run("broker-config --host 127.0.0.2").ok();
+    folder.run("broker-config --host 127.0.0.2").ok();
     assert_eq!(keys(), before);
     let verify = "openssl verify -CAfile cabinets/a/ca.crt -purpose";
-    desk.shell(&format!("{verify} sslserver -verify_ip 127.0.0.2 hub/mosquitto/broker.crt")).ok();
-    desk.shell(&format!("{verify} sslclient cabinets/a/cabinet.crt")).ok();
-    assert_ne!(desk.shell(&format!("{verify} sslserver cabinets/a/cabinet.crt")).code, Some(0));
+    folder.shell(&format!("{verify} sslserver -verify_ip 127.0.0.2 hub/mosquitto/broker.crt")).ok();
+    folder.shell(&format!("{verify} sslclient cabinets/a/cabinet.crt")).ok();
+    assert_ne!(folder.shell(&format!("{verify} sslserver cabinets/a/cabinet.crt")).code, Some(0));
 }
 
 #[test]
 fn a_refusal_or_a_dry_run_changes_nothing_for_any_cabinet_of_a_list() {
-    let desk = Desk::configured();
-    desk.shell("clawfleet enroll old gone --rules open; clawfleet revoke gone; printf 'a\\n@office\\n' >list").ok();
-    desk.write("dollars.toml", "hardware.plugin = 'mock'\nsettings.pricing.currency = 'USD'\n");
-    let before = desk.0.snapshot();
+    let folder = OfficeFolder::configured();
+    folder.shell("clawfleet enroll old gone --rules open; clawfleet revoke gone; printf 'a\\n@office\\n' >list").ok();
+    folder.write("dollars.toml", "hardware.plugin = 'mock'\nsettings.pricing.currency = 'USD'\n");
+    let before = folder.0.snapshot();
     for (arguments, error) in [
         ("enroll a OLD --rules open", "old is enrolled already"),
         ("enroll a gone --rules open", "cabinets/gone exists"),
@@ -135,16 +136,16 @@ fn a_refusal_or_a_dry_run_changes_nothing_for_any_cabinet_of_a_list() {
         ("revoke a", "a was not enrolled from hub"),
         ("broker-config --port 8884", "both 8884"),
     ] {
-        let found = desk.run(arguments).failed();
-        assert!(found.contains(error) && desk.0.snapshot() == before, "{arguments}: {found}");
+        let found = folder.run(arguments).failed();
+        assert!(found.contains(error) && folder.0.snapshot() == before, "{arguments}: {found}");
     }
-    assert_eq!(desk.run("enroll @office --rules open").code, Some(2));
+    assert_eq!(folder.run("enroll @office --rules open").code, Some(2));
     for arguments in ["enroll a b --rules open", "revoke old", "broker-config --hubs 3 --data new --host a --fleet b"] {
-        let shown: Value = serde_json::from_str(&desk.run(&format!("{arguments} --dry-run --json")).ok()).unwrap();
-        assert!(shown["dry_run"] == true && desk.0.snapshot() == before, "{arguments}");
+        let shown: Value = serde_json::from_str(&folder.run(&format!("{arguments} --dry-run --json")).ok()).unwrap();
+        assert!(shown["dry_run"] == true && folder.0.snapshot() == before, "{arguments}");
     }
-    fs::remove_file(desk.0.path("hub/tls/register.json")).unwrap();
-    assert!(desk.run("broker-config --fleet demo --host a").failed().contains("it says who is revoked"));
+    fs::remove_file(folder.0.path("hub/tls/register.json")).unwrap();
+    assert!(folder.run("broker-config --fleet demo --host a").failed().contains("it says who is revoked"));
 }
 
 #[test]

@@ -8,28 +8,29 @@ use clawfleet_protocol::settings::{Layers, Settings};
 use clawfleet_tests::repository;
 use serde_json::{Value, json};
 
-use crate::enrolling::Desk;
+use crate::enrolling::OfficeFolder;
 
 const MOCK: &str = "[hardware]\nplugin = \"mock\"\n";
 
-fn settings(desk: &Desk, id: &str) -> Settings {
-    let config = Config::load(&desk.0.path(&format!("cabinets/{id}/cabinet.toml"))).unwrap();
+fn settings(folder: &OfficeFolder, id: &str) -> Settings {
+    let config = Config::load(&folder.0.path(&format!("cabinets/{id}/cabinet.toml"))).unwrap();
     Layers { file: config.settings, ..Layers::default() }.resolve().unwrap()
 }
 
-/// `cabinetd check` looks for a Pi's GPIO chips, so the mock takes the place of the wiring, which must be the template's.
-fn replace_wiring(desk: &Desk, id: &str, template: &Path) {
+/// `cabinetd check` looks for a Pi's GPIO chips, so the mock takes the place of the wiring, which must be the
+/// template's.
+fn replace_wiring(folder: &OfficeFolder, id: &str, template: &Path) {
     let name = format!("cabinets/{id}/cabinet.toml");
     let hardware = |path: &Path| Config::load(path).unwrap().hardware.config;
-    assert_eq!(hardware(&desk.0.path(&name)), hardware(template));
-    let text = desk.read(&name);
+    assert_eq!(hardware(&folder.0.path(&name)), hardware(template));
+    let text = folder.read(&name);
     let (start, end) = (text.find("\n[hardware]").unwrap(), text.find("\n[settings]").unwrap());
-    desk.write(&name, format!("{}\n{MOCK}{}", &text[..start], &text[end..]));
+    folder.write(&name, format!("{}\n{MOCK}{}", &text[..start], &text[end..]));
 }
 
 #[test]
 fn every_profile_works_with_every_shipped_template() {
-    let desk = Desk::configured();
+    let folder = OfficeFolder::configured();
     let wirings: Vec<_> =
         fs::read_dir(repository().join("deploy/wiring")).unwrap().map(|it| it.unwrap().path()).collect();
     let example = repository().join("deploy/cabinet.toml");
@@ -46,8 +47,8 @@ fn every_profile_works_with_every_shipped_template() {
         for (number, template) in [None, Some(&example)].into_iter().chain(wirings.iter().map(Some)).enumerate() {
             let id = format!("{rules}-{number}");
             let flag = template.map_or(String::new(), |path| format!("--template '{}'", path.display()));
-            let printed = desk.run(&format!("enroll {id} --rules {rules} {flag}")).ok();
-            let (settings, text) = (settings(&desk, &id), desk.read(&format!("cabinets/{id}/cabinet.toml")));
+            let printed = folder.run(&format!("enroll {id} --rules {rules} {flag}")).ok();
+            let (settings, text) = (settings(&folder, &id), folder.read(&format!("cabinets/{id}/cabinet.toml")));
             let pricing = &settings.pricing;
             assert_eq!(pricing.currency.format(pricing.price), price, "{id}");
             assert_eq!(settings.money.all().map(|input| input.value.0), [coin; 4], "{id}");
@@ -58,15 +59,15 @@ fn every_profile_works_with_every_shipped_template() {
             assert!(!settings.is_unwinnable() && !printed.contains("warning"), "{id}: {printed}");
             assert!(text.contains(&format!("# CHECK: {price} for one game")), "{text}");
             assert!(printed.contains("Check them") && printed.contains(&format!("{price} for one game")), "{printed}");
-            template.filter(|path| wirings.contains(path)).inspect(|path| replace_wiring(&desk, &id, path));
-            assert!(desk.check(&id).contains(&format!("rules     {rules}:")));
+            template.filter(|path| wirings.contains(path)).inspect(|path| replace_wiring(&folder, &id, path));
+            assert!(folder.check(&id).contains(&format!("rules     {rules}:")));
         }
     }
 }
 
 #[test]
 fn an_operators_value_that_breaks_the_profile_is_an_error() {
-    let desk = Desk::configured();
+    let folder = OfficeFolder::configured();
     let edited =
         fs::read_to_string(repository().join("deploy/cabinet.toml")).unwrap().replace("price = 100", "price = 200");
     let own = |settings| format!("{MOCK}[settings]\n{settings}\n");
@@ -77,16 +78,16 @@ fn an_operators_value_that_breaks_the_profile_is_an_error() {
         ("great-britain", own("pricing = { currency = 'GBP', price = 200 }"), "pricing.price is 200, but must be"),
         ("japan", own("payout.policy = 'feedback'"), "rule fixed_grip"),
     ] {
-        desk.write("own.toml", template);
-        let found = desk.run(&format!("enroll a --rules {rules} --template own.toml")).failed();
+        folder.write("own.toml", template);
+        let found = folder.run(&format!("enroll a --rules {rules} --template own.toml")).failed();
         assert!(found.contains(error) && found.contains("own.toml") && found.contains("remove"), "{found}");
-        assert!(!desk.0.path("cabinets/a").exists());
+        assert!(!folder.0.path("cabinets/a").exists());
     }
 }
 
 #[test]
 fn an_operators_template_keeps_its_values_and_comments_and_gets_what_the_profile_needs() {
-    let desk = Desk::configured();
+    let folder = OfficeFolder::configured();
     for (number, template) in [
         format!("{MOCK}[settings] # ours\npricing.currency = 'TWD'\npricing.price = 2000\n"),
         format!("{MOCK}[settings] # ours\npricing = {{ currency = 'TWD', price = 2000 }}\n[log]\nlevel = 'warn'\n"),
@@ -98,26 +99,26 @@ fn an_operators_template_keeps_its_values_and_comments_and_gets_what_the_profile
     .enumerate()
     {
         let id = format!("own-{number}");
-        desk.write("own.toml", template);
-        let printed = desk.run(&format!("enroll {id} --rules taiwan --template own.toml")).ok();
-        let (settings, text) = (settings(&desk, &id), desk.read(&format!("cabinets/{id}/cabinet.toml")));
+        folder.write("own.toml", template);
+        let printed = folder.run(&format!("enroll {id} --rules taiwan --template own.toml")).ok();
+        let (settings, text) = (settings(&folder, &id), folder.read(&format!("cabinets/{id}/cabinet.toml")));
         assert_eq!((settings.pricing.price.0, settings.guarantee.amount.0), (2000, 99_000));
         assert!(printed.contains("guarantee.amount") && !printed.contains("pricing.price"), "{printed}");
         assert!(text.contains("# ours"), "{text}");
-        desk.check(&id);
+        folder.check(&id);
     }
 }
 
 #[test]
 fn settings_that_cannot_be_won_are_kept_with_a_warning() {
-    let desk = Desk::configured();
-    desk.write("own.toml", MOCK);
-    let printed = desk.run("enroll a --rules open --template own.toml").ok();
+    let folder = OfficeFolder::configured();
+    folder.write("own.toml", MOCK);
+    let printed = folder.run("enroll a --rules open --template own.toml").ok();
     assert!(printed.contains(&format!("warning: {}", Settings::UNWINNABLE)), "{printed}");
-    assert_eq!(settings(&desk, "a"), Settings::default());
+    assert_eq!(settings(&folder, "a"), Settings::default());
     let shown: Value =
-        serde_json::from_str(&desk.run("enroll b --rules skill --template own.toml --json").ok()).unwrap();
+        serde_json::from_str(&folder.run("enroll b --rules skill --template own.toml --json").ok()).unwrap();
     assert_eq!((&shown["warnings"], &shown["chosen_settings"]), (&json!([Settings::UNWINNABLE]), &json!([])));
-    desk.write("own.toml", format!("{MOCK}[settings]\nguarantee.amount = 1000\n"));
-    assert!(!desk.run("enroll c --rules open --template own.toml").ok().contains("warning"));
+    folder.write("own.toml", format!("{MOCK}[settings]\nguarantee.amount = 1000\n"));
+    assert!(!folder.run("enroll c --rules open --template own.toml").ok().contains("warning"));
 }

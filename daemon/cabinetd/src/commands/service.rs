@@ -73,7 +73,7 @@ enum Function {
     },
     /// Find home, and test each motor and its home switch
     SelfTest,
-    /// Book a prize that the eye missed
+    /// Book a prize that the prize sensor missed
     BookPrize,
     /// Mark a cash collection, and show the totals since the last one
     Collect,

@@ -1,4 +1,5 @@
-//! The control thread: it waits for the hardware, for messages or for the core's deadline, and does not tick while idle.
+//! The control thread: it waits for the hardware, for messages or for the core's deadline, and does not tick while
+//! idle.
 
 use std::os::fd::AsFd;
 use std::sync::mpsc::Receiver;
@@ -167,7 +168,7 @@ impl Control {
                     Question::Fields => Response::Fields(self.controller.cabinet().policy_fields().to_vec()),
                     Question::CheckEdit(edit) => Response::Checked(self.controller.cabinet().check_edit(edit)),
                 };
-                self.tell(Report::Response(ticket, response));
+                self.report_to_network(Report::Response(ticket, response));
             }
             Message::RestartAnswered => self.answer_by = self.answer_by.and(Some(now)),
             Message::Died(thread) => bail!("the {thread} thread failed"),
@@ -182,7 +183,8 @@ impl Control {
         self.controller.turn(now, stimulus);
     }
 
-    /// A restart also waits until its entry is durable: the next run then knows the command, and does not restart again.
+    /// A restart also waits until its entry is durable: the next run then knows the command, and does not restart
+    /// again.
     fn stop_if_drained(&mut self, now: Uptime) -> Result<()> {
         let cabinet = self.controller.cabinet();
         if cabinet.is_restarting() && cabinet.is_durable() {
@@ -201,7 +203,7 @@ impl Control {
             match effect {
                 IoEffect::Record(event) => {
                     if let Event::Fault { name, .. } = event {
-                        self.tell(Report::Fault(name, self.controller.recording(now)));
+                        self.report_to_network(Report::Fault(name, self.controller.recording(now)));
                     }
                     // The queue has room for all that the core ever leaves pending.
                     if !self.to_ledger.try_send((now, event)) {
@@ -210,7 +212,9 @@ impl Control {
                 }
                 // If the policy is that far behind, the core's own deadline gives the game its fallback.
                 IoEffect::Ask(ticket, ask) => drop(self.to_policy.try_send((ticket, ask))),
-                IoEffect::Reply(ticket, reply) => drop(self.tell(Report::Response(ticket, Response::Reply(reply)))),
+                IoEffect::Reply(ticket, reply) => {
+                    self.report_to_network(Report::Response(ticket, Response::Reply(reply)));
+                }
             }
         }
         Ok(())
@@ -223,12 +227,12 @@ impl Control {
             false => *before != status,
         });
         if has_changed {
-            self.reported = self.tell(Report::Status(Box::new(status.clone()))).then_some(status);
+            self.reported = self.report_to_network(Report::Status(Box::new(status.clone()))).then_some(status);
         }
     }
 
     /// If the network thread has stalled, the report is dropped, and this thread does not wait.
-    fn tell(&self, report: Report) -> bool {
+    fn report_to_network(&self, report: Report) -> bool {
         self.to_network.try_send(report)
     }
 }

@@ -54,7 +54,7 @@ impl Panel {
         self.beacon.start(cx.now(), duration);
     }
 
-    /// Takes the news that setting an output has begun to fail, or works again.
+    /// Records that setting an output has begun to fail, or works again.
     pub fn on_output(&mut self, cx: &mut Context, output: Output, result: Result<(), String>) -> Option<Halt> {
         self.failing_outputs.set(output, result.is_err());
         let detail = format!("{output}: {}", result.err()?);

@@ -55,7 +55,7 @@ pub fn validate_policy(answer: Answer, rules: &Rules, wiring: &Wiring) -> Result
 
 pub fn check_policy(policy: &PolicyInForce, rules: &Rules, wiring: &Wiring) -> Result<(), SettingsError> {
     if policy.terms.needs_prize_sensor && !wiring.inputs.contains(Input::Prize) {
-        let message = format!("payout: the {} policy counts prizes, but no prize eye is wired", policy.id.name);
+        let message = format!("payout: the {} policy counts prizes, but no prize sensor is wired", policy.id.name);
         return Err(SettingsError::new("payout", message));
     }
     rules.check_plugin(&policy.id)

@@ -39,9 +39,9 @@ use wire::Hello;
 use crate::image::Image;
 use crate::{Catalog, LoadError};
 
-/// A plugin whose child has died this often within [`DEATH_WINDOW`] is not started again until that has passed.
-const MAX_DEATHS: usize = 5;
-const DEATH_WINDOW: Duration = Duration::from_secs(5);
+/// A plugin whose child has died this often within [`CRASH_WINDOW`] is not started again until that has passed.
+const MAX_CRASHES: usize = 5;
+const CRASH_WINDOW: Duration = Duration::from_secs(5);
 /// How many plugin files stay in memory, so that the one in force outlives its file even if no copy could be kept.
 const MAX_IMAGES: usize = 4;
 
@@ -57,11 +57,11 @@ pub struct Policies {
     /// Each name's file, as it was when that name was last prepared.
     stamps: BTreeMap<String, Stamp>,
     /// The latest few.
-    deaths: VecDeque<Death>,
+    crashes: VecDeque<Crash>,
 }
 
 #[derive(Debug)]
-struct Death {
+struct Crash {
     hash: Sha256Sum,
     at: Instant,
     reason: String,
@@ -95,7 +95,7 @@ impl Policies {
             running: None,
             images: VecDeque::new(),
             stamps: BTreeMap::new(),
-            deaths: VecDeque::new(),
+            crashes: VecDeque::new(),
         }
     }
 
@@ -133,7 +133,8 @@ impl Policies {
         self.prepare_file(payout, price, None)
     }
 
-    /// As [`prepare`](Self::prepare). Given a `file`, the name stands for the archived copy with that hash and no other.
+    /// As [`prepare`](Self::prepare). Given a `file`, the name stands for the archived copy with that hash and no
+    /// other.
     pub fn prepare_file(
         &mut self,
         payout: &Payout,
@@ -217,7 +218,7 @@ impl Policies {
         };
         let answer = call(running.subject()).map_err(String::from);
         match &answer {
-            Err(reason) if !running.is_alive() => self.note_death(id.hash, reason),
+            Err(reason) if !running.is_alive() => self.note_crash(id.hash, reason),
             _ => self.running = Some(running),
         }
         answer
@@ -229,24 +230,24 @@ impl Policies {
     }
 
     fn restart(&mut self, id: &PolicyId) -> Result<Running, String> {
-        let mut recent = self.deaths.iter().filter(|death| death.hash == id.hash && death.at.elapsed() < DEATH_WINDOW);
-        if let Some(last) = recent.nth(MAX_DEATHS - 1) {
+        let mut recent = self.crashes.iter().filter(|death| death.hash == id.hash && death.at.elapsed() < CRASH_WINDOW);
+        if let Some(last) = recent.nth(MAX_CRASHES - 1) {
             return Err(last.reason.clone());
         }
         let source = self.by_hash(id).ok_or_else(|| format!("there is no copy of it with the hash {}", id.hash))?;
         self.running = None;
         self.hold(&source);
-        let mut running = source.start(self.in_process).inspect_err(|reason| self.note_death(id.hash, reason))?;
+        let mut running = source.start(self.in_process).inspect_err(|reason| self.note_crash(id.hash, reason))?;
         // It differs where a bundled policy stands for an earlier release of itself.
         running.hash = id.hash;
         Ok(running)
     }
 
-    fn note_death(&mut self, hash: Sha256Sum, reason: &str) {
-        if self.deaths.len() == MAX_DEATHS {
-            self.deaths.pop_front();
+    fn note_crash(&mut self, hash: Sha256Sum, reason: &str) {
+        if self.crashes.len() == MAX_CRASHES {
+            self.crashes.pop_front();
         }
-        self.deaths.push_back(Death { hash, at: Instant::now(), reason: reason.to_owned() });
+        self.crashes.push_back(Crash { hash, at: Instant::now(), reason: reason.to_owned() });
     }
 
     fn by_name(&self, name: &str) -> Result<Source, LoadError> {

@@ -26,7 +26,7 @@ const CALL_DEADLINE: Duration = Duration::from_millis(250);
 const START_DEADLINE: Duration = Duration::from_secs(5);
 
 /// How often a call that is not answered at once is looked in on.
-const LOOK_EVERY: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// A child that has loaded one plugin. It is killed when dropped, and at its first fault.
 #[derive(Debug)]
@@ -73,9 +73,7 @@ impl Process {
                 Cause::Late.because(format!("it gave no answer in {} ms", limit.as_millis()))
             }
             ErrorKind::InvalidData => Cause::Crashed.because("its process sent something that is not an answer"),
-            _ => {
-                Cause::Crashed.because(status.map_or_else(|_| format!("its process is lost: {error}"), cause_of_death))
-            }
+            _ => Cause::Crashed.because(status.map_or_else(|_| format!("its process is lost: {error}"), cause_of_exit)),
         })
     }
 
@@ -87,7 +85,7 @@ impl Process {
         while line.last() != Some(&b'\n') {
             // Past the deadline there is still one look: it may be this thread that was kept waiting.
             let is_late = began.elapsed() >= limit && !self.is_starved(first_look, began, limit);
-            self.socket.set_read_timeout(Some(if is_late { Duration::from_micros(1) } else { LOOK_EVERY }))?;
+            self.socket.set_read_timeout(Some(if is_late { Duration::from_micros(1) } else { POLL_INTERVAL }))?;
             match self.socket.read(&mut chunk) {
                 Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
                 Ok(count) => line.extend_from_slice(&chunk[..count]),
@@ -152,7 +150,7 @@ impl Drop for Process {
     }
 }
 
-fn cause_of_death(status: ExitStatus) -> String {
+fn cause_of_exit(status: ExitStatus) -> String {
     let memory = format!("it may have used up its {} MiB of memory", MEMORY_BYTES >> 20);
     match status.signal() {
         Some(libc::SIGSYS) => "it made a forbidden system call; a policy may use no file, network or thread".to_owned(),

@@ -55,7 +55,7 @@ fn children() -> Vec<i32> {
     list.split_whitespace().map(|pid| pid.parse().unwrap()).collect()
 }
 
-fn await_death(pid: i32) {
+fn await_exit(pid: i32) {
     let deadline = Instant::now() + Duration::from_secs(20);
     while fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z ")) {
         assert!(Instant::now() < deadline, "process {pid} lives on");
@@ -162,7 +162,7 @@ fn a_child_that_was_killed_while_idle_costs_no_answer() {
     let skill = InForce::prepare(&mut policies, json!({"policy": "skill"})).unwrap();
     let child = children()[0];
     kill_process(Pid::from_raw(child).unwrap(), Signal::KILL).unwrap();
-    await_death(child);
+    await_exit(child);
     assert_eq!(skill.decide(&mut policies), WEAK);
 }
 
@@ -190,7 +190,7 @@ fn a_looping_child_dies_with_a_parent_that_is_killed() {
     std::thread::sleep(Duration::from_millis(50));
     parent.kill().unwrap();
     parent.wait().unwrap();
-    await_death(child);
+    await_exit(child);
 }
 
 fn a_changed_file_is_noticed_once_and_each_hash_runs_its_own_code() {

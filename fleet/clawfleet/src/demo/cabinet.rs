@@ -16,7 +16,7 @@ use clawfleet_protocol::topic::Name;
 use rustix::process::{Pid, Signal, getppid, kill_process, set_parent_process_death_signal};
 
 use super::twin::{self, Twin};
-use super::{FLEET, LOOK_EVERY, PATIENCE, player};
+use super::{FLEET, POLL_INTERVAL, TIMEOUT, player};
 
 /// Many more at once starve one another, and a policy that misses its deadline stops its daemon's start.
 const BOOT_TOGETHER: u8 = 4;
@@ -80,9 +80,9 @@ impl Cabinet {
             closing: Arc::default(),
         };
         let started = Instant::now();
-        while number.is_multiple_of(BOOT_TOGETHER) && cabinet.telemetry().is_err() && started.elapsed() < PATIENCE {
+        while number.is_multiple_of(BOOT_TOGETHER) && cabinet.telemetry().is_err() && started.elapsed() < TIMEOUT {
             cabinet.check_alive()?;
-            std::thread::sleep(LOOK_EVERY);
+            std::thread::sleep(POLL_INTERVAL);
         }
         Ok(cabinet)
     }
@@ -100,7 +100,7 @@ impl Cabinet {
         self.closing.store(true, Ordering::Relaxed);
     }
 
-    pub fn is_deserted(&self) -> bool {
+    pub fn has_no_viewer(&self) -> bool {
         self.player.is_none()
     }
 
@@ -146,8 +146,8 @@ pub fn run_if_cabinet() -> Option<ExitCode> {
     Some(cabinetd::main(args))
 }
 
-/// The mock's gantry is ten times as fast as a real one, so that there is something to see. The twin runs slow on a busy
-/// computer, and that must not pass for a stalled motor.
+/// The mock's gantry is ten times as fast as a real one, so that there is something to see. The twin runs slow on a
+/// busy computer, and that must not pass for a stalled motor.
 fn config_text(id: &str, broker: SocketAddr, key: &str, games: u64, is_twin: bool) -> String {
     let (hardware, timeout_ms) = match is_twin {
         true => (format!("plugin = \"twin\"\nsocket = {:?}\nseed = {}", twin::SOCKET, fastrand::u32(..)), 30_000),

@@ -19,7 +19,7 @@ use clawfleet_hub::management::fleet::GetFleet;
 use clawfleet_hub::management::sites::AddSite;
 use clawfleet_hub::registry::calendar;
 use clawfleet_hub::registry::opening::SetOpeningHours;
-use clawfleet_hub::sync::engine::{Engine, Letter, News, Standing};
+use clawfleet_hub::sync::engine::{Engine, HubMode, ParsedMessages, RawMessage};
 use clawfleet_hub::time::{DAY_MS, HOUR_MS, MINUTE_MS};
 use clawfleet_hub::{Actor, Hub, Operation, Options, Role};
 use clawfleet_plugin::hardware::Input;
@@ -28,12 +28,12 @@ use clawfleet_protocol::topic::{Channel, Name};
 use clawfleet_protocol::trouble::Trouble;
 use serde_json::{Value, json};
 
-use super::puppet::Puppet;
 use super::route::{AUTHOR, CABINETS, Route, VENUES, Venue};
+use super::simulated_cabinet::SimulatedCabinet;
 
 const DAYS: i64 = 21;
 
-struct Past {
+struct HistoryBuilder {
     route: Route,
     hub: Hub,
     engine: Engine,
@@ -47,13 +47,13 @@ pub fn write(data: &Path, fleet: &Name) -> Result<Route> {
     let (hands, start_ms) = (clock.clone(), clock.load(Relaxed));
     let options = Options { clock: Arc::new(move || hands.load(Relaxed)), ..Options::new(data, fleet.clone()) };
     let hub = crate::hub::open(options)?;
-    let route = Route { fleet: fleet.clone(), puppets: Vec::new(), turn_ms: start_ms };
-    let mut past = Past { route, engine: Engine::new(hub.clone(), Standing::Leading), hub, clock };
+    let route = Route { fleet: fleet.clone(), simulated_cabinets: Vec::new(), turn_ms: start_ms };
+    let mut past = HistoryBuilder { route, engine: Engine::new(hub.clone(), HubMode::Leading), hub, clock };
     past.install()?;
     // Only the days on which something happens besides games are stopped at.
     for day in [4, 6, 9, 10, 13, 15, 18, 20] {
         past.pass_until(start_ms + day * DAY_MS)?;
-        past.happen(day)?;
+        past.apply_event(day)?;
         past.exchange()?;
     }
     past.pass_until(end_ms - 2 * HOUR_MS)?;
@@ -62,14 +62,14 @@ pub fn write(data: &Path, fleet: &Name) -> Result<Route> {
     Ok(past.route)
 }
 
-impl Past {
+impl HistoryBuilder {
     fn ask<O: Operation>(&self, fields: Value) -> Result<O::Output> {
         let by = Actor { name: AUTHOR.to_owned(), role: Role::Admin, sites: None };
         Ok(self.hub.run(&by, serde_json::from_value::<O>(fields)?)?)
     }
 
-    fn puppet(&mut self, place: usize) -> &mut Puppet {
-        &mut self.route.puppets[place].0
+    fn simulated_cabinet(&mut self, place: usize) -> &mut SimulatedCabinet {
+        &mut self.route.simulated_cabinets[place].0
     }
 
     fn install(&mut self) -> Result<()> {
@@ -84,9 +84,10 @@ impl Past {
         for (id, venue, ..) in CABINETS {
             let pricing = json!({"currency": VENUES[venue].currency, "price": VENUES[venue].price});
             let settings = json!({"pricing": pricing, "payout": {"policy": "feedback", "games": 10, "wins": 1}});
-            let mut puppet = Puppet::new(self.route.fleet.clone(), id, key, self.route.turn_ms, &settings)?;
-            puppet.announce();
-            self.route.puppets.push((puppet, zones[venue].clone()));
+            let mut simulated_cabinet =
+                SimulatedCabinet::new(self.route.fleet.clone(), id, key, self.route.turn_ms, &settings)?;
+            simulated_cabinet.announce();
+            self.route.simulated_cabinets.push((simulated_cabinet, zones[venue].clone()));
         }
         self.exchange()?;
         for (place, (cabinet, venue, prize, players)) in CABINETS.into_iter().enumerate() {
@@ -105,7 +106,7 @@ impl Past {
         Ok(())
     }
 
-    fn happen(&mut self, day: i64) -> Result<()> {
+    fn apply_event(&mut self, day: i64) -> Result<()> {
         match day {
             4 => {
                 let (target, set) = ("sim-bowling-1", json!({"pricing.price": 150}));
@@ -119,7 +120,8 @@ impl Past {
                 for alert in self.ask::<ListAlerts>(json!({"kind": "fault"}))? {
                     self.ask::<AcknowledgeAlert>(json!({"number": alert.number}))?;
                 }
-                self.puppet(0).write(&Event::Cleared { name: Trouble::MotorXTimeout, author: AUTHOR.to_owned() })?;
+                self.simulated_cabinet(0)
+                    .write(&Event::Cleared { name: Trouble::MotorXTimeout, author: AUTHOR.to_owned() })?;
             }
             15 => {
                 let set = json!({"payout": {"policy": "feedback", "games": 8, "wins": 1}});
@@ -130,7 +132,7 @@ impl Past {
             }
             _ => {
                 // One that waits for its count.
-                self.puppet(4).pay(Input::Coin1, MoneyClass::Cash, 1)?;
+                self.simulated_cabinet(4).pay(Input::Coin1, MoneyClass::Cash, 1)?;
                 self.mark_collection(4)?;
             }
         }
@@ -139,27 +141,28 @@ impl Past {
 
     fn jam(&mut self, place: usize) -> Result<()> {
         let detail = "ran 8 s without reaching limit_right".to_owned();
-        self.puppet(place).write(&Event::Fault { name: Trouble::MotorXTimeout, detail })?;
+        self.simulated_cabinet(place).write(&Event::Fault { name: Trouble::MotorXTimeout, detail })?;
         self.exchange()?;
         self.pass_until(self.clock.load(Relaxed) + 10_000)
     }
 
     /// Returns what was in the box.
     fn mark_collection(&mut self, place: usize) -> Result<u64> {
-        let puppet = self.puppet(place);
-        let (currency, totals) = (puppet.books.settings().pricing.currency, puppet.books.since_collection());
-        puppet.write(&Event::Collection { author: AUTHOR.to_owned(), currency, totals })?;
+        let simulated_cabinet = self.simulated_cabinet(place);
+        let (currency, totals) =
+            (simulated_cabinet.books.settings().pricing.currency, simulated_cabinet.books.since_collection());
+        simulated_cabinet.write(&Event::Collection { author: AUTHOR.to_owned(), currency, totals })?;
         Ok((totals.cash + totals.test).0)
     }
 
     fn collect(&mut self, place: usize, day: i64) -> Result<()> {
         let (cabinet, venue, ..) = CABINETS[place];
         if place == 2 {
-            self.puppet(place).pay(Input::Coin1, MoneyClass::Test, 1)?;
+            self.simulated_cabinet(place).pay(Input::Coin1, MoneyClass::Test, 1)?;
         }
         let short = if (place, day) == (3, 13) { 5 * VENUES[venue].price } else { 0 };
         let counted = self.mark_collection(place)?.saturating_sub(short);
-        self.deliver_mail()?;
+        self.deliver_messages()?;
         self.ask::<RecordCollection>(json!({"cabinet": cabinet, "counted": counted, "note": "simulated"}))?;
         if day == 13 && place < 4 {
             self.ask::<RecordRefill>(json!({"cabinet": cabinet, "added": 20, "note": "simulated"}))?;
@@ -171,29 +174,35 @@ impl Past {
         self.clock.store(time_ms, Relaxed);
         self.route.play_until(time_ms)?;
         // A heartbeat, without which the hub would give them up.
-        self.route.puppets.iter_mut().for_each(|(puppet, _)| puppet.announce());
+        self.route.simulated_cabinets.iter_mut().for_each(|(simulated_cabinet, _)| simulated_cabinet.announce());
         self.exchange()
     }
 
     fn exchange(&mut self) -> Result<()> {
-        self.deliver_mail()?;
-        let (outgoing, _) = self.engine.attend(true)?;
-        self.deliver(outgoing)?;
-        self.deliver_mail()
+        self.deliver_messages()?;
+        let round = self.engine.run_duties(true);
+        if let Some((_, error)) = round.failures.into_iter().next() {
+            return Err(error.into());
+        }
+        self.deliver(round.outgoing)?;
+        self.deliver_messages()
     }
 
-    fn deliver_mail(&mut self) -> Result<()> {
+    fn deliver_messages(&mut self) -> Result<()> {
         for _ in 0..100 {
-            let letter = |(channel, payload): (Channel, String)| Letter::new(channel, payload.as_bytes(), false);
-            let mail =
-                self.route.puppets.iter_mut().map(|(puppet, _)| {
-                    (puppet.id.clone(), puppet.take_mail().into_iter().map(letter).collect::<Vec<_>>())
-                });
-            let news: Vec<_> = mail.filter(|(_, letters)| !letters.is_empty()).map(News::read).collect();
-            if news.is_empty() {
+            let message = |(channel, payload): (Channel, String)| RawMessage::new(channel, payload.as_bytes(), false);
+            let received = self.route.simulated_cabinets.iter_mut().map(|(simulated_cabinet, _)| {
+                (
+                    simulated_cabinet.id.clone(),
+                    simulated_cabinet.take_messages().into_iter().map(message).collect::<Vec<_>>(),
+                )
+            });
+            let parsed: Vec<_> =
+                received.filter(|(_, messages)| !messages.is_empty()).map(ParsedMessages::read).collect();
+            if parsed.is_empty() {
                 return Ok(());
             }
-            let outgoing = self.engine.absorb(&news)?;
+            let outgoing = self.engine.store_messages(&parsed)?;
             self.deliver(outgoing)?;
         }
         Err(anyhow!("the hub does not take the simulated history"))

@@ -1,11 +1,12 @@
 //! `clawfleet demo`: a whole fleet on this machine, with nothing installed.
 //!
-//! - here: the story, from opening to reconciling.
+//! - This file runs the demo, from opening to reconciling.
 //! - `broker`: an MQTT broker inside this process.
 //! - `cabinet`: one real daemon on the mock. `player`: somebody at its joystick.
 //! - `twin`: the last cabinet, which runs on the physics twin. `panel`: its picture and controls in the console.
 //! - `office`: the real hub, which knows only what the cabinets send it, and a commentary on that.
-//! - `history`: the weeks before, played by each `puppet` of the `route`. `monitoring`: a config for Prometheus.
+//! - `history`: the weeks before, played by each `simulated_cabinet` of the `route`. `monitoring`: a config for
+//!   Prometheus.
 
 mod broker;
 mod cabinet;
@@ -14,8 +15,8 @@ mod monitoring;
 mod office;
 mod panel;
 mod player;
-mod puppet;
 mod route;
+mod simulated_cabinet;
 mod twin;
 
 use std::io::{self, Write};
@@ -45,8 +46,8 @@ const FLEET: &str = "demo";
 const ODDS: [u64; 2] = [6, 2];
 const CHANGE_AFTER: Duration = Duration::from_secs(12);
 /// For the cabinets to come up, and for the last games and entries at the end.
-const PATIENCE: Duration = Duration::from_secs(60);
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const TIMEOUT: Duration = Duration::from_secs(60);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -62,10 +63,10 @@ pub fn run(args: &Args) -> Result<()> {
     // In this order, so that the hub has ended when its folder is removed.
     let folder = tempfile::Builder::new().prefix("clawfleet-demo-").tempdir().context("cannot make a folder")?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    runtime.block_on(tell_story(args, folder.path(), &mut io::stdout()))
+    runtime.block_on(print_history(args, folder.path(), &mut io::stdout()))
 }
 
-async fn tell_story(args: &Args, folder: &Path, out: &mut impl Write) -> Result<()> {
+async fn print_history(args: &Args, folder: &Path, out: &mut impl Write) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let broker = broker::start()?;
     let route = history::write(&folder.join("hub"), &FLEET.parse().map_err(anyhow::Error::msg)?)?;
@@ -80,7 +81,7 @@ async fn tell_story(args: &Args, folder: &Path, out: &mut impl Write) -> Result<
     let start = |number| Cabinet::start(folder, number, broker, &key, ODDS[0], &twin);
     let mut cabinets = (1..=args.cabinets).map(start).collect::<Result<Vec<_>>>()?;
     cabinets.iter().try_for_each(|cabinet| office.follow(&cabinet.id, cabinet.site))?;
-    introduce(&office, folder, &twin.cabinet, out)?;
+    print_welcome(&office, folder, &twin.cabinet, out)?;
 
     let all_online = |office: &Office, cabinets: &[Cabinet]| {
         cabinets.iter().all(|cabinet| office.account(&cabinet.id).is_some_and(|(listed, _)| listed.online))
@@ -101,7 +102,7 @@ async fn tell_story(args: &Args, folder: &Path, out: &mut impl Write) -> Result<
         tokio::select! {
             _ = interrupt.recv() => break,
             _ = terminate.recv() => break,
-            () = tokio::time::sleep(LOOK_EVERY) => listen(&mut office, &mut cabinets, out).await?,
+            () = tokio::time::sleep(POLL_INTERVAL) => listen(&mut office, &mut cabinets, out).await?,
         }
     }
 
@@ -115,7 +116,7 @@ async fn tell_story(args: &Args, folder: &Path, out: &mut impl Write) -> Result<
     reconcile(&office, &cabinets, out)
 }
 
-fn introduce(office: &Office, folder: &Path, twin: &str, out: &mut impl Write) -> Result<()> {
+fn print_welcome(office: &Office, folder: &Path, twin: &str, out: &mut impl Write) -> Result<()> {
     let (games, address, token) = (ODDS[0], office.address, office.visitors_token()?);
     let prometheus = monitoring::prepare(folder, address, &office.prometheus_token()?)?;
     let link = office.ask(AddUser { name: "you".to_owned(), role: Role::Admin, sites: Vec::new() })?.path;
@@ -169,10 +170,10 @@ async fn listen_until(
 ) -> Result<()> {
     let started = Instant::now();
     while !done(office, cabinets) {
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > TIMEOUT {
             bail!("gave up waiting for {what}");
         }
-        tokio::time::sleep(LOOK_EVERY).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
         listen(office, cabinets, out).await?;
     }
     Ok(())
@@ -180,7 +181,7 @@ async fn listen_until(
 
 /// One that a visitor has revoked is not heard any more, so its books will differ.
 fn is_caught_up(office: &Office, cabinet: &Cabinet) -> bool {
-    let Some((listed, account)) = office.account(&cabinet.id).filter(|_| cabinet.is_deserted()) else { return false };
+    let Some((listed, account)) = office.account(&cabinet.id).filter(|_| cabinet.has_no_viewer()) else { return false };
     let is_sent = |newest| account.newest >= newest && account.told == listed.entries;
     listed.revoked
         || listed.settings.sync != Sync::Pending

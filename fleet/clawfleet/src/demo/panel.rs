@@ -6,7 +6,7 @@ use axum::extract::{Extension, Query, RawQuery, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use clawfleet_console::hooks::{LivePanel, Markup, Onlooker};
+use clawfleet_console::hooks::{LivePanel, Markup, Viewer};
 use clawfleet_console::tr;
 use clawfleet_hub::Role;
 use maud::html;
@@ -20,7 +20,7 @@ const STYLE: &str = include_str!("../../assets/twin.css");
 pub struct Panel(pub Arc<Twin>);
 
 impl LivePanel for Panel {
-    fn show(&self, Onlooker { cabinet, actor, language: to, base, csrf }: &Onlooker) -> Option<Markup> {
+    fn show(&self, Viewer { cabinet, actor, language: to, base, csrf }: &Viewer) -> Option<Markup> {
         let stick = [
             ("back", "▲", tr!(to, "Back", "向后", "向後")),
             ("left", "◀", tr!(to, "Left", "向左", "向左")),
@@ -75,8 +75,8 @@ impl LivePanel for Panel {
             .route("/twin.js", get(async || ([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], SCRIPT)))
             .route("/twin.css", get(async || ([(header::CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)))
             .route("/frame", get(frame))
-            .route("/press", post(async |twin, onlooker, control| work(twin, onlooker, control, true).await))
-            .route("/release", post(async |twin, onlooker, control| work(twin, onlooker, control, false).await))
+            .route("/press", post(async |twin, viewer, control| work(twin, viewer, control, true).await))
+            .route("/release", post(async |twin, viewer, control| work(twin, viewer, control, false).await))
             .with_state(Arc::clone(&self.0))
     }
 }
@@ -86,13 +86,13 @@ struct Control {
     control: String,
 }
 
-async fn frame(twin: State<Arc<Twin>>, onlooker: Extension<Onlooker>, RawQuery(query): RawQuery) -> Response {
+async fn frame(twin: State<Arc<Twin>>, viewer: Extension<Viewer>, RawQuery(query): RawQuery) -> Response {
     let step = if query.as_deref() == Some("all") { "frame all" } else { "frame" };
-    on_twin(twin, onlooker, move |twin| Ok(([(header::CONTENT_TYPE, "application/json")], twin.ask(step)?))).await
+    on_twin(twin, viewer, move |twin| Ok(([(header::CONTENT_TYPE, "application/json")], twin.ask(step)?))).await
 }
 
 /// A player's controls, and no other input: nobody opens the door or enters service mode from here.
-async fn work(twin: State<Arc<Twin>>, onlooker: Extension<Onlooker>, asked: Query<Control>, on: bool) -> Response {
+async fn work(twin: State<Arc<Twin>>, viewer: Extension<Viewer>, asked: Query<Control>, on: bool) -> Response {
     let step = match (CONTROLS.iter().find(|control| control.name() == asked.control), asked.control == "coin", on) {
         (Some(control), _, true) => format!("on {control}"),
         (Some(control), _, false) => format!("off {control}"),
@@ -102,16 +102,16 @@ async fn work(twin: State<Arc<Twin>>, onlooker: Extension<Onlooker>, asked: Quer
             return (StatusCode::BAD_REQUEST, "use coin, left, right, forward, back or grab").into_response();
         }
     };
-    on_twin(twin, onlooker, move |twin| twin.touch(&step).map(|()| StatusCode::NO_CONTENT)).await
+    on_twin(twin, viewer, move |twin| twin.touch(&step).map(|()| StatusCode::NO_CONTENT)).await
 }
 
 async fn on_twin<R: IntoResponse>(
     State(twin): State<Arc<Twin>>,
-    Extension(onlooker): Extension<Onlooker>,
+    Extension(viewer): Extension<Viewer>,
     ask: impl FnOnce(&Twin) -> anyhow::Result<R> + Send + 'static,
 ) -> Response {
     // The console has checked that they may see the cabinet in the address, and that need not be this one.
-    if onlooker.cabinet != twin.cabinet {
+    if viewer.cabinet != twin.cabinet {
         return StatusCode::NOT_FOUND.into_response();
     }
     let answer =

@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use clawfleet_protocol::status::State;
 
-use super::PATIENCE;
+use super::TIMEOUT;
 use super::twin::Twin;
 
-const GLANCE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
-/// Within [`PATIENCE`].
+/// Within [`TIMEOUT`].
 const MAX_RETRIES: usize = 60;
 
 /// One player after another, until `closing`. A game that has begun is played out.
@@ -24,7 +24,7 @@ pub fn play(folder: &Path, twin: Option<&Twin>, closing: &AtomicBool) -> Result<
     let until_cut_off = || twin.map_or_else(|| play_mock(folder, closing), |twin| play_twin(folder, twin, closing));
     while let Err(error) = until_cut_off() {
         // A visitor may restart the daemon, so only an error that lasts is one.
-        cut_off.retain(|at: &Instant| at.elapsed() < PATIENCE);
+        cut_off.retain(|at: &Instant| at.elapsed() < TIMEOUT);
         cut_off.push(Instant::now());
         if cut_off.len() > MAX_RETRIES {
             return Err(error);
@@ -75,7 +75,7 @@ fn play_mock(folder: &Path, closing: &AtomicBool) -> Result<()> {
                 work(format!("pulse {input} 50 100 {}", fastrand::u8(1..=3)))?;
             }
             State::Idle => work("pulse right 30 30".to_owned())?,
-            _ => sleep(GLANCE),
+            _ => sleep(POLL_INTERVAL),
         }
     }
 }

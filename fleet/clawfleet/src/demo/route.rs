@@ -12,7 +12,7 @@ use rumqttc::v5::mqttbytes::QoS;
 use rumqttc::v5::mqttbytes::v5::Packet;
 use rumqttc::v5::{AsyncClient, MqttOptions};
 
-use super::puppet::Puppet;
+use super::simulated_cabinet::SimulatedCabinet;
 
 pub const AUTHOR: &str = "simulation";
 /// At most one player comes to a cabinet in each.
@@ -51,7 +51,7 @@ pub const CABINETS: [(&str, usize, &str, u32); 6] = [
 #[derive(Debug)]
 pub struct Route {
     pub fleet: Name,
-    pub puppets: Vec<(Puppet, TimeZone)>,
+    pub simulated_cabinets: Vec<(SimulatedCabinet, TimeZone)>,
     /// Players have come up to this time.
     pub turn_ms: i64,
 }
@@ -60,25 +60,32 @@ impl Route {
     /// Plays each turn that has ended by then.
     pub fn play_until(&mut self, time_ms: i64) -> Result<()> {
         while self.turn_ms + TURN_MS <= time_ms {
-            for ((puppet, zone), (_, venue, _, players)) in self.puppets.iter_mut().zip(CABINETS) {
+            for ((simulated_cabinet, zone), (_, venue, _, players)) in self.simulated_cabinets.iter_mut().zip(CABINETS)
+            {
                 let (now, (from, until)) = (local(self.turn_ms, zone), VENUES[venue].open);
                 let turns = i64::from(until - from) * HOUR_MS / TURN_MS;
                 let tenths = if now.weekday().to_monday_zero_offset() >= 4 { 14 } else { 8 };
-                if (from..until).contains(&now.hour()) && puppet.random.i64(0..turns * 10) < i64::from(players) * tenths
+                if (from..until).contains(&now.hour())
+                    && simulated_cabinet.random.i64(0..turns * 10) < i64::from(players) * tenths
                 {
-                    puppet.now_ms = puppet.now_ms.max(self.turn_ms + puppet.random.i64(0..TURN_MS - 4 * MINUTE_MS));
-                    puppet.serve()?;
+                    simulated_cabinet.now_ms = simulated_cabinet
+                        .now_ms
+                        .max(self.turn_ms + simulated_cabinet.random.i64(0..TURN_MS - 4 * MINUTE_MS));
+                    simulated_cabinet.serve()?;
                 }
             }
             self.turn_ms += TURN_MS;
         }
-        self.puppets.iter_mut().for_each(|(puppet, _)| puppet.now_ms = puppet.now_ms.max(time_ms));
+        self.simulated_cabinets
+            .iter_mut()
+            .for_each(|(simulated_cabinet, _)| simulated_cabinet.now_ms = simulated_cabinet.now_ms.max(time_ms));
         Ok(())
     }
 
     pub fn receive(&mut self, id: &Name, channel: Channel, payload: &[u8]) -> Result<()> {
-        let puppet = self.puppets.iter_mut().find(|(puppet, _)| puppet.id == *id);
-        puppet.map_or(Ok(()), |(puppet, _)| puppet.receive(channel, payload))
+        let simulated_cabinet =
+            self.simulated_cabinets.iter_mut().find(|(simulated_cabinet, _)| simulated_cabinet.id == *id);
+        simulated_cabinet.map_or(Ok(()), |(simulated_cabinet, _)| simulated_cabinet.receive(channel, payload))
     }
 
     /// Keeps them online, so that a visitor's change for the whole fleet is not left waiting for them.
@@ -86,9 +93,9 @@ impl Route {
         let mut options = MqttOptions::new(AUTHOR, broker.ip().to_string(), broker.port());
         options.set_max_packet_size(Some(clawfleet_protocol::message::MAX_PACKET_BYTES));
         let (client, mut events) = AsyncClient::new(options, 1024);
-        for (puppet, _) in &self.puppets {
+        for (simulated_cabinet, _) in &self.simulated_cabinets {
             for channel in [Channel::LedgerAck, Channel::SettingsDesired, Channel::Command] {
-                client.try_subscribe(channel.topic(&self.fleet, &puppet.id), QoS::AtLeastOnce)?;
+                client.try_subscribe(channel.topic(&self.fleet, &simulated_cabinet.id), QoS::AtLeastOnce)?;
             }
         }
         // Polling a connection is not safe to cancel, so it has a task of its own.
@@ -109,12 +116,12 @@ impl Route {
                     self.receive(&id, channel, &message.payload)?;
                 }
             }
-            for (puppet, _) in &mut self.puppets {
+            for (simulated_cabinet, _) in &mut self.simulated_cabinets {
                 if tick % 1200 == 0 {
-                    puppet.announce();
+                    simulated_cabinet.announce();
                 }
-                for (channel, payload) in puppet.take_mail() {
-                    let topic = channel.topic(&self.fleet, &puppet.id);
+                for (channel, payload) in simulated_cabinet.take_messages() {
+                    let topic = channel.topic(&self.fleet, &simulated_cabinet.id);
                     client.try_publish(topic, QoS::AtLeastOnce, channel.is_retained(), payload)?;
                 }
             }

@@ -78,7 +78,7 @@ pub fn is_in_trouble(cabinet: &Cabinet) -> bool {
         && (!troubles(cabinet).is_empty() || !matches!(cabinet.settings.sync, Sync::InSync | Sync::Pending))
 }
 
-/// The state of an offline cabinet is old news, so it is left out.
+/// The state of an offline cabinet is out of date, so it is left out.
 pub fn state(cabinet: &Cabinet) -> &str {
     match cabinet {
         Cabinet { retired: true, .. } => "retired",

@@ -164,7 +164,7 @@ fn deliver(changed: Changed, waiting: &Waiting, session: &Session) -> Result<()>
     session.show(&Delivered { changed, progress: Some(progress.clone()) }, |_| say(tally(progress)))?;
     if let Some((first, others)) = progress.refusals.split_first() {
         others.iter().for_each(|other| note(format!("{} refused it: {}", other.cabinet, other.reason)));
-        bail!("{} refused it: {}\n{}", first.cabinet, first.reason, aftermath(number, session));
+        bail!("{} refused it: {}\n{}", first.cabinet, first.reason, describe_after_refusal(number, session));
     }
     if missing(&detail) > 0 {
         let (cabinets, timeout) = (counted(missing(&detail), "cabinet"), waiting.timeout);
@@ -186,7 +186,7 @@ pub fn tally(Progress { confirmed, waiting, offline, refused, held_back, .. }: &
 }
 
 /// The hub takes back a change to one cabinet as it records the refusal. Any other stays.
-fn aftermath(number: i64, session: &Session) -> String {
+fn describe_after_refusal(number: i64, session: &Session) -> String {
     let changes = session.get(&ListChanges::default()).unwrap_or_default();
     match changes.iter().find(|change| change.reverts == Some(number)) {
         Some(revert) => format!("The hub has taken it back, as change {}.", revert.number),

@@ -4,12 +4,8 @@ use anyhow::{Context, Result, ensure};
 use clawfleet_hub::control::commands::{
     CancelCommand, Command, CommandState, GetCommand, ListCommands, ReviewCommand, Verdict,
 };
-use clawfleet_hub::management::cabinets::GetCabinet;
-use clawfleet_hub::text::counted;
-use clawfleet_protocol::message::Action as Request;
-use serde::Deserialize;
 
-use super::orders::Waiting;
+use super::command_progress::{Waiting, describe, outcome};
 use super::output::{self, Table, say};
 use super::{Listing, Page, Session, words};
 
@@ -102,41 +98,4 @@ fn print(commands: &[Command]) -> Result<()> {
         table.row(&[number, &words::time(command.created_ms), cabinet, &describe(command), author, reason, &state]);
     }
     table.print_or("There is no such command.")
-}
-
-/// What it asks for, as `credit of 2 games`.
-pub fn describe(command: &Command) -> String {
-    match Request::deserialize(&command.request) {
-        Ok(Request::Credit { plays }) => format!("credit of {}", counted(plays, "game")),
-        Ok(Request::Pay { amount, currency }) => format!("payment of {}", currency.format(amount)),
-        Ok(Request::Clear { name: Some(name) }) => format!("clear {}", name.name()),
-        _ => command.request["action"].as_str().unwrap_or_default().replace('_', "-"),
-    }
-}
-
-/// How it has ended, or what it waits for.
-pub fn outcome(command: &Command, session: &Session) -> Result<String> {
-    let Command { number, cabinet, refusal, .. } = command;
-    let standing = match command.state {
-        CommandState::Done if command.request["action"] == "self_test" => {
-            format!("has begun. What it finds is a fault in `clawfleet show {cabinet}`")
-        }
-        CommandState::Done => "is done".to_owned(),
-        CommandState::Queued => {
-            let is_online = session.get(&GetCabinet { cabinet: cabinet.clone() })?.cabinet.online;
-            let why = if is_online { "has yet to answer" } else { "is offline" };
-            format!(
-                "is queued, since the cabinet {why}. It is cancelled unless it acts by {}",
-                words::time(command.expires_ms)
-            )
-        }
-        CommandState::Cancelling if refusal.is_empty() => {
-            "is withdrawn, which the cabinet has yet to confirm".to_owned()
-        }
-        CommandState::Cancelling | CommandState::Refused => format!("was refused: {refusal}"),
-        CommandState::Cancelled => "was cancelled, and never acted".to_owned(),
-        CommandState::Held => format!("is held for `clawfleet commands review {number}`: {refusal}"),
-        CommandState::Dropped => "was dropped".to_owned(),
-    };
-    Ok(format!("{cabinet}: {} (command {number}) {standing}.", describe(command)))
 }

@@ -16,6 +16,7 @@ mod backup;
 mod cabinets;
 mod change;
 mod collections;
+mod command_progress;
 mod commands;
 mod findings;
 mod import;

@@ -1,57 +1,12 @@
 //! `credit` and the other commands to one cabinet, and `replace`: sending one, and saying how it ended.
 
-use std::time::Duration;
-
-use anyhow::{Context, Result, bail, ensure};
-use clawfleet_hub::control::commands::{
-    Command, CommandDetail, CommandState, GetCommand, Instruction, ReplaceCard, Restored, SendCommand,
-};
-use clawfleet_hub::management::cabinets::GetCabinet;
+use anyhow::{Context, Result, bail};
+use clawfleet_hub::control::commands::{Instruction, ReplaceCard, Restored, SendCommand};
 use clawfleet_hub::text::counted;
 
-use super::commands::{describe, outcome};
+use super::command_progress::{Waiting, describe, outcome};
 use super::output::{self, Table, say};
 use super::{Session, words};
-
-const BRIEFLY: Duration = Duration::from_secs(15);
-const PATIENTLY: Duration = Duration::from_secs(60);
-
-#[derive(Debug, clap::Args)]
-pub struct Waiting {
-    /// Exit 0 only once it has acted. Otherwise it is enough that it is queued, as for a cabinet that is offline
-    #[arg(long)]
-    pub wait: bool,
-    /// How long to wait for the cabinet [default: 15s, or 60s with --wait]
-    #[arg(long, value_name = "TIME", value_parser = words::seconds)]
-    timeout: Option<u32>,
-}
-
-impl Waiting {
-    /// The command as it stands once it has ended, or once there is no more point in waiting.
-    pub fn follow(&self, command: &Command, session: &Session) -> Result<CommandDetail> {
-        let is_online = session.get(&GetCabinet { cabinet: command.cabinet.clone() })?.cabinet.online;
-        let timeout = match (self.timeout, self.wait, is_online) {
-            (Some(seconds), ..) => Duration::from_secs(seconds.into()),
-            (None, true, _) => PATIENTLY,
-            (None, false, true) => BRIEFLY,
-            (None, false, false) => Duration::ZERO,
-        };
-        // The ledger's entry can overtake the result that holds a flight record.
-        let lacks_record = |now: &CommandDetail| {
-            now.command.state == CommandState::Done && now.command.request["action"] == "flight" && now.flight.is_none()
-        };
-        session.follow(&GetCommand { number: command.number }, timeout, |now| {
-            !now.command.state.is_open() && !lacks_record(now)
-        })
-    }
-
-    /// A command that is queued is no failure, or a script would send it again and it would act twice.
-    fn judge(&self, command: &Command, session: &Session) -> Result<()> {
-        let line = outcome(command, session)?;
-        ensure!(command.state == CommandState::Done || (command.state == CommandState::Queued && !self.wait), line);
-        if session.is_json { Ok(()) } else { say(line) }
-    }
-}
 
 #[derive(Debug, clap::Args)]
 pub struct Order {
@@ -96,7 +51,7 @@ impl Order {
         let detail = waiting.follow(&command, session)?;
         session.show(&detail, |_| Ok(()))?;
         if action != Instruction::Flight {
-            return waiting.judge(&detail.command, session);
+            return waiting.exit_status(&detail.command, session);
         }
         let (standing, number) = (outcome(&detail.command, session)?, command.number);
         let later = || format!("{standing}\nIf its record comes: clawfleet commands show {number} --flight");
@@ -162,7 +117,7 @@ pub fn replace(Replace { cabinet, waiting }: Replace, session: &Session) -> Resu
         card.command = waiting.follow(&card.command, session)?.command;
     }
     session.show(&cards, |_| Ok(()))?;
-    match cards.iter().try_for_each(|card| waiting.judge(&card.command, session)) {
+    match cards.iter().try_for_each(|card| waiting.exit_status(&card.command, session)) {
         Ok(()) => Ok(()),
         Err(error) => bail!("{error:#}\nIt is safe to run replace again: nothing is added twice."),
     }

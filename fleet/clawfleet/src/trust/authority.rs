@@ -16,11 +16,10 @@ use rcgen::{
 };
 
 use super::files;
+use super::register::AUTHORITY_KEY;
 use super::register::{self, Proof, Register};
 
 pub const CERTIFICATE: &str = "ca.crt";
-pub const KEY: &str = "ca.key";
-
 pub struct Authority {
     issuer: Issuer<'static, KeyPair>,
     /// In PEM.
@@ -49,10 +48,15 @@ impl Authority {
             let (mut params, _) = params(&format!("Clawfleet authority {}", Hex(random::<4>()?)))?;
             params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
             params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-            files::replace(&folder, CERTIFICATE, &params.self_signed(&keep_key(&folder, KEY)?)?.pem(), files::PUBLIC)?;
+            files::replace(
+                &folder,
+                CERTIFICATE,
+                &params.self_signed(&load_or_create_key(&folder, AUTHORITY_KEY)?)?.pem(),
+                files::PUBLIC,
+            )?;
         }
         let certificate = files::read(&folder.join(CERTIFICATE))?;
-        let issuer = Issuer::from_ca_cert_pem(&certificate, read_key(&folder.join(KEY))?);
+        let issuer = Issuer::from_ca_cert_pem(&certificate, read_key(&folder.join(AUTHORITY_KEY))?);
         let issuer = issuer.with_context(|| format!("{} is damaged", folder.join(CERTIFICATE).display()))?;
         Ok(Self { issuer, certificate })
     }
@@ -119,7 +123,7 @@ fn read_key(path: &Path) -> Result<KeyPair> {
 }
 
 /// The key in that file, which is made only if there is none.
-pub fn keep_key(folder: &Path, name: &str) -> Result<KeyPair> {
+pub fn load_or_create_key(folder: &Path, name: &str) -> Result<KeyPair> {
     if !folder.join(name).exists() {
         files::replace(folder, name, &KeyPair::generate()?.serialize_pem(), files::SECRET)?;
     }

@@ -10,18 +10,20 @@ use rustls::pki_types::ServerName;
 use serde::Serialize;
 
 use super::authority::Authority;
+use super::broker_setup::Setup;
 use super::files::{self, quoted};
-use super::mosquitto::{self, OFFICE, Setup};
+use super::mosquitto::{self, OFFICE};
 use super::register::{self, Proof, Register};
-use super::{Place, Report, tell_steps};
+use super::{CommonArgs, Report, print_steps};
 use crate::operator::output::say;
 
 /// Each choice is remembered, so a later run needs only what changes.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    place: Place,
-    /// The name or address at which cabinets reach the broker; repeat it for any others that the certificate should have
+    place: CommonArgs,
+    /// The name or address at which cabinets reach the broker; repeat it for any others that the certificate should
+    /// have
     #[arg(long = "host", value_name = "NAME", value_parser = host)]
     hosts: Vec<String>,
     /// The fleet's name, as given to `clawfleet hub`
@@ -150,19 +152,19 @@ impl Args {
 }
 
 impl Report for Written {
-    fn tell(&self, place: &Place) -> Result<()> {
+    fn print_result(&self, place: &CommonArgs) -> Result<()> {
         let (Self { fleet, broker, .. }, verb) = (self, if place.dry_run { "Would write" } else { "Wrote" });
-        place.tell_of_authority(self.new_authority)?;
+        place.print_authority(self.new_authority)?;
         say(format!("{verb} Mosquitto's files for the fleet {fleet} in {}", self.folder.display()))?;
         say(format!("  with a certificate  {broker}"))?;
         say(format!("  with a password     {}", self.password_broker))?;
-        tell_steps("On the broker's machine, with that folder:", &self.commands)?;
+        print_steps("On the broker's machine, with that folder:", &self.commands)?;
         let hub = format!("clawfleet hub --data {} --fleet {fleet} --broker {broker}", quoted(&place.data));
-        tell_steps("Then start the hub:", &[hub])?;
+        print_steps("Then start the hub:", &[hub])?;
         let flags = |certificate: &PathBuf| {
             let (ca, key) = (certificate.with_file_name("ca.crt"), certificate.with_extension("key"));
             format!("--ca {} --certificate {} --key {}", quoted(&ca), quoted(certificate), quoted(&key))
         };
-        tell_steps("Give each further hub one of:", &self.hubs.iter().skip(1).map(flags).collect::<Vec<_>>())
+        print_steps("Give each further hub one of:", &self.hubs.iter().skip(1).map(flags).collect::<Vec<_>>())
     }
 }

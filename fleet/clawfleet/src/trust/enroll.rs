@@ -26,7 +26,7 @@ use super::list::{self, Row};
 use super::profile::{self, Profile};
 use super::register::{Proof, Register};
 use super::starting::Chosen;
-use super::{Place, Report, mosquitto};
+use super::{CommonArgs, Report, mosquitto};
 use crate::operator::Connection;
 use crate::operator::output::{Table, say};
 
@@ -63,7 +63,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     fleet: Option<Name>,
     #[command(flatten)]
-    place: Place,
+    place: CommonArgs,
     #[command(flatten)]
     hub: Connection,
 }
@@ -130,7 +130,7 @@ pub fn run(args: Args) -> Result<()> {
         files::make_folder(&args.out)?;
         let staging = tempfile::Builder::new().prefix(".enrolling-").tempdir_in(&args.out);
         let staging = staging.with_context(|| format!("cannot write in {}", args.out.display()))?;
-        let kit = Kit { authority: &authority, uplink: &uplink, profile: &profile, draft: &draft };
+        let kit = CabinetFiles { authority: &authority, uplink: &uplink, profile: &profile, draft: &draft };
         for Cabinet { id, .. } in &enrolled.cabinets {
             register.add(id.as_str(), kit.write(id, &staging.path().join(id.as_str()))?)?;
         }
@@ -259,14 +259,14 @@ fn deliver(staging: &Path, cabinets: &[Cabinet]) -> Result<()> {
 }
 
 /// What goes in each cabinet's folder.
-struct Kit<'a> {
+struct CabinetFiles<'a> {
     authority: &'a Authority,
     uplink: &'a Uplink,
     profile: &'a Profile,
     draft: &'a Draft,
 }
 
-impl Kit<'_> {
+impl CabinetFiles<'_> {
     fn write(&self, id: &Name, folder: &Path) -> Result<Proof> {
         let write = |name: &str, text: &str, mode| {
             let file = OpenOptions::new().write(true).create_new(true).mode(mode).open(folder.join(name));
@@ -291,8 +291,8 @@ impl Kit<'_> {
 }
 
 impl Report for Enrolled {
-    fn tell(&self, place: &Place) -> Result<()> {
-        place.tell_of_authority(self.new_authority)?;
+    fn print_result(&self, place: &CommonArgs) -> Result<()> {
+        place.print_authority(self.new_authority)?;
         let (verb, count) = (if place.dry_run { "Would enroll" } else { "Enrolled" }, self.cabinets.len() as u64);
         let Self { fleet, broker, rules, .. } = self;
         say(format!("{verb} {} in {fleet} at {broker}, under the rules {rules}:", counted(count, "cabinet")))?;
@@ -314,8 +314,8 @@ impl Report for Enrolled {
             "sudo cp -rT FOLDER /etc/cabinetd && sudo chown -R cabinetd: /etc/cabinetd",
             "sudo chmod 750 /etc/cabinetd && sudo -u cabinetd cabinetd check",
         ];
-        super::tell_steps("Take each folder to its Pi, and there:", &install)?;
-        super::tell_of_broker(&self.commands, &self.notes)?;
+        super::print_steps("Take each folder to its Pi, and there:", &install)?;
+        super::print_broker_steps(&self.commands, &self.notes)?;
         self.warnings.iter().try_for_each(|warning| say(format!("warning: {warning}")))
     }
 }

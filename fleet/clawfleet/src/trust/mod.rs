@@ -8,6 +8,7 @@
 
 mod authority;
 mod broker_config;
+mod broker_setup;
 mod config;
 mod enroll;
 mod files;
@@ -47,7 +48,7 @@ pub fn run(command: Command) -> Result<()> {
 
 /// What all three commands take.
 #[derive(Debug, clap::Args)]
-struct Place {
+struct CommonArgs {
     /// The hub's folder. The certificate authority is in its tls/
     #[arg(long, value_name = "DIR", env = "CLAWFLEET_DATA")]
     data: PathBuf,
@@ -61,17 +62,17 @@ struct Place {
 
 /// What a command did, as JSON or in words.
 trait Report: Serialize {
-    fn tell(&self, place: &Place) -> Result<()>;
+    fn print_result(&self, place: &CommonArgs) -> Result<()>;
 }
 
-impl Place {
+impl CommonArgs {
     fn lock(&self) -> Result<Option<File>> {
         (!self.dry_run).then(|| register::lock(&self.data)).transpose()
     }
 
     fn print(&self, report: &impl Report) -> Result<()> {
         if !self.json {
-            return report.tell(self);
+            return report.print_result(self);
         }
         let mut result = serde_json::to_value(report)?;
         if self.dry_run {
@@ -80,7 +81,7 @@ impl Place {
         output::json(&result)
     }
 
-    fn tell_of_authority(&self, is_new: bool) -> Result<()> {
+    fn print_authority(&self, is_new: bool) -> Result<()> {
         let (verb, folder) = (if self.dry_run { "Would make" } else { "Made" }, register::folder(&self.data));
         let line =
             format!("{verb} a new certificate authority in {}. Keep it secret, and back it up.", folder.display());
@@ -89,7 +90,7 @@ impl Place {
 }
 
 /// Commands for a person to run.
-fn tell_steps(heading: &str, commands: &[impl AsRef<str>]) -> Result<()> {
+fn print_steps(heading: &str, commands: &[impl AsRef<str>]) -> Result<()> {
     if !commands.is_empty() {
         say("")?;
         say(heading)?;
@@ -97,8 +98,8 @@ fn tell_steps(heading: &str, commands: &[impl AsRef<str>]) -> Result<()> {
     commands.iter().try_for_each(|command| say(format!("  {}", command.as_ref())))
 }
 
-fn tell_of_broker(commands: &[String], notes: &[String]) -> Result<()> {
-    tell_steps("On the broker's machine, with the new files:", commands)?;
+fn print_broker_steps(commands: &[String], notes: &[String]) -> Result<()> {
+    print_steps("On the broker's machine, with the new files:", commands)?;
     if !notes.is_empty() {
         say("")?;
     }

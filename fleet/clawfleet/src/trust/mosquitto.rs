@@ -1,6 +1,5 @@
 //! The folder `mosquitto/`: `deploy/mosquitto` filled in for one fleet, with the files that it names.
 
-use std::net::IpAddr;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -10,9 +9,9 @@ use base64::prelude::BASE64_STANDARD;
 use clawfleet_hub::text::random;
 use clawfleet_protocol::bytes::Hex;
 use ring::pbkdf2;
-use serde::{Deserialize, Serialize};
 
 use super::authority::{self, Authority};
+use super::broker_setup::{INSTALLED, PASSWORD_PORT, PORT, Setup};
 use super::files::{self, PUBLIC, SECRET, quoted};
 use super::register::{Proof, Register};
 
@@ -22,28 +21,8 @@ const SYSTEMD: &str = include_str!("../../../../deploy/mosquitto/systemd.conf");
 /// As those files have them.
 const FLEET: &str = "my-route";
 pub const OFFICE: &str = "@office";
-const INSTALLED: &str = "/etc/mosquitto/clawfleet";
-const PORT: u16 = 8883;
-const PASSWORD_PORT: u16 = 8884;
 /// Mosquitto's own number. A password of 192 random bits needs no stretching, and a whole fleet may log in at once.
 const ITERATIONS: NonZeroU32 = NonZeroU32::new(101).expect("it is not zero");
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Setup {
-    /// Cabinets are given the first.
-    pub hosts: Vec<String>,
-    pub port: u16,
-    pub password_port: u16,
-    pub bind: Option<IpAddr>,
-    /// Where the folder is on the broker's machine.
-    pub install_dir: PathBuf,
-}
-
-impl Default for Setup {
-    fn default() -> Self {
-        Self { hosts: Vec::new(), port: PORT, password_port: PASSWORD_PORT, bind: None, install_dir: INSTALLED.into() }
-    }
-}
 
 pub fn folder(data: &Path) -> PathBuf {
     data.join("mosquitto")
@@ -83,7 +62,7 @@ impl Setup {
         // A hub on the broker's own machine need not go round by its public name.
         let local = ["localhost", "127.0.0.1"].map(str::to_owned).into_iter().filter(|host| !self.hosts.contains(host));
         let hosts = self.hosts.iter().cloned().chain(local).collect();
-        let certificate = authority.certify_broker(hosts, &authority::keep_key(&folder, "broker.key")?)?;
+        let certificate = authority.certify_broker(hosts, &authority::load_or_create_key(&folder, "broker.key")?)?;
         files::replace(&folder, "broker.crt", &certificate, PUBLIC)?;
         files::replace(&folder, "systemd.conf", SYSTEMD, PUBLIC)?;
         let bind = self.bind.map(|address| format!(" {address}")).unwrap_or_default();

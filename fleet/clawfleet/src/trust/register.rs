@@ -10,8 +10,10 @@ use clawfleet_protocol::topic::Name;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{authority, files};
+use super::broker_setup::Setup;
+use super::files;
 
+pub const AUTHORITY_KEY: &str = "ca.key";
 const FILE: &str = "register.json";
 const FORMAT: u32 = 1;
 
@@ -44,7 +46,7 @@ pub struct Register {
     /// And for those that have a password.
     pub password_broker: Option<String>,
     /// What `broker-config` was last told.
-    pub mosquitto: Option<super::mosquitto::Setup>,
+    pub mosquitto: Option<Setup>,
     /// Oldest first. None is ever removed.
     pub credentials: Vec<Credential>,
 }
@@ -65,7 +67,7 @@ impl Register {
         let path = folder(data).join(FILE);
         if !path.exists() {
             // To begin again would let every revoked certificate back in.
-            let has_authority = folder(data).join(authority::KEY).exists();
+            let has_authority = folder(data).join(AUTHORITY_KEY).exists();
             ensure!(!has_authority, "{} is missing, and it says who is revoked; put it back", path.display());
             return Ok(Self { format: FORMAT, ..Self::default() });
         }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::authority::Authority;
 use super::mosquitto::{self, OFFICE};
 use super::register::{self, Proof, Register};
-use super::{Place, Report};
+use super::{CommonArgs, Report};
 use crate::operator::Connection;
 use crate::operator::output::say;
 
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, default_value = "")]
     reason: String,
     #[command(flatten)]
-    place: Place,
+    place: CommonArgs,
     #[command(flatten)]
     hub: Connection,
 }
@@ -99,7 +99,7 @@ pub fn run(Args { id, reason, place, hub }: Args) -> Result<()> {
 }
 
 impl Report for Revoked {
-    fn tell(&self, place: &Place) -> Result<()> {
+    fn print_result(&self, place: &CommonArgs) -> Result<()> {
         let (id, verb) = (&self.id, if place.dry_run { "Would revoke" } else { "Revoked" });
         if self.hub {
             say(format!("{verb} {id} at the hub, which then takes nothing from it and signs nothing for it."))?;
@@ -107,6 +107,6 @@ impl Report for Revoked {
         if let Some(credential) = self.credential {
             say(format!("{verb} the {credential} of {id}. It can log in until the broker knows."))?;
         }
-        super::tell_of_broker(&self.commands, &self.notes)
+        super::print_broker_steps(&self.commands, &self.notes)
     }
 }

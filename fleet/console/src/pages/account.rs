@@ -9,12 +9,12 @@ use maud::{Markup, html};
 use crate::fields::Field;
 use crate::layout::{Frame, Section, bare};
 use crate::parts::{Tone, card, hidden, notice, post};
+use crate::request::{PublicRequest, UserRequest};
 use crate::serve::{LANGUAGE_COOKIE, SESSION_COOKIE, go, leave, set_cookie};
-use crate::visit::{Caller, Visit};
-use crate::words::Worded;
+use crate::words::Translated;
 use crate::{Language, tr};
 
-fn sign_in_form(caller: &Caller, above: Markup) -> Response {
+fn sign_in_form(caller: &PublicRequest, above: Markup) -> Response {
     let title = tr!(caller, "Sign in", "登录", "登入");
     bare(
         caller,
@@ -35,11 +35,11 @@ fn sign_in_form(caller: &Caller, above: Markup) -> Response {
     )
 }
 
-pub fn sign_in_page(caller: &mut Caller) -> Result<Response> {
+pub fn sign_in_page(caller: &mut PublicRequest) -> Result<Response> {
     Ok(sign_in_form(caller, html! {}))
 }
 
-fn too_many(caller: &Caller, minutes: u64) -> String {
+fn too_many(caller: &PublicRequest, minutes: u64) -> String {
     tr!(
         caller,
         "Too many attempts. Try again in {minutes} min, or use a sign-in link.",
@@ -48,13 +48,13 @@ fn too_many(caller: &Caller, minutes: u64) -> String {
     )
 }
 
-fn enter(caller: &Caller, secret: &str) -> Response {
+fn enter(caller: &PublicRequest, secret: &str) -> Response {
     let mut response = leave(caller, &caller.form.text("next"));
     set_cookie(caller, &mut response, SESSION_COOKIE, secret, SESSION_LASTS_MS / 1000);
     response
 }
 
-pub fn sign_in(caller: &mut Caller) -> Result<Response> {
+pub fn sign_in(caller: &mut PublicRequest) -> Result<Response> {
     let password = caller.form.raw("password").unwrap_or_default();
     let (status, why) = match caller.hub().sign_in(&caller.form.text("name"), password, caller.address)? {
         Ok(secret) => return Ok(enter(caller, &secret)),
@@ -67,7 +67,7 @@ pub fn sign_in(caller: &mut Caller) -> Result<Response> {
     Ok((status, sign_in_form(caller, notice(Tone::Bad, why))).into_response())
 }
 
-fn spent_link(caller: &Caller) -> Result<Response> {
+fn spent_link(caller: &PublicRequest) -> Result<Response> {
     if caller.hub().session(caller.cookie(SESSION_COOKIE).unwrap_or_default())?.is_some() {
         return Ok(leave(caller, "/"));
     }
@@ -82,7 +82,7 @@ fn spent_link(caller: &Caller) -> Result<Response> {
 
 /// Opening a link does not use it up, since chat programs open every link to show a preview. A browser sends the form
 /// by itself, unless that would replace somebody's session.
-pub fn welcome(caller: &mut Caller) -> Result<Response> {
+pub fn welcome(caller: &mut PublicRequest) -> Result<Response> {
     let key = caller.form.text("key");
     let Some(name) = caller.hub().link_holder(&key)? else { return spent_link(caller) };
     let is_signed_in = caller.hub().session(caller.cookie(SESSION_COOKIE).unwrap_or_default())?.is_some();
@@ -98,27 +98,27 @@ pub fn welcome(caller: &mut Caller) -> Result<Response> {
     ))
 }
 
-pub fn use_link(caller: &mut Caller) -> Result<Response> {
+pub fn use_link(caller: &mut PublicRequest) -> Result<Response> {
     caller
         .hub()
         .sign_in_by_link(&caller.form.text("key"))?
         .map_or_else(|| spent_link(caller), |secret| Ok(enter(caller, &secret)))
 }
 
-pub fn sign_out(v: &Visit) -> Result<Response> {
+pub fn sign_out(v: &UserRequest) -> Result<Response> {
     v.hub().sign_out(&v.session)?;
     let mut response = go("/sign-in")?;
     set_cookie(v, &mut response, SESSION_COOKIE, "", 0);
     Ok(response)
 }
 
-pub fn choose_language(caller: &mut Caller) -> Result<Response> {
+pub fn choose_language(caller: &mut PublicRequest) -> Result<Response> {
     let (language, mut response) = (Language::asked_for(&caller.form.text("to")), go(&caller.form.text("next"))?);
     set_cookie(caller, &mut response, LANGUAGE_COOKIE, language.unwrap_or_default().tag(), 365 * 24 * 60 * 60);
     Ok(response)
 }
 
-fn password_rule(v: &Visit) -> String {
+fn password_rule(v: &UserRequest) -> String {
     let (min, max) = (MIN_PASSWORD_CHARS, MAX_PASSWORD_CHARS);
     tr!(
         v,
@@ -128,7 +128,7 @@ fn password_rule(v: &Visit) -> String {
     )
 }
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let form = post(
         v,
         "/account",
@@ -148,7 +148,7 @@ pub fn page(v: &Visit) -> Result<Response> {
         .show(html! { div.columns { (card(tr!(v, "Password", "密码", "密碼"), form)) div {} } })
 }
 
-pub fn change_password(v: &Visit) -> Result<Response> {
+pub fn change_password(v: &UserRequest) -> Result<Response> {
     let [old, new, again] = ["old", "new", "again"].map(|name| v.form.raw(name).unwrap_or_default());
     if new != again {
         return Err(Error::invalid(

@@ -16,13 +16,13 @@ use crate::fields::Field;
 use crate::form::word;
 use crate::layout::{Frame, Section};
 use crate::parts::{self, Column, PAGE, author, button, cabinet_link, cell, choices, confirm, empty, last_of, older};
+use crate::request::UserRequest;
 use crate::serve::go;
-use crate::visit::Visit;
-use crate::words::{self, Worded};
+use crate::words::{self, Translated};
 use crate::{format, tr};
 
 #[rustfmt::skip]
-fn frame<'a>(v: &'a Visit, tab: &str) -> Frame<'a> {
+fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
     let tabs = [
         ("/commands", tr!(v, "Commands", "指令", "指令")),
         ("/payments", tr!(v, "Payments", "手机支付", "行動支付")),
@@ -32,12 +32,12 @@ fn frame<'a>(v: &'a Visit, tab: &str) -> Frame<'a> {
     Frame::of(v, Section::Activity).tabs(tabs.into_iter().chain(audit), tab)
 }
 
-fn states<T: Worded + serde::Serialize>(v: &Visit, states: &[T]) -> Markup {
+fn states<T: Translated + serde::Serialize>(v: &UserRequest, states: &[T]) -> Markup {
     let named = states.iter().map(|state| (word(state), state.word(v.language)));
     choices(v, "state", [(String::new(), tr!(v, "All", "全部", "全部"))].into_iter().chain(named))
 }
 
-pub fn commands(v: &Visit) -> Result<Response> {
+pub fn commands(v: &UserRequest) -> Result<Response> {
     let commands = v.run(ListCommands {
         cabinet: None,
         state: v.form.word("state"),
@@ -51,7 +51,7 @@ pub fn commands(v: &Visit) -> Result<Response> {
 }
 
 /// `back` is where its buttons return to.
-pub fn command_list(v: &Visit, commands: &[Command], back: &str) -> Markup {
+pub fn command_list(v: &UserRequest, commands: &[Command], back: &str) -> Markup {
     let columns = [
         Column::text(tr!(v, "Command", "指令", "指令")),
         Column::text(tr!(v, "Cabinet", "机台", "機台")),
@@ -91,7 +91,7 @@ pub fn command_list(v: &Visit, commands: &[Command], back: &str) -> Markup {
 }
 
 /// Withdraws a command, or decides about one that is held.
-pub fn decide(v: &Visit) -> Result<Response> {
+pub fn decide(v: &UserRequest) -> Result<Response> {
     let number = v.number()?;
     v.form
         .word("verdict")
@@ -99,7 +99,7 @@ pub fn decide(v: &Visit) -> Result<Response> {
     go(&v.form.text("back"))
 }
 
-pub fn flight(v: &Visit) -> Result<Response> {
+pub fn flight(v: &UserRequest) -> Result<Response> {
     let found = v.run(GetCommand { number: v.number()? })?;
     let gone = || {
         Error::not_found(tr!(
@@ -116,7 +116,7 @@ pub fn flight(v: &Visit) -> Result<Response> {
     )
 }
 
-pub fn payments(v: &Visit) -> Result<Response> {
+pub fn payments(v: &UserRequest) -> Result<Response> {
     let payments = v.run(ListPayments {
         cabinet: None,
         state: v.form.word("state"),
@@ -156,12 +156,12 @@ pub fn payments(v: &Visit) -> Result<Response> {
     })
 }
 
-pub fn mark_refunded(v: &Visit) -> Result<Response> {
+pub fn mark_refunded(v: &UserRequest) -> Result<Response> {
     v.run(MarkRefunded { id: v.form.text("id") })?;
     go("/payments?done")
 }
 
-pub fn findings(v: &Visit) -> Result<Response> {
+pub fn findings(v: &UserRequest) -> Result<Response> {
     let all = v.form.given("all").is_some();
     let findings = v.run(ListFindings { cabinet: None, all, before: v.form.cursor("before"), limit: Some(PAGE) })?;
     let columns = [
@@ -197,12 +197,12 @@ pub fn findings(v: &Visit) -> Result<Response> {
     })
 }
 
-pub fn dismiss(v: &Visit) -> Result<Response> {
+pub fn dismiss(v: &UserRequest) -> Result<Response> {
     v.run(DismissFinding { number: v.number()? })?;
     go("/findings?done")
 }
 
-pub fn audit(v: &Visit) -> Result<Response> {
+pub fn audit(v: &UserRequest) -> Result<Response> {
     let by =
         v.form.given("user").map(|user| format!("{AUTHOR_PREFIX}{}", user.to_lowercase())).or(v.form.given("token"));
     let lines = v.run(ListAudit {

@@ -9,25 +9,25 @@ use clawfleet_hub::{Result, Role};
 use clawfleet_protocol::trouble::Trouble;
 use maud::{Markup, html};
 
-use super::sites::site_filter;
+use super::shared::site_filter;
 use crate::fields::{Field, ticks};
 use crate::layout::{Frame, Section};
 use crate::parts::{
     self, Column, PAGE, Tone, author, badge, button, cabinet_cell, card, cell, choices, confirm, empty, hidden, post,
 };
+use crate::request::UserRequest;
 use crate::serve::go;
-use crate::visit::Visit;
-use crate::words::{self, Worded};
+use crate::words::{self, Translated};
 use crate::{format, tr};
 
-fn frame<'a>(v: &'a Visit, tab: &str) -> Frame<'a> {
+fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
     let tabs = [("/alerts", tr!(v, "Alerts", "告警", "警示")), ("/alerts/rules", tr!(v, "Rules", "规则", "規則"))];
     let webhooks = v.is(Role::Admin).then(|| ("/alerts/webhooks", tr!(v, "Webhooks", "Webhook", "Webhook")));
     Frame::of(v, Section::Alerts).tabs(tabs.into_iter().chain(webhooks), tab)
 }
 
 /// What it is, and what to do about it.
-pub fn explain(v: &Visit, alert: &Alert) -> Markup {
+pub fn explain(v: &UserRequest, alert: &Alert) -> Markup {
     let detail = &alert.detail;
     html! {
         @if let Ok(trouble) = alert.subject.parse::<Trouble>() { (trouble.badge(v.language)) small { (words::causes(v.language, trouble)) } }
@@ -46,7 +46,7 @@ pub fn explain(v: &Visit, alert: &Alert) -> Markup {
 }
 
 /// The button, or who has pressed it.
-pub fn acknowledgement(v: &Visit, alert: &Alert, back: &str) -> Markup {
+pub fn acknowledgement(v: &UserRequest, alert: &Alert, back: &str) -> Markup {
     html! {
         @if let Some(time) = alert.cleared_ms { (badge(Tone::Good, tr!(v, "Cleared", "已解除", "已解除"))) small { (format::moment(v, time)) } }
         @else if let Some(by) = &alert.acknowledged_by { small { (tr!(v, "Acknowledged by", "确认人", "確認者")) " " (author(by)) } }
@@ -54,7 +54,7 @@ pub fn acknowledgement(v: &Visit, alert: &Alert, back: &str) -> Markup {
     }
 }
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let (site, kind, all) = (v.form.given("site"), v.form.word("kind"), v.form.given("all").is_some());
     let alerts =
         v.run(ListAlerts { cabinet: None, site, kind, all, before: v.form.cursor("before"), limit: Some(PAGE) })?;
@@ -95,12 +95,12 @@ pub fn page(v: &Visit) -> Result<Response> {
     })
 }
 
-pub fn acknowledge(v: &Visit) -> Result<Response> {
+pub fn acknowledge(v: &UserRequest) -> Result<Response> {
     v.run(AcknowledgeAlert { number: v.number()? })?;
     go(&v.form.text("back"))
 }
 
-pub fn rules(v: &Visit) -> Result<Response> {
+pub fn rules(v: &UserRequest) -> Result<Response> {
     let rules = v.run(GetAlertRules {})?;
     let field = |name, label, value: u32, unit: String| {
         Field::new(v, name, label).value(value).unit(unit).disabled(!v.manages_fleet()).number()
@@ -116,13 +116,13 @@ pub fn rules(v: &Visit) -> Result<Response> {
     })))
 }
 
-pub fn edit_rules(v: &Visit) -> Result<Response> {
+pub fn edit_rules(v: &UserRequest) -> Result<Response> {
     let (offline_minutes, no_sales_hours) = (v.whole("offline_minutes")?, v.whole("no_sales_hours")?);
     v.run(EditAlertRules { offline_minutes, no_sales_hours, cash_box_percent: v.whole("cash_box_percent")? })?;
     go("/alerts/rules?done")
 }
 
-pub fn webhooks(v: &Visit) -> Result<Response> {
+pub fn webhooks(v: &UserRequest) -> Result<Response> {
     let columns = [
         Column::text(tr!(v, "Name", "名称", "名稱")),
         Column::wide(tr!(v, "Kinds", "类型", "類型")),
@@ -165,7 +165,7 @@ pub fn webhooks(v: &Visit) -> Result<Response> {
     })
 }
 
-pub fn add_webhook(v: &Visit) -> Result<Response> {
+pub fn add_webhook(v: &UserRequest) -> Result<Response> {
     let ticked = v.form.all("kinds");
     let kinds = AlertKind::ALL.into_iter().filter(|kind| ticked.iter().any(|name| name == kind.name())).collect();
     let made = v.run(AddWebhook { name: v.form.text("name"), url: v.form.text("url"), kinds })?;
@@ -178,12 +178,12 @@ pub fn add_webhook(v: &Visit) -> Result<Response> {
     Frame::new(v, Section::Alerts, v.form.text("name")).show(parts::secret(v, about, &made.secret, "/alerts/webhooks"))
 }
 
-pub fn test_webhook(v: &Visit) -> Result<Response> {
+pub fn test_webhook(v: &UserRequest) -> Result<Response> {
     v.run(TestWebhook { name: v.form.text("name") })?;
     go("/alerts/webhooks")
 }
 
-pub fn remove_webhook(v: &Visit) -> Result<Response> {
+pub fn remove_webhook(v: &UserRequest) -> Result<Response> {
     v.run(RemoveWebhook { name: v.form.text("name") })?;
     go("/alerts/webhooks?done")
 }

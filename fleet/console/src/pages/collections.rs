@@ -9,7 +9,7 @@ use clawfleet_hub::{Error, Result, Role};
 use maud::{Markup, html};
 
 use super::cabinet::Page;
-use super::sites::site_filter;
+use super::shared::site_filter;
 use crate::chart::meter;
 use crate::fields::Field;
 use crate::format::{self, money_of};
@@ -18,14 +18,14 @@ use crate::parts::{
     self, Column, PAGE, Tone, author, badge, cabinet_cell, card, cell, confirm, empty, facts, hidden, notice, once,
     post,
 };
+use crate::request::UserRequest;
 use crate::serve::go;
 use crate::tr;
-use crate::visit::Visit;
 
 /// The choice of a collection that has not been marked at the cabinet.
 const NEW: &str = "new";
 
-fn frame<'a>(v: &'a Visit, tab: &str) -> Frame<'a> {
+fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
     let tabs = [
         ("/collections", tr!(v, "Cash boxes", "钱箱", "錢箱")),
         ("/collections/history", tr!(v, "History", "收款记录", "收帳紀錄")),
@@ -33,7 +33,7 @@ fn frame<'a>(v: &'a Visit, tab: &str) -> Frame<'a> {
     Frame::of(v, Section::Collections).tabs(tabs, tab)
 }
 
-pub fn by_site(v: &Visit) -> Result<Markup> {
+pub fn by_site(v: &UserRequest) -> Result<Markup> {
     Ok(html! { form.filters { (site_filter(v)?) button { (tr!(v, "Filter", "筛选", "篩選")) } } })
 }
 
@@ -45,11 +45,11 @@ fn fullness(stock: &Stock) -> Markup {
     html! { @if let Some(percent) = stock.box_percent() { (percent) "%" (meter(100, &[(if percent >= 80 { Tone::Warning } else { Tone::Busy }, percent)])) } @else { "–" } }
 }
 
-fn last_emptied(v: &Visit, stock: &Stock) -> Markup {
+fn last_emptied(v: &UserRequest, stock: &Stock) -> Markup {
     stock.collected_ms.map_or_else(|| cell(tr!(v, "Never", "从未", "從未")), |time| format::ago(v, time))
 }
 
-pub fn boxes(v: &Visit) -> Result<Response> {
+pub fn boxes(v: &UserRequest) -> Result<Response> {
     let stocks = v.run(ListStock {
         site: v.form.given("site"),
         sort: StockSort::CashBox,
@@ -70,10 +70,10 @@ pub fn boxes(v: &Visit) -> Result<Response> {
         last_emptied(v, stock),
         html! { @if v.is(Role::Technician) { a.button.small href={ "/cabinets/" (stock.cabinet) "/cash" } { (tr!(v, "Collect", "收款", "收帳")) } } },
     ]);
-    frame(v, "/collections").show(html! { (by_site(v)?) (parts::list(columns, rows, super::fleet::no_cabinets(v))) (parts::pages(v, stocks.count)) })
+    frame(v, "/collections").show(html! { (by_site(v)?) (parts::list(columns, rows, super::shared::no_cabinets(v))) (parts::pages(v, stocks.count)) })
 }
 
-pub fn history(v: &Visit) -> Result<Response> {
+pub fn history(v: &UserRequest) -> Result<Response> {
     let request = ListCollections {
         site: v.form.given("site"),
         before: v.form.cursor("before"),
@@ -83,7 +83,7 @@ pub fn history(v: &Visit) -> Result<Response> {
     frame(v, "/collections/history").show(html! { (by_site(v)?) (list(v, &v.run(request)?, None)) })
 }
 
-fn variance(v: &Visit, collection: &Collection) -> Markup {
+fn variance(v: &UserRequest, collection: &Collection) -> Markup {
     if collection.is_partial && collection.counted_by.is_some() {
         return badge(Tone::Plain, tr!(v, "Counted", "已清点", "已清點"));
     }
@@ -102,12 +102,12 @@ fn variance(v: &Visit, collection: &Collection) -> Markup {
 }
 
 /// Who corrected a record, and what it said before.
-pub fn corrected(v: &Visit, correction: &Correction, old: Markup) -> Markup {
+pub fn corrected(v: &UserRequest, correction: &Correction, old: Markup) -> Markup {
     html! { small { (tr!(v, "Before the correction: ", "更正前：", "更正前：")) (old) " · " (author(&correction.author)) " " (correction.note) } }
 }
 
 /// On a cabinet's own page, times are by its clock, and a count can be entered or corrected.
-fn list(v: &Visit, collections: &[Collection], page: Option<&Page>) -> Markup {
+fn list(v: &UserRequest, collections: &[Collection], page: Option<&Page>) -> Markup {
     let columns = [
         Column::text(tr!(v, "Emptied", "收款时间", "收帳時間")),
         Column::number(tr!(v, "Ledger", "账面", "帳面")),
@@ -160,7 +160,7 @@ fn list(v: &Visit, collections: &[Collection], page: Option<&Page>) -> Markup {
     html! { (parts::list(columns, rows, nothing)) (parts::older(v, parts::last_of(collections).map(|one| one.number))) }
 }
 
-pub fn tab(v: &Visit) -> Result<Response> {
+pub fn tab(v: &UserRequest) -> Result<Response> {
     let (page, stock) = (Page::load(v)?, v.run(GetStock { cabinet: v.id.clone() })?);
     let request = ListCollections {
         cabinet: Some(v.id.clone()),
@@ -211,7 +211,7 @@ pub fn tab(v: &Visit) -> Result<Response> {
     })
 }
 
-pub fn record(v: &Visit) -> Result<Response> {
+pub fn record(v: &UserRequest) -> Result<Response> {
     let currency = v.form.text("currency").parse().map_err(|message| Error::invalid("currency", message))?;
     let (is_new, time_ms) = (v.form.text("collection") == NEW, Page::load(v)?.time("time_ms")?);
     if v.form.raw("collection").is_some() {
@@ -229,7 +229,7 @@ pub fn record(v: &Visit) -> Result<Response> {
     go(&made.map_or_else(|| format!("{}?done", v.path), |made| format!("{}?made={}", v.path, made.number)))
 }
 
-pub fn remove(v: &Visit) -> Result<Response> {
+pub fn remove(v: &UserRequest) -> Result<Response> {
     v.run(RemoveCollection { number: v.needed("number", v.whole("number")?)? })?;
     go(&format!("/cabinets/{}/cash?done", v.id))
 }

@@ -2,24 +2,23 @@
 
 use axum::response::Response;
 use clawfleet_hub::Result;
-use clawfleet_hub::alerts::AlertKind;
-use clawfleet_hub::management::cabinets::{Cabinet, Sync};
-use clawfleet_hub::management::overview::{GetOverview, Glance, Overview, OverviewSort};
+use clawfleet_hub::management::overview::{GetOverview, Overview, OverviewSort};
 use clawfleet_protocol::status::State;
-use maud::{Markup, html};
+use maud::html;
 
 use super::overview::{counted, trend};
-use super::sites::site_filter;
+use super::shared::site_filter;
+use super::shared::{import_button, no_cabinets, state, troubles};
 use crate::fields::Field;
 use crate::form::word;
 use crate::format::{count, money_of, rate};
 use crate::layout::{Frame, Section};
 use crate::parts::{self, Column, PAGE, Tone, badge, cabinet_cell, cell, choices, empty, hidden};
+use crate::request::UserRequest;
 use crate::tr;
-use crate::visit::Visit;
-use crate::words::{Worded, trouble_badge};
+use crate::words::Translated;
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let (sort, reverse) = (v.form.word("sort").unwrap_or_default(), v.form.given("reverse").is_some());
     let Overview { counts, rows, count: total, .. } = v.run(GetOverview {
         search: v.form.given("q"),
@@ -101,42 +100,4 @@ pub fn page(v: &Visit) -> Result<Response> {
             (parts::pages(v, total))
         }
     })
-}
-
-pub fn import_button(v: &Visit) -> Markup {
-    html! { @if v.manages_fleet() { a.button href="/import" { (tr!(v, "Import a spreadsheet", "导入表格", "匯入試算表")) } } }
-}
-
-pub fn no_cabinets(v: &Visit) -> Markup {
-    empty(
-        tr!(v, "No cabinets yet", "还没有机台", "尚無機台"),
-        html! {
-            (tr!(v, "A cabinet appears here when it first connects. Make its credentials with", "机台首次联网后会显示在这里。生成机台凭据请运行", "機台首次連線後會顯示在這裡。產生機台憑證請執行"))
-            " " code { "clawfleet enroll" } br; br; (import_button(v))
-        },
-    )
-}
-
-/// What it is doing, in one badge.
-pub fn state(v: &Visit, cabinet: &Cabinet) -> Markup {
-    match cabinet.state.as_deref().and_then(|state| serde_json::from_value::<State>(state.into()).ok()) {
-        _ if cabinet.revoked => badge(Tone::Plain, tr!(v, "Revoked", "已吊销", "已撤銷")),
-        _ if cabinet.heard_ms.is_none() => badge(Tone::Plain, tr!(v, "Never connected", "从未联网", "從未連線")),
-        _ if !cabinet.online => badge(Tone::Plain, tr!(v, "Offline", "离线", "離線")),
-        Some(state) => state.badge(v.language),
-        None => badge(Tone::Good, tr!(v, "Online", "在线", "上線")),
-    }
-}
-
-/// Why it needs attention.
-pub fn troubles(v: &Visit, Glance { cabinet, open_alerts, .. }: &Glance) -> Markup {
-    let is_named = |kind: &AlertKind| *kind == AlertKind::Fault && !cabinet.faults.is_empty();
-    html! {
-        span.badges {
-            @for fault in &cabinet.faults { (trouble_badge(v.language, fault)) }
-            @for kind in open_alerts.iter().filter(|kind| !is_named(kind)) { (kind.badge(v.language)) }
-            @for kind in &cabinet.findings { (kind.badge(v.language)) }
-            @if cabinet.settings.sync == Sync::Refused { (Sync::Refused.badge(v.language)) }
-        }
-    }
 }

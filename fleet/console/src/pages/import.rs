@@ -8,26 +8,26 @@ use clawfleet_hub::management::import::{
 use clawfleet_hub::{Error, Result};
 use maud::{Markup, html};
 
-use super::settings::values::Teller;
+use super::settings::values::ValueFormatter;
 use super::settings::warnings;
 use super::sites::share;
 use crate::fields::Field;
 use crate::layout::{Frame, Section};
 use crate::parts::{self, Column, Tone, badge, card, card_with, cell, hidden, notice, post, table};
+use crate::request::UserRequest;
 use crate::serve::go;
 use crate::tr;
-use crate::visit::Visit;
-use crate::words::Worded;
+use crate::words::Translated;
 
 const MAX_ROWS_SHOWN: usize = 500;
 const ENGLISH_HEADINGS: &str = "id,name,site,tags,prize,prize cost,currency,time zone,commission,rent";
 const ENCODINGS: [&str; 5] = ["GBK", "Big5", "Shift_JIS", "EUC-KR", "windows-1252"];
 
-fn frame(v: &Visit) -> Frame<'_> {
+fn frame(v: &UserRequest) -> Frame<'_> {
     Frame::new(v, Section::Cabinets, tr!(v, "Import a spreadsheet", "导入表格", "匯入試算表"))
 }
 
-fn headings(v: &Visit) -> String {
+fn headings(v: &UserRequest) -> String {
     tr!(
         v,
         "{ENGLISH_HEADINGS}",
@@ -36,12 +36,12 @@ fn headings(v: &Visit) -> String {
     )
 }
 
-pub fn template(v: &Visit) -> Result<Response> {
+pub fn template(v: &UserRequest) -> Result<Response> {
     parts::download("cabinets.csv", "text/csv; charset=utf-8", format!("\u{feff}{}\r\n", headings(v)))
 }
 
 /// The file that was uploaded, or the one that came back from its preview.
-fn request(v: &Visit) -> Import {
+fn request(v: &UserRequest) -> Import {
     let encoding = v.form.given("encoding");
     match &v.upload {
         Some(file) => Import::new(file, encoding),
@@ -49,7 +49,7 @@ fn request(v: &Visit) -> Import {
     }
 }
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let faults = if v.is_post() { request(v).check_file()? } else { Vec::new() };
     frame(v).show(html! {
         @if !faults.is_empty() { div.card { ul.rows { @for fault in &faults { li { (explain(v, fault)) } } } } }
@@ -73,7 +73,7 @@ pub fn page(v: &Visit) -> Result<Response> {
     })
 }
 
-pub fn preview(v: &Visit) -> Result<Response> {
+pub fn preview(v: &UserRequest) -> Result<Response> {
     let mut request = request(v);
     if !request.check_file()?.is_empty() {
         return Err(Error::invalid(
@@ -122,12 +122,12 @@ pub fn preview(v: &Visit) -> Result<Response> {
     }))
 }
 
-pub fn take(v: &Visit) -> Result<Response> {
+pub fn take(v: &UserRequest) -> Result<Response> {
     go(if v.run(request(v))?.cabinets.is_empty() { "/sites?done" } else { "/cabinets?done" })
 }
 
 #[rustfmt::skip]
-fn skipped(v: &Visit, rows: &[SkippedRow]) -> Markup {
+fn skipped(v: &UserRequest, rows: &[SkippedRow]) -> Markup {
     let why = |reason| match reason {
         SkipReason::Title => tr!(v, "Above the headings", "位于表头上方", "位於標題列上方"),
         SkipReason::Headings => tr!(v, "Repeats the headings", "重复的表头", "重複的標題列"),
@@ -141,7 +141,7 @@ fn skipped(v: &Visit, rows: &[SkippedRow]) -> Markup {
 }
 
 /// The old and new values of a site or a cabinet that is not new.
-fn changes(v: &Visit, outcome: Outcome, changes: &[FieldChange]) -> Markup {
+fn changes(v: &UserRequest, outcome: Outcome, changes: &[FieldChange]) -> Markup {
     let name = |field: &str| {
         ENGLISH_HEADINGS
             .split(',')
@@ -155,7 +155,7 @@ fn changes(v: &Visit, outcome: Outcome, changes: &[FieldChange]) -> Markup {
     } }
 }
 
-fn tally(v: &Visit, name: String, outcomes: &[Outcome]) -> Markup {
+fn tally(v: &UserRequest, name: String, outcomes: &[Outcome]) -> Markup {
     html! {
         (name) " "
         span.badges { @for run in outcomes.chunk_by(|one, next| one == next) { (badge(run[0].words().0, format!("{} {}", run[0].word(v.language), run.len()))) } }
@@ -163,7 +163,7 @@ fn tally(v: &Visit, name: String, outcomes: &[Outcome]) -> Markup {
     }
 }
 
-fn sites(v: &Visit, Imported { sites, .. }: &Imported) -> Markup {
+fn sites(v: &UserRequest, Imported { sites, .. }: &Imported) -> Markup {
     let columns = [
         tr!(v, "Site", "场地", "場地"),
         tr!(v, "Time zone", "时区", "時區"),
@@ -182,7 +182,7 @@ fn sites(v: &Visit, Imported { sites, .. }: &Imported) -> Markup {
     card(tally(v, Section::Sites.name(v), &outcomes), table(columns.map(Column::text), rows))
 }
 
-fn cabinets(v: &Visit, Imported { cabinets, .. }: &Imported) -> Markup {
+fn cabinets(v: &UserRequest, Imported { cabinets, .. }: &Imported) -> Markup {
     let columns = [
         tr!(v, "Cabinet", "机台", "機台"),
         tr!(v, "Name", "名称", "名稱"),
@@ -190,14 +190,14 @@ fn cabinets(v: &Visit, Imported { cabinets, .. }: &Imported) -> Markup {
         tr!(v, "Tags", "标签", "標籤"),
         tr!(v, "Prize", "礼品", "獎品"),
     ];
-    let mut teller = Teller::new(v);
+    let mut formatter = ValueFormatter::new(v);
     let rows = cabinets.iter().take(MAX_ROWS_SHOWN).map(|cabinet| [
         html! { span.id { (cabinet.id) } " " (cabinet.outcome.badge(v.language)) (changes(v, cabinet.outcome, &cabinet.changes)) },
         cell(&cabinet.name),
         html! {
             (cabinet.site.as_deref().unwrap_or_default())
             @if cabinet.gets_settings { " " (badge(Tone::Warning, tr!(v, "Gets this site's settings", "将应用此场地的设置", "將套用此場地的設定"))) }
-            @if cabinet.outcome == Outcome::Changed && cabinet.gets_settings { (teller.differences(&format!("cabinet:{}", cabinet.id), &cabinet.settings)) }
+            @if cabinet.outcome == Outcome::Changed && cabinet.gets_settings { (formatter.differences(&format!("cabinet:{}", cabinet.id), &cabinet.settings)) }
         },
         cell(cabinet.tags.join(", ")),
         html! { (cabinet.prize) @if let Some(cost) = &cabinet.prize_cost { small { (cost) } } },
@@ -207,7 +207,7 @@ fn cabinets(v: &Visit, Imported { cabinets, .. }: &Imported) -> Markup {
 }
 
 #[rustfmt::skip]
-fn explain(v: &Visit, Fault { row, cause }: &Fault) -> Markup {
+fn explain(v: &UserRequest, Fault { row, cause }: &Fault) -> Markup {
     let name = |column: &import::Column| headings(v).split(',').nth(*column as usize).unwrap_or_default().to_owned();
     let (column, text) = match cause {
         Cause::ColumnTwice(column) | Cause::Missing(column) | Cause::BadText(column) => (name(column), ""),

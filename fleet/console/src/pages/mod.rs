@@ -10,6 +10,7 @@ pub mod import;
 pub mod overview;
 pub mod reports;
 pub mod settings;
+mod shared;
 pub mod sites;
 pub mod statements;
 pub mod stock;

@@ -6,28 +6,30 @@ use axum::response::Response;
 use clawfleet_hub::Result;
 use clawfleet_hub::accounting::reports::{GetReport, Report, Total};
 use clawfleet_hub::control::settings::ListCurrencies;
-use clawfleet_hub::management::overview::{Comparison, Counts, Earnings, GetOverview, Glance, OverviewSort, Show};
+use clawfleet_hub::management::overview::{
+    CabinetSummary, Comparison, Counts, Earnings, GetOverview, OverviewSort, Show,
+};
 use clawfleet_hub::registry::target::Target;
 use maud::{Markup, html};
 
-use super::fleet::{self, troubles};
 use super::reports;
+use super::shared::{self, troubles};
 use crate::form::url;
 use crate::format::{self, count, money_of, rate};
 use crate::layout::{Frame, Section};
 use crate::parts::{self, Tone, cabinet_link, card_with, empty, figure, live, site_link};
+use crate::request::UserRequest;
 use crate::tr;
-use crate::visit::Visit;
 
 /// The most cabinets that the list of where to drive names.
 const MAX_IN_NEED: u32 = 12;
 /// In each currency.
 const MAX_EARNERS: u32 = 5;
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let overview = v.run(GetOverview { show: Show::Attention, limit: Some(MAX_IN_NEED), ..GetOverview::default() })?;
     if overview.counts.cabinets == 0 {
-        return Frame::of(v, Section::Overview).show(html! { div.card { (fleet::no_cabinets(v)) } });
+        return Frame::of(v, Section::Overview).show(html! { div.card { (shared::no_cabinets(v)) } });
     }
     let now = live(
         "/",
@@ -77,7 +79,7 @@ pub fn counted<'a>(all: impl Iterator<Item = &'a Earnings>) -> Earnings {
 }
 
 /// The day's four figures.
-pub fn today(v: &Visit, totals: &[Comparison], counts: Option<Counts>) -> Markup {
+pub fn today(v: &UserRequest, totals: &[Comparison], counts: Option<Counts>) -> Markup {
     let (now, before) =
         (counted(totals.iter().map(|one| &one.today)), counted(totals.iter().map(|one| &one.last_week)));
     let against = |now, before, shown: String| html! { (trend(now, before)) " " (tr!(v, "last week {shown}", "上周 {shown}", "上週 {shown}")) };
@@ -119,8 +121,8 @@ pub fn today(v: &Visit, totals: &[Comparison], counts: Option<Counts>) -> Markup
 }
 
 /// By site, since a drive is to a site. The site with the gravest trouble comes first.
-fn attention(v: &Visit, rows: &[Glance], total: u64) -> Markup {
-    let mut sites: BTreeMap<usize, Vec<&Glance>> = BTreeMap::new();
+fn attention(v: &UserRequest, rows: &[CabinetSummary], total: u64) -> Markup {
+    let mut sites: BTreeMap<usize, Vec<&CabinetSummary>> = BTreeMap::new();
     for row in rows {
         let first = rows.iter().position(|other| other.cabinet.site == row.cabinet.site).unwrap_or_default();
         sites.entry(first).or_default().push(row);
@@ -151,7 +153,7 @@ fn attention(v: &Visit, rows: &[Glance], total: u64) -> Markup {
 }
 
 /// In the morning there is little of today yet.
-fn lately(v: &Visit, month: &Report) -> Result<Markup> {
+fn lately(v: &UserRequest, month: &Report) -> Result<Markup> {
     let mut spans = Vec::new();
     for (name, days) in
         [(tr!(v, "Yesterday", "昨日", "昨日"), 1), (tr!(v, "The last 7 days", "最近 7 天", "最近 7 天"), 7)]
@@ -178,7 +180,7 @@ fn lately(v: &Visit, month: &Report) -> Result<Markup> {
 }
 
 /// Ranking is a second pass over the whole fleet, so the page does not wait for it.
-fn best_later(v: &Visit) -> Markup {
+fn best_later(v: &UserRequest) -> Markup {
     html! {
         section.card hx-get="/best" hx-trigger="load" hx-swap="outerHTML" {
             h2 { a href="/cabinets?sort=takings" { (tr!(v, "Best today", "今日最佳", "今日最佳")) } }
@@ -186,7 +188,7 @@ fn best_later(v: &Visit) -> Markup {
     }
 }
 
-pub fn best(v: &Visit) -> Result<Response> {
+pub fn best(v: &UserRequest) -> Result<Response> {
     let mut rows = Vec::new();
     for currency in v.run(ListCurrencies { target: Target::Fleet })? {
         let (sort, limit) = (OverviewSort::Takings, Some(MAX_EARNERS));
@@ -195,7 +197,7 @@ pub fn best(v: &Visit) -> Result<Response> {
     parts::refresh(v, earners(v, &rows))
 }
 
-fn earners(v: &Visit, rows: &[Glance]) -> Markup {
+fn earners(v: &UserRequest, rows: &[CabinetSummary]) -> Markup {
     let earned: Vec<_> = rows
         .iter()
         .filter_map(|row| Some((&row.cabinet, row.earnings.first().filter(|one| one.today.takings > 0)?)))

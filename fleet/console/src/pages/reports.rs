@@ -10,7 +10,7 @@ use clawfleet_hub::registry::calendar::Day;
 use clawfleet_protocol::money::{Amount, Currency};
 use maud::{Markup, html};
 
-use super::sites::site_filter;
+use super::shared::site_filter;
 use crate::chart::{self, Point};
 use crate::fields::Field;
 use crate::form::word;
@@ -19,10 +19,10 @@ use crate::layout::{Frame, Section};
 use crate::parts::{
     self, Column, PAGE, Tone, badge, cabinet_cell, card_with, cell, choices, empty, figure, hidden, notice,
 };
+use crate::request::UserRequest;
 use crate::tr;
-use crate::visit::Visit;
 
-pub fn frame<'a>(v: &'a Visit, tab: &str) -> Frame<'a> {
+pub fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
     let tabs = [
         ("/reports", tr!(v, "Takings", "营收", "營收")),
         ("/statements", tr!(v, "Commission", "场地分成", "場地抽成")),
@@ -33,7 +33,7 @@ pub fn frame<'a>(v: &'a Visit, tab: &str) -> Frame<'a> {
         .actions(html! { a.button #download href=(file) { (tr!(v, "Download CSV", "下载 CSV", "下載 CSV")) } })
 }
 
-fn request(v: &Visit) -> GetReport {
+fn request(v: &UserRequest) -> GetReport {
     let by = v.form.word("by").unwrap_or_default();
     let usual = if is_period(by) { ReportSort::Key } else { ReportSort::Takings };
     let [from, to, site, cabinet, tag] = ["from", "to", "site", "cabinet", "tag"].map(|name| v.form.given(name));
@@ -50,16 +50,16 @@ pub fn save(Download { name, media_type, text }: Download) -> Result<Response> {
     parts::download(&name, &media_type, text)
 }
 
-pub fn csv(v: &Visit) -> Result<Response> {
+pub fn csv(v: &UserRequest) -> Result<Response> {
     save(v.run(ExportReport::from(request(v)))?)
 }
 
 /// The form alone, when what it asked for was refused.
-pub fn again(v: &Visit) -> Result<Response> {
+pub fn again(v: &UserRequest) -> Result<Response> {
     frame(v, "/reports").actions(html! {}).show(filters(v, "", "")?)
 }
 
-fn filters(v: &Visit, from: &str, to: &str) -> Result<Markup> {
+fn filters(v: &UserRequest, from: &str, to: &str) -> Result<Markup> {
     let groupings = [
         ("", tr!(v, "By day", "按日", "依日")),
         ("week", tr!(v, "By week", "按周", "依週")),
@@ -80,7 +80,7 @@ fn filters(v: &Visit, from: &str, to: &str) -> Result<Markup> {
     })
 }
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let request = request(v);
     let (sort, reverse) = (request.sort, request.sort == ReportSort::Key && is_period(request.by));
     let report = v.run(GetReport { reverse, offset: Some(parts::offset(v)), limit: Some(PAGE), ..request.clone() })?;
@@ -134,11 +134,11 @@ pub fn page(v: &Visit) -> Result<Response> {
     })
 }
 
-pub fn unsure(v: &Visit) -> Markup {
+pub fn unsure(v: &UserRequest) -> Markup {
     badge(Tone::Warning, tr!(v, "Clock not synced", "时钟未同步", "時鐘未同步"))
 }
 
-fn heading(v: &Visit, by: Grouping, row: &ReportRow) -> Markup {
+fn heading(v: &UserRequest, by: Grouping, row: &ReportRow) -> Markup {
     match by {
         Grouping::Day | Grouping::Week => {
             cell(row.key.parse().map_or_else(|_| row.key.clone(), |date| format::full_day(v.language, date)))
@@ -152,7 +152,7 @@ fn heading(v: &Visit, by: Grouping, row: &ReportRow) -> Markup {
     }
 }
 
-fn totals(v: &Visit, Total { currency, figures }: &Total) -> Markup {
+fn totals(v: &UserRequest, Total { currency, figures }: &Total) -> Markup {
     let [cash, cost, doubt] = [figures.cash, figures.prize_cost, figures.unsure_takings]
         .map(|amount| format::money_text(Amount(amount), *currency));
     let (free, target, share) = (count(figures.free_plays), rate(figures.target_ppm()), rate(figures.payout_ppm()));
@@ -180,7 +180,7 @@ fn totals(v: &Visit, Total { currency, figures }: &Total) -> Markup {
 pub const MAX_POINTS: u32 = 1200;
 
 fn points(
-    v: &Visit,
+    v: &UserRequest,
     report: &Report,
     currency: Currency,
     point: impl Fn(&Figures) -> (Option<f64>, Option<f64>, String),
@@ -193,14 +193,14 @@ fn points(
     report.rows.iter().filter(|row| row.currency == currency).map(each).collect()
 }
 
-fn span(v: &Visit, report: &Report) -> String {
+fn span(v: &UserRequest, report: &Report) -> String {
     [&report.from, &report.to]
         .map(|date| date.parse().map(|date| format::day(v.language, date)).unwrap_or_default())
         .join(" – ")
 }
 
 /// A card for each currency.
-pub fn takings_charts(v: &Visit, report: &Report) -> Markup {
+pub fn takings_charts(v: &UserRequest, report: &Report) -> Markup {
     let is_open = report.to == Day::at(v.now_ms, &v.zone).to_string();
     html! {
         @for Total { currency, figures } in &report.totals {
@@ -214,7 +214,7 @@ pub fn takings_charts(v: &Visit, report: &Report) -> Markup {
 
 /// Prizes over games, against the policy's target. A quiet day's few games say nothing, so each day of `report` is
 /// shown with the six before it.
-pub fn payout_charts(v: &Visit, report: &Report) -> Markup {
+pub fn payout_charts(v: &UserRequest, report: &Report) -> Markup {
     let mut weekly = report.clone();
     for (place, row) in weekly.rows.iter_mut().enumerate() {
         let before = report.rows[..place].iter().rev().filter(|other| other.currency == row.currency).take(6);

@@ -13,32 +13,25 @@ use clawfleet_hub::{Error, Result, Role};
 use clawfleet_protocol::money::{Amount, Currency};
 use maud::{Markup, html};
 
+use super::overview;
 use super::settings::preview::DAYS;
 use super::settings::{editor_url, schedules};
+use super::shared;
 use super::users::zone_field;
-use super::{fleet, overview};
 use crate::fields::{Field, ticks};
 use crate::form::{decimal, url};
 use crate::layout::{Frame, Section};
 use crate::parts::{self, Column, Tone, button, card, cell, confirm, empty, hidden, notice, post, site_link};
+use crate::request::UserRequest;
 use crate::serve::go;
-use crate::visit::Visit;
 use crate::{format, tr};
-
-/// Nothing where there are no sites.
-pub fn site_filter(v: &Visit) -> Result<Markup> {
-    let sites = v.run(ListSites {})?;
-    let options = sites.iter().map(|site| (site.name.as_str(), site.name.clone()));
-    let options = [("", tr!(v, "All sites", "全部场地", "所有場地"))].into_iter().chain(options);
-    Ok(html! { @if !sites.is_empty() { (Field::new(v, "site", tr!(v, "Site", "场地", "場地")).select(options)) } })
-}
 
 /// Hundredths of a percent as a percentage, without its sign.
 pub fn share(basis_points: u32) -> String {
     format!("{}.{:02}", basis_points / 100, basis_points % 100).trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
-pub fn list(v: &Visit) -> Result<Response> {
+pub fn list(v: &UserRequest) -> Result<Response> {
     let columns = [
         Column::text(tr!(v, "Site", "场地", "場地")),
         Column::text(tr!(v, "Time zone", "时区", "時區")),
@@ -63,7 +56,7 @@ pub fn list(v: &Visit) -> Result<Response> {
         ),
     );
     let title = tr!(v, "Add a site", "添加场地", "新增場地");
-    Frame::of(v, Section::Sites).actions(fleet::import_button(v)).show(html! {
+    Frame::of(v, Section::Sites).actions(shared::import_button(v)).show(html! {
         (parts::list(columns, rows, nothing))
         @if v.manages_fleet() {
             (card(&title, post(v, "/sites", html! { (name_fields(v, "", &v.fleet.preferences.time_zone)) div.actions { button.primary { (title) } } })))
@@ -71,7 +64,7 @@ pub fn list(v: &Visit) -> Result<Response> {
     })
 }
 
-fn name_fields(v: &Visit, name: &str, zone: &str) -> Markup {
+fn name_fields(v: &UserRequest, name: &str, zone: &str) -> Markup {
     html! { div.fields { (Field::new(v, "name", tr!(v, "Name", "名称", "名稱")).value(name).required().text()) (zone_field(v, zone)) } }
 }
 
@@ -79,11 +72,11 @@ fn back_to(site: &str) -> Result<Response> {
     go(&format!("{}&done", url("/site", &[("site", site)])))
 }
 
-pub fn add(v: &Visit) -> Result<Response> {
+pub fn add(v: &UserRequest) -> Result<Response> {
     back_to(&v.run(AddSite { name: v.form.text("name"), time_zone: v.form.given("time_zone") })?.name)
 }
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let SiteDetail { site, hours, commissions, month } = v.run(GetSite { site: v.form.text("site") })?;
     let (name, query) = (site.name.as_str(), [("site", site.name.as_str())]);
     let today = v.run(GetOverview { site: Some(name.to_owned()), limit: Some(1), ..GetOverview::default() })?;
@@ -117,7 +110,7 @@ pub fn page(v: &Visit) -> Result<Response> {
         })
 }
 
-fn opening(v: &Visit, site: &str, hours: &[Hours]) -> Markup {
+fn opening(v: &UserRequest, site: &str, hours: &[Hours]) -> Markup {
     let days = DAYS
         .iter()
         .enumerate()
@@ -151,7 +144,7 @@ fn span_key(Hours { days, from, until }: &Hours) -> String {
     format!("{days} {from} {until}")
 }
 
-fn terms(v: &Visit, site: &str, commissions: &[Commission], month: &str) -> Result<Markup> {
+fn terms(v: &UserRequest, site: &str, commissions: &[Commission], month: &str) -> Result<Markup> {
     let now = terms_in(commissions, month);
     // An archived site has no cabinets to ask.
     let taken = v.run(ListCurrencies { target: Target::Site(site.to_owned()) }).unwrap_or_default();
@@ -180,7 +173,7 @@ fn terms(v: &Visit, site: &str, commissions: &[Commission], month: &str) -> Resu
     })
 }
 
-pub fn edit(v: &Visit) -> Result<Response> {
+pub fn edit(v: &UserRequest) -> Result<Response> {
     let name = v.needed("name", v.form.given("name"))?;
     v.run(EditSite {
         site: v.form.text("site"),
@@ -191,7 +184,7 @@ pub fn edit(v: &Visit) -> Result<Response> {
     back_to(&name)
 }
 
-pub fn set_hours(v: &Visit) -> Result<Response> {
+pub fn set_hours(v: &UserRequest) -> Result<Response> {
     let site = v.form.text("site");
     let mut hours = v.run(GetSite { site: site.clone() })?.hours;
     if let Some(gone) = v.form.raw("remove") {
@@ -206,7 +199,7 @@ pub fn set_hours(v: &Visit) -> Result<Response> {
     back_to(&site)
 }
 
-pub fn set_terms(v: &Visit) -> Result<Response> {
+pub fn set_terms(v: &UserRequest) -> Result<Response> {
     let malformed = || {
         Error::invalid(
             "basis_points",
@@ -229,7 +222,7 @@ pub fn set_terms(v: &Visit) -> Result<Response> {
     back_to(&site)
 }
 
-pub fn remove(v: &Visit) -> Result<Response> {
+pub fn remove(v: &UserRequest) -> Result<Response> {
     v.run(RemoveSite { site: v.form.text("site") })?;
     go("/sites?done")
 }

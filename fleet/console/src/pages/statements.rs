@@ -8,15 +8,16 @@ use clawfleet_hub::registry::calendar::Day;
 use maud::{Markup, html};
 
 use super::reports::{MAX_POINTS, frame, save, unsure};
-use super::sites::{share, site_filter};
+use super::shared::site_filter;
+use super::sites::share;
 use crate::fields::Field;
 use crate::form::url;
 use crate::format::money_of;
 use crate::parts::{self, Column, Tone, badge, cabinet_cell, card, cell, empty, notice, site_link};
+use crate::request::UserRequest;
 use crate::tr;
-use crate::visit::Visit;
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let site = v.form.given("site");
     let at_site = site.clone().map(|site| v.run(GetSite { site })).transpose()?.map(|site| site.month);
     let this_month = at_site.map_or(Ok(Day::at(v.now_ms, &v.zone)), |month| Day::parse_month("month", &month))?;
@@ -84,7 +85,7 @@ pub fn page(v: &Visit) -> Result<Response> {
     })
 }
 
-fn statement_lines(v: &Visit, lines: &Report) -> Markup {
+fn statement_lines(v: &UserRequest, lines: &Report) -> Markup {
     let columns = [
         Column::text(tr!(v, "Cabinet", "机台", "機台")),
         Column::number(tr!(v, "Cash", "现金", "現金")),
@@ -99,6 +100,6 @@ fn statement_lines(v: &Visit, lines: &Report) -> Markup {
     card(tr!(v, "By cabinet", "机台明细", "機台明細"), parts::table(columns, rows))
 }
 
-pub fn csv(v: &Visit) -> Result<Response> {
+pub fn csv(v: &UserRequest) -> Result<Response> {
     save(v.run(ExportStatements { month: v.form.given("month"), site: v.form.given("site") })?)
 }

@@ -14,11 +14,11 @@ use crate::fields::Field;
 use crate::format::{self, count, money_of};
 use crate::layout::{Frame, Section};
 use crate::parts::{self, Column, PAGE, Tone, author, badge, cabinet_cell, card, cell, empty, facts, once, post};
+use crate::request::UserRequest;
 use crate::serve::go;
 use crate::tr;
-use crate::visit::Visit;
 
-fn standing(v: &Visit, stock: &Stock) -> [(String, Markup); 4] {
+fn standing(v: &UserRequest, stock: &Stock) -> [(String, Markup); 4] {
     let left = html! { @match stock.left {
         Some(left) if stock.is_low() => (badge(Tone::Warning, count(left))),
         Some(left) => (count(left)),
@@ -39,7 +39,7 @@ fn standing(v: &Visit, stock: &Stock) -> [(String, Markup); 4] {
     ]
 }
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let stocks = v.run(ListStock {
         site: v.form.given("site"),
         offset: Some(parts::offset(v)),
@@ -56,10 +56,10 @@ pub fn page(v: &Visit) -> Result<Response> {
     let columns = [cabinet, prize, left, days, cost.minor(), refilled.minor(), Column::buttons()];
     Frame::of(v, Section::Stock)
         .subtitle(tr!(v, "The soonest to run out first, at the rate of the last 14 days.", "按最近 14 天的出奖速度，最先售罄的排在前面。", "依最近 14 天的出貨速度，最先售完的排在前面。"))
-        .show(html! { (by_site(v)?) (parts::list(columns, rows, super::fleet::no_cabinets(v))) (parts::pages(v, stocks.count)) })
+        .show(html! { (by_site(v)?) (parts::list(columns, rows, super::shared::no_cabinets(v))) (parts::pages(v, stocks.count)) })
 }
 
-pub fn tab(v: &Visit) -> Result<Response> {
+pub fn tab(v: &UserRequest) -> Result<Response> {
     let (page, stock) = (Page::load(v)?, v.run(GetStock { cabinet: v.id.clone() })?);
     let refills =
         v.run(ListRefills { cabinet: Some(v.id.clone()), before: v.form.cursor("before"), limit: Some(PAGE) })?;
@@ -91,7 +91,7 @@ pub fn tab(v: &Visit) -> Result<Response> {
     })
 }
 
-fn details(v: &Visit, stock: &Stock) -> Markup {
+fn details(v: &UserRequest, stock: &Stock) -> Markup {
     post(
         v,
         &format!("/cabinets/{}/prizes/details", stock.cabinet),
@@ -113,7 +113,7 @@ fn details(v: &Visit, stock: &Stock) -> Markup {
     )
 }
 
-fn history(v: &Visit, page: &Page, refills: &[Refill]) -> Markup {
+fn history(v: &UserRequest, page: &Page, refills: &[Refill]) -> Markup {
     let columns = [
         Column::text(tr!(v, "When", "时间", "時間")),
         Column::number(tr!(v, "Put in", "放入", "放入")),
@@ -149,7 +149,7 @@ fn history(v: &Visit, page: &Page, refills: &[Refill]) -> Markup {
     html! { (parts::list(columns, rows, nothing)) (parts::older(v, parts::last_of(refills).map(|refill| refill.number))) }
 }
 
-pub fn refill(v: &Visit) -> Result<Response> {
+pub fn refill(v: &UserRequest) -> Result<Response> {
     let (added, level) = (v.whole("added")?, v.whole("level")?);
     v.needed("added", added.or(level))?;
     let note = v.form.text("note");
@@ -160,7 +160,7 @@ pub fn refill(v: &Visit) -> Result<Response> {
     go(&format!("{}?done", v.path))
 }
 
-pub fn edit(v: &Visit) -> Result<Response> {
+pub fn edit(v: &UserRequest) -> Result<Response> {
     let stock = v.run(GetStock { cabinet: v.id.clone() })?;
     let amount = |name| {
         Ok::<_, clawfleet_hub::Error>(

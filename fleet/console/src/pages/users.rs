@@ -14,13 +14,13 @@ use crate::fields::{Field, ticks};
 use crate::form::url;
 use crate::layout::{Frame, Section};
 use crate::parts::{self, Column, Tone, badge, button, card, cell, confirm, facts, hidden, post};
+use crate::request::UserRequest;
 use crate::serve::go;
-use crate::visit::Visit;
-use crate::words::Worded;
+use crate::words::Translated;
 use crate::{format, tr};
 
 #[rustfmt::skip]
-pub fn frame<'a>(v: &'a Visit, tab: &str) -> Frame<'a> {
+pub fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
     let tabs = [
         ("/users", tr!(v, "Users", "用户", "使用者")),
         ("/tokens", tr!(v, "API tokens", "API 令牌", "API 權杖")),
@@ -29,14 +29,14 @@ pub fn frame<'a>(v: &'a Visit, tab: &str) -> Frame<'a> {
     Frame::of(v, Section::Admin).tabs(tabs, tab)
 }
 
-pub fn reach(v: &Visit, sites: Option<&[String]>) -> String {
+pub fn reach(v: &UserRequest, sites: Option<&[String]>) -> String {
     sites.map_or_else(
         || tr!(v, "All sites", "全部场地", "所有場地"),
         |sites| sites.join(v.language.pick([", ", "、", "、"])),
     )
 }
 
-fn access_fields(v: &Visit, name: Markup, role: Role, held: &[String]) -> Result<Markup> {
+fn access_fields(v: &UserRequest, name: Markup, role: Role, held: &[String]) -> Result<Markup> {
     // A site that has been removed keeps its tick, since a form with no tick gives the whole fleet.
     let sites: BTreeSet<_> =
         v.run(ListSites {})?.into_iter().map(|site| site.name).chain(held.iter().cloned()).collect();
@@ -54,24 +54,24 @@ fn access_fields(v: &Visit, name: Markup, role: Role, held: &[String]) -> Result
     })
 }
 
-fn add_form(v: &Visit, action: &str, title: String) -> Result<Markup> {
+fn add_form(v: &UserRequest, action: &str, title: String) -> Result<Markup> {
     let fields =
         access_fields(v, Field::new(v, "name", tr!(v, "Name", "名称", "名稱")).required().text(), Role::Viewer, &[])?;
     Ok(card(&title, post(v, action, html! { (fields) div.actions { button.primary { (title) } } })))
 }
 
-fn role(v: &Visit) -> Result<Role> {
+fn role(v: &UserRequest) -> Result<Role> {
     v.needed("role", v.form.word("role"))
 }
 
-fn columns(v: &Visit, time: String) -> [Column; 5] {
+fn columns(v: &UserRequest, time: String) -> [Column; 5] {
     let [name, role, sites] =
         [tr!(v, "Name", "名称", "名稱"), tr!(v, "Role", "角色", "角色"), tr!(v, "Sites", "场地", "場地")]
             .map(Column::text);
     [name, role, sites, Column::text(time), Column::buttons()]
 }
 
-pub fn list(v: &Visit) -> Result<Response> {
+pub fn list(v: &UserRequest) -> Result<Response> {
     let rows = v.run(ListUsers {})?.into_iter().map(|user| [
         html! { b { (user.name) } @if !user.has_password { " " (badge(Tone::Plain, tr!(v, "No password", "未设密码", "未設密碼"))) } },
         user.role.badge(v.language),
@@ -86,11 +86,11 @@ pub fn list(v: &Visit) -> Result<Response> {
     frame(v, "/users").show(html! { (users) (add_form(v, "/users", tr!(v, "Add a user", "添加用户", "新增使用者"))?) })
 }
 
-fn show_once(v: &Visit, title: String, about: String, secret: &str, back: &str) -> Result<Response> {
+fn show_once(v: &UserRequest, title: String, about: String, secret: &str, back: &str) -> Result<Response> {
     Frame::new(v, Section::Admin, title).show(parts::secret(v, about, secret, back))
 }
 
-fn show_link(v: &Visit, SignInLink { name, path, .. }: SignInLink) -> Result<Response> {
+fn show_link(v: &UserRequest, SignInLink { name, path, .. }: SignInLink) -> Result<Response> {
     let about = tr!(
         v,
         "Send them this link. It works once, within 24 hours, and is not shown again.",
@@ -108,15 +108,15 @@ fn show_link(v: &Visit, SignInLink { name, path, .. }: SignInLink) -> Result<Res
     )
 }
 
-pub fn add(v: &Visit) -> Result<Response> {
+pub fn add(v: &UserRequest) -> Result<Response> {
     show_link(v, v.run(AddUser { name: v.form.text("name"), role: role(v)?, sites: v.form.all("sites") })?)
 }
 
-pub fn link(v: &Visit) -> Result<Response> {
+pub fn link(v: &UserRequest) -> Result<Response> {
     show_link(v, v.run(NewSignInLink { name: v.form.text("name") })?)
 }
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let name = v.form.text("name");
     let user = v.run(ListUsers {})?.into_iter().find(|user| user.name == name).ok_or_else(|| Error::not_found(""))?;
     let fields = access_fields(v, hidden("name", &name), user.role, &user.sites.unwrap_or_default())?;
@@ -131,17 +131,17 @@ pub fn page(v: &Visit) -> Result<Response> {
         .show(html! { div.card { (post(v, "/user", html! { (fields) div.actions { button.primary { (tr!(v, "Save", "保存", "儲存")) } } })) } })
 }
 
-pub fn edit(v: &Visit) -> Result<Response> {
+pub fn edit(v: &UserRequest) -> Result<Response> {
     v.run(EditUser { name: v.form.text("name"), role: Some(role(v)?), sites: Some(v.form.all("sites")) })?;
     go("/users?done")
 }
 
-pub fn remove(v: &Visit) -> Result<Response> {
+pub fn remove(v: &UserRequest) -> Result<Response> {
     v.run(RemoveUser { name: v.form.text("name") })?;
     go("/users?done")
 }
 
-pub fn tokens(v: &Visit) -> Result<Response> {
+pub fn tokens(v: &UserRequest) -> Result<Response> {
     let rows = v.run(ListTokens {})?.into_iter().map(|token| {
         [
             html! { code { (token.name) } },
@@ -167,7 +167,7 @@ pub fn tokens(v: &Visit) -> Result<Response> {
         .show(html! { (tokens) (add_form(v, "/tokens", tr!(v, "Add a token", "添加令牌", "新增權杖"))?) })
 }
 
-pub fn add_token(v: &Visit) -> Result<Response> {
+pub fn add_token(v: &UserRequest) -> Result<Response> {
     let made = v.run(AddToken { name: v.form.text("name"), role: role(v)?, sites: v.form.all("sites") })?;
     let about = tr!(
         v,
@@ -178,17 +178,17 @@ pub fn add_token(v: &Visit) -> Result<Response> {
     show_once(v, made.name, about, &made.token, "/tokens")
 }
 
-pub fn revoke_token(v: &Visit) -> Result<Response> {
+pub fn revoke_token(v: &UserRequest) -> Result<Response> {
     v.run(RevokeToken { name: v.form.text("name") })?;
     go("/tokens?done")
 }
 
-pub fn zone_field(v: &Visit, zone: &str) -> Markup {
+pub fn zone_field(v: &UserRequest, zone: &str) -> Markup {
     let names = jiff::tz::db().available().map(|name| name.as_str().to_owned()).filter(|name| name.contains('/'));
     Field::new(v, "time_zone", tr!(v, "Time zone", "时区", "時區")).value(zone).required().suggesting(names)
 }
 
-pub fn fleet(v: &Visit) -> Result<Response> {
+pub fn fleet(v: &UserRequest) -> Result<Response> {
     let (fleet, preferences) = (&v.fleet, &v.fleet.preferences);
     let form = post(
         v,
@@ -212,7 +212,7 @@ pub fn fleet(v: &Visit) -> Result<Response> {
     })
 }
 
-pub fn edit_fleet(v: &Visit) -> Result<Response> {
+pub fn edit_fleet(v: &UserRequest) -> Result<Response> {
     let (goodwill_plays, goodwill_plays_a_day) = (v.whole("goodwill_plays")?, v.whole("goodwill_plays_a_day")?);
     v.run(EditFleet { time_zone: v.form.given("time_zone"), goodwill_plays, goodwill_plays_a_day })?;
     go("/fleet?done")

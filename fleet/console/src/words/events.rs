@@ -3,9 +3,9 @@
 use clawfleet_hub::auth::users::AUTHOR_PREFIX;
 use clawfleet_protocol::event::{Basis, End, Event, Funding, Interruption, Meter, MoneyClass, PrizeSource, Start};
 
-use super::{Worded, action, causes, setting};
+use super::{Translated, action, causes, setting};
 use crate::format::{games, money_text};
-use crate::parts::Tone;
+use crate::tone::Tone;
 use crate::{Language, tr};
 
 /// What happened, and more about it.

@@ -18,10 +18,10 @@ pub use states::action;
 pub use troubles::causes;
 
 use crate::Language;
-use crate::parts::{self, Tone};
+use crate::tone::{self, Tone};
 
 /// A value that has a name in each language.
-pub trait Worded: Copy {
+pub trait Translated: Copy {
     fn words(self) -> (Tone, [&'static str; 3]);
 
     fn word(self, language: Language) -> String {
@@ -29,11 +29,11 @@ pub trait Worded: Copy {
     }
 
     fn badge(self, language: Language) -> Markup {
-        parts::badge(self.words().0, self.word(language))
+        tone::badge(self.words().0, self.word(language))
     }
 }
 
 /// A fault or an alert by its name. One that is newer than the hub is shown as it came.
 pub fn trouble_badge(language: Language, name: &str) -> Markup {
-    name.parse::<Trouble>().map_or_else(|_| parts::badge(Tone::Bad, name), |trouble| trouble.badge(language))
+    name.parse::<Trouble>().map_or_else(|_| tone::badge(Tone::Bad, name), |trouble| trouble.badge(language))
 }

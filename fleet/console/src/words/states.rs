@@ -11,13 +11,13 @@ use clawfleet_hub::registry::findings::FindingKind;
 use clawfleet_protocol::message::Action;
 use clawfleet_protocol::status::State;
 
-use super::Worded;
-use crate::parts::Tone;
+use super::Translated;
+use crate::tone::Tone;
 use crate::{Language, format, tr};
 
 macro_rules! worded {
     ($($type:ty { $($($variant:ident)|+ => $tone:ident $($text:literal)+,)+ })+) => {$(
-        impl Worded for $type {
+        impl Translated for $type {
             fn words(self) -> (Tone, [&'static str; 3]) {
                 match self { $($(Self::$variant)|+ => (Tone::$tone, [$($text),+]),)+ }
             }

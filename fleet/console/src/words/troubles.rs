@@ -2,11 +2,11 @@
 
 use clawfleet_protocol::trouble::Trouble;
 
-use super::Worded;
+use super::Translated;
 use crate::Language;
-use crate::parts::Tone;
+use crate::tone::Tone;
 
-impl Worded for Trouble {
+impl Translated for Trouble {
     #[rustfmt::skip]
     fn words(self) -> (Tone, [&'static str; 3]) {
         use Trouble::*;

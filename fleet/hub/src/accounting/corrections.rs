@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::store::db::from_row;
 use crate::store::db::{Json, Tx};
 use crate::{Actor, Error, Result, params};
 
@@ -18,6 +19,8 @@ pub struct Correction {
     /// The values that it replaced, by the names of their fields.
     pub old: BTreeMap<String, u64>,
 }
+
+from_row!(Correction { time_ms, author, note, old: json });
 
 /// `kind` is the table of the record.
 pub(crate) fn add(tx: &mut Tx, by: &Actor, kind: &str, record: i64, note: &str, old: &[(&str, u64)]) -> Result<()> {
@@ -37,8 +40,8 @@ pub(crate) fn of(tx: &mut Tx, kind: &str, records: Vec<i64>) -> Result<HashMap<i
     let sql = "SELECT record, time_ms, author, note, old FROM corrections WHERE kind = $1 AND record IN LIST($2)
                ORDER BY number";
     let mut all = HashMap::<_, Vec<_>>::new();
-    for (record, time_ms, author, note, Json(old)) in tx.all(sql, params![kind, records])? {
-        all.entry(record).or_default().push(Correction { time_ms, author, note, old });
+    for (record, correction) in tx.all(sql, params![kind, records])? {
+        all.entry(record).or_default().push(correction);
     }
     Ok(all)
 }

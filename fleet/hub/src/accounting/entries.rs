@@ -40,26 +40,26 @@ impl Operation for ListEntries {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Entries> {
         let cabinet = find(tx, by, &self.cabinet)?.number;
         let cursor = self.after.as_deref().unwrap_or("0-0").split_once('-');
-        let cursor = cursor.and_then(|(strand, seq)| Some((strand.parse::<i64>().ok()?, seq.parse::<i64>().ok()?)));
+        let cursor = cursor.and_then(|(chain, seq)| Some((chain.parse::<i64>().ok()?, seq.parse::<i64>().ok()?)));
         let (from, after) = cursor.ok_or_else(|| Error::invalid("after", "after must be the `next` of a page"))?;
         let (limit, mut bytes, mut entries) = (page(self.limit)?, 0, Entries::default());
         let mut filter = EntryFilter::new(tx, by, cabinet)?;
         let sql = "SELECT number FROM strands WHERE cabinet = $1 AND number >= $2 ORDER BY number";
-        for strand in tx.all::<i64>(sql, params![cabinet, from])? {
-            let mut after = if strand == from { after } else { 0 };
+        for chain in tx.all::<i64>(sql, params![cabinet, from])? {
+            let mut after = if chain == from { after } else { 0 };
             loop {
                 let sql = "SELECT seq, line FROM entries WHERE strand = $1 AND seq > $2 ORDER BY seq LIMIT $3";
-                let rows: Vec<(i64, String)> = tx.all(sql, params![strand, after, CHUNK])?;
+                let rows: Vec<(i64, String)> = tx.all(sql, params![chain, after, CHUNK])?;
                 let Some((last, _)) = rows.last() else { break };
                 after = *last;
                 for (seq, line) in rows {
                     if bytes > MAX_BYTES || entries.lines.len() >= limit as usize {
                         return Ok(entries);
                     }
-                    if filter.shows(tx, strand, &line)? {
+                    if filter.shows(tx, chain, &line)? {
                         bytes += line.len();
                         entries.lines.push(line);
-                        entries.next = Some(format!("{strand}-{seq}"));
+                        entries.next = Some(format!("{chain}-{seq}"));
                     }
                 }
             }
@@ -72,23 +72,23 @@ impl Operation for ListEntries {
 pub fn recent_entries(tx: &mut Tx, by: &Actor, cabinet: &str, most: u32) -> Result<Vec<Entry>> {
     let (cabinet, mut entries, mut bytes) = (find(tx, by, cabinet)?.number, Vec::new(), 0);
     let mut filter = EntryFilter::new(tx, by, cabinet)?;
-    for strand in
+    for chain in
         tx.all::<i64>("SELECT number FROM strands WHERE cabinet = $1 ORDER BY number DESC", params![cabinet])?
     {
         let wanted = u64::from(most).saturating_sub(entries.len() as u64);
         let mut found = Vec::new();
         tx.each(
             "SELECT line FROM entries WHERE strand = $1 ORDER BY seq DESC LIMIT $2",
-            params![strand, wanted],
+            params![chain, wanted],
             |mut row| {
-                let line: String = row.take()?;
+                let line: String = row.get("line")?;
                 bytes += line.len();
                 found.extend(Entry::parse(line.as_bytes()).ok().filter(|_| bytes <= 2 * MAX_BYTES));
                 Ok(())
             },
         )?;
         for entry in found {
-            entries.extend(filter.shows(tx, strand, entry.line())?.then_some(entry));
+            entries.extend(filter.shows(tx, chain, entry.line())?.then_some(entry));
         }
     }
     entries.reverse();

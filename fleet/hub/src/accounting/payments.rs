@@ -8,7 +8,8 @@ use serde_json::json;
 use crate::auth::scope;
 use crate::registry::cabinets;
 use crate::request::operation::page;
-use crate::store::db::{FromRow, Row, Tx, Word};
+use crate::store::db::from_row;
+use crate::store::db::{Tx, Word};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 
 pub(crate) const ID_PREFIX: &str = "pay:";
@@ -53,12 +54,7 @@ const SELECT: &str = "SELECT * FROM (
     LEFT JOIN commands m ON m.cabinet = p.cabinet AND m.id = 'pay:' || p.id
 ) c";
 
-impl FromRow for Payment {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, id, cabinet, amount, currency, received_ms, Word(state), reason) = FromRow::from_row(row)?;
-        Ok(Self { number, id, cabinet, amount, currency, received_ms, state, reason })
-    }
-}
+from_row!(Payment { number, id, cabinet, amount, currency, received_ms, state: word, reason });
 
 fn in_sight() -> String {
     scope::sees("c.cabinet_number", "c.received_ms")

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::auth::scope;
 use crate::registry::cabinets;
-use crate::store::db::{FromRow, Row, Tx, Value, Word};
+use crate::store::db::from_row;
+use crate::store::db::{Tx, Value, Word};
 use crate::{Actor, Result, params, text};
 
 /// Gravest first.
@@ -89,12 +90,13 @@ pub struct Alert {
 pub(super) fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<Vec<Alert>> {
     // A finding's text can tell of other cabinets. That text, and a cash box's, can tell of money from before a move.
     let sql = format!(
-        "SELECT a.number, c.id, CASE WHEN {present} THEN c.name ELSE '' END, s.name, a.kind, a.subject,
+        "SELECT a.number, c.id AS cabinet, CASE WHEN {present} THEN c.name ELSE '' END AS name, s.name AS site,
+            a.kind, a.subject,
             CASE WHEN $1 = 1 THEN a.detail
                 WHEN a.subject IN ('gap', 'fork') THEN 'the hub has a finding about its ledger'
                 WHEN a.kind = 'cash_box_full' AND EXISTS (SELECT 1 FROM stays y WHERE y.cabinet = a.cabinet
                     AND y.from_ms <= a.opened_ms AND NOT (y.site IN LIST($2))) THEN 'the cash box is nearly full'
-                ELSE a.detail END,
+                ELSE a.detail END AS detail,
             a.opened_ms, a.acknowledged_by, a.acknowledged_ms, a.cleared_ms
          FROM alerts a JOIN cabinets c ON c.number = a.cabinet LEFT JOIN sites s ON s.number = {site}
          WHERE ($1 = 1 OR s.number IN LIST($2)) AND {clauses}",
@@ -104,25 +106,19 @@ pub(super) fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>)
     tx.all(&sql, by.seeing(values))
 }
 
-impl FromRow for Alert {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, cabinet, name, site, Word(kind), subject, detail, opened_ms) = FromRow::from_row(row)?;
-        let (acknowledged_by, acknowledged_ms, cleared_ms) = FromRow::from_row(row)?;
-        Ok(Self {
-            number,
-            cabinet,
-            name,
-            site,
-            kind,
-            subject,
-            detail,
-            opened_ms,
-            acknowledged_by,
-            acknowledged_ms,
-            cleared_ms,
-        })
-    }
-}
+from_row!(Alert {
+    number,
+    cabinet,
+    name,
+    site,
+    kind: word,
+    subject,
+    detail,
+    opened_ms,
+    acknowledged_by,
+    acknowledged_ms,
+    cleared_ms
+});
 
 /// Opens an alert, unless it is open. Returns its number if it is new.
 pub(super) fn open(tx: &mut Tx, cabinet: i64, kind: AlertKind, subject: &str, detail: &str) -> Result<Option<i64>> {

@@ -15,6 +15,7 @@ use crate::registry::calendar::{self, Zones};
 use crate::registry::hours::Hours;
 use crate::registry::ledger_state::LedgerState;
 use crate::registry::opening::Week;
+use crate::store::db::from_row;
 use crate::store::db::{Db, FromRow, Json, Row, Tx, Word};
 use crate::time::{DAY_MS, HOUR_MS, MINUTE_MS};
 use crate::{Actor, Result, params, text};
@@ -33,6 +34,8 @@ struct Open {
     opened_ms: i64,
     is_acknowledged: bool,
 }
+
+from_row!(Open { number, opened_ms, is_acknowledged });
 
 #[derive(Debug)]
 struct Watched {
@@ -56,21 +59,27 @@ impl FromRow for Watched {
         struct Tally {
             sale_ms: i64,
         }
-        let (number, site, online, since_ms, added_ms, Json(troubles)) = FromRow::from_row(row)?;
-        let sale_ms = Some(row.json::<Sums>()?.tally.sale_ms).filter(|sale_ms| *sale_ms > 0).unwrap_or(added_ms);
-        Ok(Self { number, site, online, since_ms, sale_ms, troubles })
+        let sale_ms = row.json::<Sums>("sums")?.tally.sale_ms;
+        Ok(Self {
+            number: row.get("number")?,
+            site: row.get("site")?,
+            online: row.get("online")?,
+            since_ms: row.get("since_ms")?,
+            sale_ms: if sale_ms > 0 { sale_ms } else { row.get("added_ms")? },
+            troubles: row.json("troubles")?,
+        })
     }
 }
 
 /// Alerts that are open and have yet to be found a cause, and causes that have no alert.
 #[derive(Debug, Default)]
-struct Survey {
+struct AlertChanges {
     open: HashMap<Key, Open>,
     new: BTreeMap<Key, String>,
     kept: Vec<Key>,
 }
 
-impl Survey {
+impl AlertChanges {
     fn is_open(&self, cabinet: i64, kind: AlertKind) -> bool {
         self.open.contains_key(&(cabinet, kind, String::new()))
     }
@@ -83,8 +92,8 @@ impl Survey {
 
 /// Opens and clears alerts. The hub has been listening without a break since `listening_ms`, and a cabinet's silence
 /// before that says nothing about the cabinet.
-pub fn look(db: &Db, listening_ms: i64) -> Result<()> {
-    let Survey { open, new, .. } = db.read(|tx| survey(tx, listening_ms))?;
+pub fn update_alerts(db: &Db, listening_ms: i64) -> Result<()> {
+    let AlertChanges { open, new, .. } = db.read(|tx| find_changes(tx, listening_ms))?;
     if open.is_empty() && new.is_empty() {
         return Ok(());
     }
@@ -104,33 +113,33 @@ pub fn prune(tx: &mut Tx) -> Result<()> {
     tx.queue("DELETE FROM alerts WHERE cleared_ms < $1", params![tx.now - KEEP_MS])
 }
 
-fn survey(tx: &mut Tx, listening_ms: i64) -> Result<Survey> {
-    let (rules, mut survey) = (AlertRules::load(tx)?, Survey::default());
-    let sql = "SELECT cabinet, kind, subject, number, opened_ms, acknowledged_by IS NOT NULL FROM alerts
-               WHERE cleared_ms IS NULL";
-    for (cabinet, Word(kind), subject, number, opened_ms, is_acknowledged) in tx.all(sql, params![])? {
-        survey.open.insert((cabinet, kind, subject), Open { number, opened_ms, is_acknowledged });
+fn find_changes(tx: &mut Tx, listening_ms: i64) -> Result<AlertChanges> {
+    let (rules, mut changes) = (AlertRules::load(tx)?, AlertChanges::default());
+    let sql = "SELECT cabinet, kind, subject, number, opened_ms, acknowledged_by IS NOT NULL AS is_acknowledged
+               FROM alerts WHERE cleared_ms IS NULL";
+    for (cabinet, Word(kind), subject, open) in tx.all(sql, params![])? {
+        changes.open.insert((cabinet, kind, subject), open);
     }
-    let sql = "SELECT number, COALESCE(site, 0), online, since_ms, added_ms, troubles, sums FROM cabinets
+    let sql = "SELECT number, COALESCE(site, 0) AS site, online, since_ms, added_ms, troubles, sums FROM cabinets
                WHERE revoked = 0 AND heard_ms IS NOT NULL";
     let cabinets: Vec<Watched> = tx.all(sql, params![])?;
-    silences(tx, &mut survey, &cabinets, rules, listening_ms)?;
-    troubles(tx, &mut survey, &cabinets)?;
-    doors(tx, &mut survey)?;
-    contents(tx, &mut survey, rules)?;
+    silences(tx, &mut changes, &cabinets, rules, listening_ms)?;
+    troubles(tx, &mut changes, &cabinets)?;
+    doors(tx, &mut changes)?;
+    contents(tx, &mut changes, rules)?;
     let sql = "SELECT f.cabinet, f.kind, f.detail FROM findings f JOIN cabinets c ON c.number = f.cabinet
                WHERE f.dismissed_by IS NULL AND f.kind IN ('gap', 'fork', 'clone') AND c.revoked = 0";
     for (cabinet, kind, detail) in tx.all::<(_, String, _)>(sql, params![])? {
-        survey.want(cabinet, AlertKind::LedgerDamage, &kind, || detail);
+        changes.want(cabinet, AlertKind::LedgerDamage, &kind, || detail);
     }
-    std::mem::take(&mut survey.kept).iter().for_each(|key| _ = survey.open.remove(key));
-    Ok(survey)
+    std::mem::take(&mut changes.kept).iter().for_each(|key| _ = changes.open.remove(key));
+    Ok(changes)
 }
 
 /// Cabinets that are offline, or sell nothing, while their site is open. Closing time clears neither.
 fn silences(
     tx: &mut Tx,
-    survey: &mut Survey,
+    changes: &mut AlertChanges,
     cabinets: &[Watched],
     rules: AlertRules,
     listening_ms: i64,
@@ -153,8 +162,8 @@ fn silences(
             let from_ms = now - i64::from(rules.offline_minutes) * MINUTE_MS;
             listening_ms.max(*since_ms) <= from_ms && has_lasted(from_ms, rules.offline_minutes)
         };
-        if !online && rules.offline_minutes > 0 && (survey.is_open(*number, AlertKind::Offline) || is_missed()) {
-            survey.want(*number, AlertKind::Offline, "", || {
+        if !online && rules.offline_minutes > 0 && (changes.is_open(*number, AlertKind::Offline) || is_missed()) {
+            changes.want(*number, AlertKind::Offline, "", || {
                 format!("offline since {}", calendar::local_text(*since_ms, zone))
             });
         }
@@ -163,10 +172,10 @@ fn silences(
             && now - listening_ms.max(*since_ms) >= BACKLOG_MS
             && !troubles.iter().any(|trouble| cabinets::is_fault(trouble));
         if rules.no_sales_hours > 0
-            && (can_sell || survey.is_open(*number, AlertKind::NoSales))
+            && (can_sell || changes.is_open(*number, AlertKind::NoSales))
             && has_lasted(*sale_ms, rules.no_sales_hours * 60)
         {
-            survey.want(*number, AlertKind::NoSales, "", || {
+            changes.want(*number, AlertKind::NoSales, "", || {
                 format!("no money and no game since {}", calendar::local_text(*sale_ms, zone))
             });
         }
@@ -175,54 +184,54 @@ fn silences(
 }
 
 /// What cabinets say of themselves.
-fn troubles(tx: &mut Tx, survey: &mut Survey, cabinets: &[Watched]) -> Result<()> {
+fn troubles(tx: &mut Tx, changes: &mut AlertChanges, cabinets: &[Watched]) -> Result<()> {
     #[derive(Default, Deserialize)]
-    struct Told {
+    struct Telemetry {
         details: BTreeMap<String, String>,
     }
     for (cabinet, name) in cabinets.iter().flat_map(|it| it.troubles.iter().map(|name| (it.number, name))) {
         let Some(kind) = AlertKind::of_trouble(name) else { continue };
         let (subject, mut detail) = (if kind == AlertKind::DoorOpened { "" } else { name }, String::new());
-        if !survey.open.contains_key(&(cabinet, kind, subject.to_owned())) {
+        if !changes.open.contains_key(&(cabinet, kind, subject.to_owned())) {
             let message: Option<String> =
                 tx.optional("SELECT message FROM telemetry WHERE cabinet = $1", params![cabinet])?;
-            let mut told: Told = serde_json::from_str(&message.unwrap_or_default()).unwrap_or_default();
+            let mut told: Telemetry = serde_json::from_str(&message.unwrap_or_default()).unwrap_or_default();
             let written = LedgerState::load(tx, cabinet)?.and_then(|mut ledger| ledger.details.remove(name));
             let seen = told.details.remove(name).or(written).unwrap_or_default();
             detail = name.parse().map_or_else(|_| format!("{name}: {seen}"), |trouble: Trouble| trouble.explain(&seen));
         }
-        survey.want(cabinet, kind, subject, || detail);
+        changes.want(cabinet, kind, subject, || detail);
     }
     Ok(())
 }
 
 /// A door that has been shut again stays in sight for a day, unless somebody answers for it.
-fn doors(tx: &mut Tx, survey: &mut Survey) -> Result<()> {
-    for (key, open) in survey.open.iter().filter(|((_, kind, _), _)| *kind == AlertKind::DoorOpened) {
+fn doors(tx: &mut Tx, changes: &mut AlertChanges) -> Result<()> {
+    for (key, open) in changes.open.iter().filter(|((_, kind, _), _)| *kind == AlertKind::DoorOpened) {
         let sql = "SELECT (SELECT COUNT(*) FROM upkeep WHERE cabinet = $1 AND refilled_ms >= $2)
                         + (SELECT COUNT(*) FROM collections WHERE cabinet = $1 AND time_ms >= $2)
                         + (SELECT revoked FROM cabinets WHERE number = $1)";
         let is_recent = !open.is_acknowledged && tx.now - open.opened_ms < DAY_MS;
         if is_recent && !tx.one::<bool>(sql, params![key.0, open.opened_ms - HOUR_MS])? {
-            survey.kept.push(key.clone());
+            changes.kept.push(key.clone());
         }
     }
     Ok(())
 }
 
 /// Prizes and cash.
-fn contents(tx: &mut Tx, survey: &mut Survey, rules: AlertRules) -> Result<()> {
+fn contents(tx: &mut Tx, changes: &mut AlertChanges, rules: AlertRules) -> Result<()> {
     let clauses = "c.revoked = 0 AND (u.level IS NOT NULL OR u.box_capacity > 0)";
     for (cabinet, stock) in Stock::select(tx, &Actor::hub(), clauses, params![])? {
         if stock.is_low() {
             let left = stock.left.unwrap_or(0);
-            survey.want(cabinet, AlertKind::LowStock, "", || format!("{} left", text::counted(left, "prize")));
+            changes.want(cabinet, AlertKind::LowStock, "", || format!("{} left", text::counted(left, "prize")));
         }
         let is_full = |percent: &u64| rules.cash_box_percent > 0 && *percent >= rules.cash_box_percent.into();
         if let Some(percent) = stock.box_percent().filter(is_full) {
             let held =
                 || stock.currency.unwrap_or_default().format(Amount(stock.in_box.cash) + Amount(stock.in_box.test));
-            survey.want(cabinet, AlertKind::CashBoxFull, "", || {
+            changes.want(cabinet, AlertKind::CashBoxFull, "", || {
                 format!("the cash box is {percent}% full, with {}", held())
             });
         }

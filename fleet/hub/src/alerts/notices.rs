@@ -12,9 +12,10 @@ use ureq::Body;
 use ureq::http::Response;
 
 use super::alert::{Alert, AlertKind, select};
+use crate::store::db::from_row;
 use crate::store::db::{Json, Tx};
 use crate::time::{DAY_MS, MINUTE_MS};
-use crate::webhook_signature::Seal;
+use crate::webhook_signature::WebhookSignature;
 use crate::{Actor, Hub, Result, http_client, params, text};
 
 /// For each webhook. Beyond this, its oldest are dropped.
@@ -30,7 +31,7 @@ const MAX_REFUSALS: u32 = 3;
 const GONE: u16 = 410;
 const NEVER_MS: i64 = i64::MAX;
 const MAX_RETRY_AFTER_MS: i64 = DAY_MS;
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum NoticeType {
@@ -123,10 +124,10 @@ pub(crate) fn trim(tx: &mut Tx) -> Result<()> {
 
 impl Hub {
     /// Keeps the webhooks' queues moving while this hub leads, for as long as this is polled.
-    pub(crate) async fn keep_notifying(&self) {
+    pub(crate) async fn send_notices_forever(&self) {
         let mut senders: HashMap<String, std::thread::JoinHandle<()>> = HashMap::new();
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             senders.retain(|_, sender| !sender.is_finished());
             if !self.is_leading() {
                 continue;
@@ -149,7 +150,7 @@ impl Hub {
     /// Sends a webhook what waits for it, until it fails or `may_go_on` says no. This blocks, with no transaction open.
     pub fn send_notices(&self, webhook: &str, may_go_on: impl Fn() -> bool) -> Result<()> {
         let next = |tx: &mut Tx| {
-            tx.optional::<(i64, String, String, String, String, u32)>(
+            tx.optional(
                 "SELECT n.number, n.id, n.body, w.url, w.secret, w.failures FROM notices n, webhooks w
                  WHERE n.webhook = $1 AND w.name = $1 AND w.due_ms <= $2 ORDER BY n.number LIMIT 1",
                 params![webhook, tx.now],
@@ -157,14 +158,17 @@ impl Hub {
         };
         let mut agent = None;
         while may_go_on()
-            && let Some((number, id, body, url, secret, failures)) = self.db().read(next)?
+            && let Some(DueNotice { number, id, body, url, secret, failures }) = self.db().read(next)?
         {
             let timestamp = (self.db().now() / 1000).to_string();
             let request = (agent.get_or_insert_with(|| http_client::agent(&url, ANSWER_WITHIN)).post(&url))
                 .header("content-type", "application/json")
                 .header("webhook-id", &id)
                 .header("webhook-timestamp", &timestamp)
-                .header("webhook-signature", Seal::sign(&id, &timestamp, &secret, body.as_bytes()).unwrap_or_default());
+                .header(
+                    "webhook-signature",
+                    WebhookSignature::sign(&id, &timestamp, &secret, body.as_bytes()).unwrap_or_default(),
+                );
             let failure = match request.send(&body) {
                 Ok(answer) if answer.status().is_success() => None,
                 Ok(answer) => Some(Failure::of_answer(&answer, self.db().now())),
@@ -178,6 +182,18 @@ impl Hub {
         Ok(())
     }
 }
+
+/// The oldest notice that waits for a webhook, and that webhook.
+struct DueNotice {
+    number: i64,
+    id: String,
+    body: String,
+    url: String,
+    secret: String,
+    failures: u32,
+}
+
+from_row!(DueNotice { number, id, body, url, secret, failures });
 
 /// Why a notice was not delivered.
 struct Failure {

@@ -33,9 +33,16 @@ pub struct Webhook {
 
 impl FromRow for Webhook {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (name, url, Json(kinds), waiting, dropped, failures, problem, delivered_ms) = FromRow::from_row(row)?;
-        let origin = origin(String::as_str(&url)).unwrap_or_default();
-        Ok(Self { name, origin, kinds, waiting, dropped, failures, problem, delivered_ms })
+        Ok(Self {
+            name: row.get("name")?,
+            origin: origin(&row.get::<String>("url")?).unwrap_or_default(),
+            kinds: row.json("kinds")?,
+            waiting: row.get("waiting")?,
+            dropped: row.get("dropped")?,
+            failures: row.get("failures")?,
+            problem: row.get("problem")?,
+            delivered_ms: row.get("delivered_ms")?,
+        })
     }
 }
 
@@ -57,8 +64,8 @@ impl Operation for ListWebhooks {
 
     fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Self::Output> {
         tx.all(
-            "SELECT name, url, kinds, (SELECT COUNT(*) FROM notices WHERE webhook = name), dropped, failures, problem,
-                delivered_ms FROM webhooks ORDER BY name",
+            "SELECT name, url, kinds, (SELECT COUNT(*) FROM notices WHERE webhook = name) AS waiting, dropped,
+                failures, problem, delivered_ms FROM webhooks ORDER BY name",
             params![],
         )
     }

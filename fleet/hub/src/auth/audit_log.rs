@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::scope;
 use crate::request::operation::page;
-use crate::store::db::{FromRow, Json, Row, Tx};
+use crate::store::db::Tx;
+use crate::store::db::from_row;
 use crate::store::names;
 use crate::{Actor, Hub, Operation, Result, Role, Route, params};
 
@@ -22,12 +23,7 @@ pub struct AuditLine {
     pub detail: Value,
 }
 
-impl FromRow for AuditLine {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, time_ms, author, action, subject, Json(detail)) = FromRow::from_row(row)?;
-        Ok(Self { number, time_ms, author, action, subject, detail })
-    }
-}
+from_row!(AuditLine { number, time_ms, author, action, subject, detail: json });
 
 /// The audit log, newest first. Somebody who has only sites sees the lines about cabinets while they stood there.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -19,7 +19,7 @@ use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, tex
 const MAX_KEYS: usize = 8;
 
 #[derive(Debug)]
-pub struct Ring {
+pub struct KeyRing {
     newest: FleetKey,
     /// Newest first.
     older: Vec<FleetKey>,
@@ -27,7 +27,7 @@ pub struct Ring {
     superseded: Vec<PublicKey>,
 }
 
-impl Ring {
+impl KeyRing {
     pub fn load(tx: &mut Tx) -> Result<Self> {
         let rows: Vec<(Json<PublicKey>, Option<Hex<32>>)> =
             tx.all("SELECT public, seed FROM signing_keys ORDER BY number DESC", params![])?;
@@ -127,11 +127,11 @@ impl Operation for RotateKey {
     const ROUTE: Route = Route::post("/keys", Role::Admin);
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Self::Output> {
-        if Ring::load(tx)?.older.len() + 1 >= MAX_KEYS {
+        if KeyRing::load(tx)?.older.len() + 1 >= MAX_KEYS {
             return Err(Error::conflict(format!("the hub has {MAX_KEYS} keys in use; retire an old one first")));
         }
         add(tx)?;
-        let ring = Ring::load(tx)?;
+        let ring = KeyRing::load(tx)?;
         let sql = "SELECT number, epoch, link, trusted_keys FROM cabinets
                    WHERE online = 1 AND epoch IS NOT NULL AND link IS NOT NULL";
         for (cabinet, epoch, link, Json::<Vec<_>>(trusted)) in tx.all(sql, params![])? {
@@ -174,6 +174,6 @@ impl Operation for RetireKey {
 
 /// Writes the newest key to `fleet.pub`, whichever hub rotated it.
 pub(crate) fn write_public_key(hub: &Hub) -> Result<()> {
-    let key = hub.db().read(Ring::load)?.newest().public();
+    let key = hub.db().read(KeyRing::load)?.newest().public();
     folder::write_line(&hub.data().join(PUBLIC_KEY), &key.to_string(), 0o644)
 }

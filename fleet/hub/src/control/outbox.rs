@@ -5,7 +5,7 @@ use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::topic::{Channel, Name};
 use serde::Serialize;
 
-use super::keys::Ring;
+use super::keys::KeyRing;
 use crate::Result;
 use crate::store::db::Tx;
 
@@ -22,15 +22,15 @@ pub enum Outgoing {
 
 /// Collects what a transaction wants sent.
 #[derive(Debug)]
-pub(crate) struct Post<'a> {
+pub(crate) struct Outbox<'a> {
     fleet: &'a Name,
-    ring: Ring,
+    ring: KeyRing,
     pub(crate) outgoing: Vec<Outgoing>,
 }
 
-impl<'a> Post<'a> {
+impl<'a> Outbox<'a> {
     pub(crate) fn new(tx: &mut Tx, fleet: &'a Name) -> Result<Self> {
-        Ok(Self { fleet, ring: Ring::load(tx)?, outgoing: Vec::new() })
+        Ok(Self { fleet, ring: KeyRing::load(tx)?, outgoing: Vec::new() })
     }
 
     pub fn sign(
@@ -46,7 +46,7 @@ impl<'a> Post<'a> {
         Ok(())
     }
 
-    pub(crate) fn ring(&self) -> &Ring {
+    pub(crate) fn ring(&self) -> &KeyRing {
         &self.ring
     }
 

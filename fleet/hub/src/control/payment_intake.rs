@@ -8,13 +8,13 @@ use serde_json::json;
 
 use super::commands::{self, Order};
 use crate::accounting::payments::{ID_PREFIX, Payment, find};
-use crate::registry::cabinets::{self, Known, rename};
+use crate::registry::cabinets::{self, CabinetRecord, rename};
 use crate::registry::sums::Sums;
 use crate::request::audit;
 use crate::store::backup::RESTORED_MS;
 use crate::store::db::{Json, Tx};
 use crate::store::names;
-use crate::webhook_signature::{Seal, check_secret, new_secret};
+use crate::webhook_signature::{WebhookSignature, check_secret, new_secret};
 use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, json, params, text};
 
 const AUTHOR: &str = "payments";
@@ -36,7 +36,7 @@ pub struct PaymentNotice {
 
 impl Hub {
     /// Takes a payment's webhook. A repeat changes nothing, and gets the payment as it stands now. This blocks.
-    pub fn take_payment(&self, seal: Seal, body: &[u8]) -> Result<Payment> {
+    pub fn take_payment(&self, seal: WebhookSignature, body: &[u8]) -> Result<Payment> {
         // Strangers must not get as far as the lock on writing.
         let secrets: Option<Vec<String>> = self.db().read(|tx| tx.meta("payment_secrets"))?;
         seal.verify(&secrets.unwrap_or_default(), self.db().now(), body)?;
@@ -102,13 +102,13 @@ impl PaymentNotice {
 
 /// Whether the hub was restored from a backup, and has had no entry of this cabinet from after that. The cabinet may
 /// then have credited payments that the hub does not know, so only its ledger can refuse one.
-fn may_have_forgotten(tx: &mut Tx, cabinet: &Known) -> Result<bool> {
+fn may_have_forgotten(tx: &mut Tx, cabinet: &CabinetRecord) -> Result<bool> {
     let Some(restored_ms) = tx.meta::<Option<i64>>(RESTORED_MS)?.flatten() else { return Ok(false) };
     let Json::<Sums>(sums) = tx.one("SELECT sums FROM cabinets WHERE number = $1", params![cabinet.number])?;
     Ok(!cabinet.revoked && sums.tally.last_ms <= restored_ms)
 }
 
-fn readiness(hub: &Hub, cabinet: &Known, currency: Currency) -> Result<()> {
+fn readiness(hub: &Hub, cabinet: &CabinetRecord, currency: Currency) -> Result<()> {
     let fault = cabinet.troubles.iter().find(|trouble| cabinets::is_fault(trouble));
     let why = match (cabinet.state.as_deref(), fault, cabinet.currency) {
         _ if !cabinet.online || !hub.is_connected() => "is offline".to_owned(),

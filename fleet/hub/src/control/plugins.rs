@@ -9,7 +9,8 @@ use clawfleet_protocol::text::excerpt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::store::db::{FromRow, Row, Tx};
+use crate::store::db::Tx;
+use crate::store::db::from_row;
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
 const MAX_STORED: u64 = 1000;
@@ -25,12 +26,7 @@ pub struct Plugin {
     pub added_ms: i64,
 }
 
-impl FromRow for Plugin {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (name, hash, bytes, author, added_ms) = FromRow::from_row(row)?;
-        Ok(Self { name, hash, bytes, author, added_ms })
-    }
-}
+from_row!(Plugin { name, hash, bytes, author, added_ms });
 
 const SELECT: &str = "SELECT name, hash, bytes, author, added_ms FROM plugins";
 

@@ -1,4 +1,5 @@
-//! What Prometheus reads: the hub's own metrics, those of every cabinet in sight, and which cabinets it can scrape itself.
+//! What Prometheus reads: the hub's own metrics, those of every cabinet in sight, and which cabinets it can scrape
+//! itself.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -75,7 +76,7 @@ impl Facts {
 
 fn gather(tx: &mut Tx, by: &Actor) -> Result<Vec<Facts>> {
     #[derive(Deserialize)]
-    struct Told {
+    struct Telemetry {
         health: Health,
     }
     let (clauses, seeing) = (format!("{} AND c.revoked = 0", Actor::SEES), by.seeing(params![]));
@@ -89,8 +90,9 @@ fn gather(tx: &mut Tx, by: &Actor) -> Result<Vec<Facts>> {
         "SELECT c.number, c.sums, t.message FROM cabinets c LEFT JOIN telemetry t ON t.cabinet = c.number WHERE {clauses}"
     );
     tx.each(&sql, seeing, |mut row| {
-        let (number, sums, message): (i64, Sums, Option<String>) = (row.take()?, row.json()?, row.take()?);
-        let health = message.and_then(|text| serde_json::from_str(&text).ok()).map(|Told { health }| health);
+        let (number, sums, message): (i64, Sums, Option<String>) =
+            (row.get("number")?, row.json("sums")?, row.get("message")?);
+        let health = message.and_then(|text| serde_json::from_str(&text).ok()).map(|Telemetry { health }| health);
         facts.entry(number).and_modify(|facts| (facts.health, facts.target_ppm) = (health, sums.tally.target_ppm));
         Ok(())
     })?;

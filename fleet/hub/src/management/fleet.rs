@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::accounting::reports::history;
 use crate::auth::site_access;
-use crate::control::keys::Ring;
+use crate::control::keys::KeyRing;
 use crate::registry::calendar;
 use crate::registry::preferences::Preferences;
 use crate::store::db::Tx;
@@ -48,7 +48,7 @@ impl Operation for GetFleet {
         Ok(Fleet {
             name: hub.fleet().to_string(),
             software: env!("CARGO_PKG_VERSION").to_owned(),
-            public_key: Ring::load(tx)?.newest().public().to_string(),
+            public_key: KeyRing::load(tx)?.newest().public().to_string(),
             broker_connected: hub.is_connected(),
             storage_problem: hub.db().write_problem(),
             leading: hub.is_leading(),

@@ -14,7 +14,8 @@ use crate::auth::{scope, site_access};
 use crate::registry::cabinets::is_fault;
 use crate::registry::calendar::{self, Day, Zones};
 use crate::request::operation::page;
-use crate::store::db::{FromRow, Json, Row, Tx, Word};
+use crate::store::db::from_row;
+use crate::store::db::{FromRow, Row, Tx, Word};
 use crate::store::names;
 use crate::time::DAY_MS;
 use crate::{Actor, Hub, Operation, Result, Role, Route, params, text};
@@ -53,12 +54,7 @@ impl Earnings {
     }
 }
 
-impl FromRow for Earnings {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (takings, plays, prizes, prize_cost, costed_takings, unsure_takings) = FromRow::from_row(row)?;
-        Ok(Self { takings, plays, prizes, prize_cost, costed_takings, unsure_takings })
-    }
-}
+from_row!(Earnings { takings, plays, prizes, prize_cost, costed_takings, unsure_takings });
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Comparison {
@@ -70,7 +66,8 @@ pub struct Comparison {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Glance {
+#[schemars(rename = "Glance")]
+pub struct CabinetSummary {
     pub cabinet: Cabinet,
     /// One for each currency, the cabinet's own first. Empty if it has earned nothing on either day.
     pub earnings: Vec<Comparison>,
@@ -94,7 +91,7 @@ pub struct Overview {
     /// what was earned by cabinets that have since been revoked or moved away.
     pub counts: Counts,
     pub totals: Vec<Comparison>,
-    pub rows: Vec<Glance>,
+    pub rows: Vec<CabinetSummary>,
     /// The rows on all pages.
     pub count: u64,
 }
@@ -175,23 +172,19 @@ struct Line {
 
 impl FromRow for Line {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, id, name, site, site_name, online, is_amiss, currency) = FromRow::from_row(row)?;
-        let Json::<Vec<String>>(troubles) = row.take()?;
-        let is_faulted = troubles.iter().any(|trouble| is_fault(trouble));
-        let (has_left, (alerts, earnings)) = (row.take()?, Default::default());
         Ok(Self {
-            number,
-            id,
-            name,
-            site,
-            site_name,
-            has_left,
-            online,
-            is_faulted,
-            is_amiss,
-            currency,
-            alerts,
-            earnings,
+            number: row.get("number")?,
+            id: row.get("id")?,
+            name: row.get("name")?,
+            site: row.get("site")?,
+            site_name: row.get("site_name")?,
+            has_left: row.get("has_left")?,
+            online: row.get("online")?,
+            is_faulted: row.json::<Vec<String>>("troubles")?.iter().any(|trouble| is_fault(trouble)),
+            is_amiss: row.get("is_amiss")?,
+            currency: row.get("currency")?,
+            alerts: Default::default(),
+            earnings: Default::default(),
         })
     }
 }
@@ -259,7 +252,7 @@ impl Operation for GetOverview {
             open_alerts.sort_unstable();
             open_alerts.dedup();
             let (cabinet, earnings) = (cabinets.remove(&line.number)?, line.earnings.clone());
-            Some(Glance { cabinet, earnings, open_alerts, needs_attention: line.needs_attention() })
+            Some(CabinetSummary { cabinet, earnings, open_alerts, needs_attention: line.needs_attention() })
         });
         Ok(Overview { counts, totals, rows: rows.collect(), count })
     }
@@ -269,7 +262,8 @@ impl GetOverview {
     fn lines(&self, tx: &mut Tx, sites: Option<&[i64]>) -> Result<Vec<Line>> {
         let cabinet = self.cabinet.as_deref().map(|id| names::cabinet_id(tx, id)).transpose()?;
         let tag = self.tag.as_deref().map(|tag| names::tag(tx, tag)).transpose()?;
-        // The name, the tags and the currency of a cabinet that has moved away are out of sight, and cannot be searched.
+        // The name, the tags and the currency of a cabinet that has moved away are out of sight, and cannot be
+        // searched.
         let is_narrowed = [&self.search, &cabinet, &tag, &self.currency].iter().any(|it| it.is_some());
         let has_stood = if is_narrowed {
             "c.site IN LIST(?)"
@@ -282,9 +276,9 @@ impl GetOverview {
             .and_any("c.currency = ?", self.currency.as_deref().map(str::to_ascii_uppercase))
             .and_any("c.number IN (SELECT cabinet FROM tags WHERE tag = ?)", tag);
         let sql = format!(
-            "SELECT c.number, c.id, c.name, COALESCE(c.site, 0), COALESCE(s.name, ''), c.online,
-                COALESCE(c.rejected_version, -1) = c.desired_version AND c.reported_version < c.desired_version,
-                c.currency, c.troubles, c.revoked <> $1
+            "SELECT c.number, c.id, c.name, COALESCE(c.site, 0) AS site, COALESCE(s.name, '') AS site_name, c.online,
+                COALESCE(c.rejected_version, -1) = c.desired_version AND c.reported_version < c.desired_version AS is_amiss,
+                c.currency, c.troubles, c.revoked <> $1 AS has_left
              FROM cabinets c LEFT JOIN sites s ON s.number = c.site WHERE {sql}"
         );
         let mut lines: Vec<Line> = tx.all(&sql, params)?;

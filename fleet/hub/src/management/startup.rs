@@ -18,7 +18,7 @@ impl Hub {
         let hub = Self::connect(options)?;
         hub.db().write(|tx| hub.set_up_fleet(tx))?;
         keys::write_public_key(&hub)?;
-        hub.keep_admin_token().map(|()| hub)
+        hub.ensure_admin_token().map(|()| hub)
     }
 
     fn set_up_fleet(&self, tx: &mut Tx) -> Result<()> {
@@ -39,7 +39,7 @@ impl Hub {
     }
 
     /// Whoever can start a hub can read its database, so a token that is lost or revoked is simply made again.
-    fn keep_admin_token(&self) -> Result<()> {
+    fn ensure_admin_token(&self) -> Result<()> {
         let path = self.data().join(ADMIN_TOKEN);
         let token = std::fs::read_to_string(&path).unwrap_or_default();
         self.db().write(|tx| {

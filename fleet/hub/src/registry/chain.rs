@@ -8,11 +8,11 @@ use clawfleet_protocol::entry::{Entry, EntryHash, Epoch, Position};
 use crate::store::db::{FromRow, Json, Row, Tx};
 use crate::{Error, Result, params};
 
-/// Entries between stored books. It bounds what a branch from the middle of a strand has to fold again.
+/// Entries between stored books. It bounds what a branch from the middle of a chain has to fold again.
 const MARK_EVERY: u64 = 4096;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Strand {
+pub struct EntryChain {
     pub number: i64,
     /// The first epoch of its SD card.
     pub card: Epoch,
@@ -20,31 +20,31 @@ pub struct Strand {
     pub last: Position,
 }
 
-impl FromRow for Strand {
+impl FromRow for EntryChain {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, card, first_seq, epoch, seq, hash) = FromRow::from_row(row)?;
-        Ok(Self { number, card, first_seq, last: Position { epoch, seq, hash } })
+        let last = Position { epoch: row.get("epoch")?, seq: row.get("last_seq")?, hash: row.get("last_hash")? };
+        Ok(Self { number: row.get("number")?, card: row.get("card")?, first_seq: row.get("first_seq")?, last })
     }
 }
 
-impl Strand {
+impl EntryChain {
     /// Each cabinet's, oldest first.
     pub fn of(tx: &mut Tx, cabinets: Vec<i64>) -> Result<HashMap<i64, Vec<Self>>> {
         let sql = "SELECT cabinet, number, card, first_seq, epoch, last_seq, last_hash FROM strands
                    WHERE cabinet IN LIST($1) ORDER BY number";
-        let mut strands: HashMap<_, Vec<_>> = HashMap::new();
-        for (cabinet, strand) in tx.all(sql, params![cabinets])? {
-            strands.entry(cabinet).or_default().push(strand);
+        let mut chains: HashMap<_, Vec<_>> = HashMap::new();
+        for (cabinet, chain) in tx.all(sql, params![cabinets])? {
+            chains.entry(cabinet).or_default().push(chain);
         }
-        Ok(strands)
+        Ok(chains)
     }
 
     /// The books after each one's last entry, as JSON.
-    pub fn books_of(tx: &mut Tx, strands: Vec<i64>) -> Result<HashMap<i64, String>> {
-        tx.all("SELECT number, books FROM strands WHERE number IN LIST($1)", params![strands]).map(HashMap::from_iter)
+    pub fn books_of(tx: &mut Tx, chains: Vec<i64>) -> Result<HashMap<i64, String>> {
+        tx.all("SELECT number, books FROM strands WHERE number IN LIST($1)", params![chains]).map(HashMap::from_iter)
     }
 
-    /// The newest strand of the epoch that a cabinet writes now, or else its newest of all.
+    /// The newest chain of the epoch that a cabinet writes now, or else its newest of all.
     pub fn present(tx: &mut Tx, cabinet: i64) -> Result<Option<Self>> {
         tx.optional(
             "SELECT s.number, s.card, s.first_seq, s.epoch, s.last_seq, s.last_hash
@@ -63,8 +63,8 @@ impl Strand {
              VALUES ($1, $2, $3, $4, $5, $6, '{}') RETURNING number",
             params![cabinet, card, last.epoch, first_seq, last.seq, last.hash],
         )?;
-        let strand = Self { number, card, first_seq, last };
-        if *books == Books::default() { Ok(strand) } else { strand.store_books(tx, last.seq, books).map(|()| strand) }
+        let chain = Self { number, card, first_seq, last };
+        if *books == Books::default() { Ok(chain) } else { chain.store_books(tx, last.seq, books).map(|()| chain) }
     }
 
     pub fn extend(&self, tx: &mut Tx, last: Position, books: Books) -> Result<()> {
@@ -109,7 +109,7 @@ impl Strand {
     pub fn visit(&self, tx: &mut Tx, from: u64, to: u64, mut visit: impl FnMut(Entry)) -> Result<()> {
         let sql = "SELECT line FROM entries WHERE strand = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq";
         tx.each(sql, params![self.number, from, to], |mut row| {
-            let line: String = row.take()?;
+            let line: String = row.get("line")?;
             Entry::parse(line.as_bytes())
                 .map(&mut visit)
                 .map_err(|error| Error::caused("a stored entry is damaged", &error))

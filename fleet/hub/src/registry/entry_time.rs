@@ -14,7 +14,7 @@ const EARLIEST_MS: i64 = 1_577_836_800_000;
 /// What is known of one start of a cabinet's daemon.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Boot {
-    pub strand: i64,
+    pub chain: i64,
     pub boot: u64,
     /// The time at an uptime of 0; or else the earliest that it can have been.
     pub began_ms: i64,
@@ -38,9 +38,9 @@ pub fn own_time(envelope: &Envelope, now: i64) -> Option<i64> {
 
 impl Boot {
     /// What the table `boots` knows of it, which may be nothing.
-    pub fn load(tx: &mut Tx, strand: i64, boot: u64) -> Result<Self> {
+    pub fn load(tx: &mut Tx, chain: i64, boot: u64) -> Result<Self> {
         let sql = "SELECT began_ms, is_sure FROM boots WHERE strand = $1 AND boot = $2";
-        let (began_ms, is_sure) = tx.optional(sql, params![strand, boot])?.unwrap_or_default();
+        let (began_ms, is_sure) = tx.optional(sql, params![chain, boot])?.unwrap_or_default();
         Ok(Self { began_ms, is_sure, ..Self::default() })
     }
 

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::cabinets;
 use crate::auth::scope;
 use crate::request::operation::page;
-use crate::store::db::{FromRow, Row, Tx, Word};
+use crate::store::db::from_row;
+use crate::store::db::{Tx, Word};
 use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -52,12 +53,7 @@ pub struct Finding {
     pub dismissed_by: Option<String>,
 }
 
-impl FromRow for Finding {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, cabinet, Word(kind), detail, first_ms, last_ms, times, dismissed_by) = FromRow::from_row(row)?;
-        Ok(Self { number, cabinet, kind, detail, first_ms, last_ms, times, dismissed_by })
-    }
-}
+from_row!(Finding { number, cabinet, kind: word, detail, first_ms, last_ms, times, dismissed_by });
 
 /// Opens a finding, or opens it again. A cabinet has one for each kind and `subject`, so those must be few.
 pub(crate) fn note(tx: &mut Tx, cabinet: i64, kind: FindingKind, subject: &str, detail: &str) -> Result<()> {
@@ -108,8 +104,10 @@ impl Operation for ListFindings {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
         let sql = format!(
-            "SELECT f.number, c.id, f.kind, CASE WHEN $1 = 0 AND f.kind = 'fork' AND f.subject LIKE '% with %'
-                    THEN 'it shares entries with another cabinet; ask a manager of the whole fleet' ELSE f.detail END,
+            "SELECT f.number, c.id AS cabinet, f.kind,
+                    CASE WHEN $1 = 0 AND f.kind = 'fork' AND f.subject LIKE '% with %'
+                    THEN 'it shares entries with another cabinet; ask a manager of the whole fleet'
+                    ELSE f.detail END AS detail,
                 f.first_ms, f.last_ms, f.times, f.dismissed_by
              FROM findings f JOIN cabinets c ON c.number = f.cabinet
              WHERE {} AND ($3 IS NULL OR f.cabinet = $3) AND ($4 = 1 OR f.dismissed_by IS NULL) AND f.number < $5

@@ -6,7 +6,7 @@ use clawfleet_protocol::money::{Amount, Currency};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::chain::Strand;
+use super::chain::EntryChain;
 use crate::store::db::Tx;
 use crate::{Result, text};
 
@@ -30,8 +30,8 @@ pub struct LedgerState {
 
 impl LedgerState {
     pub(crate) fn load(tx: &mut Tx, cabinet: i64) -> Result<Option<Self>> {
-        let Some(strand) = Strand::present(tx, cabinet)? else { return Ok(None) };
-        let books = strand.books(tx)?;
+        let Some(chain) = EntryChain::present(tx, cabinet)? else { return Ok(None) };
+        let books = chain.books(tx)?;
         let details =
             books.troubles.iter().map(|(name, raised)| (name.name().to_owned(), text::detail(&raised.detail)));
         Ok(Some(Self {

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::store::db::Tx;
+use crate::store::db::{FromRow, Row};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +20,20 @@ pub struct Site {
     pub archived: bool,
     pub cabinets: u64,
     pub online: u64,
+}
+
+impl FromRow for Site {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let minutes: i64 = row.get("day_ends")?;
+        Ok(Self {
+            name: row.get("name")?,
+            time_zone: row.get("time_zone")?,
+            day_ends: format!("{:02}:{:02}", minutes / 60, minutes % 60),
+            archived: row.get("archived")?,
+            cabinets: row.get("cabinets")?,
+            online: row.get("online")?,
+        })
+    }
 }
 
 /// Every site in sight that is not archived.
@@ -37,21 +52,17 @@ impl Operation for ListSites {
 
 /// These sites, or all, by name.
 pub(crate) fn select(tx: &mut Tx, sites: Option<Vec<i64>>) -> Result<Vec<Site>> {
-    let rows = tx.all::<(_, _, i64, _, _, _)>(
+    tx.all(
         &format!(
-            "SELECT s.name, s.time_zone, s.day_ends, s.archived, COUNT(c.number), CAST(COALESCE(SUM(c.online), 0) AS BIGINT)
+            "SELECT s.name, s.time_zone, s.day_ends, s.archived, COUNT(c.number) AS cabinets,
+                CAST(COALESCE(SUM(c.online), 0) AS BIGINT) AS online
              FROM sites s LEFT JOIN cabinets c ON c.site = s.number AND c.retired = 0
              WHERE $1 = 1 {} s.number IN LIST($2) GROUP BY s.number ORDER BY s.name",
             // Spelled apart, so that a few sites are found by their key.
             if sites.is_some() { "AND" } else { "OR" }
         ),
         params![true, sites.unwrap_or_default()],
-    )?;
-    let site = |(name, time_zone, minutes, archived, cabinets, online)| {
-        let day_ends = format!("{:02}:{:02}", minutes / 60, minutes % 60);
-        Site { name, time_zone, day_ends, archived, cabinets, online }
-    };
-    Ok(rows.into_iter().map(site).collect())
+    )
 }
 
 pub(crate) fn one(tx: &mut Tx, site: i64) -> Result<Site> {

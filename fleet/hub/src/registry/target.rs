@@ -129,7 +129,7 @@ impl Scope {
     }
 
     /// This layer and those beneath it, in order.
-    pub fn with_those_beneath(self, tx: &mut Tx) -> Result<Vec<Self>> {
+    pub fn with_lower_layers(self, tx: &mut Tx) -> Result<Vec<Self>> {
         Ok(match self {
             Self::Fleet => vec![self],
             Self::Site(_) => vec![Self::Fleet, self],

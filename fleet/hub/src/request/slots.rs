@@ -11,7 +11,7 @@ use crate::store::db::lock;
 const FOR_ALL_USERS: usize = 6;
 const FOR_ONE_USER: usize = 3;
 /// For pages that need no session. Signing in is the slow one.
-const FOR_STRANGERS: usize = 4;
+const FOR_PUBLIC_PAGES: usize = 4;
 
 #[derive(Debug)]
 pub struct Slots {
@@ -29,7 +29,7 @@ pub struct Slot {
 
 impl Default for Slots {
     fn default() -> Self {
-        let [users, strangers] = [FOR_ALL_USERS, FOR_STRANGERS].map(|count| Arc::new(Semaphore::new(count)));
+        let [users, strangers] = [FOR_ALL_USERS, FOR_PUBLIC_PAGES].map(|count| Arc::new(Semaphore::new(count)));
         Self { users, strangers, by_user: Mutex::default() }
     }
 }

@@ -45,13 +45,13 @@ impl Chip {
 
 /// Every chip of one kind.
 #[derive(Debug, Default)]
-pub struct Shelf {
+pub struct ChipList {
     pub chips: Vec<Chip>,
     /// Why some could not be looked at.
     pub unreadable: Option<String>,
 }
 
-impl Shelf {
+impl ChipList {
     /// The one chip with this label or device name. `kind` is for the error.
     pub fn named(&self, kind: &str, name: &str) -> Result<&Chip, String> {
         let list = |chips: &[&Chip]| chips.iter().map(|chip| chip.describe()).collect::<Vec<_>>().join(", ");
@@ -73,8 +73,8 @@ impl Shelf {
 
 #[derive(Debug, Default)]
 pub struct Chips {
-    pub gpio: Shelf,
-    pub pwm: Shelf,
+    pub gpio: ChipList,
+    pub pwm: ChipList,
 }
 
 impl Chips {

@@ -23,7 +23,7 @@ use crate::plan::{Lead, Plan, Port, Role};
 const BUFFERED_EDGES: usize = 1024;
 
 /// How long after an edge an expander is read again. Contacts have stopped bouncing by then.
-const SECOND_LOOK: Duration = Duration::from_millis(20);
+const REREAD_AFTER: Duration = Duration::from_millis(20);
 
 #[derive(Debug)]
 pub struct Inputs {
@@ -142,7 +142,7 @@ impl Group {
             let track = self.tracks.iter_mut().find(|track| track.offset == event.offset);
             track.and_then(|track| track.follow(&event)).into_iter().for_each(&mut *emit);
         }
-        self.second_look = self.on_expander.then_some(now + SECOND_LOOK);
+        self.second_look = self.on_expander.then_some(now + REREAD_AFTER);
         Ok(())
     }
 

@@ -69,7 +69,7 @@ fn take_lines<'a>(plan: &Plan<'a>) -> Result<Taken<'a>, String> {
     let mut has_period = BTreeMap::new();
     for batch in [&leads[..urgent], &leads[urgent..]] {
         let channels: Vec<_> = batch.iter().filter_map(|(lead, _)| channel(lead)).collect();
-        channels.iter().for_each(Channel::hush);
+        channels.iter().for_each(Channel::stop_leftover_output);
         for &(lead, output) in batch {
             if let Some(channel) = channel(lead).filter(|channel| channel.on_pca9685) {
                 let is_usable = *has_period.entry(channel.chip).or_insert_with(|| {

@@ -32,7 +32,7 @@ impl Channel<'_> {
     ///
     /// It also disables the channel, because the kernel skips a write that it believes changes nothing, even if the
     /// last one never reached the chip.
-    pub fn hush(&self) {
+    pub fn stop_leftover_output(&self) {
         let Some(period_ns) = self.period_now() else { return };
         if self.is_inverted() {
             let _ = self.write("enable", 0);
@@ -48,7 +48,8 @@ impl Channel<'_> {
     pub fn open(&self) -> io::Result<Pwm> {
         self.export()?;
         let path = self.file("duty_cycle");
-        let duty = patiently(|| File::options().write(true).open(&path)).map_err(|error| explain_at(&path, error))?;
+        let duty =
+            with_retries(|| File::options().write(true).open(&path)).map_err(|error| explain_at(&path, error))?;
         if self.is_inverted() {
             set(&self.file("enable"), 0)?;
             set(&self.file("polarity"), "normal")?;
@@ -69,7 +70,7 @@ impl Channel<'_> {
         self.export()?;
         let period_ns = self.period_now().filter(|&period_ns| period_ns > 0).unwrap_or(self.period_ns);
         let unchanged = Self { period_ns, ..*self };
-        unchanged.hush();
+        unchanged.stop_leftover_output();
         unchanged.open().map(drop)
     }
 
@@ -137,10 +138,10 @@ fn write_value(path: &Path, value: impl Display) -> io::Result<()> {
 
 /// Writes to a file that udev may not have handed over yet, and explains a failure.
 fn set(path: &Path, value: impl Display) -> io::Result<()> {
-    patiently(|| write_value(path, &value)).map_err(|error| explain_at(path, error))
+    with_retries(|| write_value(path, &value)).map_err(|error| explain_at(path, error))
 }
 
-fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+fn with_retries<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     for _ in 1..UDEV_TRIES {
         match attempt() {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => std::thread::sleep(UDEV_PAUSE),
@@ -186,7 +187,7 @@ mod tests {
     fn a_file_that_udev_has_yet_to_hand_over_is_waited_for_but_no_other_failure() {
         let mut answers = [Err(ErrorKind::PermissionDenied), Ok(7), Err(ErrorKind::NotFound), Ok(8)].into_iter();
         let mut attempt = || answers.next().unwrap().map_err(io::Error::from);
-        assert_eq!(patiently(&mut attempt).unwrap(), 7);
-        assert_eq!(patiently(&mut attempt).unwrap_err().kind(), ErrorKind::NotFound);
+        assert_eq!(with_retries(&mut attempt).unwrap(), 7);
+        assert_eq!(with_retries(&mut attempt).unwrap_err().kind(), ErrorKind::NotFound);
     }
 }

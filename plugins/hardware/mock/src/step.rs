@@ -29,7 +29,7 @@ pub enum Knob {
     Jammed(Vec<Output>),
     /// Setting these outputs gives an error.
     Failing(Vec<Output>),
-    /// With `false` the mechanics stand still, and the limits and the eye change only by `on` and `off`.
+    /// With `false` the mechanics stand still, and the limits and the prize sensor change only by `on` and `off`.
     Mechanics(bool),
     SupplyVolts(f32),
     /// These inputs are not there. The cabinet learns of that only when it boots.

@@ -18,7 +18,7 @@ const LIMITS: [[Input; 2]; 3] = [
     [Input::LimitTop, Input::LimitBottom],
 ];
 const FALL: Duration = Duration::from_millis(300);
-const PASSING_THE_EYE: Duration = Duration::from_millis(400);
+const PASSING_THE_SENSOR: Duration = Duration::from_millis(400);
 /// Edges made in one go. Any more wait for the next read, so that a dense train cannot hold up the control thread.
 const MAX_EDGES: usize = 4096;
 
@@ -115,7 +115,7 @@ impl World {
         }
         let changed = std::mem::replace(&mut self.outputs[output as usize], value) != value;
         self.set_speeds();
-        // A prize behind something that is held over the eye makes no edge.
+        // A prize behind something that is held over the prize sensor makes no edge.
         let is_eye_covered = self.actual.contains(Input::Prize);
         let at_home = self.carriages.iter().all(|carriage| carriage.closed[0]);
         if output == Output::Coil
@@ -123,8 +123,8 @@ impl World {
             && self.mechanics
             && !is_eye_covered
         {
-            let pulses = Pulses { input: Input::Prize, on: PASSING_THE_EYE, off: Duration::ZERO, count: 1 };
-            // Under a flood of other pulses the eye misses it.
+            let pulses = Pulses { input: Input::Prize, on: PASSING_THE_SENSOR, off: Duration::ZERO, count: 1 };
+            // Under a flood of other pulses the prize sensor misses it.
             let _ = self.trains.start(pulses, self.now + FALL);
         }
         Ok(changed)

@@ -4,26 +4,21 @@
 //! The cord is a stiff spring that can pull the head up the guide but never push it, so it goes slack when the head
 //! lands. Three fingers are hinged to the head, and tied together as one plunger ties them.
 
-use std::f32::consts::{FRAC_PI_2, TAU};
+use std::f32::consts::FRAC_PI_2;
 
 use rapier3d::prelude::*;
 
+use crate::fingers::{Fingers, OPEN, OVERRUN, SHORTEST_CORD};
 use crate::scene::{DT, GRAVITY, Scene};
 use crate::shell::Shell;
-use crate::spec::{ClawSpec, Spec};
+use crate::spec::Spec;
 
-/// From the gantry to the fingers' pivots, with the claw at the top.
-pub const SHORTEST_CORD: f32 = 0.18;
-/// How far the carriage can run past a limit switch before it meets the end stop.
-pub const OVERRUN: f32 = 0.014;
 /// A closed switch opens again only this far back.
 const LEVER: f32 = 0.004;
 /// The bottom switch closes at this much slack.
 const SLACK: f32 = 0.03;
 /// The cord's natural frequency with the head alone, in radians a second, and its damping ratio.
 const CORD: (f32, f32) = (60.0, 0.4);
-/// From closed to open, in radians.
-pub const OPEN: f32 = 0.7;
 /// The fingers' top speed, in radians a second.
 const SNAP: f32 = 5.0;
 /// Each finger's share of the claw's mass.
@@ -35,43 +30,6 @@ const HEAD: usize = 3;
 const FINGERS: [usize; 3] = [4, 5, 6];
 const SWING_DOF: usize = 2;
 const CORD_DOF: usize = 5;
-
-/// The fingers' shape. Each is a bent rod, which hangs from the rim of the head.
-#[derive(Clone, Copy, Debug)]
-pub struct Fingers {
-    pub length: f32,
-    /// The pivots' distance from the axis, which is also the radius of the head.
-    pub hub: f32,
-    pub thickness: f32,
-    /// A closed finger's bends from its pivot to its tip: outward along x, and up along y.
-    bends: [Vector; 4],
-}
-
-impl Fingers {
-    pub fn of(claw: &ClawSpec) -> Self {
-        let length = claw.finger_mm / 1000.0;
-        let bends = [(0.0, 0.0), (0.3, -0.35), (0.27, -0.68), (-0.03, -1.0)];
-        let bends = bends.map(|(x, y)| Vector::new(x, y, 0.0) * length);
-        Self { length, hub: 0.19 * length, thickness: 0.03 * length, bends }
-    }
-
-    /// One finger's pivot, in the head's frame.
-    fn mount(&self, finger: usize) -> Pose {
-        let around = Rotation::from_rotation_y(TAU * finger as f32 / 3.0);
-        Pose::from_parts(around * Vector::X * self.hub, around)
-    }
-
-    /// One finger's bends in the head's frame, when it is open by `angle`.
-    pub fn bends(&self, finger: usize, angle: f32) -> [Vector; 4] {
-        let pose = self.mount(finger) * Pose::from_rotation(Rotation::from_rotation_z(angle));
-        self.bends.map(|bend| pose * bend)
-    }
-
-    /// The open claw's radius.
-    pub fn span(&self) -> f32 {
-        self.bends(0, OPEN).iter().map(|bend| bend.x).fold(0.0, f32::max) + self.thickness
-    }
-}
 
 /// What the motors and the coil are given.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -281,6 +239,8 @@ impl Claw {
 
 #[cfg(test)]
 mod tests {
+    use std::f32::consts::TAU;
+
     use super::*;
     use crate::scene::STEPS_A_SECOND;
 

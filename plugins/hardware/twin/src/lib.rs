@@ -3,12 +3,13 @@
 //! virtual time the same seed gives the same games.
 //!
 //! - here: the plugin, and its config.
-//! - `spec`: the file that describes a cabinet and its prizes.
+//! - `spec` describes a cabinet and its prizes, and `spec_file` reads and checks it. `fingers` measures the claw.
 //! - `world`: the clock, the wires and the steps. `frame`: a picture of the machine.
 //! - `machine`: the mechanism, of `shell` (walls and chute), `scene` (the engine and the prizes) and `claw`.
 //! - `planner`: where to drop the claw. `player`: somebody who tries to.
 
 mod claw;
+mod fingers;
 mod frame;
 mod machine;
 mod planner;
@@ -16,6 +17,7 @@ mod player;
 mod scene;
 mod shell;
 mod spec;
+mod spec_file;
 mod world;
 
 use std::cell::RefCell;
@@ -65,14 +67,14 @@ pub struct Twin {
 
 /// A hand on a twin that a simulation has given to a cabinet.
 #[derive(Clone, Debug)]
-pub struct Onlooker(Rc<RefCell<World>>);
+pub struct Observer(Rc<RefCell<World>>);
 
 impl Twin {
     /// One with no socket, opened at time zero.
-    pub fn simulated(spec: &Spec, seed: u64) -> Result<(Self, Onlooker), String> {
+    pub fn simulated(spec: &Spec, seed: u64) -> Result<(Self, Observer), String> {
         let twin = Self::new(spec, seed, None, Uptime::ZERO)?;
-        let onlooker = Onlooker(Rc::clone(&twin.world));
-        Ok((twin, onlooker))
+        let observer = Observer(Rc::clone(&twin.world));
+        Ok((twin, observer))
     }
 
     fn new(spec: &Spec, seed: u64, socket: Option<&Path>, now: Uptime) -> Result<Self, String> {
@@ -86,7 +88,7 @@ impl Twin {
     }
 }
 
-impl Onlooker {
+impl Observer {
     /// A player steps up for one game, which must have been paid for.
     pub fn play(&self, skill: Skill) {
         self.0.borrow_mut().play(skill);

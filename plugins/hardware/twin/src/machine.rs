@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::claw::{Claw, Drive};
 use crate::scene::{STEPS_A_SECOND, Scene};
-use crate::shell::{EYE, Shell};
+use crate::shell::{PRIZE_SENSOR, Shell};
 use crate::spec::Spec;
 
 const LIMITS: [Input; 6] =
@@ -16,7 +16,7 @@ const LIMITS: [Input; 6] =
 /// A prize counts as grabbed once it has risen this far while the claw is closed.
 const LIFTED: f32 = 0.06;
 /// Whatever still trembles this long after the power went off is put to sleep, so that an idle twin costs nothing.
-const MAX_RESTLESS_STEPS: u32 = 15 * STEPS_A_SECOND;
+const MAX_UNPOWERED_STEPS: u32 = 15 * STEPS_A_SECOND;
 
 /// What has happened so far. These only watch: nothing in the mechanism depends on them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -78,7 +78,7 @@ impl Machine {
         machine
     }
 
-    /// The limit switches and the eye.
+    /// The limit switches and the prize sensor.
     pub fn sensors(&self) -> Signals<Input> {
         let limits = LIMITS.into_iter().zip(self.claw.switches.as_flattened().iter().copied());
         limits.chain([(Input::Prize, self.is_eye_blocked)]).filter(|(_, on)| *on).map(|(input, _)| input).collect()
@@ -104,7 +104,7 @@ impl Machine {
         self.claw.sense(&self.scene.world);
         self.follow_prizes();
         self.follow_grab(drive.volts > 0.0);
-        if self.unpowered_steps >= MAX_RESTLESS_STEPS {
+        if self.unpowered_steps >= MAX_UNPOWERED_STEPS {
             self.scene.world.bodies.iter_mut().for_each(|(_, body)| body.sleep());
         }
     }
@@ -160,14 +160,14 @@ impl Machine {
             if centre != before {
                 self.centres[prize] = centre;
                 self.pile_version += 1;
-                let (breached, delivered) = (self.shell.is_breached(before, centre), centre.y < EYE.start);
+                let (breached, delivered) = (self.shell.is_breached(before, centre), centre.y < PRIZE_SENSOR.start);
                 self.counts.breaches += u64::from(breached);
                 self.counts.delivered += u64::from(delivered && !breached);
                 if breached || delivered {
                     self.put_back(prize);
                 }
             }
-            self.is_eye_blocked |= EYE.contains(&self.centres[prize].y);
+            self.is_eye_blocked |= PRIZE_SENSOR.contains(&self.centres[prize].y);
         }
     }
 

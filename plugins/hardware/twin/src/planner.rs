@@ -7,7 +7,7 @@ use rapier3d::parry::query::distance;
 use rapier3d::prelude::*;
 use serde::Serialize;
 
-use crate::claw::{Fingers, OPEN};
+use crate::fingers::{Fingers, OPEN};
 use crate::machine::Machine;
 use crate::shell::Shell;
 

@@ -17,7 +17,7 @@ use crate::spec::check_ranges;
 const REACTION_SPREAD: f32 = 0.15;
 const PRESS_STEPS: u32 = STEPS_A_SECOND / 10;
 /// How long they wait for the pile to settle, and for a machine that does not answer the joystick.
-const PATIENCE_STEPS: u32 = 3 * STEPS_A_SECOND;
+const MAX_WAIT_STEPS: u32 = 3 * STEPS_A_SECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -105,7 +105,7 @@ impl Player {
     pub fn step(&mut self, machine: &Machine, is_powered: bool) -> Option<Signals<Input>> {
         self.steps = self.steps.saturating_add(1);
         let (claw, world) = (&machine.claw, &machine.scene.world);
-        let (mut held, is_impatient) = (Signals::default(), self.steps > PATIENCE_STEPS);
+        let (mut held, is_impatient) = (Signals::default(), self.steps > MAX_WAIT_STEPS);
         let has_dropped = !claw.switches[2][0];
         let next = match &mut self.phase {
             Phase::Look => {

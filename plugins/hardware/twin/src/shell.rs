@@ -1,17 +1,17 @@
-//! The cabinet's fixed parts: floor, glass, and the chute with its lip and its eye.
+//! The cabinet's fixed parts: floor, glass, and the chute with its lip and its prize sensor.
 //!
 //! Lengths are metres. x runs to the right, y up from the floor, and z from the front glass to the back.
 
 use rapier3d::parry::query::RayCast;
 use rapier3d::prelude::*;
 
-use crate::claw::{Fingers, OVERRUN, SHORTEST_CORD};
+use crate::fingers::{Fingers, OVERRUN, SHORTEST_CORD};
 use crate::spec::Spec;
 
 const WALL: f32 = 0.1;
 const LIP: f32 = 0.006;
-/// The eye is a curtain of light between these heights. Below it a prize has left the cabinet.
-pub const EYE: std::ops::Range<f32> = -0.3..-0.08;
+/// The prize sensor is a curtain of light between these heights. Below it a prize has left the cabinet.
+pub const PRIZE_SENSOR: std::ops::Range<f32> = -0.3..-0.08;
 /// Between prizes as they are laid.
 const GAP: f32 = 0.004;
 
@@ -35,7 +35,7 @@ impl Shell {
     pub fn new(spec: &Spec) -> Self {
         let cabinet = spec.cabinet;
         let size = Vector::new(cabinet.width_mm, cabinet.height_mm, cabinet.depth_mm) / 1000.0;
-        let (chute, lip, bottom) = (cabinet.chute_mm / 1000.0, cabinet.lip_mm / 1000.0, EYE.start - WALL);
+        let (chute, lip, bottom) = (cabinet.chute_mm / 1000.0, cabinet.lip_mm / 1000.0, PRIZE_SENSOR.start - WALL);
         let Vector { x, y, z } = size;
         let walls = [
             // The floor, in two parts that leave the chute open.

@@ -83,7 +83,7 @@ signals! {
         LimitTop = "limit_top",
         /// Senses slack in the cord.
         LimitBottom = "limit_bottom",
-        /// The eye in the chute; active while it is blocked.
+        /// The prize sensor in the chute; active while it is blocked.
         Prize = "prize",
         Tilt = "tilt",
         /// Active while the door is open.

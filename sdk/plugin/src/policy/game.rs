@@ -58,7 +58,7 @@ pub struct Outcome {
     pub guaranteed: bool,
     /// It took no credit (free play, or a free game under the guarantee), so there is none to return.
     pub free: bool,
-    /// No game was played: an attendant booked a prize that the eye had missed. Only `prizes` has meaning.
+    /// No game was played: an attendant booked a prize that the prize sensor had missed. Only `prizes` has meaning.
     pub booked: bool,
 }
 
@@ -85,7 +85,7 @@ pub struct Settlement {
 pub struct Terms {
     /// The odds in a sentence, for the notice on the cabinet.
     pub odds: String,
-    /// It counts prizes, so it is refused where no prize eye is wired.
+    /// It counts prizes, so it is refused where no prize sensor is wired.
     pub needs_prize_sensor: bool,
     /// The prizes that it aims to pay in a million games, if it aims at a rate.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -86,7 +86,7 @@ pub trait Policy: Parameters {
         Charge::Charged
     }
 
-    /// Takes note of prizes that the eye missed and an attendant booked. No game was played.
+    /// Takes note of prizes that the prize sensor missed and an attendant booked. No game was played.
     fn book(&self, _state: &mut Self::State, _prizes: u32) {}
 
     /// Whether the target is out of reach. Asked after each `settle` and `book`; `true` raises an alert.

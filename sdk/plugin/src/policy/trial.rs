@@ -84,7 +84,7 @@ impl Trial {
         (0..games).map(|_| self.play(&mut wins).map(mark)).collect()
     }
 
-    /// An attendant books a prize that the eye missed.
+    /// An attendant books a prize that the prize sensor missed.
     pub fn book(&mut self) -> Result<(), String> {
         self.settle(&Outcome { prizes: 1, booked: true, ..Outcome::default() })
     }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::bytes::Hex;
+use crate::command::Action;
 use crate::event::Event;
-use crate::message::Action;
 
 /// Digests of the ids of the last [`Commands::REMEMBERED`] commands, oldest first, each with a mark of what it did.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

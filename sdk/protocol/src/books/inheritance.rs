@@ -1,34 +1,10 @@
-//! What a new SD card takes over from a dead one.
-
-use std::collections::BTreeMap;
+//! Making an inheritance from the books of an old SD card, and adding it to the books of a new one.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Books, Standing, Totals, count};
+use super::{Books, Inheritance, count};
 use crate::bytes::PolicyState;
 use crate::event::Funding;
-use crate::is_default;
-use crate::money::{Amount, Currency};
-use crate::settings::Layer;
-
-/// It is added to whatever the new card has counted and holds, since a player may have paid before it arrives.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Inheritance {
-    pub totals: Totals,
-    /// The totals at the last collection.
-    pub collected: Totals,
-    pub takings: BTreeMap<String, Amount>,
-    pub coins: u64,
-    /// Credit, guarantee and policy state.
-    pub standing: Standing,
-    /// The currency of that credit and guarantee.
-    pub currency: Currency,
-    /// The name of the policy whose state that is.
-    pub policy: String,
-    #[serde(skip_serializing_if = "is_default")]
-    pub calibration: Layer,
-}
 
 /// An inherited state whose policy is not in force, because the fleet's settings have yet to arrive.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

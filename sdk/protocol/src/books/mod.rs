@@ -12,31 +12,30 @@
 //! - `unknown`: keeping what a newer version has written.
 
 mod commands;
-mod credit;
-mod guarantee;
 mod inheritance;
 mod keys;
-mod totals;
 mod unknown;
 mod watch;
 
 use std::collections::BTreeMap;
 
+pub use crate::balances::credit::Credit;
+pub use crate::balances::guarantee::Guarantee;
+pub use crate::balances::inheritance::{Inheritance, Standing};
+pub use crate::balances::totals::Totals;
+use crate::balances::totals::count;
 use clawfleet_plugin::policy::{Context, Outcome};
 pub use commands::{Commands, Seen};
-pub use credit::Credit;
-pub use guarantee::Guarantee;
-pub use inheritance::{HeldState, Inheritance};
+pub use inheritance::HeldState;
 pub use keys::Keys;
 use serde::{Deserialize, Serialize};
-pub use totals::Totals;
 pub use unknown::UnknownFields;
 pub use watch::PayoutWatch;
 
-use crate::bytes::{Hex, PolicyState};
+use crate::bytes::PolicyState;
+use crate::command::Action;
 use crate::event::{Basis, Draw, End, Event, Funding, InForce, Interruption, Meter, MoneyClass, PrizeSource, Start};
 use crate::is_default;
-use crate::message::Action;
 use crate::money::Amount;
 use crate::settings::Settings;
 use crate::trouble::Trouble;
@@ -79,18 +78,6 @@ pub struct Books {
     pub wrong_pins: u64,
     #[serde(skip)]
     pub unknown: UnknownFields,
-}
-
-/// What the next player is owed.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Standing {
-    pub credit: Credit,
-    pub guarantee: Guarantee,
-    pub policy_state: PolicyState,
-    /// The seed of a voided game. The next game uses it again, so pulling the plug does not draw a new lot.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub kept_seed: Option<Hex<8>>,
 }
 
 /// A game that has started and not ended.
@@ -315,8 +302,4 @@ impl Books {
 
 fn target_ppm(in_force: &InForce) -> Option<u32> {
     in_force.policy.as_ref().and_then(|policy| policy.terms.target_ppm)
-}
-
-fn count(counter: &mut u64, more: u64) {
-    *counter = counter.saturating_add(more);
 }

@@ -8,7 +8,7 @@ use crate::event::{End, Funding, Start};
 /// The drift from a payout target fades over about this many games.
 const DRIFT_GAMES: i64 = 500;
 const MILLION: i64 = 1_000_000;
-/// Games that the eye could not see are forgotten after this many in a row that it could.
+/// Games that the prize sensor could not see are forgotten after this many in a row that it could.
 const BLIND_MEMORY: u64 = 50;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,8 +18,8 @@ pub struct PayoutWatch {
     pub misses: u64,
     /// Those of them that were not charged, free play aside.
     pub free_misses: u64,
-    /// Strong games that the eye could not see. A prize does not reset this, or letting one be seen now and then
-    /// would hide all the others.
+    /// Strong games that the prize sensor could not see. A prize does not reset this, or letting one be seen now and
+    /// then would hide all the others.
     pub blind_misses: u64,
     pub games_since_blind: u64,
     /// As of the last prize, where prizes an hour are limited.

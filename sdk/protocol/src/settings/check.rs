@@ -67,7 +67,11 @@ impl Settings {
             refuse("motion.cord_ms", "unset", "but limit_bottom is not wired, so nothing would end the drop")?;
         }
         if !wiring.inputs.contains(Input::Prize) && !self.guarantee.amount.is_zero() {
-            refuse("guarantee.amount", self.guarantee.amount, "but no prize eye is wired, so no prize could end it")?;
+            refuse(
+                "guarantee.amount",
+                self.guarantee.amount,
+                "but no prize sensor is wired, so no prize could end it",
+            )?;
         }
         Ok(())
     }

@@ -211,7 +211,7 @@ fn payout() -> Vec<Key> {
     vec![
         key("payout", Shape::Payout, "The policy's name, and its parameters beside it. Replaced as a whole.").guarded(),
         amount("guarantee.amount", 0, "The paid game that brings the total since the last prize to this amount is strong, and so are the free games that follow until a prize drops. 0 is off."),
-        whole("guarantee.max_free_games", 1, 1000, "After this many free strong games with no prize seen, or strong games that the eye could not see, the cabinet calls an attendant.").guarded(),
+        whole("guarantee.max_free_games", 1, 1000, "After this many free strong games with no prize seen, or strong games that the prize sensor could not see, the cabinet calls an attendant.").guarded(),
         amount("prize.value", 1, "The most valuable prize in the cabinet. Needed only where the rule profile limits it."),
         whole("prize.max_ms", 100, 10_000, "The longest that a prize may block the prize sensor. Anything slower is taken for a hand, or for something that is stuck.").guarded(),
         whole("prize.max_per_hour", 0, 1000, "More prizes than this within an hour take the cabinet out of service. 0 is off.").guarded(),

@@ -45,7 +45,7 @@ impl Spreadsheet {
             Some(Event::Prize { source, .. }) => prizes = u8::from(*source != PrizeSource::Test).to_string(),
             _ => {}
         }
-        let story = event.map_or_else(|| entry.line().to_owned(), |event| event.to_string());
+        let description = event.map_or_else(|| entry.line().to_owned(), |event| event.to_string());
         let cells = [
             envelope.seq.to_string(),
             time("%Y-%m-%d %H:%M:%S"),
@@ -60,7 +60,7 @@ impl Spreadsheet {
             credits,
             plays,
             prizes,
-            text(story),
+            text(description),
             envelope.epoch.to_string(),
             envelope.boot.to_string(),
             entry.position().hash.to_string(),

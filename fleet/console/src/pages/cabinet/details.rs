@@ -16,16 +16,16 @@ use crate::format::{self, count};
 use crate::pages::reports;
 use crate::pages::settings::{changes, preview};
 use crate::parts::{card, cell, confirm, facts, hidden, post};
+use crate::request::UserRequest;
 use crate::serve::go;
 use crate::tr;
-use crate::visit::Visit;
 
-pub fn history(v: &Visit) -> Result<Response> {
+pub fn history(v: &UserRequest) -> Result<Response> {
     let page = Page::load(v)?;
     page.frame("/history").show(changes::history(v, Some(page.target()))?)
 }
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let page = Page::load(v)?;
     let cabinet = &page.detail.cabinet;
     page.frame("/details").show(html! {
@@ -50,7 +50,7 @@ pub fn page(v: &Visit) -> Result<Response> {
     })
 }
 
-fn form(v: &Visit, page: &Page) -> Result<Markup> {
+fn form(v: &UserRequest, page: &Page) -> Result<Markup> {
     let cabinet = &page.detail.cabinet;
     let none = v.manages_fleet().then(|| (String::new(), tr!(v, "No site", "未分配场地", "未指定場地")));
     let sites = none.into_iter().chain(v.run(ListSites {})?.into_iter().map(|site| (site.name.clone(), site.name)));
@@ -69,7 +69,7 @@ fn form(v: &Visit, page: &Page) -> Result<Markup> {
 }
 
 #[rustfmt::skip]
-fn health(v: &Visit, page: &Page) -> Vec<(String, Markup)> {
+fn health(v: &UserRequest, page: &Page) -> Vec<(String, Markup)> {
     let cabinet = &page.detail.cabinet;
     let mut rows = vec![
         (tr!(v, "Takings", "营收", "營收"), html! { @for (code, amount) in &cabinet.takings { div { (format::money_in(amount.0, code)) } } }),
@@ -89,7 +89,7 @@ fn health(v: &Visit, page: &Page) -> Vec<(String, Markup)> {
     rows
 }
 
-pub fn edit(v: &Visit) -> Result<Response> {
+pub fn edit(v: &UserRequest) -> Result<Response> {
     let page = Page::load(v)?;
     let (old, typed) = (&page.detail.cabinet.tags, v.form.text("tag"));
     let tags = if typed == old.join(", ") { old.clone() } else { clawfleet_hub::text::list(&typed) };
@@ -116,21 +116,21 @@ pub fn edit(v: &Visit) -> Result<Response> {
     go(&format!("{}?done", v.path))
 }
 
-pub fn eva_dts(v: &Visit) -> Result<Response> {
+pub fn eva_dts(v: &UserRequest) -> Result<Response> {
     reports::save(v.run(ExportEvaDts { cabinet: v.id.clone() })?)
 }
 
-pub fn replace_card(v: &Visit) -> Result<Response> {
+pub fn replace_card(v: &UserRequest) -> Result<Response> {
     v.run(ReplaceCard { cabinet: v.id.clone() })?;
     go(&format!("/cabinets/{}/commands", v.id))
 }
 
-pub fn revoke(v: &Visit) -> Result<Response> {
+pub fn revoke(v: &UserRequest) -> Result<Response> {
     v.run(RevokeCabinet { cabinet: v.id.clone(), reason: String::new() })?;
     go(&format!("/cabinets/{}/details?done", v.id))
 }
 
-pub fn retire(v: &Visit) -> Result<Response> {
+pub fn retire(v: &UserRequest) -> Result<Response> {
     v.run(RetireCabinet { cabinet: v.id.clone() })?;
     go("/cabinets?done")
 }

@@ -11,30 +11,30 @@ use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet};
 use clawfleet_hub::management::sites::GetSite;
 use clawfleet_hub::registry::calendar;
 use clawfleet_hub::registry::target::Target;
-use clawfleet_hub::{Actor, Error, Result, Role};
+use clawfleet_hub::{Error, Result, Role};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use maud::html;
 
 use super::settings::editor_url;
 use crate::form::url;
-use crate::hooks::Onlooker;
 use crate::layout::{Frame, Section};
 use crate::parts::site_link;
+use crate::request::UserRequest;
+use crate::request::viewer;
 use crate::tr;
-use crate::visit::{Caller, Visit};
 
 /// What all of a cabinet's pages have.
 #[derive(Debug)]
 pub struct Page<'a> {
-    v: &'a Visit,
+    v: &'a UserRequest,
     pub detail: CabinetDetail,
     /// Its site's.
     pub zone: TimeZone,
 }
 
 impl<'a> Page<'a> {
-    pub fn load(v: &'a Visit) -> Result<Self> {
+    pub fn load(v: &'a UserRequest) -> Result<Self> {
         let detail = v.run(GetCabinet { cabinet: v.id.clone() })?;
         let site = detail.cabinet.site.clone().map(|site| v.run(GetSite { site })).transpose()?;
         let zone = site.and_then(|detail| calendar::time_zone(&detail.site.time_zone).ok()).unwrap_or(v.zone.clone());
@@ -80,10 +80,4 @@ impl<'a> Page<'a> {
             || Error::invalid(field, tr!(v, "Enter a date and a time.", "请输入日期和时间。", "請輸入日期與時間。"));
         v.form.given(field).map(|text| read(text).ok_or_else(malformed)).transpose()
     }
-}
-
-/// For the cabinet in the caller's path, once it is known to be in the actor's sight.
-pub fn onlooker(caller: &Caller, actor: Actor) -> Onlooker {
-    let (cabinet, csrf) = (caller.id.clone(), caller.csrf.clone());
-    Onlooker { base: format!("/cabinets/{cabinet}/panel"), cabinet, actor, language: caller.language, csrf }
 }

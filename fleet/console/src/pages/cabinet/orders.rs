@@ -10,11 +10,11 @@ use super::Page;
 use crate::fields::Field;
 use crate::pages::activity::command_list;
 use crate::parts::{self, PAGE, Tone, card, hidden, live, notice, once, post};
+use crate::request::UserRequest;
 use crate::serve::go;
-use crate::visit::Visit;
 use crate::{tr, words};
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let page = Page::load(v)?;
     let commands = v.run(ListCommands {
         cabinet: Some(v.id.clone()),
@@ -39,7 +39,7 @@ pub fn page(v: &Visit) -> Result<Response> {
     })
 }
 
-fn forms(v: &Visit, page: &Page, here: &str) -> Markup {
+fn forms(v: &UserRequest, page: &Page, here: &str) -> Markup {
     let is_closed = page.detail.cabinet.faults.iter().any(|fault| fault == "out_of_service");
     let service = if is_closed { Action::InService } else { Action::OutOfService };
     let actions = [
@@ -71,7 +71,7 @@ fn forms(v: &Visit, page: &Page, here: &str) -> Markup {
     }
 }
 
-pub fn send(v: &Visit) -> Result<Response> {
+pub fn send(v: &UserRequest) -> Result<Response> {
     let action = v.needed("action", v.form.word("action"))?;
     let plays = (action == Instruction::Credit).then(|| v.needed("plays", v.whole("plays")?)).transpose()?;
     let command = SendCommand {

@@ -10,16 +10,17 @@ use clawfleet_protocol::message::Telemetry;
 use clawfleet_protocol::trouble::{Clearing, Trouble};
 use maud::{Markup, html};
 
-use super::{Page, onlooker};
-use crate::pages::settings::values::Teller;
+use super::{Page, viewer};
+use crate::pages::settings::values::ValueFormatter;
 use crate::pages::settings::warnings;
-use crate::pages::{alerts, fleet, overview, reports};
+use crate::pages::shared;
+use crate::pages::{alerts, overview, reports};
 use crate::parts::{self, Tone, badge, button, card, card_with, cell, facts, live};
-use crate::visit::Visit;
-use crate::words::{self, Worded};
+use crate::request::UserRequest;
+use crate::words::{self, Translated};
 use crate::{format, tr};
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let page = Page::load(v)?;
     let telemetry = page.detail.telemetry.as_ref().and_then(Telemetry::known_part);
     let today = v.run(GetOverview { cabinet: Some(v.id.clone()), ..GetOverview::default() })?;
@@ -37,7 +38,7 @@ pub fn page(v: &Visit) -> Result<Response> {
         return parts::refresh(v, now);
     }
     let month = v.run(GetReport { cabinet: Some(v.id.clone()), ..GetReport::default() })?;
-    let panel = v.console.live_panel.as_ref().and_then(|panel| panel.show(&onlooker(v, v.session.actor.clone())));
+    let panel = v.console.live_panel.as_ref().and_then(|panel| panel.show(&viewer(v, v.session.actor.clone())));
     page.frame("").show(html! {
         (now)
         @if let Some(panel) = panel { section.card { (panel) } }
@@ -45,7 +46,7 @@ pub fn page(v: &Visit) -> Result<Response> {
     })
 }
 
-fn state(v: &Visit, page: &Page, telemetry: Option<&Telemetry>) -> Markup {
+fn state(v: &UserRequest, page: &Page, telemetry: Option<&Telemetry>) -> Markup {
     let (cabinet, mut rows) = (&page.detail.cabinet, Vec::new());
     if let Some(status) = &page.detail.ledger {
         let money = |amount| format::money(amount, status.currency);
@@ -61,7 +62,7 @@ fn state(v: &Visit, page: &Page, telemetry: Option<&Telemetry>) -> Markup {
     if let Some(payout) = page.detail.reported.as_ref().and_then(|reported| reported["settings"].get("payout")) {
         rows.push((
             tr!(v, "Odds", "出奖策略", "出貨策略"),
-            cell(Teller::new(v).value(&page.target().to_string(), "payout", payout, cabinet.currency)),
+            cell(ValueFormatter::new(v).value(&page.target().to_string(), "payout", payout, cabinet.currency)),
         ));
         rows.push((tr!(v, "Settings", "设置", "設定"), cabinet.settings.sync.badge(v.language)));
     }
@@ -70,13 +71,13 @@ fn state(v: &Visit, page: &Page, telemetry: Option<&Telemetry>) -> Markup {
     }
     let seen = html! { @if let Some(heard) = cabinet.heard_ms { small { (tr!(v, "Last heard", "最近通信", "最近通訊")) " " (format::ago(v, heard)) } } };
     let title = html! {
-        (fleet::state(v, cabinet))
+        (shared::state(v, cabinet))
         @if telemetry.is_some_and(|telemetry| !telemetry.health.clock_synced) { " " (reports::unsure(v)) }
     };
     card_with(title, seen, html! { @if !rows.is_empty() { (facts(rows)) } })
 }
 
-fn troubles(v: &Visit, page: &Page) -> Result<Markup> {
+fn troubles(v: &UserRequest, page: &Page) -> Result<Markup> {
     let (cabinet, here) = (&page.detail.cabinet, page.path(""));
     let own: Vec<_> = cabinet.faults.iter().chain(&cabinet.alerts).collect();
     let mut alerts = v.run(ListAlerts { cabinet: Some(v.id.clone()), ..ListAlerts::default() })?;
@@ -86,7 +87,7 @@ fn troubles(v: &Visit, page: &Page) -> Result<Markup> {
     if own.is_empty() && alerts.is_empty() && findings.is_empty() && !is_astray {
         return Ok(html! {});
     }
-    let (mut teller, target) = (Teller::new(v), page.target().to_string());
+    let (mut formatter, target) = (ValueFormatter::new(v), page.target().to_string());
     let drift = clawfleet_hub::control::settings::Config::default()
         .differences(&clawfleet_hub::control::settings::Config(settings.drift.clone()));
     Ok(card(
@@ -111,7 +112,7 @@ fn troubles(v: &Visit, page: &Page) -> Result<Markup> {
                     li { div { (finding.kind.badge(v.language)) small { (finding.detail) } } a.button.small href="/findings" { (tr!(v, "Findings", "账本异常", "帳本異常")) } }
                 }
                 @if is_astray { li {
-                    div { (settings.sync.badge(v.language)) (teller.differences(&target, &drift)) small { (settings.refusal.as_deref().unwrap_or_default()) } }
+                    div { (settings.sync.badge(v.language)) (formatter.differences(&target, &drift)) small { (settings.refusal.as_deref().unwrap_or_default()) } }
                     @if v.is(Role::Manager) { (button(v, "/settings/push", &[("target", &target)], tr!(v, "Send ours again", "重发后台设置", "重送後台設定"))) }
                 } }
             }

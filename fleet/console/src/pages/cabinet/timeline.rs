@@ -8,12 +8,12 @@ use maud::{Markup, html};
 use super::Page;
 use crate::fields::Field;
 use crate::parts::{self, Tone, choices, empty, hidden, notice};
-use crate::visit::Visit;
+use crate::request::UserRequest;
 use crate::{format, tr, words};
 
 const MOMENTS: u32 = 100;
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let page = Page::load(v)?;
     // The whole of the minute that was asked for.
     let until_ms = page.time("until")?.map(|time| time + 59_999).filter(|_| v.form.given("before").is_none());
@@ -52,7 +52,7 @@ pub fn page(v: &Visit) -> Result<Response> {
     })
 }
 
-fn line(v: &Visit, page: &Page, moment: &Moment) -> Markup {
+fn line(v: &UserRequest, page: &Page, moment: &Moment) -> Markup {
     let told = moment.event().map(|event| words::event(v.language, &event));
     let (tone, what, details) =
         told.map_or((Tone::Plain, moment.text.clone(), Vec::new()), |line| (line.tone, line.what, line.details));

@@ -8,23 +8,23 @@ use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Error, Result, Role};
 use maud::{Markup, html};
 
-use super::values::Teller;
+use super::values::ValueFormatter;
 use super::{frame, target_link, warnings};
 use crate::chart::meter;
 use crate::layout::{Frame, Section};
 use crate::parts::{self, Column, PAGE, Tone, author, cabinet_link, card, cell, confirm, empty, facts, live, notice};
+use crate::request::UserRequest;
 use crate::serve::go;
-use crate::visit::Visit;
 use crate::{format, tr};
 
-pub fn list(v: &Visit) -> Result<Response> {
+pub fn list(v: &UserRequest) -> Result<Response> {
     frame(v, "/changes")
         .show(history(v, v.form.text("target").parse().ok().filter(|target| !matches!(target, Target::Tag(_))))?)
 }
 
-pub fn history(v: &Visit, target: Option<Target>) -> Result<Markup> {
+pub fn history(v: &UserRequest, target: Option<Target>) -> Result<Markup> {
     let changes = v.run(ListChanges { target, before: v.form.cursor("before"), limit: Some(PAGE) })?;
-    let mut teller = Teller::new(v);
+    let mut formatter = ValueFormatter::new(v);
     let columns = [
         Column::text(tr!(v, "When", "时间", "時間")),
         Column::wide(tr!(v, "Change", "变更", "變更")),
@@ -34,7 +34,7 @@ pub fn history(v: &Visit, target: Option<Target>) -> Result<Markup> {
     let rows = changes.iter().map(|change| {
         [
             html! { a href={ "/changes/" (change.number) } { (format::moment(v, change.time_ms)) } },
-            html! { (teller.differences(&change.target, &change.differences)) small { (change.note) } },
+            html! { (formatter.differences(&change.target, &change.differences)) small { (change.note) } },
             target_link(v, &change.target),
             author(&change.author),
         ]
@@ -53,7 +53,7 @@ pub fn history(v: &Visit, target: Option<Target>) -> Result<Markup> {
     )
 }
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let ChangeDetail { change, progress } = v.run(GetChange { number: v.number()? })?;
     let Change { number, time_ms, author: by, target, note, differences, .. } = change;
     let progress = delivery(v, number, &progress);
@@ -70,13 +70,13 @@ pub fn page(v: &Visit) -> Result<Response> {
         .show(html! {
             (progress)
             (card(tr!(v, "What changed", "变更内容", "變更內容"), html! {
-                (Teller::new(v).differences(&target, &differences))
+                (ValueFormatter::new(v).differences(&target, &differences))
                 @if !note.is_empty() { p.hint { (note) } }
             }))
         })
 }
 
-fn delivery(v: &Visit, number: i64, progress: &Progress) -> Markup {
+fn delivery(v: &UserRequest, number: i64, progress: &Progress) -> Markup {
     let Progress { confirmed, waiting, offline, refused, ref refusals, ref held_back } = *progress;
     let whole = confirmed + waiting + offline + refused;
     let (tone, headline) = match () {
@@ -143,11 +143,11 @@ fn delivery(v: &Visit, number: i64, progress: &Progress) -> Markup {
     )
 }
 
-pub fn revert(v: &Visit) -> Result<Response> {
+pub fn revert(v: &UserRequest) -> Result<Response> {
     go(&format!("/changes/{}", v.run(RevertChange { number: v.number()?, note: String::new() })?.change))
 }
 
-pub fn push(v: &Visit) -> Result<Response> {
+pub fn push(v: &UserRequest) -> Result<Response> {
     let target = v.form.text("target").parse().map_err(|message| Error::invalid("target", message))?;
     go(&format!("/changes/{}", v.run(PushSettings { target })?.change))
 }

@@ -17,8 +17,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::values;
+use crate::request::UserRequest;
 use crate::tr;
-use crate::visit::Visit;
 use crate::words::{self, Label};
 
 /// Before a field's name: what it held at first.
@@ -67,14 +67,14 @@ pub struct Edits {
     pub unset: Vec<String>,
 }
 
-pub fn reported(v: &Visit, cabinet: &str) -> Result<Option<Reported>> {
+pub fn reported(v: &UserRequest, cabinet: &str) -> Result<Option<Reported>> {
     Ok(v.run(GetCabinet { cabinet: cabinet.to_owned() })?
         .reported
         .and_then(|message| Reported::deserialize(message).ok()))
 }
 
 impl Draft {
-    pub fn load(v: &Visit) -> Result<Self> {
+    pub fn load(v: &UserRequest) -> Result<Self> {
         let target: Target = v.form.text("target").parse().map_err(|message| Error::invalid("target", message))?;
         let office = if matches!(target, Target::Tag(_)) {
             BTreeMap::new()
@@ -126,7 +126,7 @@ impl Draft {
     }
 
     /// What the form that was sent asks for.
-    pub fn edits(&self, v: &Visit) -> Result<Edits> {
+    pub fn edits(&self, v: &UserRequest) -> Result<Edits> {
         let is_touched = |name: &str, at_first: &str| {
             v.form
                 .raw(name)

@@ -10,19 +10,19 @@ use maud::{Markup, html};
 
 use super::draft::{Draft, POLICY, Slot, WAS};
 use super::editor_url;
-use super::values::{self, Teller};
+use super::values::{self, ValueFormatter};
 use crate::fields::Field;
 use crate::layout::{Frame, Section};
 use crate::parts::{Tone, badge, card, hidden, post, target_name};
+use crate::request::UserRequest;
 use crate::serve::go;
-use crate::visit::Visit;
 use crate::{format, tr, words};
 
 /// The groups that are changed most come first, and are open.
 const FIRST: [&str; 3] = ["pricing", "guarantee", "grip"];
 const OPEN: usize = 2;
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     if let Some(tag) = v.form.given("tag") {
         return go(&editor_url(&Target::Tag(tag)));
     }
@@ -72,7 +72,7 @@ pub fn page(v: &Visit) -> Result<Response> {
         .show(post(v, "/settings/preview", form))
 }
 
-fn choose_target(v: &Visit) -> Result<Response> {
+fn choose_target(v: &UserRequest) -> Result<Response> {
     let sites = v.run(ListSites {})?;
     let fleet = v.manages_fleet().then_some((Target::Fleet, v.fleet.cabinets));
     let targets = fleet.into_iter().chain(sites.into_iter().map(|site| (Target::Site(site.name), site.cabinets)));
@@ -106,12 +106,12 @@ fn group_of(slot: &Slot) -> &str {
     slot.name.split('.').next().unwrap_or_default()
 }
 
-fn was(v: &Visit, name: &str, text: &str) -> Markup {
+fn was(v: &UserRequest, name: &str, text: &str) -> Markup {
     let name = format!("{WAS}{name}");
     hidden(&name, v.form.raw(&name).unwrap_or(text))
 }
 
-fn section(v: &Visit, draft: &Draft, group: &str, is_open: bool, may_send: bool) -> Markup {
+fn section(v: &UserRequest, draft: &Draft, group: &str, is_open: bool, may_send: bool) -> Markup {
     let slots: Vec<_> = draft.slots.iter().filter(|slot| group_of(slot) == group).collect();
     let at_fault = v.problem.as_ref().and_then(|problem| problem.field.as_deref());
     let is_edited =
@@ -129,7 +129,7 @@ fn section(v: &Visit, draft: &Draft, group: &str, is_open: bool, may_send: bool)
     }
 }
 
-fn policies(v: &Visit, draft: &Draft) -> Markup {
+fn policies(v: &UserRequest, draft: &Draft) -> Markup {
     let (chosen, may_edit) = (v.form.raw(POLICY).unwrap_or(&draft.policy), v.is(Role::Manager));
     let radio = |value: &str| html! { input type="radio" name=(POLICY) value=(value) checked[value == chosen] disabled[!may_edit]; };
     let may_unset = draft.policy.is_empty() || draft.office.get(POLICY).is_some_and(|set| set.from == draft.target);
@@ -151,10 +151,10 @@ fn policies(v: &Visit, draft: &Draft) -> Markup {
 }
 
 /// Where a value comes from, if that is worth knowing.
-fn origin(v: &Visit, draft: &Draft, key: &str) -> Option<Markup> {
+fn origin(v: &UserRequest, draft: &Draft, key: &str) -> Option<Markup> {
     let drift = draft.reported.as_ref().and_then(|reported| reported.drift.iter().find(|(drifted, _)| *drifted == key));
     if let Some((_, value)) = drift {
-        let value = Teller::new(v).value(&draft.target.to_string(), key, value, None);
+        let value = ValueFormatter::new(v).value(&draft.target.to_string(), key, value, None);
         return Some(badge(
             Tone::Warning,
             tr!(v, "Changed at the cabinet to {value}", "现场已改为 {value}", "現場已改為 {value}"),
@@ -169,7 +169,7 @@ fn origin(v: &Visit, draft: &Draft, key: &str) -> Option<Markup> {
     })
 }
 
-fn field(v: &Visit, draft: &Draft, slot: &Slot, may_edit: bool) -> Markup {
+fn field(v: &UserRequest, draft: &Draft, slot: &Slot, may_edit: bool) -> Markup {
     let Slot { name, label, shape, text, .. } = slot;
     let help =
         if *shape == Shape::Bundles { values::allowed(v.language, shape, draft.currency) } else { label.help.clone() };

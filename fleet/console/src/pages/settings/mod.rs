@@ -22,11 +22,11 @@ use maud::{Markup, html};
 use crate::form::url;
 use crate::layout::{Frame, Section};
 use crate::parts::{cabinet_link, target_name};
+use crate::request::UserRequest;
 use crate::tr;
-use crate::visit::Visit;
 
 #[rustfmt::skip]
-fn frame<'a>(v: &'a Visit, tab: &str) -> Frame<'a> {
+fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
     let tabs = [
         ("/changes", tr!(v, "History", "变更记录", "變更紀錄")),
         ("/rollouts", tr!(v, "Rollouts", "分批发布", "分批發布")),
@@ -41,12 +41,12 @@ pub fn editor_url(target: &Target) -> String {
 }
 
 /// Empty for a target that has gone.
-fn currencies(v: &Visit, target: &Target) -> Vec<Currency> {
+fn currencies(v: &UserRequest, target: &Target) -> Vec<Currency> {
     v.run(ListCurrencies { target: target.clone() }).unwrap_or_default().iter().flat_map(|code| code.parse()).collect()
 }
 
 /// A target as the history has it.
-fn target_link(v: &Visit, target: &str) -> Markup {
+fn target_link(v: &UserRequest, target: &str) -> Markup {
     match target.parse() {
         Ok(Target::Cabinet(id)) => cabinet_link(id.as_str()),
         Ok(target) => html! { (target_name(v, &target)) },

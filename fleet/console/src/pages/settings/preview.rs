@@ -12,27 +12,27 @@ use clawfleet_protocol::settings::{Layer, Layers, Settings};
 use maud::{Markup, html};
 
 use super::draft::{self, Draft, Edits, WAS};
-use super::values::Teller;
+use super::values::ValueFormatter;
 use super::{editor, warnings};
 use crate::fields::{Field, ticks};
 use crate::form::{decimal, url};
 use crate::hooks::RECENT_ENTRIES;
 use crate::layout::{Frame, Section};
 use crate::parts::{Tone, card, card_with, hidden, notice, post, target_name};
+use crate::request::UserRequest;
 use crate::serve::go;
-use crate::visit::Visit;
 use crate::{format, tr};
 
 const MAX_GROUPS_SHOWN: usize = 20;
 pub const DAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
-fn change(v: &Visit) -> Result<ChangeSettings> {
+fn change(v: &UserRequest) -> Result<ChangeSettings> {
     let draft = Draft::load(v)?;
     let Edits { set, unset } = draft.edits(v)?;
     Ok(ChangeSettings { target: draft.target, set, unset, note: v.form.text("note") })
 }
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let change = ChangeSettings { note: String::new(), ..change(v)? };
     let (target, only_sets) = (change.target.clone(), change.unset.is_empty());
     let plan = v.dry_run(change)?.plan;
@@ -58,12 +58,12 @@ pub fn page(v: &Visit) -> Result<Response> {
 }
 
 /// The preview again, or the form if the fault is in that.
-pub fn again(v: &Visit) -> Result<Response> {
+pub fn again(v: &UserRequest) -> Result<Response> {
     page(v).or_else(|_| editor::page(v))
 }
 
-pub fn effects(v: &Visit, plan: &Plan) -> Markup {
-    let mut teller = Teller::new(v);
+pub fn effects(v: &UserRequest, plan: &Plan) -> Markup {
+    let mut formatter = ValueFormatter::new(v);
     let same = plan.unchanged_for_other_reasons();
     let unchanged = format::cabinets(v.language, same.len() as u64);
     let rest = plan.groups.iter().skip(MAX_GROUPS_SHOWN).map(|group| group.cabinets.len() as u64).sum();
@@ -74,7 +74,7 @@ pub fn effects(v: &Visit, plan: &Plan) -> Markup {
             @let names = html! { small { (warnings::some_cabinets(cabinets)) } };
             (card_with(format::cabinets(v.language, cabinets.len() as u64), names, html! {
                 @if differences.is_empty() { p { (tr!(v, "They run these values already.", "这些机台已是此值。", "這些機台已是此值。")) } }
-                @else { (teller.differences(cabinets.first().map_or("", String::as_str), differences)) }
+                @else { (formatter.differences(cabinets.first().map_or("", String::as_str), differences)) }
             }))
         }
         @if rest > 0 {
@@ -91,7 +91,7 @@ pub fn effects(v: &Visit, plan: &Plan) -> Markup {
 }
 
 /// A preview does without one that cannot be made.
-fn forecast(v: &Visit, plan: &Plan) -> Option<Markup> {
+fn forecast(v: &UserRequest, plan: &Plan) -> Option<Markup> {
     let forecaster = v.console.forecaster.as_ref()?;
     let group =
         plan.groups.iter().find(|group| group.differences.iter().any(|difference| is_guarded(&difference.key)))?;
@@ -106,7 +106,7 @@ fn forecast(v: &Visit, plan: &Plan) -> Option<Markup> {
     Some(card(tr!(v, "Forecast for {cabinet}", "{cabinet} 的预测", "{cabinet} 的預測"), forecast))
 }
 
-fn rollout_fields(v: &Visit) -> Markup {
+fn rollout_fields(v: &UserRequest) -> Markup {
     let guards = Guards::default();
     html! {
         details.card open[v.path == "/rollouts"] {
@@ -128,7 +128,7 @@ fn rollout_fields(v: &Visit) -> Markup {
     }
 }
 
-fn schedule_fields(v: &Visit) -> Markup {
+fn schedule_fields(v: &UserRequest) -> Markup {
     let days = DAYS
         .iter()
         .enumerate()
@@ -149,7 +149,7 @@ fn schedule_fields(v: &Visit) -> Markup {
     }
 }
 
-pub fn send(v: &Visit) -> Result<Response> {
+pub fn send(v: &UserRequest) -> Result<Response> {
     let change = change(v)?;
     // The same form sent twice would add a line to the history that changes nothing.
     let layer = v.run(GetSettings { target: change.target.clone() }).unwrap_or_default();
@@ -161,7 +161,7 @@ pub fn send(v: &Visit) -> Result<Response> {
     go(&format!("/changes/{}", v.run(change)?.change))
 }
 
-pub fn roll_out(v: &Visit) -> Result<Response> {
+pub fn roll_out(v: &UserRequest) -> Result<Response> {
     let (ChangeSettings { target, set, unset, .. }, note) = (change(v)?, v.form.text("purpose"));
     let rate = |name| {
         let read = |text: String| decimal(&text).parse::<f64>().ok().filter(|percent| (0.0..=100.0).contains(percent));
@@ -184,7 +184,7 @@ pub fn roll_out(v: &Visit) -> Result<Response> {
     go(&format!("/rollouts/{}", v.run(StartRollout { target, set, unset, note, guards })?.rollout))
 }
 
-pub fn schedule(v: &Visit) -> Result<Response> {
+pub fn schedule(v: &UserRequest) -> Result<Response> {
     let ChangeSettings { target, set, .. } = change(v)?;
     let days = v.needed("days", Some(v.form.all("days").join(",")).filter(|days| !days.is_empty()))?;
     let hours = Hours { days, from: v.form.text("from"), until: v.form.text("until") };

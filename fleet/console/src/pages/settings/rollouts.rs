@@ -8,16 +8,16 @@ use clawfleet_hub::control::rollout::{
 use clawfleet_hub::{Error, Result, Role};
 use maud::{Markup, html};
 
-use super::values::Teller;
+use super::values::ValueFormatter;
 use super::{frame, target_link};
 use crate::chart::meter;
 use crate::layout::{Frame, Section};
 use crate::parts::{
     self, Column, PAGE, author, button, cabinet_link, card, card_with, cell, confirm, empty, facts, live,
 };
+use crate::request::UserRequest;
 use crate::serve::go;
-use crate::visit::Visit;
-use crate::words::Worded;
+use crate::words::Translated;
 use crate::{format, tr};
 
 const MAX_MEMBERS_SHOWN: usize = 100;
@@ -31,9 +31,9 @@ fn progress(tally: &Tally) -> Markup {
     meter(tally.total(), &counts(tally).map(|(state, count)| (state.words().0, count))[..4])
 }
 
-pub fn list(v: &Visit) -> Result<Response> {
+pub fn list(v: &UserRequest) -> Result<Response> {
     let rollouts = v.run(ListRollouts { before: v.form.cursor("before"), limit: Some(PAGE) })?;
-    let mut teller = Teller::new(v);
+    let mut formatter = ValueFormatter::new(v);
     let columns = [
         Column::text(tr!(v, "Started", "开始时间", "開始時間")),
         Column::wide(tr!(v, "Change", "变更", "變更")),
@@ -44,7 +44,7 @@ pub fn list(v: &Visit) -> Result<Response> {
     let rows = rollouts.iter().map(|rollout| {
         [
             html! { a href={ "/rollouts/" (rollout.number) } { (format::moment(v, rollout.created_ms)) } },
-            teller.differences(&rollout.target, &rollout.differences),
+            formatter.differences(&rollout.target, &rollout.differences),
             target_link(v, &rollout.target),
             rollout.state.badge(v.language),
             html! { (rollout.cabinets.done) " / " (rollout.cabinets.total()) (progress(&rollout.cabinets)) },
@@ -63,7 +63,7 @@ pub fn list(v: &Visit) -> Result<Response> {
     frame(v, "/rollouts").show(html! { (parts::list(columns, rows, nothing)) (older) })
 }
 
-pub fn page(v: &Visit) -> Result<Response> {
+pub fn page(v: &UserRequest) -> Result<Response> {
     let RolloutDetail { rollout, mut members } = v.run(GetRollout { number: v.number()?, members: true })?;
     let Rollout { number, state, wave, cabinets, .. } = rollout;
     members.sort_by_key(|member| {
@@ -98,7 +98,7 @@ pub fn page(v: &Visit) -> Result<Response> {
                 @if !rollout.detail.is_empty() { p.hint { (rollout.detail) } }
             }))
             (card(tr!(v, "What changes", "变更内容", "變更內容"), html! {
-                (Teller::new(v).differences(&rollout.target, &rollout.differences))
+                (ValueFormatter::new(v).differences(&rollout.target, &rollout.differences))
                 @if !rollout.note.is_empty() { p.hint { (rollout.note) } }
             }))
             (parts::list(columns, rows, html! {}))
@@ -118,7 +118,7 @@ pub fn page(v: &Visit) -> Result<Response> {
         .show(standing)
 }
 
-pub fn steer(v: &Visit) -> Result<Response> {
+pub fn steer(v: &UserRequest) -> Result<Response> {
     let number = v.number()?;
     match v.form.text("do").as_str() {
         "pause" => v.run(PauseRollout { number }),

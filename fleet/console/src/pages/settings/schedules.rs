@@ -7,11 +7,11 @@ use clawfleet_hub::{Result, Role};
 use maud::html;
 
 use super::preview::DAYS;
-use super::values::Teller;
+use super::values::ValueFormatter;
 use super::{frame, target_link};
 use crate::parts::{self, Column, author, confirm, empty};
+use crate::request::UserRequest;
 use crate::serve::go;
-use crate::visit::Visit;
 use crate::{Language, format, tr};
 
 /// Days as they were given, such as `mon-fri,sunday`, in a language.
@@ -24,8 +24,8 @@ pub fn days(language: Language, given: &str) -> String {
     spans.collect::<Vec<_>>().join(language.pick([", ", "、", "、"]))
 }
 
-pub fn list(v: &Visit) -> Result<Response> {
-    let mut teller = Teller::new(v);
+pub fn list(v: &UserRequest) -> Result<Response> {
+    let mut formatter = ValueFormatter::new(v);
     let columns = [
         Column::text(tr!(v, "Name", "名称", "名稱")),
         Column::wide(tr!(v, "Settings", "设置", "設定")),
@@ -36,7 +36,7 @@ pub fn list(v: &Visit) -> Result<Response> {
     ];
     let rows = v.run(ListSchedules {})?.into_iter().map(|schedule| [
         html! { b { (schedule.name) } },
-        teller.differences(&schedule.target.to_string(), &Config::default().differences(&schedule.settings)),
+        formatter.differences(&schedule.target.to_string(), &Config::default().differences(&schedule.settings)),
         html! { (schedule.hours.from) "–" (schedule.hours.until) small { (days(v.language, &schedule.hours.days)) } },
         target_link(v, &schedule.target.to_string()),
         author(&schedule.author),
@@ -57,7 +57,7 @@ pub fn list(v: &Visit) -> Result<Response> {
     frame(v, "/schedules").show(parts::list(columns, rows, nothing))
 }
 
-pub fn remove(v: &Visit) -> Result<Response> {
+pub fn remove(v: &UserRequest) -> Result<Response> {
     v.run(RemoveSchedule { name: v.form.text("name") })?;
     go("/schedules?done")
 }

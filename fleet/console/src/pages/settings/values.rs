@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::form::{decimal, narrow};
-use crate::visit::Visit;
+use crate::request::UserRequest;
 use crate::{Language, format, tr, words};
 
 /// As a field holds it.
@@ -81,14 +81,14 @@ pub fn allowed(to: Language, shape: &Shape, currency: Currency) -> String {
 
 /// Puts values into words. It asks for each target's currency only once, and only if there is money to show.
 #[derive(Debug)]
-pub struct Teller<'a> {
-    v: &'a Visit,
+pub struct ValueFormatter<'a> {
+    v: &'a UserRequest,
     policies: Vec<(String, Vec<Field>)>,
     currencies: HashMap<String, Option<Currency>>,
 }
 
-impl<'a> Teller<'a> {
-    pub fn new(v: &'a Visit) -> Self {
+impl<'a> ValueFormatter<'a> {
+    pub fn new(v: &'a UserRequest) -> Self {
         Self {
             v,
             policies: v.hub().bundled().map(|bundled| bundled.policies()).unwrap_or_default(),

@@ -5,7 +5,7 @@ use clawfleet_hub::management::cabinets::Cabinet;
 use maud::{Markup, html};
 
 use crate::parts::{Tone, cabinet_link, notice};
-use crate::visit::Visit;
+use crate::request::UserRequest;
 use crate::{tr, words};
 
 const MAX_CABINETS_NAMED: usize = 12;
@@ -19,7 +19,7 @@ pub fn some_cabinets(ids: &[String]) -> Markup {
 }
 
 /// Names the keys that these cabinets do not get.
-pub fn held_back(v: &Visit, groups: &[HeldBack]) -> Markup {
+pub fn held_back(v: &UserRequest, groups: &[HeldBack]) -> Markup {
     let name = |key: &String| words::setting(v.language, key).map_or_else(|| key.clone(), |label| label.name);
     html! { @for HeldBack { keys, cabinets } in groups {
         @let keys = keys.iter().map(name).collect::<Vec<_>>().join(", ");
@@ -35,7 +35,7 @@ pub fn held_back(v: &Visit, groups: &[HeldBack]) -> Markup {
 }
 
 /// Warns that no game can be won on these cabinets, if there are any.
-pub fn unwinnable(v: &Visit, cabinets: &[String]) -> Markup {
+pub fn unwinnable(v: &UserRequest, cabinets: &[String]) -> Markup {
     html! { @if !cabinets.is_empty() {
         (notice(Tone::Warning, html! {
             b { (tr!(v, "No game can be won with these settings:", "按此设置，玩家无法中奖：", "依此設定，玩家無法夾中：")) }
@@ -49,7 +49,7 @@ pub fn unwinnable(v: &Visit, cabinets: &[String]) -> Markup {
 }
 
 /// Both warnings, for the settings that one cabinet runs now.
-pub fn of_cabinet(v: &Visit, Cabinet { id, settings, .. }: &Cabinet) -> Markup {
+pub fn of_cabinet(v: &UserRequest, Cabinet { id, settings, .. }: &Cabinet) -> Markup {
     let cabinets = vec![id.to_string()];
     html! {
         @if settings.unwinnable { (unwinnable(v, &cabinets)) }

@@ -85,9 +85,10 @@ impl Collection {
 fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<Vec<Collection>> {
     // The one before is found by cash and not by time, which may be a guess; so no amount is ever negative.
     let sql = format!(
-        "SELECT k.cabinet, k.cash_by, k.number, c.id, s.name, k.time_ms, p.time_ms, k.currency,
-            k.cash_by - COALESCE(p.cash_by, 0), k.test_by - COALESCE(p.test_by, 0), k.counted, k.marked_by, k.counted_by,
-            k.note, k.marked_by IS NULL AND c.online = 0 AND COALESCE(c.heard_ms, 0) < k.time_ms
+        "SELECT k.cabinet, k.cash_by, k.number, c.id AS cabinet, s.name AS site, k.time_ms, p.time_ms AS since_ms,
+            k.currency, k.cash_by - COALESCE(p.cash_by, 0) AS expected, k.test_by - COALESCE(p.test_by, 0) AS test,
+            k.counted, k.marked_by, k.counted_by, k.note,
+            k.marked_by IS NULL AND c.online = 0 AND COALESCE(c.heard_ms, 0) < k.time_ms AS is_provisional
          FROM collections k JOIN cabinets c ON c.number = k.cabinet LEFT JOIN sites s ON s.number = {}
          LEFT JOIN collections p ON p.number = (
             SELECT number FROM collections WHERE cabinet = k.cabinet AND currency = k.currency
@@ -111,24 +112,22 @@ fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<
 
 impl FromRow for Collection {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, cabinet, site, time_ms, since_ms, currency) = FromRow::from_row(row)?;
-        let (expected, test, counted): (i64, i64, Option<i64>) = FromRow::from_row(row)?;
-        let (marked_by, counted_by, note, is_provisional) = FromRow::from_row(row)?;
+        let (expected, counted): (i64, Option<i64>) = (row.get("expected")?, row.get("counted")?);
         Ok(Self {
-            number,
-            cabinet,
-            site,
-            time_ms,
-            since_ms,
-            currency,
+            number: row.get("number")?,
+            cabinet: row.get("cabinet")?,
+            site: row.get("site")?,
+            time_ms: row.get("time_ms")?,
+            since_ms: row.get("since_ms")?,
+            currency: row.get("currency")?,
             expected: expected.max(0).cast_unsigned(),
-            test: test.max(0).cast_unsigned(),
+            test: row.get::<i64>("test")?.max(0).cast_unsigned(),
             counted: counted.map(i64::cast_unsigned),
             variance: counted.map(|counted| counted - expected),
-            marked_by,
-            counted_by,
-            note,
-            is_provisional,
+            marked_by: row.get("marked_by")?,
+            counted_by: row.get("counted_by")?,
+            note: row.get("note")?,
+            is_provisional: row.get("is_provisional")?,
             is_partial: false,
             corrections: Vec::new(),
         })

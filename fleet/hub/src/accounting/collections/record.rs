@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{COUNTED_WITHIN_MS, Collection, SAME_MOMENT_MS, SAME_VISIT_MS, audit_scope, find, select};
 use crate::accounting::corrections;
-use crate::accounting::reports::Dater;
+use crate::accounting::reports::EntryTimes;
 use crate::accounting::reports::history::SLOT_MS;
-use crate::registry::cabinets::{self, Known};
+use crate::registry::cabinets::{self, CabinetRecord};
 use crate::registry::calendar::{self, Zones};
-use crate::registry::chain::Strand;
+use crate::registry::chain::EntryChain;
 use crate::registry::sums::{Cash, Sums};
 use crate::request::audit::AuditScope;
 use crate::store::db::{Json, Tx};
@@ -25,10 +25,10 @@ const MAX_MARKS_NAMED: usize = 5;
 
 /// Enters the cash that was counted from a cabinet's box.
 ///
-/// Give one of `collection`, `time_ms` and `now` to say which collection it is. With none of them, it fills a collection
-/// that was marked at the cabinet within the last hour, after which no cash has come in, or which has exactly this cash.
-/// If the count could be for more than one collection, the request is refused. With no mark waiting, the box was
-/// emptied just now.
+/// Give one of `collection`, `time_ms` and `now` to say which collection it is. With none of them, it fills a
+/// collection that was marked at the cabinet within the last hour, after which no cash has come in, or which has
+/// exactly this cash. If the count could be for more than one collection, the request is refused. With no mark waiting,
+/// the box was emptied just now.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RecordCollection {
@@ -150,7 +150,7 @@ impl RecordCollection {
 }
 
 /// What it last reported; or failing that, what it last took.
-pub(crate) fn currency_of(tx: &mut Tx, known: &Known) -> Result<Currency> {
+pub(crate) fn currency_of(tx: &mut Tx, known: &CabinetRecord) -> Result<Currency> {
     let sql = "SELECT currency FROM slots WHERE cabinet = $1 ORDER BY start_ms DESC LIMIT 1";
     let unknown = || Error::invalid("currency", format!("{} has yet to report its currency; give one", known.id));
     known.currency.map_or_else(|| tx.optional(sql, params![known.number])?.ok_or_else(unknown), Ok)
@@ -160,7 +160,7 @@ pub(crate) fn currency_of(tx: &mut Tx, known: &Known) -> Result<Currency> {
 fn marked_at(
     tx: &mut Tx,
     by: &Actor,
-    cabinet: &Known,
+    cabinet: &CabinetRecord,
     currency: Currency,
     counted: u64,
     time_ms: i64,
@@ -188,7 +188,13 @@ fn marked_at(
 }
 
 /// The marked collection that a count with no time of its own is for. It is an error if that is in doubt.
-fn awaiting_count(tx: &mut Tx, by: &Actor, cabinet: &Known, currency: Currency, counted: u64) -> Result<Option<i64>> {
+fn awaiting_count(
+    tx: &mut Tx,
+    by: &Actor,
+    cabinet: &CabinetRecord,
+    currency: Currency,
+    counted: u64,
+) -> Result<Option<i64>> {
     let clauses = "k.cabinet = $3 AND k.currency = $4 AND k.counted IS NULL AND k.time_ms >= $5 ORDER BY k.time_ms";
     let waiting = select(tx, by, clauses, params![cabinet.number, currency, tx.now - COUNTED_WITHIN_MS])?;
     let sql = "SELECT number, cash_by, test_by FROM collections WHERE cabinet = $1 AND currency = $2
@@ -237,10 +243,11 @@ fn cash_before(tx: &mut Tx, cabinet: i64, currency: Currency, time_ms: i64) -> R
                WHERE cabinet = $1 AND currency = $2 AND start_ms < $3";
     let (mut cash, mut test): (u64, u64) = tx.one(sql, params![cabinet, currency, quarter_ms])?;
     let most: (u64, u64) = tx.one(sql, params![cabinet, currency, quarter_ms + SLOT_MS])?;
-    let mut dater = Dater::default();
-    for strand in Strand::of(tx, vec![cabinet])?.remove(&cabinet).unwrap_or_default() {
-        let (from, until) = (dater.seek(tx, &[strand], quarter_ms - 1)?.1, dater.seek(tx, &[strand], time_ms - 1)?.1);
-        strand.visit(tx, from, until.saturating_sub(1), |entry| match entry.event() {
+    let mut entry_times = EntryTimes::default();
+    for chain in EntryChain::of(tx, vec![cabinet])?.remove(&cabinet).unwrap_or_default() {
+        let (from, until) =
+            (entry_times.seek(tx, &[chain], quarter_ms - 1)?.1, entry_times.seek(tx, &[chain], time_ms - 1)?.1);
+        chain.visit(tx, from, until.saturating_sub(1), |entry| match entry.event() {
             Ok(Event::Money { amount, currency: of, class, .. }) if of == currency => match class {
                 MoneyClass::Cash => cash = cash.saturating_add(amount.0),
                 MoneyClass::Test => test = test.saturating_add(amount.0),

@@ -29,8 +29,12 @@ pub struct Commission {
 
 impl FromRow for Commission {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (since, basis_points, rent, currency): (Day, _, _, _) = FromRow::from_row(row)?;
-        Ok(Self { since: since.month(), basis_points, rent, currency })
+        Ok(Self {
+            since: row.get::<Day>("from_day")?.month(),
+            basis_points: row.get("basis_points")?,
+            rent: row.get("rent")?,
+            currency: row.get("currency")?,
+        })
     }
 }
 

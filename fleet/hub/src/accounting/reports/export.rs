@@ -10,7 +10,7 @@ use super::commission::ListStatements;
 use super::report::{GetReport, Grouping};
 use crate::registry::cabinets;
 use crate::registry::calendar::{self, Zones};
-use crate::registry::chain::Strand;
+use crate::registry::chain::EntryChain;
 use crate::store::db::Tx;
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
@@ -174,12 +174,12 @@ impl Operation for ExportEvaDts {
         let known = cabinets::find(tx, by, &self.cabinet)?;
         cabinets::require_whole_history(tx, by, &known, "an audit's totals")?;
         let none = || Error::conflict(format!("the hub holds no entries of {} yet", known.id));
-        let books = Strand::present(tx, known.number)?.ok_or_else(none)?.books(tx)?;
+        let books = EntryChain::present(tx, known.number)?.ok_or_else(none)?.books(tx)?;
         let mut history = History::default();
         let sql = r#"SELECT e.time_ms, e.line FROM strands s JOIN entries e ON e.strand = s.number WHERE s.cabinet = $1
             AND (e.kind = 'collection' OR (e.kind = 'money' AND e.line LIKE '%"input":"bill"%')) ORDER BY s.number, e.seq"#;
         tx.each(sql, params![known.number], |mut row| {
-            let (time_ms, line): (i64, String) = (row.take()?, row.take()?);
+            let (time_ms, line): (i64, String) = (row.get("time_ms")?, row.get("line")?);
             serde_json::from_str(&line).iter().for_each(|event| history.add(event, time_ms));
             Ok(())
         })?;

@@ -35,7 +35,7 @@ macro_rules! figures {
 
         impl FromRow for Figures {
             fn from_row(row: &mut Row) -> Result<Self> {
-                Ok(Self { $($name: row.take()?,)* })
+                Ok(Self { $($name: row.get(stringify!($name))?,)* })
             }
         }
     };
@@ -173,7 +173,7 @@ fn list(columns: &[&str], each: impl Fn(&str) -> String) -> String {
 
 /// A `SELECT` list of the columns' sums.
 pub(super) fn sums(columns: &[&str]) -> String {
-    list(columns, |column| format!("CAST(SUM({column}) AS BIGINT)"))
+    list(columns, |column| format!("CAST(SUM({column}) AS BIGINT) AS {column}"))
 }
 
 /// A `WHERE` clause that is built with its values.
@@ -203,7 +203,8 @@ impl Filter {
     }
 }
 
-/// Sums of `columns` for each of `cabinets`, each site and each currency. `site` is that column, or `0` to add up sites.
+/// Sums of `columns` for each of `cabinets`, each site and each currency. `site` is that column, or `0` to add up
+/// sites.
 ///
 /// Grouping by all three would make SQLite sort every row. Nearly every cabinet has one site and one currency, so only
 /// the rest are asked so.
@@ -232,7 +233,7 @@ pub(crate) fn by_cabinet<T: FromRow>(
 }
 
 /// A cabinet's sums at the actor's sites alone.
-pub(crate) fn sums_in_sight(tx: &mut Tx, by: &Actor, cabinet: i64) -> Result<Sums> {
+pub(crate) fn visible_sums(tx: &mut Tx, by: &Actor, cabinet: i64) -> Result<Sums> {
     let sql = format!(
         "SELECT currency, {} FROM cabinet_days WHERE ($1 = 1 OR site IN LIST($2)) AND cabinet = $3 GROUP BY currency",
         sums(Figures::COLUMNS)

@@ -91,7 +91,7 @@ fn sum_again(tx: &mut Tx, cabinets: &[i64]) -> Result<()> {
     for cabinets in cabinets.chunks(CHUNK) {
         let ((histories, zones), mut days) = (History::of(tx, cabinets)?, Days::default());
         let sql = format!("SELECT cabinet, day, site, currency, {columns} FROM cabinet_days WHERE cabinet IN LIST($1)");
-        for (cabinet, day, site, currency, figures) in tx.all(&sql, params![cabinets.to_vec()])? {
+        for ((cabinet, day, site, currency), figures) in tx.all(&sql, params![cabinets.to_vec()])? {
             days.at(cabinet, day, site, currency).less = figures;
         }
         let sql = format!("SELECT cabinet, start_ms, currency, {columns} FROM slots WHERE cabinet IN LIST($1)");

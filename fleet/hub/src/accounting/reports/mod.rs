@@ -17,7 +17,7 @@ mod timeline;
 pub(crate) use commission::waive_rent_while_archived;
 pub use commission::{Commission, ListStatements, SetCommission, Statement, basis_points, commissions, terms_in};
 pub use dating::Timing;
-pub(crate) use dating::{Dater, EntryFilter};
+pub(crate) use dating::{EntryFilter, EntryTimes};
 pub use export::{Download, ExportEvaDts, ExportReport, ExportStatements, Sheet};
 pub use history::BackdateMove;
 pub use report::{GetReport, Grouping, Report, ReportRow, ReportSort, Total};

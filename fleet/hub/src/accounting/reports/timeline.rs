@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::dating::{Dater, EntryFilter, Timing};
+use super::dating::{EntryFilter, EntryTimes, Timing};
 use crate::registry::cabinets;
 use crate::registry::calendar::Zones;
-use crate::registry::chain::Strand;
+use crate::registry::chain::EntryChain;
 use crate::request::operation::page;
 use crate::store::db::Tx;
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
@@ -66,43 +66,43 @@ impl Operation for GetTimeline {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Timeline> {
         let (known, limit) = (cabinets::find(tx, by, &self.cabinet)?, page(self.limit)?.min(MAX_MOMENTS) as usize);
-        let strands = Strand::of(tx, vec![known.number])?.remove(&known.number).unwrap_or_default();
-        let mut dater = Dater::default();
+        let chains = EntryChain::of(tx, vec![known.number])?.remove(&known.number).unwrap_or_default();
+        let mut entry_times = EntryTimes::default();
         let (last_strand, before) = match (&self.before, self.until_ms) {
             (Some(cursor), _) => (cursor.split_once('-'))
-                .and_then(|(strand, seq)| Some((strand.parse().ok()?, seq.parse().ok()?)))
+                .and_then(|(chain, seq)| Some((chain.parse().ok()?, seq.parse().ok()?)))
                 .ok_or_else(|| Error::invalid("before", "before must be the `older` of a page"))?,
-            (None, Some(until_ms)) => dater.seek(tx, &strands, until_ms)?,
+            (None, Some(until_ms)) => entry_times.seek(tx, &chains, until_ms)?,
             (None, None) => (i64::MAX, u64::MAX),
         };
         let kinds = text::line("kinds", self.kinds.as_deref().unwrap_or_default())?;
         let kinds: Vec<_> = kinds.split(',').map(|kind| kind.trim().to_owned()).filter(|it| !it.is_empty()).collect();
         let mut found: Vec<(i64, String, String)> = Vec::new();
         let mut filter = EntryFilter::new(tx, by, known.number)?;
-        for strand in strands.iter().rev().filter(|strand| strand.number <= last_strand) {
-            let mut before = if strand.number == last_strand { before } else { u64::MAX };
+        for chain in chains.iter().rev().filter(|chain| chain.number <= last_strand) {
+            let mut before = if chain.number == last_strand { before } else { u64::MAX };
             while found.len() <= limit {
                 let rows: Vec<(u64, String, String)> = tx.all(
                     "SELECT seq, kind, line FROM entries WHERE strand = $1 AND seq < $2
                      AND (kind IN LIST($3) OR ($4 = 1 AND kind NOT IN ('meter', 'drop'))) ORDER BY seq DESC LIMIT $5",
-                    params![strand.number, before, kinds, kinds.is_empty(), limit.max(100) as u64 + 1],
+                    params![chain.number, before, kinds, kinds.is_empty(), limit.max(100) as u64 + 1],
                 )?;
                 let Some((oldest, ..)) = rows.last() else { break };
                 before = *oldest;
                 for (_, kind, line) in rows {
-                    found.extend(filter.shows(tx, strand.number, &line)?.then_some((strand.number, kind, line)));
+                    found.extend(filter.shows(tx, chain.number, &line)?.then_some((chain.number, kind, line)));
                 }
             }
         }
         let time_zone = Zones::one(tx, known.site)?.iana_name().unwrap_or("UTC").to_owned();
         let (has_more, mut timeline) = (found.len() > limit, Timeline { time_zone, ..Timeline::default() });
-        for (strand, kind, line) in found.into_iter().take(limit) {
+        for (chain, kind, line) in found.into_iter().take(limit) {
             let envelope: Envelope = serde_json::from_str(&line)?;
-            let (time_ms, timing) = dater.date(tx, strand, &envelope)?;
+            let (time_ms, timing) = entry_times.date(tx, chain, &envelope)?;
             let told = serde_json::from_str::<Event>(&line).map_or_else(|_| kind.clone(), |event| event.to_string());
             // The envelope's reader skips what is too deep or too large to be a value.
             let (text, entry) = (text::detail(&told), serde_json::from_str(&line).unwrap_or_default());
-            timeline.older = has_more.then(|| format!("{strand}-{}", envelope.seq));
+            timeline.older = has_more.then(|| format!("{chain}-{}", envelope.seq));
             timeline.moments.push(Moment { seq: envelope.seq, time_ms, timing, kind, text, entry });
         }
         Ok(timeline)

@@ -18,7 +18,7 @@ use crate::registry::cabinets;
 use crate::registry::calendar::{Day, Zones};
 use crate::registry::sums::{Cash, Sums};
 use crate::request::operation::page;
-use crate::store::db::{FromRow, Json, Row, Tx, Value};
+use crate::store::db::{FromRow, Row, Tx, Value};
 use crate::time::DAY_MS;
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 
@@ -62,15 +62,16 @@ impl Stock {
         self.in_box.cash.saturating_add(self.in_box.test).saturating_mul(100).checked_div(self.box_capacity?)
     }
 
-    /// Those that `clauses` pick, with their numbers, but without `days_left`. It follows `WHERE`, over `cabinets c` and
-    /// their `upkeep u`.
+    /// Those that `clauses` pick, with their numbers, but without `days_left`. It follows `WHERE`, over `cabinets c`
+    /// and their `upkeep u`.
     pub(crate) fn select(tx: &mut Tx, by: &Actor, clauses: &str, params: Vec<Value>) -> Result<Vec<(i64, Self)>> {
         let sql = format!(
-            "SELECT c.number, c.id, c.name, s.name, c.currency, COALESCE(u.prize, ''), COALESCE(u.low_at, 5),
-                NULLIF(u.refilled_ms, 0), NULLIF(u.box_capacity, 0), u.level, COALESCE(u.prizes_then, 0), c.sums,
+            "SELECT c.number, c.id AS cabinet, c.name, s.name AS site, c.currency, COALESCE(u.prize, '') AS prize,
+                COALESCE(u.low_at, 5) AS low_at, NULLIF(u.refilled_ms, 0) AS refilled_ms,
+                NULLIF(u.box_capacity, 0) AS box_capacity, u.level, COALESCE(u.prizes_then, 0) AS prizes_then, c.sums,
                 (SELECT cost FROM prize_costs p WHERE p.cabinet = c.number AND p.currency = COALESCE(c.currency, p.currency)
-                 ORDER BY from_ms DESC LIMIT 1),
-                k.time_ms, COALESCE(k.cash_by, 0), COALESCE(k.test_by, 0)
+                 ORDER BY from_ms DESC LIMIT 1) AS cost,
+                k.time_ms AS collected_ms, COALESCE(k.cash_by, 0) AS cash_by, COALESCE(k.test_by, 0) AS test_by
              FROM cabinets c LEFT JOIN upkeep u ON u.cabinet = c.number LEFT JOIN sites s ON s.number = c.site
              LEFT JOIN collections k ON k.number = (
                 SELECT number FROM collections WHERE cabinet = c.number AND currency = COALESCE(c.currency, currency)
@@ -90,25 +91,27 @@ impl Stock {
 
 impl FromRow for Stock {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (cabinet, name, site, currency, prize, low_at, refilled_ms, box_capacity) = FromRow::from_row(row)?;
-        let (level, prizes_then, Json(sums)): (Option<u64>, u64, Json<Sums>) = FromRow::from_row(row)?;
-        let (cost, collected_ms, cash_by, test_by) = FromRow::from_row(row)?;
-        let currency = Option::or_else(currency, || sums.tally.cash.keys().next()?.parse::<Currency>().ok());
+        let sums: Sums = row.json("sums")?;
+        let currency = row.get::<Option<Currency>>("currency")?.or_else(|| sums.tally.cash.keys().next()?.parse().ok());
         let taken = currency.and_then(|currency| sums.tally.cash.get(currency.code())).copied().unwrap_or_default();
+        let paid_since = sums.totals.prizes.saturating_sub(row.get("prizes_then")?);
         Ok(Self {
-            cabinet,
-            name,
-            site,
+            cabinet: row.get("cabinet")?,
+            name: row.get("name")?,
+            site: row.get("site")?,
             currency,
-            prize,
-            cost,
-            left: level.map(|level| level.saturating_sub(sums.totals.prizes.saturating_sub(prizes_then))),
-            low_at,
-            refilled_ms,
+            prize: row.get("prize")?,
+            cost: row.get("cost")?,
+            left: row.get::<Option<u64>>("level")?.map(|level| level.saturating_sub(paid_since)),
+            low_at: row.get("low_at")?,
+            refilled_ms: row.get("refilled_ms")?,
             days_left: None,
-            in_box: Cash { cash: taken.cash.saturating_sub(cash_by), test: taken.test.saturating_sub(test_by) },
-            box_capacity,
-            collected_ms,
+            in_box: Cash {
+                cash: taken.cash.saturating_sub(row.get("cash_by")?),
+                test: taken.test.saturating_sub(row.get("test_by")?),
+            },
+            box_capacity: row.get("box_capacity")?,
+            collected_ms: row.get("collected_ms")?,
         })
     }
 }

@@ -9,7 +9,8 @@ use crate::auth::scope;
 use crate::registry::cabinets;
 use crate::registry::sums::Sums;
 use crate::request::operation::page;
-use crate::store::db::{FromRow, Json, Row, Tx, Value};
+use crate::store::db::from_row;
+use crate::store::db::{Json, Tx, Value};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 
 /// Enters prizes that were just put into a cabinet, or a count of those inside, or both.
@@ -68,7 +69,7 @@ pub struct Refill {
     pub added: u64,
     /// How many should have been inside afterwards, by the ledger. Absent for the first.
     pub expected: Option<u64>,
-    /// How many were. Fewer than expected means prizes that the eye did not see leave.
+    /// How many were. Fewer than expected means prizes that the prize sensor did not see leave.
     pub level: u64,
     pub note: String,
     /// Oldest first. Each has the `added` and the `level` that it replaced.
@@ -76,17 +77,12 @@ pub struct Refill {
     pub corrections: Vec<Correction>,
 }
 
-impl FromRow for Refill {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, cabinet, time_ms, author, added, expected, level, note) = FromRow::from_row(row)?;
-        Ok(Self { number, cabinet, time_ms, author, added, expected, level, note, corrections: Vec::new() })
-    }
-}
+from_row!(Refill { number, cabinet, time_ms, author, added, expected, level, note; corrections });
 
 /// The refills in sight that `clauses` pick. Their values begin at `$3`.
 fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<Vec<Refill>> {
     let sql = format!(
-        "SELECT r.number, c.id, r.time_ms, r.author, r.added, r.expected, r.level, r.note
+        "SELECT r.number, c.id AS cabinet, r.time_ms, r.author, r.added, r.expected, r.level, r.note
          FROM refills r JOIN cabinets c ON c.number = r.cabinet WHERE {} AND {clauses}",
         scope::sees("r.cabinet", "r.time_ms")
     );

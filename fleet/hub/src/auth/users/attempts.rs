@@ -85,7 +85,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// It was right. The address keeps its other failures, or one known password would buy guesses at the rest.
-    pub fn forgive(self, tx: &mut Tx) -> Result<()> {
+    pub fn clear_failures(self, tx: &mut Tx) -> Result<()> {
         let counted: Vec<_> = self.limits(tx)?.into_iter().map(|(counter, _)| counter).collect();
         let sql = "UPDATE sign_in_attempts SET failures = failures - 1 WHERE bucket IN LIST($1) AND failures > 0";
         tx.execute(sql, params![counted])?;

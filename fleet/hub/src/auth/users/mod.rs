@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use session::{Denial, SESSION_LASTS_MS, Session};
 
 use super::site_access;
+use crate::store::db::from_row;
 use crate::store::db::{Json, Tx, Word};
 use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, text};
 
@@ -73,19 +74,19 @@ fn refuse_self(by: &Actor, name: &str, what: &str) -> Result<()> {
 #[serde(deny_unknown_fields)]
 pub struct ListUsers {}
 
+from_row!(User { name, role: word, has_password, created_ms, signed_in_ms; sites });
+
 impl Operation for ListUsers {
     type Output = Vec<User>;
     const ROUTE: Route = Route::get("/users", Role::Admin);
 
     fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Self::Output> {
         let rows = tx.all(
-            "SELECT name, role, sites, CASE WHEN password IS NULL THEN 0 ELSE 1 END, created_ms, signed_in_ms
+            "SELECT sites, name, role, password IS NOT NULL AS has_password, created_ms, signed_in_ms
              FROM users ORDER BY name",
             params![],
         )?;
-        let user = |(name, Word(role), Json(sites), has_password, created_ms, signed_in_ms)| {
-            Ok(User { name, role, sites: site_access::names(tx, sites)?, has_password, created_ms, signed_in_ms })
-        };
+        let user = |(Json(sites), user)| Ok(User { sites: site_access::names(tx, sites)?, ..user });
         rows.into_iter().map(user).collect()
     }
 }

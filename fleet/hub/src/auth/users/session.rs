@@ -9,8 +9,9 @@ use super::attempts::Attempt;
 use super::password::{self, MAX_PASSWORD_CHARS, MIN_PASSWORD_CHARS};
 use super::{AUTHOR_PREFIX, fold, new_secret};
 use crate::request::audit;
-use crate::store::db::{Json, Tx, Word};
-use crate::{Actor, Error, ErrorKind, Hub, Result, params, text};
+use crate::store::db::Tx;
+use crate::store::db::from_row;
+use crate::{Actor, Error, ErrorKind, Hub, Result, Role, params, text};
 
 const HOUR_MS: i64 = 60 * 60 * 1000;
 /// A session ends this long after it began, or after a week unused.
@@ -59,6 +60,19 @@ fn begin(tx: &mut Tx, account: i64, by_link: bool) -> Result<String> {
 }
 
 /// All of these block.
+struct SessionRow {
+    account: i64,
+    name: String,
+    role: Role,
+    sites: Option<Vec<i64>>,
+    has_password: bool,
+    created_ms: i64,
+    by_link: bool,
+    seen_ms: i64,
+}
+
+from_row!(SessionRow { account, name, role: word, sites: json, has_password, created_ms, by_link, seen_ms });
+
 impl Hub {
     /// The secret of a new session.
     pub fn sign_in(&self, name: &str, password: &str, from: Option<IpAddr>) -> Result<Result<String, Denial>> {
@@ -90,7 +104,7 @@ impl Hub {
             // It may have been changed while it was being checked.
             let sql = "SELECT number FROM users WHERE name = $1 AND password = $2";
             let Some(account) = tx.optional(sql, params![name, stored])? else { return Ok(Err(Denial::Wrong)) };
-            attempt.forgive(tx)?;
+            attempt.clear_failures(tx)?;
             then(tx, account).map(Ok)
         })
     }
@@ -117,15 +131,15 @@ impl Hub {
     pub fn session(&self, secret: &str) -> Result<Option<Session>> {
         let (digest, now) = (Sha256Sum::digest(secret), self.db().now());
         let found = self.db().read(|tx| {
-            tx.optional::<(i64, String, _, _, bool, i64, bool, i64)>(
-                "SELECT u.number, u.name, u.role, u.sites, CASE WHEN u.password IS NULL THEN 0 ELSE 1 END,
+            tx.optional(
+                "SELECT s.account, u.name, u.role, u.sites, u.password IS NOT NULL AS has_password,
                     s.created_ms, s.by_link, s.seen_ms
                  FROM sessions s JOIN users u ON u.number = s.account
                  WHERE s.digest = $1 AND s.created_ms > $2 AND s.seen_ms > $3",
                 params![digest, now - SESSION_LASTS_MS, now - IDLE_MS],
             )
         })?;
-        let Some((account, name, Word(role), Json(sites), has_password, created_ms, by_link, seen_ms)) = found else {
+        let Some(SessionRow { account, name, role, sites, has_password, created_ms, by_link, seen_ms }) = found else {
             return Ok(None);
         };
         if now - seen_ms > HOUR_MS {
@@ -155,7 +169,7 @@ impl Hub {
             tx.execute("UPDATE users SET password = $2 WHERE number = $1", params![account, hash])?;
             tx.execute("DELETE FROM sessions WHERE account = $1 AND digest <> $2", params![account, digest])?;
             tx.execute("DELETE FROM sign_in_links WHERE account = $1", params![account])?;
-            Attempt::new(name, None).forgive(tx)?;
+            Attempt::new(name, None).clear_failures(tx)?;
             audit::record(tx, &actor.name, "change_password", &json!({"name": name}))
         };
         if session.needs_old_password {

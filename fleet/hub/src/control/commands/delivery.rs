@@ -10,9 +10,10 @@ use clawfleet_protocol::text::clip;
 use clawfleet_protocol::topic::{Channel, Name};
 
 use super::{CommandState, Order};
-use crate::control::outbox::Post;
+use crate::control::outbox::Outbox;
 use crate::control::payment_intake;
-use crate::store::db::{Json, Tx, Word};
+use crate::store::db::Tx;
+use crate::store::db::from_row;
 use crate::{Result, params, text};
 
 const FIRST_RESEND_MS: i64 = 2000;
@@ -21,8 +22,37 @@ const LAST_RESEND_MS: i64 = 5 * 60 * 1000;
 const MAX_TRIES: u32 = 300;
 const MAX_AT_ONCE: u32 = 1000;
 
+/// A command that is due to be sent, and the cabinet that it goes to.
+struct DueCommand {
+    number: i64,
+    state: CommandState,
+    tries: u32,
+    cabinet: Name,
+    link: Hex<8>,
+    trusted_keys: Vec<PublicKey>,
+    id: String,
+    epoch: Epoch,
+    author: String,
+    reason: String,
+    action: Action,
+}
+
+from_row!(DueCommand {
+    number,
+    state: word,
+    tries,
+    cabinet,
+    link,
+    trusted_keys: json,
+    id,
+    epoch,
+    author,
+    reason,
+    action: json
+});
+
 /// Moves commands on as time and epochs pass, and posts those that are due.
-pub fn send_due(tx: &mut Tx, post: &mut Post) -> Result<()> {
+pub fn send_due(tx: &mut Tx, outbox: &mut Outbox) -> Result<()> {
     tx.queue(
         "UPDATE commands SET state = 'held', refusal = CASE WHEN tries > $1 THEN 'the cabinet never settled it'
             ELSE 'the cabinet began a new epoch before it answered' END
@@ -35,19 +65,18 @@ pub fn send_due(tx: &mut Tx, post: &mut Post) -> Result<()> {
          WHERE state IN ('queued', 'cancelling') AND state = 'queued' AND expires_ms <= $1",
         params![tx.now],
     )?;
-    type Address = (Name, Hex<8>, Json<Vec<PublicKey>>);
-    type Content = (String, Epoch, String, String, Json<Action>);
-    let due: Vec<(i64, Word<CommandState>, u32, Address, Content)> = tx.all(
-        "SELECT m.number, m.state, m.tries, c.id, c.link, c.trusted_keys, m.id, m.epoch, m.author, m.reason, m.action
+    let due: Vec<DueCommand> = tx.all(
+        "SELECT m.number, m.state, m.tries, c.id AS cabinet, c.link, c.trusted_keys, m.id, m.epoch, m.author,
+            m.reason, m.action
          FROM commands m JOIN cabinets c ON c.number = m.cabinet
          WHERE m.state IN ('queued', 'cancelling') AND c.online = 1 AND (m.due_ms <= $1 OR m.link <> c.link)
          ORDER BY m.number LIMIT $2",
         params![tx.now, MAX_AT_ONCE],
     )?;
-    for (number, Word(state), tries, (cabinet, link, Json(trusted)), (id, epoch, author, reason, Json(action))) in due {
+    for DueCommand { number, state, tries, cabinet, link, trusted_keys, id, epoch, author, reason, action } in due {
         let action = if state == CommandState::Cancelling { Action::Cancel } else { action };
         let command = Command { id, epoch: Some(epoch), author, reason, action };
-        post.sign(&cabinet, Channel::Command, &trusted, Some(link), &command)?;
+        outbox.sign(&cabinet, Channel::Command, &trusted_keys, Some(link), &command)?;
         let due_ms = tx.now + (FIRST_RESEND_MS << tries.min(10)).min(LAST_RESEND_MS);
         let sql = "UPDATE commands SET link = $2, tries = tries + 1, due_ms = $3 WHERE number = $1";
         tx.queue(sql, params![number, link, due_ms])?;

@@ -23,9 +23,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::registry::cabinets::{Known, capabilities};
+use crate::registry::cabinets::{CabinetRecord, capabilities};
 use crate::registry::findings;
-use crate::store::db::{FromRow, Json, Row, Tx, Word};
+use crate::store::db::from_row;
+use crate::store::db::{Json, Tx, Word};
 use crate::{Error, Result, params};
 
 /// The most that may wait for one cabinet. It is far below the 4,096 that a cabinet remembers.
@@ -75,21 +76,15 @@ pub struct Command {
 
 impl Command {
     const SELECT: &str =
-        "SELECT m.number, c.id, m.id, m.action, m.author, m.reason, m.created_ms, m.expires_ms, m.state,
-        m.refusal FROM commands m JOIN cabinets c ON c.number = m.cabinet";
+        "SELECT m.number, c.id AS cabinet, m.id, m.action AS request, m.author, m.reason, m.created_ms,
+        m.expires_ms, m.state, m.refusal FROM commands m JOIN cabinets c ON c.number = m.cabinet";
 
     pub(crate) fn find(tx: &mut Tx, cabinet: i64, id: &str) -> Result<Option<Self>> {
         tx.optional(&format!("{} WHERE m.cabinet = $1 AND m.id = $2", Self::SELECT), params![cabinet, id])
     }
 }
 
-impl FromRow for Command {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, cabinet, id, Json(request), author, reason, created_ms, expires_ms) = FromRow::from_row(row)?;
-        let (Word(state), refusal) = FromRow::from_row(row)?;
-        Ok(Self { number, cabinet, id, request, author, reason, created_ms, expires_ms, state, refusal })
-    }
-}
+from_row!(Command { number, cabinet, id, request: json, author, reason, created_ms, expires_ms, state: word, refusal });
 
 /// A command to be stored and sent.
 #[derive(Clone, Copy, Debug)]
@@ -133,7 +128,7 @@ impl Order<'_> {
 }
 
 /// The epoch to send a new command to, or why there is none.
-pub(crate) fn address(tx: &mut Tx, cabinet: &Known, action: &Action) -> Result<Epoch> {
+pub(crate) fn address(tx: &mut Tx, cabinet: &CabinetRecord, action: &Action) -> Result<Epoch> {
     let id = &cabinet.id;
     let epoch = cabinet.epoch.ok_or_else(|| Error::conflict(format!("{id} has never connected")))?;
     if !capabilities::of(tx, cabinet.number)?.commands.contains(action.name()) {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Command, CommandState, Order, address};
-use crate::registry::cabinets::{self, Known};
+use crate::registry::cabinets::{self, CabinetRecord};
 use crate::store::db::{Json, Tx};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
@@ -36,7 +36,7 @@ pub struct ReplaceCard {
 
 /// Refuses a card that has been replaced and then put back. The cards after it hold its books, so it would get its own
 /// cash and credit a second time.
-pub(super) fn check_recipient(tx: &mut Tx, known: &Known) -> Result<()> {
+pub(super) fn check_recipient(tx: &mut Tx, known: &CabinetRecord) -> Result<()> {
     let given: Option<i64> = tx.optional(
         "SELECT m.number FROM commands m JOIN strands s ON s.cabinet = m.cabinet AND s.epoch = $2
          WHERE m.cabinet = $1 AND m.state <> 'refused' AND m.state <> 'cancelled' AND m.state <> 'dropped'
@@ -60,11 +60,11 @@ impl Operation for ReplaceCard {
         let known = cabinets::find(tx, by, &self.cabinet)?.in_fleet()?;
         cabinets::require_whole_history(tx, by, &known, "the old card's books")?;
         let sql = "SELECT number, card, epoch, last_seq FROM strands WHERE cabinet = $1 ORDER BY number";
-        let strands: Vec<(i64, Epoch, Epoch, u64)> = tx.all(sql, params![known.number])?;
-        let present = strands.iter().find(|(_, _, epoch, _)| Some(*epoch) == known.epoch).map(|(_, card, ..)| *card);
-        // Each old card's newest strand. Its books hold whatever that card had inherited itself.
+        let chains: Vec<(i64, Epoch, Epoch, u64)> = tx.all(sql, params![known.number])?;
+        let present = chains.iter().find(|(_, _, epoch, _)| Some(*epoch) == known.epoch).map(|(_, card, ..)| *card);
+        // Each old card's newest chain. Its books hold whatever that card had inherited itself.
         let old: BTreeMap<_, _> =
-            strands.iter().filter(|strand| Some(strand.1) != present).map(|one| (one.1, one)).collect();
+            chains.iter().filter(|chain| Some(chain.1) != present).map(|one| (one.1, one)).collect();
         let id = &known.id;
         if present.is_none() || old.is_empty() {
             return Err(Error::conflict(format!(
@@ -73,8 +73,8 @@ impl Operation for ReplaceCard {
         }
         check_recipient(tx, &known)?;
         let (mut restored, mut done) = (Vec::new(), None);
-        for (card, &(strand, _, epoch, seq)) in old {
-            let Json::<Books>(books) = tx.one("SELECT books FROM strands WHERE number = $1", params![strand])?;
+        for (card, &(chain, _, epoch, seq)) in old {
+            let Json::<Books>(books) = tx.one("SELECT books FROM strands WHERE number = $1", params![chain])?;
             let inheritance = Inheritance::of(&books);
             let action = Action::Restore { inheritance: Box::new(inheritance.clone()) };
             // A cabinet refuses a cancelled id for good, so each try has its own.

@@ -111,7 +111,7 @@ impl Operation for SendCommand {
         if let Action::Credit { plays } = action
             && by.role < Role::Manager
         {
-            check_goodwill(tx, by, plays, &reason)?;
+            check_credit_limit(tx, by, plays, &reason)?;
         }
         let is_lasting = matches!(action, Action::OutOfService | Action::InService);
         let lasts_s = self.expires_s.unwrap_or(if is_lasting { 7 * DAY_S } else { SOON_S });
@@ -124,7 +124,7 @@ impl Operation for SendCommand {
     }
 }
 
-fn check_goodwill(tx: &mut Tx, by: &Actor, plays: u64, reason: &str) -> Result<()> {
+fn check_credit_limit(tx: &mut Tx, by: &Actor, plays: u64, reason: &str) -> Result<()> {
     if reason.is_empty() {
         return Err(Error::invalid("reason", "a technician's credit needs a reason"));
     }

@@ -3,14 +3,15 @@
 use clawfleet_protocol::bytes::Hex;
 use serde_json::json;
 
-use super::evidence::is_blamed;
+use super::evidence::counts_against_rollout;
 use super::guards::Guards;
 use super::{MemberState, RolloutState};
 use crate::control::settings::{Config, Edit, commit, desired};
 use crate::registry::cabinets::is_fault;
 use crate::registry::target::Scope;
 use crate::request::audit;
-use crate::store::db::{FromRow, Json, Row, Tx, Word};
+use crate::store::db::from_row;
+use crate::store::db::{Json, Tx, Word};
 use crate::{Actor, Result, params, text};
 
 /// The longest that a cabinet pauses before it tries its broker again, and the time to connect.
@@ -37,12 +38,7 @@ struct Run {
     detail: String,
 }
 
-impl FromRow for Run {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, author, Json(guards), Word(state), wave, soak_from_ms, detail) = FromRow::from_row(row)?;
-        Ok(Self { number, author, guards, state, wave, soak_from_ms, detail })
-    }
-}
+from_row!(Run { number, author, guards: json, state: word, wave, soak_from_ms, detail });
 
 /// A cabinet that the rollout has reached: what the rollout knows of it, and how it stands now.
 struct Reached {
@@ -54,7 +50,8 @@ struct Reached {
     troubles_before: Vec<String>,
     was_offline: bool,
     /// Its plays and prizes under the rollout's settings.
-    counts: (u64, u64),
+    plays: u64,
+    prizes: u64,
     /// What its ledger has raised under them.
     raised: Option<String>,
     detail: String,
@@ -67,34 +64,26 @@ struct Reached {
     troubles: Vec<String>,
 }
 
-impl FromRow for Reached {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (cabinet, id, Word(state), version, sent_ms, Json(troubles_before), counts, detail) =
-            FromRow::from_row(row)?;
-        let (online, since_ms, desired_version, reported_version, rejected_version, rejection) =
-            FromRow::from_row(row)?;
-        let (Json(troubles), was_offline, raised) = FromRow::from_row(row)?;
-        Ok(Self {
-            cabinet,
-            id,
-            state,
-            version,
-            sent_ms,
-            troubles_before,
-            was_offline,
-            counts,
-            raised,
-            detail,
-            online,
-            since_ms,
-            desired_version,
-            reported_version,
-            rejected_version,
-            rejection,
-            troubles,
-        })
-    }
-}
+from_row!(Reached {
+    cabinet,
+    id,
+    state: word,
+    version,
+    sent_ms,
+    troubles_before: json,
+    was_offline,
+    plays,
+    prizes,
+    raised,
+    detail,
+    online,
+    since_ms,
+    desired_version,
+    reported_version,
+    rejected_version,
+    rejection,
+    troubles: json
+});
 
 impl Reached {
     /// Its state now, and why if it has failed.
@@ -106,7 +95,8 @@ impl Reached {
             self.rejected_version == Some(self.desired_version) && self.reported_version < self.desired_version;
         let runs_it = (self.version..=self.desired_version).contains(&self.reported_version);
         // A cabinet that was offline may come back with an older fault, so only its ledger can blame the rollout.
-        let is_new = |name: &&String| !self.was_offline && is_blamed(name) && !self.troubles_before.contains(name);
+        let is_new =
+            |name: &&String| !self.was_offline && counts_against_rollout(name) && !self.troubles_before.contains(name);
         let trouble = self.raised.as_ref().or_else(|| self.troubles.iter().find(is_new));
         let why = match (self.state, trouble) {
             (Failed, _) => self.detail.clone(),
@@ -145,16 +135,16 @@ pub fn step_all(tx: &mut Tx, listening: &Listening) -> Result<()> {
 impl Run {
     fn step(mut self, tx: &mut Tx, listening: &Listening) -> Result<()> {
         let mut reached: Vec<Reached> = tx.all(
-            "SELECT c.number, c.id, m.state, m.version, m.since_ms, m.troubles, m.plays, m.prizes, m.detail, c.online,
-                c.since_ms, c.desired_version, c.reported_version, c.rejected_version, c.rejection, c.troubles,
-                m.was_offline, m.raised
+            "SELECT m.cabinet, c.id, m.state, m.version, m.since_ms AS sent_ms, m.troubles AS troubles_before, m.plays,
+                m.prizes, m.detail, m.was_offline, m.raised, c.online, c.since_ms, c.desired_version,
+                c.reported_version, c.rejected_version, c.rejection, c.troubles
              FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet
              WHERE m.rollout = $1 AND m.wave IS NOT NULL AND c.revoked = 0",
             params![self.number],
         )?;
         reached.iter_mut().try_for_each(|member| member.update(tx, &self, listening))?;
         let those = |state| reached.iter().filter(move |member| member.state == state);
-        let counts = those(MemberState::Done).map(|member| member.counts);
+        let counts = those(MemberState::Done).map(|member| (member.plays, member.prizes));
         let (plays, prizes) = counts.fold((0, 0), |(plays, prizes), more| (plays + more.0, prizes + more.1));
         let failure = those(MemberState::Failed).nth(self.guards.max_failures as usize);
         let failure = failure.map(|member| format!("{} {}", member.id, member.detail));

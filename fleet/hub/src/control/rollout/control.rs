@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::guards::Guards;
 use super::view::{GetRollout, Rollout};
 use super::{RolloutState, advance};
-use crate::control::settings::desired::{self, Suppose};
+use crate::control::settings::desired::{self, Assumption};
 use crate::control::settings::editing_operation;
 use crate::control::settings::{Plan, RevertChange, edits};
 use crate::registry::target::Scope;
@@ -71,7 +71,7 @@ impl Operation for StartRollout {
         if let Some((other, cabinet)) = busy {
             return Err(Error::conflict(format!("{cabinet} is in rollout {other}; let that finish, or roll it back")));
         }
-        let drafts = desired::work_out(tx, &cabinets, Suppose::Rollout(rollout))?;
+        let drafts = desired::work_out(tx, &cabinets, Assumption::Rollout(rollout))?;
         let plan = Plan::of(tx, hub, &drafts)?;
         // A cabinet that it changes nothing for would make a wave look safe without having tried it.
         let members = drafts.iter().filter(|draft| draft.is_news);

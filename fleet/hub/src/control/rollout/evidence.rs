@@ -7,11 +7,12 @@ use clawfleet_protocol::event::Event;
 use clawfleet_protocol::trouble::Trouble;
 
 use crate::accounting::counted::Counted;
-use crate::store::db::{FromRow, Json, Row, Tx};
+use crate::store::db::Tx;
+use crate::store::db::from_row;
 use crate::{Result, params};
 
 /// Alerts that say that the settings or the plugin do not work.
-const BLAMED: [Trouble; 5] = [
+const SETTINGS_ALERTS: [Trouble; 5] = [
     Trouble::PolicyFailed,
     Trouble::PayoutDrift,
     Trouble::TargetUnreachable,
@@ -20,11 +21,12 @@ const BLAMED: [Trouble; 5] = [
 ];
 
 /// Faults that people cause.
-const BLAMELESS: [Trouble; 3] = [Trouble::Tilt, Trouble::OutOfService, Trouble::DoorBlocksHoming];
+const HUMAN_FAULTS: [Trouble; 3] = [Trouble::Tilt, Trouble::OutOfService, Trouble::DoorBlocksHoming];
 
 /// Whether a new fault or alert counts against a rollout. A name that is newer than the hub does.
-pub fn is_blamed(name: &str) -> bool {
-    name.parse().map_or(true, |it: Trouble| BLAMED.contains(&it) || (it.is_fault() && !BLAMELESS.contains(&it)))
+pub fn counts_against_rollout(name: &str) -> bool {
+    name.parse()
+        .map_or(true, |it: Trouble| SETTINGS_ALERTS.contains(&it) || (it.is_fault() && !HUMAN_FAULTS.contains(&it)))
 }
 
 /// One cabinet's part in a rollout that is under way.
@@ -37,12 +39,7 @@ struct Trial {
     troubles_before: Vec<String>,
 }
 
-impl FromRow for Trial {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (rollout, version, reported_ms, Json(troubles_before)) = FromRow::from_row(row)?;
-        Ok(Self { rollout, version, reported_ms, troubles_before })
-    }
-}
+from_row!(Trial { rollout, version, reported_ms, troubles_before: json });
 
 impl Trial {
     /// A gap in the ledger can hide the change of settings. Then an entry's time decides, if its clock was synced.
@@ -62,7 +59,9 @@ impl Trials {
         if cabinets.is_empty() {
             return Ok(Self::default());
         }
-        let sql = "SELECT m.cabinet, m.rollout, m.version, CASE WHEN m.state = 'done' THEN m.since_ms END, m.troubles
+        let sql =
+            "SELECT m.cabinet, m.rollout, m.version, CASE WHEN m.state = 'done' THEN m.since_ms END AS reported_ms,
+                m.troubles AS troubles_before
                    FROM rollouts r JOIN rollout_cabinets m ON m.rollout = r.number
                    WHERE r.state IN ('running', 'paused') AND m.wave IS NOT NULL AND m.cabinet IN LIST($1)";
         Ok(Self(HashMap::from_iter(tx.all::<(i64, Trial)>(sql, params![cabinets])?)))
@@ -75,7 +74,7 @@ impl Trials {
         for Counted { event, added, .. } in new.iter().filter(|counted| trial.covers(counted)) {
             (plays, prizes) = (plays + added.plays, prizes + added.prizes);
             if let Event::Fault { name, .. } | Event::Alert { name, .. } = event
-                && is_blamed(name.name())
+                && counts_against_rollout(name.name())
                 && !trial.troubles_before.iter().any(|before| before == name.name())
             {
                 raised.get_or_insert(name.name().to_owned());

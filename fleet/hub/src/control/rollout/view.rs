@@ -8,7 +8,7 @@ use super::{MemberState, RolloutState};
 use crate::auth::scope;
 use crate::control::settings::Difference;
 use crate::request::operation::page;
-use crate::store::db::{FromRow, Json, Row, Tx, Word};
+use crate::store::db::{FromRow, Row, Tx, Word};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,25 +50,22 @@ impl Tally {
 
 impl FromRow for Rollout {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, created_ms, author, target, note, Json(differences), Word(state)) = FromRow::from_row(row)?;
-        let (Json::<Guards>(guards), wave, soak_from_ms, detail, change): (_, _, Option<i64>, _, _) =
-            FromRow::from_row(row)?;
+        let (guards, soak_from_ms): (Guards, Option<i64>) = (row.json("guards")?, row.get("soak_from_ms")?);
         let soak_until_ms = soak_from_ms.map(|from| from + i64::from(guards.soak_s) * 1000);
-        let cabinets = Tally::default();
         Ok(Self {
-            number,
-            created_ms,
-            author,
-            target,
-            note,
-            differences,
+            number: row.get("number")?,
+            created_ms: row.get("created_ms")?,
+            author: row.get("author")?,
+            target: row.get("target")?,
+            note: row.get("note")?,
+            differences: row.json("differences")?,
             guards,
-            state,
-            wave,
+            state: row.word("state")?,
+            wave: row.get("wave")?,
             soak_until_ms,
-            detail,
-            change,
-            cabinets,
+            detail: row.get("detail")?,
+            change: row.get("change")?,
+            cabinets: Tally::default(),
         })
     }
 }
@@ -90,7 +87,7 @@ fn in_sight() -> String {
 }
 
 /// Whether the cause of a rollback may name a cabinet that is out of sight, or sum the games of one.
-fn tells_of_others(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<bool> {
+fn mentions_hidden_cabinets(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<bool> {
     let sql = format!(
         "SELECT COUNT(*) FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet JOIN rollouts r ON r.number = m.rollout
          WHERE m.rollout = $3 AND (m.state = 'failed' OR m.plays + m.prizes > 0) AND (c.site IS NULL OR NOT ({}))",
@@ -110,7 +107,7 @@ fn select(tx: &mut Tx, by: &Actor, from: i64, before: i64, limit: u32) -> Result
     let mut rollouts: Vec<Rollout> = tx.all(&sql, by.seeing(params![from, before, limit]))?;
     let sql = format!("SELECT {STATE} AS stage, COUNT(*) {MEMBERS} AND {} GROUP BY stage", in_sight());
     for Rollout { number, cabinets, state, detail, .. } in &mut rollouts {
-        if *state == RolloutState::RolledBack && by.sites.is_some() && tells_of_others(tx, by, *number)? {
+        if *state == RolloutState::RolledBack && by.sites.is_some() && mentions_hidden_cabinets(tx, by, *number)? {
             "the cause is known only to users who have all of its sites".clone_into(detail);
         }
         for (Word(state), count) in tx.all(&sql, by.seeing(params![*number]))? {
@@ -179,18 +176,22 @@ impl Operation for GetRollout {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<RolloutDetail> {
         let rollout = select(tx, by, self.number, self.number.saturating_add(1), 1)?.pop();
         let rollout = rollout.ok_or_else(|| Error::not_found(format!("there is no rollout {}", self.number)))?;
-        let sql =
-            format!("SELECT c.id, {STATE}, m.wave, m.detail, c.rejection {MEMBERS} AND {} ORDER BY c.id", in_sight());
-        let rows = if self.members { tx.all(&sql, by.seeing(params![self.number]))? } else { Vec::new() };
-        let member = |(cabinet, Word(state), wave, detail, rejection): (_, _, _, String, String)| {
-            let is_late_refusal = state == MemberState::Failed && detail.is_empty();
-            Member {
-                cabinet,
-                state,
-                wave,
-                detail: if is_late_refusal { format!("refused it: {rejection}") } else { detail },
-            }
-        };
-        Ok(RolloutDetail { rollout, members: rows.into_iter().map(member).collect() })
+        let sql = format!(
+            "SELECT c.id AS cabinet, {STATE} AS state, m.wave, m.detail, c.rejection {MEMBERS} AND {} ORDER BY c.id",
+            in_sight()
+        );
+        let members = if self.members { tx.all(&sql, by.seeing(params![self.number]))? } else { Vec::new() };
+        Ok(RolloutDetail { rollout, members })
+    }
+}
+
+impl FromRow for Member {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (state, mut detail): (MemberState, String) = (row.word("state")?, row.get("detail")?);
+        // A cabinet that refused the settings after its wave has no detail of its own.
+        if state == MemberState::Failed && detail.is_empty() {
+            detail = format!("refused it: {}", row.get::<String>("rejection")?);
+        }
+        Ok(Self { cabinet: row.get("cabinet")?, state, wave: row.get("wave")?, detail })
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::config::{Config, is_guarded};
-use super::desired::{self, Suppose};
+use super::desired::{self, Assumption};
 use super::plan::{self, Plan};
 use crate::registry::target::{Scope, Target};
 use crate::store::db::{Json, Tx};
@@ -48,7 +48,7 @@ pub fn edits(tx: &mut Tx, scopes: &[Scope], set: &BTreeMap<String, Value>, unset
 pub(super) fn current(tx: &mut Tx, scope: Scope, set: &BTreeMap<String, Value>) -> Result<Settings> {
     let mut settings = Settings::default();
     if set.keys().any(|key| key.starts_with("payout.")) {
-        let scopes = scope.with_those_beneath(tx)?;
+        let scopes = scope.with_lower_layers(tx)?;
         let layers = desired::load_layers(tx, scopes.iter().copied())?;
         let payout = scopes.iter().rev().find_map(|scope| layers.get(&(*scope, 0))?.0.get("payout"));
         match (payout, scope) {
@@ -98,8 +98,8 @@ impl Proposal<'_> {
         let change = commit(tx, self.author, self.target, self.note, self.edits)?;
         let scopes: Vec<_> = self.edits.iter().map(|edit| edit.scope).collect();
         let cabinets = Scope::cabinets(tx, &scopes)?;
-        let mut drafts = desired::work_out(tx, &cabinets, Suppose::Nothing)?;
-        drafts.iter_mut().try_for_each(|draft| draft.insist(&is_meant))?;
+        let mut drafts = desired::work_out(tx, &cabinets, Assumption::Nothing)?;
+        drafts.iter_mut().try_for_each(|draft| draft.force_new_version(&is_meant))?;
         let plan = Plan::of(tx, hub, &drafts)?;
         if plan.groups.is_empty() {
             // No cabinet gets it yet, so nothing has checked it.
@@ -134,8 +134,8 @@ macro_rules! editing_operation {
         #[serde(deny_unknown_fields)]
         pub struct $name {
             pub target: $crate::registry::target::Target,
-            /// Values by dotted key, with money in minor units. `payout.NAME` is one parameter of the policy. `locked.KEY` is
-            /// true or false, and `plugin.NAME` is `"latest"` or the start of a file's hash.
+            /// Values by dotted key, with money in minor units. `payout.NAME` is one parameter of the policy.
+            /// `locked.KEY` is true or false, and `plugin.NAME` is `"latest"` or the start of a file's hash.
             #[serde(default)]
             pub set: std::collections::BTreeMap<String, serde_json::Value>,
             /// Keys and groups to take out of this layer.
@@ -150,8 +150,8 @@ macro_rules! editing_operation {
 pub(crate) use editing_operation;
 
 editing_operation! {
-    /// Changes settings at once for the fleet, a site, the cabinets with a tag, or one cabinet. Only a manager or an admin
-    /// may change odds, money, or more than one cabinet.
+    /// Changes settings at once for the fleet, a site, the cabinets with a tag, or one cabinet. Only a manager or an
+    /// admin may change odds, money, or more than one cabinet.
     ChangeSettings {}
 }
 

@@ -11,12 +11,13 @@ use super::config::Config;
 use super::timetable::Timetable;
 use crate::registry::cabinets::capabilities::ByDigest;
 use crate::registry::target::Scope;
-use crate::store::db::{FromRow, Json, Row, Tx};
+use crate::store::db::from_row;
+use crate::store::db::{Json, Tx};
 use crate::{Actor, Result, params};
 
 /// For a preview of something that is not in force yet.
 #[derive(Clone, Copy, Debug)]
-pub enum Suppose<'a> {
+pub enum Assumption<'a> {
     Nothing,
     /// This rollout has reached every cabinet.
     Rollout(i64),
@@ -26,7 +27,7 @@ pub enum Suppose<'a> {
 
 /// A cabinet as it stands.
 #[derive(Debug)]
-pub struct Standing {
+pub struct CabinetVersions {
     pub number: i64,
     pub id: Name,
     site: Option<i64>,
@@ -42,25 +43,19 @@ pub struct Standing {
     capabilities: String,
 }
 
-impl FromRow for Standing {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, id, site, desired_version, reported_version, rejected_version) = FromRow::from_row(row)?;
-        let (settings_hash, drift, config, held_back, capabilities) = FromRow::from_row(row)?;
-        Ok(Self {
-            number,
-            id,
-            site,
-            desired_version,
-            reported_version,
-            rejected_version,
-            settings_hash,
-            drift,
-            config,
-            held_back,
-            capabilities,
-        })
-    }
-}
+from_row!(CabinetVersions {
+    number,
+    id,
+    site,
+    desired_version,
+    reported_version,
+    rejected_version,
+    settings_hash,
+    drift,
+    config,
+    held_back,
+    capabilities
+});
 
 /// A config, and its JSON. Most cabinets share theirs with many others.
 #[derive(Debug)]
@@ -74,7 +69,7 @@ pub struct Stacked {
 
 #[derive(Debug)]
 pub struct Draft {
-    pub cabinet: Standing,
+    pub cabinet: CabinetVersions,
     pub new: Rc<Stacked>,
     /// Whether it needs a new version.
     pub is_news: bool,
@@ -83,8 +78,8 @@ pub struct Draft {
 impl Draft {
     /// Makes it a new version even with the same content, if the cabinet does not run that content: because it
     /// refused it, or runs another hub's, or has one of `keys` changed in its menu.
-    pub fn insist(&mut self, is_meant: impl Fn(&str) -> bool) -> Result<()> {
-        let Standing { desired_version, reported_version, rejected_version, drift, .. } = &self.cabinet;
+    pub fn force_new_version(&mut self, is_meant: impl Fn(&str) -> bool) -> Result<()> {
+        let CabinetVersions { desired_version, reported_version, rejected_version, drift, .. } = &self.cabinet;
         let drift: BTreeMap<String, serde::de::IgnoredAny> = serde_json::from_str(drift)?;
         self.is_news |= reported_version > desired_version
             || (*rejected_version == Some(*desired_version) && reported_version < desired_version)
@@ -101,10 +96,10 @@ pub fn load_layers(tx: &mut Tx, scopes: impl IntoIterator<Item = Scope>) -> Resu
 }
 
 /// Revoked cabinets are left out.
-pub fn work_out(tx: &mut Tx, cabinets: &[i64], suppose: Suppose) -> Result<Vec<Draft>> {
-    let standings: Vec<Standing> = tx.all(
+pub fn work_out(tx: &mut Tx, cabinets: &[i64], suppose: Assumption) -> Result<Vec<Draft>> {
+    let standings: Vec<CabinetVersions> = tx.all(
         "SELECT c.number, c.id, c.site, c.desired_version, c.reported_version, c.rejected_version, c.settings_hash,
-            c.drift, COALESCE(d.config, '{}'), c.held_back, c.capabilities
+            c.drift, COALESCE(d.config, '{}') AS config, c.held_back, c.capabilities
          FROM cabinets c JOIN desired d ON d.cabinet = c.number WHERE c.number IN LIST($1) AND c.revoked = 0 ORDER BY c.id",
         params![cabinets.to_vec()],
     )?;
@@ -117,13 +112,14 @@ pub fn work_out(tx: &mut Tx, cabinets: &[i64], suppose: Suppose) -> Result<Vec<D
          WHERE r.state IN ('running', 'paused') AND m.wave IS NOT NULL AND m.cabinet IN LIST($1)",
         params![cabinets.to_vec()],
     )?);
-    let timetable = Timetable::load(tx, if let Suppose::Schedule(name) = suppose { Some(name) } else { None })?;
+    let timetable = Timetable::load(tx, if let Assumption::Schedule(name) = suppose { Some(name) } else { None })?;
 
     let capabilities = ByDigest::load(tx, standings.iter().map(|cabinet| &cabinet.capabilities))?;
 
     let mut stacked: HashMap<(Vec<*const Config>, String), Rc<Stacked>> = HashMap::new();
-    let draft = |cabinet: Standing| {
-        let trial = if let Suppose::Rollout(rollout) = &suppose { Some(rollout) } else { trials.get(&cabinet.number) };
+    let draft = |cabinet: CabinetVersions| {
+        let trial =
+            if let Assumption::Rollout(rollout) = &suppose { Some(rollout) } else { trials.get(&cabinet.number) };
         let mut parts: Vec<&Config> = Vec::new();
         for scope in Scope::stack(cabinet.number, cabinet.site) {
             parts.extend(trial.and_then(|trial| layers.get(&(scope, *trial))).or_else(|| layers.get(&(scope, 0))));
@@ -142,7 +138,7 @@ pub fn work_out(tx: &mut Tx, cabinets: &[i64], suppose: Suppose) -> Result<Vec<D
     Ok(standings.into_iter().map(draft).collect())
 }
 
-/// Gives each draft that is news a version above both the hub's own and the reported one, and leaves it to be
+/// Gives each draft that differs a version above both the hub's own and the reported one, and leaves it to be
 /// published. Returns the version that each cabinet should now run.
 pub fn issue(tx: &mut Tx, drafts: &[Draft], author: &str) -> Result<Vec<(i64, u64)>> {
     let mut groups: HashMap<(&str, u64), Vec<i64>> = HashMap::new();
@@ -172,7 +168,7 @@ pub fn issue(tx: &mut Tx, drafts: &[Draft], author: &str) -> Result<Vec<(i64, u6
 
 /// Works out and issues.
 pub fn refresh(tx: &mut Tx, cabinets: &[i64], author: &str) -> Result<Vec<(i64, u64)>> {
-    let drafts = work_out(tx, cabinets, Suppose::Nothing)?;
+    let drafts = work_out(tx, cabinets, Assumption::Nothing)?;
     issue(tx, &drafts, author)
 }
 
@@ -183,7 +179,7 @@ pub fn follow_capabilities(tx: &mut Tx) -> Result<()> {
         return Ok(());
     }
     tx.queue("UPDATE desired SET outdated = 0 WHERE cabinet IN LIST($1)", params![cabinets.clone()])?;
-    let drafts = work_out(tx, &cabinets, Suppose::Nothing)?;
+    let drafts = work_out(tx, &cabinets, Assumption::Nothing)?;
     reissue(tx, &drafts, Actor::HUB)
 }
 
@@ -192,7 +188,7 @@ pub fn follow_capabilities(tx: &mut Tx) -> Result<()> {
 pub fn reissue(tx: &mut Tx, drafts: &[Draft], author: &str) -> Result<()> {
     for (draft, (cabinet, version)) in drafts.iter().zip(issue(tx, drafts, author)?).filter(|(draft, _)| draft.is_news)
     {
-        let Standing { desired_version, reported_version, rejected_version, .. } = draft.cabinet;
+        let CabinetVersions { desired_version, reported_version, rejected_version, .. } = draft.cabinet;
         if reported_version < desired_version || rejected_version == Some(desired_version) {
             for table in ["deliveries", "rollout_cabinets"] {
                 let sql = format!("UPDATE {table} SET version = $3 WHERE cabinet = $1 AND version = $2");

@@ -31,9 +31,15 @@ pub struct Change {
 
 impl FromRow for Change {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, time_ms, author, target, note, reverts) = FromRow::from_row(row)?;
-        let differences = row.json::<Config>()?.differences(&row.json()?);
-        Ok(Self { number, time_ms, author, target, note, reverts, differences })
+        Ok(Self {
+            number: row.get("number")?,
+            time_ms: row.get("time_ms")?,
+            author: row.get("author")?,
+            target: row.get("target")?,
+            note: row.get("note")?,
+            reverts: row.get("reverts")?,
+            differences: row.json::<Config>("old")?.differences(&row.json("new")?),
+        })
     }
 }
 
@@ -83,10 +89,8 @@ impl Operation for ListChanges {
     const ROUTE: Route = Route::get("/changes", Role::Viewer);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
-        let scopes = self
-            .target
-            .map(|target| one_scope(&target, &target.layers(tx, by)?)?.with_those_beneath(tx))
-            .transpose()?;
+        let scopes =
+            self.target.map(|target| one_scope(&target, &target.layers(tx, by)?)?.with_lower_layers(tx)).transpose()?;
         select(tx, by, scopes, 0, self.before.unwrap_or(i64::MAX), page(self.limit)?)
     }
 }

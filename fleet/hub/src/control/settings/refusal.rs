@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::change::RevertChange;
-use super::desired::{self, Suppose};
+use super::desired::{self, Assumption};
 use crate::Operation;
 use crate::registry::target::Scope;
 use crate::request::audit;
@@ -13,7 +13,7 @@ use crate::store::db::{Json, Tx};
 use crate::{Actor, ErrorKind, Hub, Result, params};
 
 pub fn follow_up(tx: &mut Tx, hub: &Hub) -> Result<()> {
-    outbid(tx)?;
+    reissue_with_higher_version(tx)?;
     let refused: Vec<(i64, i64, String)> = tx.all(
         "SELECT d.change, c.number, c.rejection FROM cabinets c JOIN deliveries d ON d.cabinet = c.number
          WHERE c.rejected_version = c.desired_version AND c.reported_version < c.desired_version
@@ -43,10 +43,10 @@ pub(super) fn stale_cabinets(tx: &mut Tx) -> Result<Vec<(i64, u64)>> {
 }
 
 /// A version was issued without knowing how high the cabinet had got, as after a restore. It goes again, higher.
-fn outbid(tx: &mut Tx) -> Result<()> {
+fn reissue_with_higher_version(tx: &mut Tx) -> Result<()> {
     for (cabinet, _) in stale_cabinets(tx)?.into_iter().filter(|(_, version)| *version < MAX_VERSION) {
         let author: String = tx.one("SELECT author FROM desired WHERE cabinet = $1", params![cabinet])?;
-        let mut drafts = desired::work_out(tx, &[cabinet], Suppose::Nothing)?;
+        let mut drafts = desired::work_out(tx, &[cabinet], Assumption::Nothing)?;
         drafts.iter_mut().for_each(|draft| draft.is_news = true);
         desired::reissue(tx, &drafts, &author)?;
     }

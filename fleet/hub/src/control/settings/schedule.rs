@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::config::Config;
-use super::desired::{self, Suppose};
+use super::desired::{self, Assumption};
 use super::plan::{self, Plan};
 use super::timetable::{Stored, Timetable, load};
 use super::{change, one_scope};
@@ -24,7 +24,7 @@ use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, params
 const MAX_SCHEDULES: u64 = 1000;
 
 /// Issues what has begun or ended since the last look, however long ago that was.
-pub fn keep_time(tx: &mut Tx) -> Result<()> {
+pub fn apply_due(tx: &mut Tx) -> Result<()> {
     // By site, so that a change of time zone shows too. No site is 0.
     type Current = BTreeMap<i64, BTreeSet<String>>;
     let timetable = Timetable::load(tx, None)?;
@@ -119,12 +119,12 @@ impl Operation for AddSchedule {
             return Err(Error::conflict(format!("there is a schedule {name:?}; remove it, or use another name")));
         }
         let cabinets = Scope::cabinets(tx, &[scope])?;
-        let drafts = desired::work_out(tx, &cabinets, Suppose::Schedule(&name))?;
+        let drafts = desired::work_out(tx, &cabinets, Assumption::Schedule(&name))?;
         if drafts.is_empty() {
             plan::check(hub, &config, None, &[])?;
         }
         let plan = Plan::of(tx, hub, &drafts)?;
-        keep_time(tx).map(|()| plan)
+        apply_due(tx).map(|()| plan)
     }
 }
 
@@ -145,13 +145,13 @@ impl Operation for RemoveSchedule {
         let scope = scope.ok_or_else(|| Error::not_found(format!("there is no schedule {:?}", excerpt(&self.name))))?;
         Scope::require(tx, &[scope], by)?;
         let cabinets = Scope::cabinets(tx, &[scope])?;
-        let drafts = desired::work_out(tx, &cabinets, Suppose::Nothing)?;
+        let drafts = desired::work_out(tx, &cabinets, Assumption::Nothing)?;
         let plan = match Plan::of(tx, hub, &drafts) {
             // A schedule can be removed even if the settings beneath it are not valid.
             Err(error) if error.kind == ErrorKind::Invalid => Plan::default(),
             plan => plan?,
         };
-        keep_time(tx).map(|()| plan)
+        apply_due(tx).map(|()| plan)
     }
 }
 

@@ -11,7 +11,8 @@ use crate::registry::calendar;
 use crate::registry::hours::Hours;
 use crate::registry::preferences::Preferences;
 use crate::registry::target::Scope;
-use crate::store::db::{FromRow, Json, Row, Tx};
+use crate::store::db::Tx;
+use crate::store::db::from_row;
 use crate::{Result, params};
 
 #[derive(Debug)]
@@ -23,12 +24,7 @@ pub(super) struct Stored {
     pub(super) author: String,
 }
 
-impl FromRow for Stored {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (name, scope, Json(hours), Json(config), author) = FromRow::from_row(row)?;
-        Ok(Self { name, scope, hours, config, author })
-    }
-}
+from_row!(Stored { name, scope, hours: json, config: json, author });
 
 pub(super) fn load(tx: &mut Tx) -> Result<Vec<Stored>> {
     tx.all("SELECT name, scope, hours, config, author FROM schedules ORDER BY name", params![])

@@ -31,7 +31,7 @@ impl Operation for GetSettings {
     const ROUTE: Route = Route::get("/settings", Role::Viewer);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
-        let scopes = one_scope(&self.target, &self.target.layers(tx, by)?)?.with_those_beneath(tx)?;
+        let scopes = one_scope(&self.target, &self.target.layers(tx, by)?)?.with_lower_layers(tx)?;
         let mut layers = desired::load_layers(tx, scopes.iter().copied())?;
         let mut settings = BTreeMap::new();
         for scope in scopes {

@@ -29,7 +29,7 @@ use crate::accounting::payments::PaymentState;
 use crate::auth::tokens;
 use crate::json::{deserialize, read_json};
 use crate::request::operation::Method;
-use crate::webhook_signature::Seal;
+use crate::webhook_signature::WebhookSignature;
 use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, text};
 
 const MAX_WEBHOOK_BYTES: usize = 16 * 1024;
@@ -176,7 +176,7 @@ async fn take_payment(State(hub): State<Hub>, headers: HeaderMap, body: Body) ->
     let body = read_body(body, MAX_WEBHOOK_BYTES, WEBHOOK_WITHIN).await?;
     let take = move |hub: &Hub| {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let seal = Seal {
+        let seal = WebhookSignature {
             id: header("webhook-id"),
             timestamp: header("webhook-timestamp"),
             signature: header("webhook-signature"),

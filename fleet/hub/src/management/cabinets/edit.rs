@@ -8,7 +8,7 @@ use crate::accounting::reports::history;
 use crate::auth::site_access;
 use crate::control::commands;
 use crate::control::settings::Plan;
-use crate::control::settings::desired::{self, Suppose};
+use crate::control::settings::desired::{self, Assumption};
 use crate::registry::cabinets::{MAX_CABINETS, admit, find, rename};
 use crate::store::db::Tx;
 use crate::store::names;
@@ -82,7 +82,7 @@ impl Operation for EditCabinet {
 
 /// Issues the settings of their new sites to cabinets that have just moved.
 pub(crate) fn give_site_settings(tx: &mut Tx, by: &Actor, hub: &Hub, moved: &[i64]) -> Result<Plan> {
-    let drafts = desired::work_out(tx, moved, Suppose::Nothing)?;
+    let drafts = desired::work_out(tx, moved, Assumption::Nothing)?;
     let plan = Plan::of(tx, hub, &drafts)?;
     desired::issue(tx, &drafts, &by.name).map(|_| plan)
 }

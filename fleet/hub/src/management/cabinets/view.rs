@@ -96,9 +96,10 @@ pub enum Sync {
 
 impl FromRow for SettingsState {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (desired_version, reported_version, rejected, reason): (u64, u64, Option<u64>, _) = FromRow::from_row(row)?;
-        let (drift, held_back, unwinnable): (BTreeMap<_, _>, _, _) = (row.json()?, row.json()?, row.take()?);
-        let has_reported: bool = row.take()?;
+        let (desired_version, reported_version): (u64, u64) =
+            (row.get("desired_version")?, row.get("reported_version")?);
+        let (rejected, reason): (Option<u64>, _) = (row.get("rejected_version")?, row.get("rejection")?);
+        let (drift, has_reported): (BTreeMap<_, _>, bool) = (row.json("drift")?, row.get("has_reported")?);
         let refusal = (rejected == Some(desired_version) && reported_version < desired_version).then_some(reason);
         let sync = match reported_version.cmp(&desired_version) {
             _ if refusal.is_some() => Sync::Refused,
@@ -108,38 +109,42 @@ impl FromRow for SettingsState {
             _ if drift.is_empty() => Sync::InSync,
             _ => Sync::Drifted,
         };
-        Ok(Self { sync, desired_version, reported_version, refusal, drift, held_back, unwinnable })
+        Ok(Self {
+            sync,
+            desired_version,
+            reported_version,
+            refusal,
+            drift,
+            held_back: row.json("held_back")?,
+            unwinnable: row.get("unwinnable")?,
+        })
     }
 }
 
 impl FromRow for Cabinet {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, name, site, revoked, online, since_ms, heard_ms, software) = FromRow::from_row(row)?;
-        let (epoch, state, currency, price, policy, settings) = FromRow::from_row(row)?;
-        let (faults, alerts) = row.json::<Vec<String>>()?.into_iter().partition(|trouble| is_fault(trouble));
-        let Sums { totals, takings, entries, .. } = row.json()?;
-        let retired = row.take()?;
-        let (tags, findings) = (Vec::new(), Vec::new());
+        let (faults, alerts) = row.json::<Vec<String>>("troubles")?.into_iter().partition(|trouble| is_fault(trouble));
+        let Sums { totals, takings, entries, .. } = row.json("sums")?;
         Ok(Self {
-            id,
-            name,
-            site,
-            tags,
-            revoked,
-            retired,
-            online,
-            since_ms,
-            heard_ms,
-            software,
-            epoch,
-            state,
+            id: row.get("id")?,
+            name: row.get("name")?,
+            site: row.get("site")?,
+            tags: Vec::new(),
+            revoked: row.get("revoked")?,
+            retired: row.get("retired")?,
+            online: row.get("online")?,
+            since_ms: row.get("since_ms")?,
+            heard_ms: row.get("heard_ms")?,
+            software: row.get("software")?,
+            epoch: row.get("epoch")?,
+            state: row.get("state")?,
             faults,
             alerts,
-            findings,
-            currency,
-            price,
-            policy,
-            settings,
+            findings: Vec::new(),
+            currency: row.get("currency")?,
+            price: row.get("price")?,
+            policy: row.get("policy")?,
+            settings: SettingsState::from_row(row)?,
             totals,
             takings,
             entries,
@@ -151,10 +156,10 @@ impl Cabinet {
     /// Those that `clauses` pick, with their numbers. It follows `WHERE`, over `cabinets c` and their `sites s`.
     pub fn select(tx: &mut Tx, by: &Actor, clauses: &str, params: Vec<db::Value>) -> Result<Vec<(i64, Self)>> {
         let sql = format!(
-            "SELECT c.number, c.id, c.name, s.name, c.revoked, c.online, c.since_ms, c.heard_ms, c.software, c.epoch,
-                c.state, c.currency, c.price, c.policy, c.desired_version, c.reported_version, c.rejected_version,
+            "SELECT c.number, c.id, c.name, s.name AS site, c.revoked, c.online, c.since_ms, c.heard_ms, c.software,
+                c.epoch, c.state, c.currency, c.price, c.policy, c.desired_version, c.reported_version, c.rejected_version,
                 c.rejection, c.drift, c.held_back, c.unwinnable,
-                (SELECT COUNT(*) FROM reported r WHERE r.cabinet = c.number), c.troubles, c.sums, c.retired
+                (SELECT COUNT(*) FROM reported r WHERE r.cabinet = c.number) AS has_reported, c.troubles, c.sums, c.retired
              FROM cabinets c LEFT JOIN sites s ON s.number = c.site WHERE {clauses}"
         );
         let mut cabinets: Vec<(i64, Self)> = tx.all(&sql, params)?;
@@ -172,7 +177,7 @@ impl Cabinet {
         let partly_hidden = scope::partly_hidden(tx, by, numbers)?;
         for (number, cabinet) in cabinets.iter_mut().filter(|(number, _)| partly_hidden.contains(number)) {
             Sums { totals: cabinet.totals, takings: cabinet.takings, entries: cabinet.entries, .. } =
-                figures::sums_in_sight(tx, by, *number)?;
+                figures::visible_sums(tx, by, *number)?;
         }
         Ok(cabinets)
     }

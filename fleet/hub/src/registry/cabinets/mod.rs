@@ -12,7 +12,8 @@ use clawfleet_protocol::topic::Name;
 use clawfleet_protocol::trouble::Trouble;
 
 use crate::auth::scope::is_partly_hidden;
-use crate::store::db::{FromRow, Row, Tx};
+use crate::store::db::Tx;
+use crate::store::db::from_row;
 use crate::store::names;
 use crate::{Actor, Error, Result, params};
 
@@ -21,7 +22,7 @@ pub const MAX_CABINETS: u64 = 100_000;
 
 /// What most operations need to know of a cabinet.
 #[derive(Clone, Debug)]
-pub struct Known {
+pub struct CabinetRecord {
     pub number: i64,
     pub id: Name,
     pub site: Option<i64>,
@@ -34,14 +35,9 @@ pub struct Known {
     pub currency: Option<Currency>,
 }
 
-impl FromRow for Known {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, id, site, revoked, online, epoch, state) = FromRow::from_row(row)?;
-        Ok(Self { number, id, site, revoked, online, epoch, state, troubles: row.json()?, currency: row.take()? })
-    }
-}
+from_row!(CabinetRecord { number, id, site, revoked, online, epoch, state, troubles: json, currency });
 
-impl Known {
+impl CabinetRecord {
     /// Refuses a cabinet that has been revoked.
     pub fn in_fleet(self) -> Result<Self> {
         if self.revoked {
@@ -52,10 +48,10 @@ impl Known {
 }
 
 /// One that is out of sight is as if it did not exist.
-pub fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<Known> {
+pub fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<CabinetRecord> {
     let sql = "SELECT number, id, site, revoked, online, epoch, state, troubles, currency FROM cabinets WHERE id = $1";
     let stored = names::cabinet_id(tx, id)?;
-    tx.optional::<Known>(sql, params![stored])?.filter(|known| by.sees(known.site)).ok_or_else(|| Error {
+    tx.optional::<CabinetRecord>(sql, params![stored])?.filter(|known| by.sees(known.site)).ok_or_else(|| Error {
         field: Some("cabinet".to_owned()),
         ..Error::not_found(format!("there is no cabinet {:?}; one appears when it first connects", excerpt(id)))
     })
@@ -83,7 +79,7 @@ pub fn is_fault(trouble: &str) -> bool {
 }
 
 /// Refuses `what` if it sums a cabinet's whole life, and part of that life is out of sight.
-pub fn require_whole_history(tx: &mut Tx, by: &Actor, cabinet: &Known, what: &str) -> Result<()> {
+pub fn require_whole_history(tx: &mut Tx, by: &Actor, cabinet: &CabinetRecord, what: &str) -> Result<()> {
     if is_partly_hidden(tx, by, cabinet.number)? {
         let (id, name) = (&cabinet.id, &by.name);
         return Err(Error::forbidden(format!("{what} include what {id} took at sites that {name} does not have")));

@@ -4,7 +4,7 @@ use clawfleet_protocol::topic::Name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Known, find};
+use super::{CabinetRecord, find};
 use crate::registry::findings::{self, FindingKind};
 use crate::store::db::Tx;
 use crate::store::names;
@@ -33,7 +33,7 @@ impl Operation for RenameCabinet {
             Some(present) => return Err(Error::conflict(format!("{old} has already been renamed to {present}"))),
             None => {}
         }
-        let Known { number, id: old, .. } = find(tx, by, old)?.in_fleet()?;
+        let CabinetRecord { number, id: old, .. } = find(tx, by, old)?.in_fleet()?;
         if tx
             .optional::<i64>(
                 "SELECT number FROM cabinets WHERE id = $1 OR (LOWER(id) = LOWER($1) AND number <> $2)",

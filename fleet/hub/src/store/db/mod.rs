@@ -24,6 +24,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use connection::{Access, Connection};
 pub use migrate::FORMAT;
 use postgres::{Server, TRY_TO_LEAD};
+pub(crate) use row::from_row;
 pub use row::{FromRow, Row};
 pub use transaction::Tx;
 pub use value::{FromValue, Json, ToValue, Value, Word};

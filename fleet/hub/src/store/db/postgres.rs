@@ -219,12 +219,12 @@ impl Connection for Postgres {
     fn each(&mut self, sql: &str, params: &[Value], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
         self.flush()?;
         let statement = self.prepare(sql, params)?;
+        let names: Vec<_> = statement.columns().iter().map(|column| column.name().to_owned()).collect();
         self.runtime.wait(async {
             let mut rows = pin!(self.client.query_raw(&statement, bound(params)).await?);
             while let Some(row) = rows.try_next().await? {
                 let columns = row.columns().iter().enumerate();
-                let values: Result<Vec<_>> = columns.map(|(index, column)| read(&row, index, column.type_())).collect();
-                visit(Row(values?.into_iter()))?;
+                visit(Row::new(&names, columns.map(|(index, column)| read(&row, index, column.type_())))?)?;
             }
             Ok(())
         })

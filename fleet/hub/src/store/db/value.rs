@@ -46,7 +46,7 @@ pub struct Json<T>(pub T);
 #[derive(Clone, Copy, Debug)]
 pub struct Word<T>(pub T);
 
-pub(super) fn mismatch(wanted: &str) -> Error {
+fn mismatch(wanted: &str) -> Error {
     Error::unavailable(format!("the database holds something else where the hub expects {wanted}"))
 }
 

@@ -1,11 +1,12 @@
-//! Reading mail for the engine. In a backlog, one turn is read, and the last one freed, while the one between is stored.
+//! Parsing messages for the engine. In a backlog, one turn is read, and the last one freed, while the one between is
+//! stored.
 
-use crate::sync::engine::{Mail, News};
+use crate::sync::engine::{CabinetMessages, ParsedMessages};
 
 #[derive(Default)]
 pub struct Intake {
-    read_ahead: Vec<News>,
-    spent: Vec<News>,
+    read_ahead: Vec<ParsedMessages>,
+    spent: Vec<ParsedMessages>,
 }
 
 impl Intake {
@@ -14,10 +15,15 @@ impl Intake {
         self.read_ahead.is_empty()
     }
 
-    /// Calls `store` once: with this mail, or in a backlog with the turn before it.
-    pub fn take<T>(&mut self, mail: Vec<Mail>, is_caught_up: bool, store: impl FnOnce(&[News]) -> T) -> T {
-        let is_backlog = !mail.is_empty() && !is_caught_up;
-        let read = || mail.into_iter().map(News::read).collect::<Vec<_>>();
+    /// Calls `store` once: with these messages, or in a backlog with the turn before it.
+    pub fn take<T>(
+        &mut self,
+        received: Vec<CabinetMessages>,
+        is_caught_up: bool,
+        store: impl FnOnce(&[ParsedMessages]) -> T,
+    ) -> T {
+        let is_backlog = !received.is_empty() && !is_caught_up;
+        let read = || received.into_iter().map(ParsedMessages::read).collect::<Vec<_>>();
         if !is_backlog && self.is_empty() {
             return store(&read());
         }

@@ -7,9 +7,9 @@ use tokio::sync::watch;
 use crate::Hub;
 use crate::control::keys;
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-pub struct Lead<'a> {
+pub struct Leadership<'a> {
     hub: &'a Hub,
     /// The connection starts again at each change, and waits while this is `None`.
     set_leading: &'a watch::Sender<Option<bool>>,
@@ -18,7 +18,7 @@ pub struct Lead<'a> {
     written_key: Option<i64>,
 }
 
-impl<'a> Lead<'a> {
+impl<'a> Leadership<'a> {
     pub fn new(hub: &'a Hub, set_leading: &'a watch::Sender<Option<bool>>) -> Self {
         Self { hub, set_leading, look_at: Instant::now(), written_key: None }
     }
@@ -31,7 +31,7 @@ impl<'a> Lead<'a> {
         let leads = self.hub.db().leads();
         self.hub.set_leading(leads);
         self.set_leading.send_if_modified(|known| known.replace(leads) != Some(leads));
-        self.look_at = Instant::now() + LOOK_EVERY;
+        self.look_at = Instant::now() + POLL_INTERVAL;
         // The worker reports a failing database, and a folder that cannot be written was reported at the start.
         if let Ok(newest) = self.hub.db().read(keys::newest_number)
             && self.written_key != Some(newest)

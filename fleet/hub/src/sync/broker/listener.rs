@@ -11,10 +11,10 @@ use rumqttc::v5::mqttbytes::QoS;
 use rumqttc::v5::mqttbytes::v5::{Filter, Packet, PubAck, PubAckReason, SubscribeReasonCode};
 use rumqttc::v5::{Event, MqttOptions};
 
-use super::worker_state::{Desk, Session};
+use super::worker_state::{Session, WorkerState};
 use crate::Hub;
 use crate::store::db::lock;
-use crate::sync::engine::{Inbox, Letter};
+use crate::sync::engine::{Inbox, RawMessage};
 
 const MAX_OUTBOUND: u16 = 1024;
 
@@ -37,7 +37,7 @@ impl std::fmt::Debug for Broker {
 /// Receives from the broker, and queues each message for the worker.
 pub(super) struct Listener<'a> {
     pub hub: &'a Hub,
-    pub desk: &'a Desk,
+    pub shared: &'a WorkerState,
 }
 
 impl Listener<'_> {
@@ -59,7 +59,8 @@ impl Listener<'_> {
         if let Err(error) = client.subscribe_many(self.filters(is_leading, shares_batches)).await {
             return error.to_string();
         }
-        self.desk.set_session(Some(Session { client: client.clone(), is_leading }), Inbox::new(self.hub.data().into()));
+        self.shared
+            .set_session(Some(Session { client: client.clone(), is_leading }), Inbox::new(self.hub.data().into()));
         loop {
             let packet = match events.poll().await {
                 Ok(Event::Incoming(packet)) => packet,
@@ -86,8 +87,8 @@ impl Listener<'_> {
                 Packet::Publish(message) if !message.payload.is_empty() => {
                     let topic = std::str::from_utf8(&message.topic).unwrap_or_default();
                     if let Some((cabinet, channel)) = Channel::parse(topic, self.hub.fleet()) {
-                        let letter = Letter::new(channel, &message.payload, message.retain);
-                        self.file(cabinet, letter);
+                        let message = RawMessage::new(channel, &message.payload, message.retain);
+                        self.file(cabinet, message);
                     }
                 }
                 _ => {}
@@ -95,15 +96,15 @@ impl Listener<'_> {
         }
     }
 
-    fn file(&self, cabinet: clawfleet_protocol::topic::Name, letter: Letter) {
-        let mut state = lock(&self.desk.state);
+    fn file(&self, cabinet: clawfleet_protocol::topic::Name, message: RawMessage) {
+        let mut state = lock(&self.shared.state);
         let was_empty = state.inbox.is_empty();
-        if !state.inbox.push(cabinet, letter) {
+        if !state.inbox.push(cabinet, message) {
             self.hub.count_dropped();
         }
         drop(state);
         if was_empty {
-            self.desk.changed.notify_all();
+            self.shared.changed.notify_all();
         }
     }
 

@@ -1,8 +1,8 @@
 //! The hub's connection to its broker, and the thread that works through what arrives.
 //!
 //! The `listener` only puts messages in the inbox and never waits for the database, so the broker never finds the hub
-//! slow. The `worker` does the rest. It uses `intake` to parse messages ahead, and `leadership` to learn whether this hub
-//! leads. The two share the `worker_state`.
+//! slow. The `worker` does the rest. It uses `intake` to parse messages ahead, and `leadership` to learn whether this
+//! hub leads. The two share the `worker_state`.
 
 mod intake;
 mod leadership;
@@ -17,7 +17,7 @@ use clawfleet_mqtt::Connector;
 pub use listener::Broker;
 use listener::Listener;
 use tokio::sync::watch;
-use worker_state::Desk;
+use worker_state::WorkerState;
 
 use super::engine::Inbox;
 use crate::store::db::lock;
@@ -29,7 +29,7 @@ const LAST_RETRY: Duration = Duration::from_secs(5);
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 
 /// Tells the worker to end when the future that started it is dropped.
-struct StopOnDrop(Arc<Desk>);
+struct StopOnDrop(Arc<WorkerState>);
 
 impl Drop for StopOnDrop {
     fn drop(&mut self) {
@@ -41,10 +41,10 @@ impl Hub {
     /// Keeps the hub connected and at work for as long as this is polled. It returns only if the worker dies.
     pub async fn work(&self, broker: &Broker) -> Result<()> {
         let (set_leading, mut leading) = watch::channel(None);
-        let desk = Arc::new(Desk::default());
-        self.set_waker(desk.clone());
-        let (runtime, _stop) = (tokio::runtime::Handle::current(), StopOnDrop(desk.clone()));
-        let (listener, workers_desk) = (Listener { hub: self, desk: &desk }, desk.clone());
+        let shared = Arc::new(WorkerState::default());
+        self.set_waker(shared.clone());
+        let (runtime, _stop) = (tokio::runtime::Handle::current(), StopOnDrop(shared.clone()));
+        let (listener, workers_desk) = (Listener { hub: self, shared: &shared }, shared.clone());
         let worker = self.blocking(move |hub| {
             worker::run(hub, &workers_desk, &runtime, &set_leading);
             Ok(())
@@ -60,10 +60,10 @@ impl Hub {
                     failure = listener.listen(&mut connector, broker, role == Some(true)), if role.is_some() => Some(failure),
                     else => std::future::pending().await,
                 };
-                if lock(&desk.state).session.is_some() {
+                if lock(&shared.state).session.is_some() {
                     (pause, last_failure) = (FIRST_RETRY, String::new());
                 }
-                desk.set_session(None, Inbox::default());
+                shared.set_session(None, Inbox::default());
                 if let Some(failure) = failure {
                     if failure != last_failure {
                         tracing::warn!("no connection to the broker at {broker:?}: {failure}");
@@ -76,7 +76,7 @@ impl Hub {
         tokio::select! {
             ended = worker => ended,
             never = connect => never,
-            () = self.keep_notifying() => Ok(()),
+            () = self.send_notices_forever() => Ok(()),
         }
     }
 }

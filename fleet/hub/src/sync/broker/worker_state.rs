@@ -10,13 +10,13 @@ use crate::sync::engine::Inbox;
 
 /// What the connection, the worker and the API share.
 #[derive(Debug, Default)]
-pub(crate) struct Desk {
-    pub state: Mutex<DeskState>,
+pub(crate) struct WorkerState {
+    pub state: Mutex<Pending>,
     pub changed: Condvar,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct DeskState {
+pub(super) struct Pending {
     pub inbox: Inbox,
     pub session: Option<Session>,
     /// Counts changes of `session`.
@@ -32,8 +32,8 @@ pub(super) struct Session {
     pub is_leading: bool,
 }
 
-impl Desk {
-    pub fn change<T>(&self, change: impl FnOnce(&mut DeskState) -> T) -> T {
+impl WorkerState {
+    pub fn change<T>(&self, change: impl FnOnce(&mut Pending) -> T) -> T {
         let result = change(&mut lock(&self.state));
         self.changed.notify_all();
         result
@@ -49,7 +49,7 @@ impl Desk {
     }
 }
 
-impl Wake for Desk {
+impl Wake for WorkerState {
     fn wake(&self) {
         self.change(|state| state.is_woken = true);
     }

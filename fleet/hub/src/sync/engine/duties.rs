@@ -7,27 +7,41 @@ use clawfleet_protocol::message::Desired;
 use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::topic::{Channel, Name};
 
-use crate::control::outbox::Post;
+use crate::control::outbox::Outbox;
 use crate::control::settings::{Config, desired};
 use crate::store::db::Tx;
+use crate::store::db::from_row;
 use crate::{Actor, Result, params};
 
-/// Documents published in one turn, so that mail is read between them.
+/// Documents published in one turn, so that received messages are stored between them.
 const MAX_AT_ONCE: u32 = 1000;
-const NAG_AFTER_MS: i64 = 2 * 60 * 1000;
+const RESEND_AFTER_MS: i64 = 2 * 60 * 1000;
 /// Far longer than a cabinet's heartbeat. Only a broker that lost a last will leaves it to this.
 const SILENT_AFTER_MS: i64 = 3 * 60 * 60 * 1000;
 const KEEP_MS: i64 = 90 * 24 * 60 * 60 * 1000;
 
+/// Settings that have not been published yet, and the cabinet that they are for.
+struct Unsent {
+    number: i64,
+    id: Name,
+    revoked: bool,
+    desired_version: u64,
+    trusted_keys: String,
+    config: String,
+    author: String,
+}
+
+from_row!(Unsent { number, id, revoked, desired_version, trusted_keys, config, author });
+
 /// Publishes settings that wait to be. Returns whether more do.
-pub fn publish_settings(tx: &mut Tx, post: &mut Post) -> Result<bool> {
+pub fn publish_settings(tx: &mut Tx, outbox: &mut Outbox) -> Result<bool> {
     let sql = "SELECT cabinet FROM desired WHERE sent_ms IS NULL AND config IS NULL LIMIT $1";
     let newcomers: Vec<i64> = tx.all(sql, params![MAX_AT_ONCE])?;
     if !newcomers.is_empty() {
         desired::refresh(tx, &newcomers, Actor::HUB)?;
         tx.queue("UPDATE desired SET config = '{}' WHERE config IS NULL AND cabinet IN LIST($1)", params![newcomers])?;
     }
-    let unsent: Vec<(i64, Name, bool, u64, String, String, String)> = tx.all(
+    let unsent: Vec<Unsent> = tx.all(
         "SELECT c.number, c.id, c.revoked, c.desired_version, c.trusted_keys, d.config, d.author
          FROM desired d JOIN cabinets c ON c.number = d.cabinet WHERE d.sent_ms IS NULL AND d.config IS NOT NULL LIMIT $1",
         params![MAX_AT_ONCE],
@@ -35,7 +49,7 @@ pub fn publish_settings(tx: &mut Tx, post: &mut Post) -> Result<bool> {
     // Most cabinets share a document and their keys, and reading a key costs as much as signing with it.
     let mut documents: HashMap<(&str, u64, &str), Desired> = HashMap::new();
     let mut keys: HashMap<&str, Vec<PublicKey>> = HashMap::new();
-    for (_, id, revoked, version, trusted, config, author) in &unsent {
+    for Unsent { id, revoked, desired_version: version, trusted_keys: trusted, config, author, .. } in &unsent {
         if *revoked || *version == 0 {
             continue;
         }
@@ -47,31 +61,35 @@ pub fn publish_settings(tx: &mut Tx, post: &mut Post) -> Result<bool> {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(serde_json::from_str(trusted)?),
         };
-        post.sign(id, Channel::SettingsDesired, trusted, None, document)?;
+        outbox.sign(id, Channel::SettingsDesired, trusted, None, document)?;
     }
     if !unsent.is_empty() {
-        let cabinets: Vec<_> = unsent.iter().map(|(number, ..)| *number).collect();
+        let cabinets: Vec<_> = unsent.iter().map(|it| it.number).collect();
         tx.queue("UPDATE desired SET sent_ms = $2 WHERE cabinet IN LIST($1)", params![cabinets, tx.now])?;
     }
     Ok(unsent.len().max(newcomers.len()) >= MAX_AT_ONCE as usize)
 }
 
 /// A cabinet is online and has neither taken its settings nor refused them, so a message may have been lost either way.
-pub fn nag(tx: &mut Tx, post: &mut Post) -> Result<()> {
+pub fn resend_overdue(tx: &mut Tx, outbox: &mut Outbox) -> Result<()> {
     let late: Vec<(i64, Name)> = tx.all(
         "SELECT c.number, c.id FROM cabinets c JOIN desired d ON d.cabinet = c.number
          WHERE c.online = 1 AND c.reported_version < c.desired_version
            AND COALESCE(c.rejected_version, -1) <> c.desired_version AND d.sent_ms < $1 ORDER BY d.sent_ms LIMIT $2",
-        params![tx.now - NAG_AFTER_MS, MAX_AT_ONCE],
+        params![tx.now - RESEND_AFTER_MS, MAX_AT_ONCE],
     )?;
-    late.iter().for_each(|(_, id)| post.ask_again(id));
+    late.iter().for_each(|(_, id)| outbox.ask_again(id));
     let cabinets: Vec<_> = late.into_iter().map(|(number, _)| number).collect();
     tx.queue("UPDATE desired SET sent_ms = NULL WHERE cabinet IN LIST($1)", params![cabinets])
 }
 
 /// Takes offline the cabinets that this connection to the broker has no word of, and those that have long been silent.
 /// Returns them, each with whether it was silent.
-pub fn sweep(tx: &mut Tx, listening_since_ms: i64, is_linked: impl Fn(&Name) -> bool) -> Result<Vec<(Name, bool)>> {
+pub fn mark_offline(
+    tx: &mut Tx,
+    listening_since_ms: i64,
+    is_linked: impl Fn(&Name) -> bool,
+) -> Result<Vec<(Name, bool)>> {
     let mut gone: Vec<(i64, Name, bool)> = tx.all(
         "SELECT number, id, CASE WHEN heard_ms < $1 AND $2 < $1 THEN 1 ELSE 0 END FROM cabinets WHERE online = 1",
         params![tx.now - SILENT_AFTER_MS, listening_since_ms],

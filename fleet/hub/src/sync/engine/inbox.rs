@@ -9,18 +9,18 @@ use std::path::PathBuf;
 
 use clawfleet_protocol::topic::{Channel, Name};
 
-use super::spill::{Place, Shelf};
+use super::spill::{Place, SpillFile};
 use crate::registry::cabinets::MAX_CABINETS;
 
-/// Batches beyond this wait on the shelf.
+/// Batches beyond this wait in the spill file.
 const BATCH_ROOM_BYTES: usize = 32 << 20;
 /// For everything but batches.
 const ROOM_BYTES: usize = 64 << 20;
-/// When this many cabinets have other mail at once, batches wait until a few turns have had less, but never beyond
-/// the most. People wait for the other mail.
-const RUSH_CABINETS: usize = 16;
-const CALM_TURNS: u32 = 8;
-const MAX_RUSH_TURNS: u32 = 256;
+/// When this many cabinets have other messages at once, batches wait until a few turns have had less, but never beyond
+/// the most. People wait for the other messages.
+const BURST_CABINETS: usize = 16;
+const QUIET_TURNS: u32 = 8;
+const MAX_BURST_TURNS: u32 = 256;
 const MAX_RESULTS: usize = 256;
 /// One transaction takes up to this many cabinets, and ends with the one that takes it past this size.
 const TURN_CABINETS: usize = 1000;
@@ -37,7 +37,7 @@ pub const fn max_bytes(channel: Channel) -> usize {
 }
 
 #[derive(Clone, Debug)]
-pub struct Letter {
+pub struct RawMessage {
     pub channel: Channel,
     /// Or the size of one that was too large.
     pub payload: Result<Vec<u8>, usize>,
@@ -45,7 +45,7 @@ pub struct Letter {
     pub retained: bool,
 }
 
-impl Letter {
+impl RawMessage {
     pub fn new(channel: Channel, payload: &[u8], retained: bool) -> Self {
         let payload = if payload.len() <= max_bytes(channel) { Ok(payload.to_vec()) } else { Err(payload.len()) };
         Self { channel, payload, retained }
@@ -56,8 +56,8 @@ impl Letter {
     }
 }
 
-/// One cabinet's letters.
-pub type Mail = (Name, Vec<Letter>);
+/// One cabinet's messages.
+pub type CabinetMessages = (Name, Vec<RawMessage>);
 
 /// Cabinets in the order that they came, each with what it has waiting.
 #[derive(Debug)]
@@ -86,15 +86,15 @@ impl<T> Queue<T> {
 
 #[derive(Debug)]
 enum Batch {
-    Here(Letter),
+    Here(RawMessage),
     Shelved(Place),
 }
 
 #[derive(Debug, Default)]
 pub struct Inbox {
-    letters: Queue<Vec<Letter>>,
+    messages: Queue<Vec<RawMessage>>,
     batches: Queue<Batch>,
-    shelf: Shelf,
+    spill_file: SpillFile,
     rush_turns: u32,
     /// Turns for which the rush is still taken to last.
     rush_left: u32,
@@ -102,66 +102,66 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn new(folder: PathBuf) -> Self {
-        Self { shelf: Shelf::new(folder), ..Self::default() }
+        Self { spill_file: SpillFile::new(folder), ..Self::default() }
     }
 
     /// Returns false if there was no room.
-    pub fn push(&mut self, cabinet: Name, letter: Letter) -> bool {
-        if letter.channel == Channel::Ledger {
-            self.push_batch(cabinet, letter)
+    pub fn push(&mut self, cabinet: Name, message: RawMessage) -> bool {
+        if message.channel == Channel::Ledger {
+            self.push_batch(cabinet, message)
         } else {
-            if letter.channel == Channel::Status
-                && !letter.retained
+            if message.channel == Channel::Status
+                && !message.retained
                 && let Some(Batch::Here(overtaken)) = self.batches.waiting.get_mut(&cabinet)
             {
                 overtaken.retained = true;
             }
-            self.push_letter(cabinet, letter)
+            self.push_message(cabinet, message)
         }
     }
 
-    fn push_letter(&mut self, cabinet: Name, letter: Letter) -> bool {
-        let queue = &mut self.letters;
-        if queue.bytes + letter.bytes() > ROOM_BYTES || !queue.has_place_for(&cabinet) {
+    fn push_message(&mut self, cabinet: Name, message: RawMessage) -> bool {
+        let queue = &mut self.messages;
+        if queue.bytes + message.bytes() > ROOM_BYTES || !queue.has_place_for(&cabinet) {
             return false;
         }
         queue.order.extend((!queue.waiting.contains_key(&cabinet)).then(|| cabinet.clone()));
-        let letters = queue.waiting.entry(cabinet).or_default();
-        if letter.channel == Channel::CommandResult {
-            let results = || letters.iter().filter(|earlier| earlier.channel == letter.channel);
+        let messages = queue.waiting.entry(cabinet).or_default();
+        if message.channel == Channel::CommandResult {
+            let results = || messages.iter().filter(|earlier| earlier.channel == message.channel);
             if results().count() >= MAX_RESULTS
-                || results().map(Letter::bytes).sum::<usize>() > max_bytes(letter.channel)
+                || results().map(RawMessage::bytes).sum::<usize>() > max_bytes(message.channel)
             {
                 return false;
             }
-        } else if let Some(place) = letters.iter().position(|earlier| earlier.channel == letter.channel) {
-            queue.bytes -= letters.remove(place).bytes();
+        } else if let Some(place) = messages.iter().position(|earlier| earlier.channel == message.channel) {
+            queue.bytes -= messages.remove(place).bytes();
         }
-        queue.bytes += letter.bytes();
-        letters.push(letter);
+        queue.bytes += message.bytes();
+        messages.push(message);
         true
     }
 
-    fn push_batch(&mut self, cabinet: Name, letter: Letter) -> bool {
+    fn push_batch(&mut self, cabinet: Name, message: RawMessage) -> bool {
         let queue = &mut self.batches;
-        let fits = queue.bytes + letter.bytes() <= BATCH_ROOM_BYTES;
+        let fits = queue.bytes + message.bytes() <= BATCH_ROOM_BYTES;
         match queue.waiting.get_mut(&cabinet) {
             Some(Batch::Here(earlier)) if fits => {
-                queue.bytes = queue.bytes + letter.bytes() - earlier.bytes();
-                *earlier = letter;
+                queue.bytes = queue.bytes + message.bytes() - earlier.bytes();
+                *earlier = message;
             }
             // The answer to the one that waits brings whatever this one has more.
             Some(_) => {}
             None => {
-                let batch = match &letter.payload {
+                let batch = match &message.payload {
                     _ if !queue.has_place_for(&cabinet) => return false,
-                    Ok(payload) if !fits => match self.shelf.put(payload) {
+                    Ok(payload) if !fits => match self.spill_file.put(payload) {
                         Ok(place) => Batch::Shelved(place),
                         Err(_) => return false,
                     },
                     _ => {
-                        queue.bytes += letter.bytes();
-                        Batch::Here(letter)
+                        queue.bytes += message.bytes();
+                        Batch::Here(message)
                     }
                 };
                 queue.order.push_back(cabinet.clone());
@@ -172,21 +172,21 @@ impl Inbox {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.letters.order.is_empty() && self.batches.order.is_empty()
+        self.messages.order.is_empty() && self.batches.order.is_empty()
     }
 
-    /// The mail for one transaction, from those that have waited longest.
-    pub fn take_turn(&mut self) -> Vec<Mail> {
-        let (mut turn, before): (HashMap<_, _>, _) = (HashMap::new(), self.letters.bytes);
+    /// The messages for one transaction, from those that have waited longest.
+    pub fn take_turn(&mut self) -> Vec<CabinetMessages> {
+        let (mut turn, before): (HashMap<_, _>, _) = (HashMap::new(), self.messages.bytes);
         while turn.len() < TURN_CABINETS
-            && before - self.letters.bytes <= TURN_BYTES
-            && let Some((cabinet, letters)) = self.letters.pop()
+            && before - self.messages.bytes <= TURN_BYTES
+            && let Some((cabinet, messages)) = self.messages.pop()
         {
-            self.letters.bytes -= letters.iter().map(Letter::bytes).sum::<usize>();
-            turn.insert(cabinet, letters);
+            self.messages.bytes -= messages.iter().map(RawMessage::bytes).sum::<usize>();
+            turn.insert(cabinet, messages);
         }
-        self.rush_left = if turn.len() >= RUSH_CABINETS { CALM_TURNS } else { self.rush_left.saturating_sub(1) };
-        let is_rush = self.rush_left > 0 && self.rush_turns < MAX_RUSH_TURNS;
+        self.rush_left = if turn.len() >= BURST_CABINETS { QUIET_TURNS } else { self.rush_left.saturating_sub(1) };
+        let is_rush = self.rush_left > 0 && self.rush_turns < MAX_BURST_TURNS;
         self.rush_turns = if is_rush { self.rush_turns + 1 } else { 0 };
         let (mut batches, mut bytes) = (0, 0);
         while !is_rush
@@ -194,19 +194,19 @@ impl Inbox {
             && bytes <= TURN_BYTES
             && let Some((cabinet, batch)) = self.batches.pop()
         {
-            let letter = match batch {
-                Batch::Here(letter) => {
-                    self.batches.bytes -= letter.bytes();
-                    letter
+            let message = match batch {
+                Batch::Here(message) => {
+                    self.batches.bytes -= message.bytes();
+                    message
                 }
-                Batch::Shelved(place) => match self.shelf.take(place) {
-                    Ok(payload) => Letter { channel: Channel::Ledger, payload: Ok(payload), retained: true },
+                Batch::Shelved(place) => match self.spill_file.take(place) {
+                    Ok(payload) => RawMessage { channel: Channel::Ledger, payload: Ok(payload), retained: true },
                     // Its cabinet sends it again.
                     Err(_) => continue,
                 },
             };
-            (batches, bytes) = (batches + 1, bytes + letter.bytes());
-            turn.entry(cabinet).or_default().push(letter);
+            (batches, bytes) = (batches + 1, bytes + message.bytes());
+            turn.entry(cabinet).or_default().push(message);
         }
         turn.into_iter().collect()
     }
@@ -225,12 +225,12 @@ mod tests {
         let mut inbox = Inbox::default();
         for channel in Channel::FROM_CABINET {
             let payload = vec![0; max_bytes(channel)];
-            (0..500).for_each(|_| _ = inbox.push(name(0), Letter::new(channel, &payload, false)));
+            (0..500).for_each(|_| _ = inbox.push(name(0), RawMessage::new(channel, &payload, false)));
         }
-        assert!(inbox.letters.bytes + inbox.batches.bytes < 2 << 20);
-        assert!(inbox.push(name(1), Letter::new(Channel::Ledger, b"{}", false)));
+        assert!(inbox.messages.bytes + inbox.batches.bytes < 2 << 20);
+        assert!(inbox.push(name(1), RawMessage::new(Channel::Ledger, b"{}", false)));
         assert_eq!(inbox.take_turn().len(), 2);
-        assert_eq!((inbox.letters.bytes, inbox.batches.bytes, inbox.is_empty()), (0, 0, true));
+        assert_eq!((inbox.messages.bytes, inbox.batches.bytes, inbox.is_empty()), (0, 0, true));
     }
 
     #[test]
@@ -238,11 +238,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (mut inbox, payload) = (Inbox::new(folder.path().into()), |number| vec![number as u8; 200_000]);
         for number in (0..250).chain(0..250) {
-            assert!(inbox.push(name(number), Letter::new(Channel::Ledger, &payload(number), false)));
+            assert!(inbox.push(name(number), RawMessage::new(Channel::Ledger, &payload(number), false)));
         }
         assert!(inbox.batches.bytes <= BATCH_ROOM_BYTES);
-        (1000..1100).for_each(|number| _ = inbox.push(name(number), Letter::new(Channel::Status, b"{}", false)));
-        assert!(inbox.take_turn().iter().all(|(_, letters)| letters[0].channel == Channel::Status));
+        (1000..1100).for_each(|number| _ = inbox.push(name(number), RawMessage::new(Channel::Status, b"{}", false)));
+        assert!(inbox.take_turn().iter().all(|(_, messages)| messages[0].channel == Channel::Status));
         let mut taken = HashMap::new();
         while !inbox.is_empty() {
             taken.extend(inbox.take_turn());
@@ -253,10 +253,10 @@ mod tests {
     #[test]
     fn no_number_of_floods_keeps_batches_waiting_for_good() {
         let mut inbox = Inbox::default();
-        inbox.push(name(999), Letter::new(Channel::Ledger, b"{}", false));
-        assert!((0..=MAX_RUSH_TURNS).any(|_| {
-            (0..RUSH_CABINETS)
-                .for_each(|number| _ = inbox.push(name(number), Letter::new(Channel::Status, b"{}", false)));
+        inbox.push(name(999), RawMessage::new(Channel::Ledger, b"{}", false));
+        assert!((0..=MAX_BURST_TURNS).any(|_| {
+            (0..BURST_CABINETS)
+                .for_each(|number| _ = inbox.push(name(number), RawMessage::new(Channel::Status, b"{}", false)));
             inbox.take_turn().iter().any(|(cabinet, _)| *cabinet == name(999))
         }));
     }

@@ -1,4 +1,4 @@
-//! One cabinet's letters, read. Of its state only the fields that the hub acts on are required, and those loosely,
+//! One cabinet's messages, read. Of its state only the fields that the hub acts on are required, and those loosely,
 //! so that a cabinet with newer settings or faults than the hub's is still shown.
 
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::inbox::{Letter, Mail, max_bytes};
+use super::inbox::{CabinetMessages, RawMessage, max_bytes};
 use crate::control::settings;
 use crate::registry::cabinets::capabilities::Announced;
 use crate::sync::ingest::Checked;
@@ -56,7 +56,7 @@ pub struct Payout {
 }
 
 #[derive(Debug)]
-pub struct News {
+pub struct ParsedMessages {
     pub cabinet: Name,
     /// And whether it was retained.
     pub presence: Option<(Presence, bool)>,
@@ -75,11 +75,11 @@ pub struct News {
     pub has_retained: bool,
 }
 
-impl News {
-    pub fn read((cabinet, letters): Mail) -> Self {
+impl ParsedMessages {
+    pub fn read((cabinet, messages): CabinetMessages) -> Self {
         let (presence, capabilities, condition, report, batch, results, want, problems) = Default::default();
-        let (is_live, has_retained) = (false, letters.iter().any(|it| it.retained && it.channel != Channel::Ledger));
-        let mut news = Self {
+        let (is_live, has_retained) = (false, messages.iter().any(|it| it.retained && it.channel != Channel::Ledger));
+        let mut parsed = Self {
             cabinet,
             presence,
             capabilities,
@@ -92,18 +92,18 @@ impl News {
             is_live,
             has_retained,
         };
-        for letter in letters {
-            let (channel, is_live) = (letter.channel, !letter.retained);
-            match news.take(letter) {
-                Ok(()) if is_live => news.is_live = channel != Channel::Status,
+        for message in messages {
+            let (channel, is_live) = (message.channel, !message.retained);
+            match parsed.take(message) {
+                Ok(()) if is_live => parsed.is_live = channel != Channel::Status,
                 Ok(()) => {}
-                Err(problem) => news.problems.push((channel, problem)),
+                Err(problem) => parsed.problems.push((channel, problem)),
             }
         }
-        news
+        parsed
     }
 
-    fn take(&mut self, Letter { channel, payload, retained }: Letter) -> Result<(), String> {
+    fn take(&mut self, RawMessage { channel, payload, retained }: RawMessage) -> Result<(), String> {
         let payload =
             payload.map_err(|bytes| format!("it has {bytes} bytes, and {} is the most", max_bytes(channel)))?;
         if channel != Channel::Ledger && text::json_depth(&payload) > MAX_JSON_DEPTH {

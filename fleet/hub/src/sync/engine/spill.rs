@@ -12,7 +12,7 @@ const MAX_BYTES: u64 = 1 << 30;
 /// A file with no name, which lasts only until its last batch is taken. It is never synced, since nothing in it has
 /// been acknowledged.
 #[derive(Debug, Default)]
-pub struct Shelf {
+pub struct SpillFile {
     folder: PathBuf,
     file: Option<File>,
     end: u64,
@@ -25,7 +25,7 @@ pub struct Place {
     bytes: usize,
 }
 
-impl Shelf {
+impl SpillFile {
     pub fn new(folder: PathBuf) -> Self {
         Self { folder, ..Self::default() }
     }

@@ -1,4 +1,4 @@
-//! Taking one cabinet's news into the database.
+//! Taking one cabinet's messages into the database.
 
 use std::collections::HashMap;
 
@@ -10,16 +10,17 @@ use clawfleet_protocol::text::clip;
 use clawfleet_protocol::topic::{Channel, Name};
 
 use super::contact::Contact;
-use super::parse::{Condition, News, Report};
+use super::parse::{Condition, ParsedMessages, Report};
 use crate::control::commands::delivery;
-use crate::control::outbox::Post;
+use crate::control::outbox::Outbox;
 use crate::control::plugins;
 use crate::control::rollout::evidence::Trials;
 use crate::registry::cabinets::{is_fault, rename};
-use crate::registry::chain::Strand;
+use crate::registry::chain::EntryChain;
 use crate::registry::findings::{self, FindingKind};
 use crate::registry::sums::Sums;
-use crate::store::db::{FromRow, Json, Row, Tx};
+use crate::store::db::from_row;
+use crate::store::db::{Json, Tx};
 use crate::sync::ingest::copies::Starts;
 use crate::sync::ingest::{self, Ledger, Rollup, Troubles};
 use crate::{Result, params, text};
@@ -30,7 +31,7 @@ const MAX_TROUBLES: usize = 64;
 
 /// A cabinet's row, locked until the transaction ends.
 #[derive(Debug)]
-pub struct Stored {
+pub struct LockedCabinet {
     pub number: i64,
     pub id: Name,
     pub revoked: bool,
@@ -48,28 +49,22 @@ pub struct Stored {
     troubles: String,
 }
 
-impl FromRow for Stored {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (number, id, revoked, online, link, epoch, trusted_keys, sums) = FromRow::from_row(row)?;
-        let (desired_version, reported_version, capabilities, troubles) = FromRow::from_row(row)?;
-        Ok(Self {
-            number,
-            id,
-            revoked,
-            online,
-            link,
-            epoch,
-            trusted_keys,
-            sums,
-            desired_version,
-            reported_version,
-            capabilities,
-            troubles,
-        })
-    }
-}
+from_row!(LockedCabinet {
+    number,
+    id,
+    revoked,
+    online,
+    link,
+    epoch,
+    trusted_keys,
+    sums,
+    desired_version,
+    reported_version,
+    capabilities,
+    troubles
+});
 
-impl Stored {
+impl LockedCabinet {
     /// In one order on every hub, so that two cannot deadlock.
     pub fn lock(tx: &mut Tx, ids: Vec<String>) -> Result<Vec<Self>> {
         tx.all(
@@ -81,52 +76,52 @@ impl Stored {
     }
 }
 
-pub struct Visit<'a, 'b> {
-    pub stored: Stored,
-    pub strands: Vec<Strand>,
+pub struct CabinetUpdate<'a, 'b> {
+    pub stored: LockedCabinet,
+    pub chains: Vec<EntryChain>,
     pub books: &'a HashMap<i64, String>,
     pub starts: &'a mut Starts,
     pub contact: &'a mut Contact,
-    pub post: &'a mut Post<'b>,
+    pub outbox: &'a mut Outbox<'b>,
     pub rollup: &'a mut Rollup,
     pub trials: &'a Trials,
     /// A hub that does not lead takes only batches. It reads statuses to know what link to sign for.
     pub is_leading: bool,
 }
 
-impl Visit<'_, '_> {
-    pub fn take(mut self, tx: &mut Tx, news: &News) -> Result<()> {
+impl CabinetUpdate<'_, '_> {
+    pub fn take(mut self, tx: &mut Tx, parsed: &ParsedMessages) -> Result<()> {
         let number = self.stored.number;
         for (channel, problem) in
-            news.problems.iter().filter(|(channel, _)| self.is_leading || *channel == Channel::Ledger)
+            parsed.problems.iter().filter(|(channel, _)| self.is_leading || *channel == Channel::Ledger)
         {
             let detail = format!("a message on {} was refused: {problem}", channel.path());
             findings::note(tx, number, FindingKind::BadMessage, channel.path(), &detail)?;
         }
-        if let Some((report, text)) = &news.report {
+        if let Some((report, text)) = &parsed.report {
             self.take_report(tx, report, text)?;
         }
-        if let Some((presence, retained)) = &news.presence {
-            self.take_presence(tx, presence, *retained, news)?;
+        if let Some((presence, retained)) = &parsed.presence {
+            self.take_presence(tx, presence, *retained, parsed)?;
         }
-        if news.is_live {
+        if parsed.is_live {
             self.contact.live_ms = tx.now;
         }
-        if news.is_live && self.contact.link.is_none() {
-            self.post.ask_again(&self.stored.id);
+        if parsed.is_live && self.contact.link.is_none() {
+            self.outbox.ask_again(&self.stored.id);
             self.assume_online(tx)?;
         }
-        if let Some((condition, text)) = &news.condition {
+        if let Some((condition, text)) = &parsed.condition {
             self.take_condition(tx, condition, text)?;
         }
-        news.results.iter().try_for_each(|result| delivery::take_result(tx, number, result))?;
-        if let Some(batch) = &news.batch {
+        parsed.results.iter().try_for_each(|result| delivery::take_result(tx, number, result))?;
+        if let Some(batch) = &parsed.batch {
             let mut sums: Sums = serde_json::from_str(&self.stored.sums)?;
-            let (strands, oldest) = (std::mem::take(&mut self.strands), self.contact.ledger.map(|span| span.oldest));
+            let (chains, oldest) = (std::mem::take(&mut self.chains), self.contact.ledger.map(|span| span.oldest));
             let mut troubles = None;
             let ack = Ledger {
                 cabinet: number,
-                strands,
+                chains,
                 books: self.books,
                 starts: self.starts,
                 sums: &mut sums,
@@ -146,7 +141,7 @@ impl Visit<'_, '_> {
             }
             ack.map_or(Ok(()), |ack| self.answer(Channel::LedgerAck, &ack))?;
         }
-        if let Some(chunk) = news.want.map(|want| plugins::chunk(tx, want)).transpose()?.flatten() {
+        if let Some(chunk) = parsed.want.map(|want| plugins::chunk(tx, want)).transpose()?.flatten() {
             self.answer(Channel::PluginChunk, &chunk)?;
         }
         Ok(())
@@ -190,10 +185,16 @@ impl Visit<'_, '_> {
     /// Without a link there is nothing to sign for. The cabinet asks again.
     fn answer(&mut self, channel: Channel, message: &impl serde::Serialize) -> Result<()> {
         let Contact { link, trusted, .. } = &*self.contact;
-        link.map_or(Ok(()), |link| self.post.sign(&self.stored.id, channel, trusted, Some(link), message))
+        link.map_or(Ok(()), |link| self.outbox.sign(&self.stored.id, channel, trusted, Some(link), message))
     }
 
-    fn take_presence(&mut self, tx: &mut Tx, presence: &Presence, retained: bool, news: &News) -> Result<()> {
+    fn take_presence(
+        &mut self,
+        tx: &mut Tx,
+        presence: &Presence,
+        retained: bool,
+        parsed: &ParsedMessages,
+    ) -> Result<()> {
         let (number, epoch) = (self.stored.number, presence.ledger.map(|span| span.epoch));
         self.contact.has_status = true;
         if !presence.online {
@@ -235,14 +236,14 @@ impl Visit<'_, '_> {
                 Json(&presence.keys)
             ],
         )?;
-        if news.capabilities.digest != self.stored.capabilities {
-            news.capabilities.store(tx, number)?;
+        if parsed.capabilities.digest != self.stored.capabilities {
+            parsed.capabilities.store(tx, number)?;
         }
         if self.stored.link.is_none() && self.stored.epoch.is_some() {
             rename::close_finding(tx, number)?;
         }
         // The broker may have lost the retained settings, or hold them under a key that is no longer trusted.
-        let Stored { desired_version, reported_version, .. } = self.stored;
+        let LockedCabinet { desired_version, reported_version, .. } = self.stored;
         if (is_new && reported_version < desired_version) || (has_new_keys && reported_version <= desired_version) {
             self.publish_again(tx)?;
         }
@@ -250,8 +251,8 @@ impl Visit<'_, '_> {
             self.check_trust(tx, &presence.keys, epoch.zip(Some(presence.link)))?;
         }
         // A batch gets an answer of its own, which says more.
-        match epoch.filter(|_| (is_new || has_new_keys) && news.batch.is_none()) {
-            Some(epoch) => self.answer(Channel::LedgerAck, &ingest::position(&self.strands, epoch)),
+        match epoch.filter(|_| (is_new || has_new_keys) && parsed.batch.is_none()) {
+            Some(epoch) => self.answer(Channel::LedgerAck, &ingest::position(&self.chains, epoch)),
             None => Ok(()),
         }
     }
@@ -282,7 +283,7 @@ impl Visit<'_, '_> {
     }
 
     fn check_trust(&self, tx: &mut Tx, keys: &[PublicKey], connection: Option<(Epoch, Hex<8>)>) -> Result<()> {
-        let (number, ring) = (self.stored.number, self.post.ring());
+        let (number, ring) = (self.stored.number, self.outbox.ring());
         // A cabinet with no keys leaves trust to the broker.
         if !keys.is_empty() && ring.among(keys).is_none() {
             let detail = "it trusts none of the hub's keys; put the text of fleet.pub in its trusted_keys";

@@ -9,12 +9,13 @@ use clawfleet_protocol::entry::{Entry, Epoch, Position};
 use clawfleet_protocol::topic::Name;
 
 use super::batch::Checked;
-use crate::registry::chain::Strand;
+use crate::registry::chain::EntryChain;
 use crate::registry::findings::{self, FindingKind};
 use crate::store::db::Tx;
+use crate::store::db::from_row;
 use crate::{Result, params};
 
-/// Where the strands of some epochs begin, whichever cabinet has them.
+/// Where the chains of some epochs begin, whichever cabinet has them.
 #[derive(Debug, Default)]
 pub struct Starts(HashSet<(Epoch, u64)>);
 
@@ -38,8 +39,12 @@ impl Starts {
     }
 }
 
-/// The first cabinet other than `cabinet` that has sent this entry, and the strand that has it.
-pub fn holder(tx: &mut Tx, cabinet: i64, Position { epoch, seq, hash }: Position) -> Result<Option<(Name, Strand)>> {
+/// The first cabinet other than `cabinet` that has sent this entry, and the chain that has it.
+pub fn holder(
+    tx: &mut Tx,
+    cabinet: i64,
+    Position { epoch, seq, hash }: Position,
+) -> Result<Option<(Name, EntryChain)>> {
     tx.optional(
         "SELECT c.id, s.number, s.card, s.first_seq, s.epoch, s.last_seq, s.last_hash
          FROM strands s JOIN entries e ON e.strand = s.number AND e.seq = $3 JOIN cabinets c ON c.number = s.cabinet
@@ -57,21 +62,32 @@ pub fn note_shared_start(tx: &mut Tx, cabinet: i64, other: &Name, seq: u64) -> R
     findings::note(tx, cabinet, FindingKind::Fork, &format!("shared with {other}"), &detail)
 }
 
+/// The first entry of a chain.
+struct ChainStart {
+    chain: i64,
+    cabinet: i64,
+    epoch: Epoch,
+    first_seq: u64,
+    line: String,
+}
+
+from_row!(ChainStart { chain, cabinet, epoch, first_seq, line });
+
 /// Reports the entries that are counted under two ids all the same. Release 0.1.0 stored them so, and two hubs may if
 /// they take both copies at the same moment.
 pub fn note_double_counts(tx: &mut Tx) -> Result<()> {
-    // Two strands that share an entry also share the first entry of the one that begins later.
-    let doubles: Vec<(i64, i64, Epoch, u64, String)> = tx.all(
-        "SELECT s.number, s.cabinet, s.epoch, s.first_seq, e.line
+    // Two chains that share an entry also share the first entry of the one that begins later.
+    let doubles: Vec<ChainStart> = tx.all(
+        "SELECT e.strand AS chain, s.cabinet, s.epoch, s.first_seq, e.line
          FROM strands s JOIN entries e ON e.strand = s.number AND e.seq = s.first_seq
          WHERE s.epoch IN (SELECT epoch FROM strands GROUP BY epoch HAVING MIN(cabinet) <> MAX(cabinet))
          ORDER BY s.number",
         params![],
     )?;
-    for (strand, cabinet, epoch, seq, line) in doubles {
+    for ChainStart { chain, cabinet, epoch, first_seq: seq, line } in doubles {
         let Ok(first) = Entry::parse(line.as_bytes()) else { continue };
         let Some((other, original)) = holder(tx, cabinet, first.position())? else { continue };
-        if original.number < strand || original.first_seq < seq {
+        if original.number < chain || original.first_seq < seq {
             let detail = format!(
                 "entries of epoch {epoch} from {seq} on were also sent by {other}, and are counted under both ids; \
                  compare the two ledgers, and correct the takings of those days by hand"

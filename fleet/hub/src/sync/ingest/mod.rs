@@ -1,7 +1,7 @@
-//! Storing a cabinet's ledger. Each entry is stored once, its hash chain is checked, and no entry that a cabinet wrote is
-//! turned away.
+//! Storing a cabinet's ledger. Each entry is stored once, its hash chain is checked, and no entry that a cabinet wrote
+//! is turned away.
 //!
-//! Entries are kept in chains. A chain is an unbroken run of one epoch, and the database calls it a `strand`. A batch is
+//! Entries are kept in chains. A chain is an unbroken run of one epoch, and the database calls it a `chain`. A batch is
 //! appended to the chain that it follows. If it follows none, the hub asks for the missing entries. If the cabinet no
 //! longer has them, or the batch branches off, the hub begins a new chain and records a finding.
 //!
@@ -29,13 +29,13 @@ pub(crate) use troubles::Troubles;
 use crate::accounting::counted::{Counted, count, is_plausible};
 use crate::control::commands::delivery;
 use crate::control::rollout::evidence::Trials;
-use crate::registry::chain::Strand;
+use crate::registry::chain::EntryChain;
 use crate::registry::findings::{self, FindingKind};
 use crate::registry::sums::Sums;
 use crate::store::db::Tx;
 use crate::{Result, params, text};
 
-/// A cabinet that has begun this many strands is broken or hostile, and gets no more.
+/// A cabinet that has begun this many chains is broken or hostile, and gets no more.
 const MAX_STRANDS: usize = 4096;
 /// How often the hub asks for entries that a cabinet's status says it no longer has, since the answer brings a
 /// checkpoint.
@@ -45,8 +45,8 @@ const MAX_ASKS: u32 = 8;
 #[derive(Debug)]
 pub(crate) struct Ledger<'a> {
     pub cabinet: i64,
-    pub strands: Vec<Strand>,
-    /// Some strands' books, read ahead for the whole transaction.
+    pub chains: Vec<EntryChain>,
+    /// Some chains' books, read ahead for the whole transaction.
     pub books: &'a HashMap<i64, String>,
     pub starts: &'a mut Starts,
     pub sums: &'a mut Sums,
@@ -61,8 +61,8 @@ pub(crate) struct Ledger<'a> {
 }
 
 /// The hub's position in an epoch, for a cabinet that has just connected.
-pub(crate) fn position(strands: &[Strand], epoch: Epoch) -> Ack {
-    let tip = strands.iter().map(|strand| strand.last).filter(|last| last.epoch == epoch).max_by_key(|last| last.seq);
+pub(crate) fn position(chains: &[EntryChain], epoch: Epoch) -> Ack {
+    let tip = chains.iter().map(|chain| chain.last).filter(|last| last.epoch == epoch).max_by_key(|last| last.seq);
     Ack { epoch, seq: tip.map_or(0, |tip| tip.seq), hash: tip.map(|tip| tip.hash) }
 }
 
@@ -72,7 +72,7 @@ impl Ledger<'_> {
         let held = self.held(tx, batch)?;
         let is_held = |(entry, _): &&(Entry, _)| held.contains_key(&entry.position().hash);
         let skipped = batch.entries.iter().take_while(is_held).count();
-        // Another cabinet may hold the entries from where a strand begins, so those wait for a batch of their own.
+        // Another cabinet may hold the entries from where a chain begins, so those wait for a batch of their own.
         let is_new =
             |(place, entry): &(usize, &(Entry, _))| !is_held(entry) && (*place == 0 || !self.starts.has(&entry.0));
         let mut count = batch.entries[skipped..].iter().enumerate().take_while(is_new).count();
@@ -80,26 +80,26 @@ impl Ledger<'_> {
         if let Some(copied) = self.held_under_another_id(tx, new)? {
             count = copied;
         } else if let Some((first, event)) = new.first() {
-            let (strand, books) = match self.place(tx, batch, first, event.as_ref(), &held)? {
+            let (chain, books) = match self.place(tx, batch, first, event.as_ref(), &held)? {
                 Ok(placed) => placed,
                 Err(answer) => return Ok(answer),
             };
-            self.append(tx, strand, books, new)?;
+            self.append(tx, chain, books, new)?;
         }
         *self.asks = 0;
         let last = batch.entries[..skipped + count].last().map(|(entry, _)| entry.position());
         Ok(last.map(|Position { epoch, seq, hash }| Ack { epoch, seq, hash: Some(hash) }))
     }
 
-    /// The strand of each held entry that the batch could repeat or follow. Usually only a tip is, and nothing is read.
+    /// The chain of each held entry that the batch could repeat or follow. Usually only a tip is, and nothing is read.
     fn held(&self, tx: &mut Tx, batch: &Checked) -> Result<HashMap<EntryHash, usize>> {
         let (first, last) = batch.span;
         let mut held = HashMap::new();
-        for (index, strand) in self.strands.iter().enumerate() {
-            if strand.last.seq + 1 == first {
-                held.insert(strand.last.hash, index);
-            } else if strand.first_seq <= last && strand.last.seq >= first {
-                held.extend(strand.hashes(tx, first - 1, last)?.into_iter().map(|hash| (hash, index)));
+        for (index, chain) in self.chains.iter().enumerate() {
+            if chain.last.seq + 1 == first {
+                held.insert(chain.last.hash, index);
+            } else if chain.first_seq <= last && chain.last.seq >= first {
+                held.extend(chain.hashes(tx, first - 1, last)?.into_iter().map(|hash| (hash, index)));
             }
         }
         Ok(held)
@@ -109,17 +109,17 @@ impl Ledger<'_> {
     /// neither stored nor counted again.
     fn held_under_another_id(&self, tx: &mut Tx, new: &[(Entry, Option<Event>)]) -> Result<Option<usize>> {
         let Some((first, _)) = new.first() else { return Ok(None) };
-        // Each entry is stored once. So if this cabinet has the one before, only a strand that begins here can have it.
-        let follows_own = self.strands.iter().any(|strand| first.follows(&strand.last));
+        // Each entry is stored once. So if this cabinet has the one before, only a chain that begins here can have it.
+        let follows_own = self.chains.iter().any(|chain| first.follows(&chain.last));
         if follows_own && !self.starts.has(first) {
             return Ok(None);
         }
-        let Some((_, strand)) = copies::holder(tx, self.cabinet, first.position())? else { return Ok(None) };
-        let theirs = strand.hashes(tx, first.seq(), first.seq() + new.len() as u64 - 1)?;
+        let Some((_, chain)) = copies::holder(tx, self.cabinet, first.position())? else { return Ok(None) };
+        let theirs = chain.hashes(tx, first.seq(), first.seq() + new.len() as u64 - 1)?;
         Ok(Some(new.iter().zip(theirs).take_while(|((entry, _), hash)| entry.position().hash == *hash).count()))
     }
 
-    /// The strand that `first` goes on the end of, and the books before it. Otherwise, what to answer instead.
+    /// The chain that `first` goes on the end of, and the books before it. Otherwise, what to answer instead.
     fn place(
         &mut self,
         tx: &mut Tx,
@@ -127,14 +127,14 @@ impl Ledger<'_> {
         first: &Entry,
         event: Option<&Event>,
         held: &HashMap<EntryHash, usize>,
-    ) -> Result<Result<(Strand, Books), Option<Ack>>> {
+    ) -> Result<Result<(EntryChain, Books), Option<Ack>>> {
         let (Position { epoch, seq, .. }, prev) = (first.position(), first.envelope().prev);
-        let parent = held.get(&prev).map(|index| self.strands[*index]);
-        if let Some(strand) = parent.filter(|strand| strand.last == Position { epoch, seq: seq - 1, hash: prev }) {
-            let books = self.books.get(&strand.number).map(|books| serde_json::from_str(books)).transpose()?;
-            return Ok(Ok((strand, books.map_or_else(|| strand.books(tx), Ok)?)));
+        let parent = held.get(&prev).map(|index| self.chains[*index]);
+        if let Some(chain) = parent.filter(|chain| chain.last == Position { epoch, seq: seq - 1, hash: prev }) {
+            let books = self.books.get(&chain.number).map(|books| serde_json::from_str(books)).transpose()?;
+            return Ok(Ok((chain, books.map_or_else(|| chain.books(tx), Ok)?)));
         }
-        if self.strands.len() >= MAX_STRANDS {
+        if self.chains.len() >= MAX_STRANDS {
             let why = format!("its ledger has broken or branched {MAX_STRANDS} times; no more of it is taken");
             return findings::note(tx, self.cabinet, FindingKind::BadMessage, "strands", &why).map(|()| Err(None));
         }
@@ -142,7 +142,7 @@ impl Ledger<'_> {
         let wanted = opening.and_then(|(parent, _)| parent).map_or(epoch, |parent| parent.epoch);
         let before = Position { epoch: wanted, seq: seq - 1, hash: prev };
         let original = if parent.is_none() && seq > 1 { copies::holder(tx, self.cabinet, before)? } else { None };
-        let (card, books) = match (parent.or(original.as_ref().map(|(_, strand)| *strand)), opening) {
+        let (card, books) = match (parent.or(original.as_ref().map(|(_, chain)| *chain)), opening) {
             (Some(parent), _) => (parent.card, parent.books_after(tx, seq - 1)?),
             (None, Some((None, _))) => (epoch, Books::default()),
             (None, _) if seq == 1 => (epoch, Books::default()),
@@ -158,16 +158,16 @@ impl Ledger<'_> {
         };
         let subject = format!("{epoch}:{seq}");
         let overlaps =
-            |strand: &Strand| strand.last.epoch == epoch && (strand.first_seq..=strand.last.seq).contains(&seq);
+            |chain: &EntryChain| chain.last.epoch == epoch && (chain.first_seq..=chain.last.seq).contains(&seq);
         if let Some((other, _)) = &original {
             copies::note_shared_start(tx, self.cabinet, other, seq - 1)?;
-        } else if self.strands.iter().any(overlaps) {
+        } else if self.chains.iter().any(overlaps) {
             let detail = format!(
                 "epoch {epoch} has two different entries {seq}, so its SD card was copied or put back to an old image; \
                  both branches are kept and counted"
             );
             findings::note(tx, self.cabinet, FindingKind::Fork, &subject, &detail)?;
-        } else if let Some((named, reason)) = opening.filter(|_| !self.strands.is_empty()) {
+        } else if let Some((named, reason)) = opening.filter(|_| !self.chains.is_empty()) {
             let lost = parent.map_or(0, |parent| parent.last.seq.saturating_sub(seq - 1));
             let detail = match named {
                 None => {
@@ -181,12 +181,12 @@ impl Ledger<'_> {
             findings::note(tx, self.cabinet, FindingKind::NewEpoch, &subject, &detail)?;
         }
         self.starts.add(first);
-        Ok(Ok((Strand::begin(tx, self.cabinet, card, first, &books)?, books)))
+        Ok(Ok((EntryChain::begin(tx, self.cabinet, card, first, &books)?, books)))
     }
 
     /// Asks for what comes before entry `seq`, which is in epoch `wanted`. It has no hash, since it claims nothing.
     fn rewind(&self, wanted: Epoch, seq: u64) -> Ack {
-        let ours = position(&self.strands, wanted).seq;
+        let ours = position(&self.chains, wanted).seq;
         // If the hub holds that far and the entry still does not fit, they differ somewhere earlier.
         Ack { epoch: wanted, seq: if ours < seq - 1 { ours } else { 0 }, hash: None }
     }
@@ -194,12 +194,12 @@ impl Ledger<'_> {
     /// Records that the entries before `first` cannot be had. Returns its card, and the best books that there are.
     fn bridge(&self, tx: &mut Tx, wanted: Epoch, first: &Entry, checkpoint: Option<&Books>) -> Result<(Epoch, Books)> {
         let Position { epoch, seq, .. } = first.position();
-        let earlier = || self.strands.iter().filter(|strand| strand.last.seq < seq);
-        let before = earlier().rfind(|strand| strand.last.epoch == wanted).or_else(|| earlier().next_back());
-        let known = before.map(|strand| strand.books(tx)).transpose()?.unwrap_or_default();
+        let earlier = || self.chains.iter().filter(|chain| chain.last.seq < seq);
+        let before = earlier().rfind(|chain| chain.last.epoch == wanted).or_else(|| earlier().next_back());
+        let known = before.map(|chain| chain.books(tx)).transpose()?.unwrap_or_default();
         let mut detail = format!(
             "entries {} to {} never reached the hub, and the cabinet no longer has them",
-            before.map_or(1, |strand| strand.last.seq + 1),
+            before.map_or(1, |chain| chain.last.seq + 1),
             seq - 1
         );
         if let Some(books) = checkpoint {
@@ -209,10 +209,16 @@ impl Ledger<'_> {
             detail += &format!("; by its books they had {money} and {plays}, which the hub's sums leave out");
         }
         findings::note(tx, self.cabinet, FindingKind::Gap, &format!("{epoch}:{seq}"), &detail)?;
-        Ok((before.map_or(epoch, |strand| strand.card), checkpoint.cloned().unwrap_or(known)))
+        Ok((before.map_or(epoch, |chain| chain.card), checkpoint.cloned().unwrap_or(known)))
     }
 
-    fn append(&mut self, tx: &mut Tx, strand: Strand, mut books: Books, new: &[(Entry, Option<Event>)]) -> Result<()> {
+    fn append(
+        &mut self,
+        tx: &mut Tx,
+        chain: EntryChain,
+        mut books: Books,
+        new: &[(Entry, Option<Event>)],
+    ) -> Result<()> {
         let mut counted = Vec::with_capacity(new.len());
         let mut unread = Vec::new();
         for (entry, event) in new {
@@ -227,28 +233,28 @@ impl Ledger<'_> {
                     unread.push(entry.seq());
                 }
             }
-            strand.mark(tx, entry.seq(), &books)?;
+            chain.mark(tx, entry.seq(), &books)?;
         }
-        recount::remember(tx, self.cabinet, strand.number, &unread)?;
+        recount::remember(tx, self.cabinet, chain.number, &unread)?;
         for Counted { entry, event, added, currency, .. } in &counted {
             self.sums.add(added, *currency);
             delivery::take_entry(tx, self.cabinet, entry.envelope().epoch, event)?;
             if matches!(event, Event::Restore { id: Some(_), .. }) {
-                findings::close(tx, self.cabinet, FindingKind::NewEpoch, &format!("{}:1", strand.card))?;
+                findings::close(tx, self.cabinet, FindingKind::NewEpoch, &format!("{}:1", chain.card))?;
             }
             if let Event::Gap { from, reason, .. } = event {
                 let detail = format!("the cabinet lost entries from {from} on from both of its copies: {reason}");
                 findings::note(tx, self.cabinet, FindingKind::Gap, "cabinet", &detail)?;
             }
         }
-        self.rollup.take(tx, self.cabinet, strand.number, &mut self.sums.tally, &counted)?;
+        self.rollup.take(tx, self.cabinet, chain.number, &mut self.sums.tally, &counted)?;
         self.trials.take(tx, self.cabinet, &counted)?;
         *self.troubles = Troubles::after(new, &books);
         self.sums.entries += new.len() as u64;
         let rows = new.iter().map(|(entry, _)| {
-            params![strand.number, entry.seq(), entry.envelope().time_ms, batch::kind(entry), entry.line()]
+            params![chain.number, entry.seq(), entry.envelope().time_ms, batch::kind(entry), entry.line()]
         });
         tx.insert("entries (strand, seq, time_ms, kind, line)", rows.collect(), "")?;
-        new.last().map_or(Ok(()), |(last, _)| strand.extend(tx, last.position(), books))
+        new.last().map_or(Ok(()), |(last, _)| chain.extend(tx, last.position(), books))
     }
 }

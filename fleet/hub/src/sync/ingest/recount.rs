@@ -13,7 +13,7 @@ use super::copies;
 use super::rollup::Rollup;
 use crate::accounting::counted::{Counted, count, is_plausible};
 use crate::control::commands::delivery;
-use crate::registry::chain::Strand;
+use crate::registry::chain::EntryChain;
 use crate::registry::findings::{self, FindingKind};
 use crate::registry::sums::Sums;
 use crate::store::db::{Json, Tx};
@@ -25,7 +25,7 @@ const FINDING: &str = "newer entry";
 const CHUNK: u64 = 1000;
 const RELEASE_0_1: &str = "0.1.0";
 
-/// The uncounted entries of one strand.
+/// The uncounted entries of one chain.
 #[derive(Debug, Default)]
 struct Uncounted {
     seqs: BTreeSet<u64>,
@@ -44,9 +44,9 @@ impl Uncounted {
 }
 
 /// Records that this hub could not read these entries.
-pub fn remember(tx: &mut Tx, cabinet: i64, strand: i64, seqs: &[u64]) -> Result<()> {
+pub fn remember(tx: &mut Tx, cabinet: i64, chain: i64, seqs: &[u64]) -> Result<()> {
     let Some(last) = seqs.last() else { return Ok(()) };
-    store(tx, cabinet, strand, seqs)?;
+    store(tx, cabinet, chain, seqs)?;
     findings::note(tx, cabinet, FindingKind::BadMessage, FINDING, &detail(*last))
 }
 
@@ -54,8 +54,8 @@ fn detail(seq: u64) -> String {
     format!("entry {seq} is newer than this hub; it is stored, and is counted once the hub is upgraded")
 }
 
-fn store(tx: &mut Tx, cabinet: i64, strand: i64, seqs: &[u64]) -> Result<()> {
-    let rows = seqs.iter().map(|seq| params![cabinet, strand, *seq, VERSION]).collect();
+fn store(tx: &mut Tx, cabinet: i64, chain: i64, seqs: &[u64]) -> Result<()> {
+    let rows = seqs.iter().map(|seq| params![cabinet, chain, *seq, VERSION]).collect();
     tx.insert("uncounted (cabinet, strand, seq, software)", rows, "")
 }
 
@@ -68,8 +68,8 @@ pub fn next_cabinet(tx: &mut Tx, after: i64) -> Result<Option<i64>> {
 pub fn run(tx: &mut Tx, cabinet: i64) -> Result<()> {
     let mut uncounted: HashMap<i64, Uncounted> = HashMap::new();
     let sql = "SELECT strand, seq, software FROM uncounted WHERE cabinet = $1";
-    for (strand, seq, software) in tx.all::<(i64, u64, String)>(sql, params![cabinet])? {
-        let of_strand = uncounted.entry(strand).or_default();
+    for (chain, seq, software) in tx.all::<(i64, u64, String)>(sql, params![cabinet])? {
+        let of_strand = uncounted.entry(chain).or_default();
         if software == RELEASE_0_1 { of_strand.unrecorded_until = seq } else { _ = of_strand.seqs.insert(seq) }
     }
     let was_on_release_0_1 = uncounted.values().any(|of_strand| of_strand.unrecorded_until > 0);
@@ -77,8 +77,8 @@ pub fn run(tx: &mut Tx, cabinet: i64) -> Result<()> {
     let Json(sums) = tx.one("SELECT sums FROM cabinets WHERE number = $1", params![cabinet])?;
     let mut recount =
         Recount { cabinet, sums, rollup: Rollup::new(tx, vec![cabinet])?, changed: Vec::new(), has_absurd: false };
-    for strand in Strand::of(tx, vec![cabinet])?.remove(&cabinet).unwrap_or_default() {
-        recount.strand(tx, strand, &uncounted.remove(&strand.number).unwrap_or_default())?;
+    for chain in EntryChain::of(tx, vec![cabinet])?.remove(&cabinet).unwrap_or_default() {
+        recount.chain(tx, chain, &uncounted.remove(&chain.number).unwrap_or_default())?;
     }
     match tx.one::<Option<u64>>("SELECT MAX(seq) FROM uncounted WHERE cabinet = $1", params![cabinet])? {
         Some(seq) => findings::note_once(tx, cabinet, FindingKind::BadMessage, FINDING, &detail(seq))?,
@@ -96,48 +96,48 @@ struct Recount {
     cabinet: i64,
     sums: Sums,
     rollup: Rollup,
-    /// The strands whose books have been folded again.
-    changed: Vec<Strand>,
+    /// The chains whose books have been folded again.
+    changed: Vec<EntryChain>,
     has_absurd: bool,
 }
 
 impl Recount {
-    fn strand(&mut self, tx: &mut Tx, strand: Strand, uncounted: &Uncounted) -> Result<()> {
-        let new_opening = self.new_opening(tx, strand)?;
-        let Some(from) = new_opening.as_ref().map(|_| strand.first_seq).or(uncounted.first()) else { return Ok(()) };
-        let (marked, mut old) = strand.last_mark(tx, from.max(strand.first_seq) - 1)?;
+    fn chain(&mut self, tx: &mut Tx, chain: EntryChain, uncounted: &Uncounted) -> Result<()> {
+        let new_opening = self.new_opening(tx, chain)?;
+        let Some(from) = new_opening.as_ref().map(|_| chain.first_seq).or(uncounted.first()) else { return Ok(()) };
+        let (marked, mut old) = chain.last_mark(tx, from.max(chain.first_seq) - 1)?;
         if let Some(books) = &new_opening {
-            strand.store_books(tx, marked, books)?;
+            chain.store_books(tx, marked, books)?;
         }
         let (mut new, mut unread) = (new_opening.unwrap_or_else(|| old.clone()), Vec::new());
-        for first in (marked + 1..=strand.last.seq).step_by(CHUNK as usize) {
+        for first in (marked + 1..=chain.last.seq).step_by(CHUNK as usize) {
             let mut entries = Vec::new();
-            strand.visit(tx, first, first + CHUNK - 1, |entry| entries.push(entry))?;
+            chain.visit(tx, first, first + CHUNK - 1, |entry| entries.push(entry))?;
             for entry in &entries {
                 match entry.event() {
                     Ok(event) => {
                         let was_unread = uncounted.has(entry.seq(), &event);
                         let before = if was_unread { Totals::default() } else { count(&mut old, entry, &event).added };
-                        self.add(tx, strand, count(&mut new, entry, &event), &before, was_unread)?;
+                        self.add(tx, chain, count(&mut new, entry, &event), &before, was_unread)?;
                     }
                     Err(_) => {
                         new.fold(entry);
                         unread.push(entry.seq());
                     }
                 }
-                strand.mark(tx, entry.seq(), &new)?;
+                chain.mark(tx, entry.seq(), &new)?;
             }
         }
         // Entries before the mark are all counted, or else the fold would have begun earlier.
-        store(tx, self.cabinet, strand.number, &unread)?;
-        self.changed.push(strand);
-        strand.extend(tx, strand.last, new)
+        store(tx, self.cabinet, chain.number, &unread)?;
+        self.changed.push(chain);
+        chain.extend(tx, chain.last, new)
     }
 
-    /// The books before a strand's first entry, if it goes on from a strand whose books have changed.
-    fn new_opening(&self, tx: &mut Tx, strand: Strand) -> Result<Option<Books>> {
-        let (seq, mut prev) = (strand.first_seq - 1, None);
-        strand.visit(tx, seq + 1, seq + 1, |first| prev = Some(first.envelope().prev))?;
+    /// The books before a chain's first entry, if it goes on from a chain whose books have changed.
+    fn new_opening(&self, tx: &mut Tx, chain: EntryChain) -> Result<Option<Books>> {
+        let (seq, mut prev) = (chain.first_seq - 1, None);
+        chain.visit(tx, seq + 1, seq + 1, |first| prev = Some(first.envelope().prev))?;
         for parent in self.changed.iter().filter(|parent| (parent.first_seq..=parent.last.seq).contains(&seq)) {
             if parent.hashes(tx, seq, seq)?.pop() == prev {
                 return parent.books_after(tx, seq).map(Some);
@@ -147,24 +147,24 @@ impl Recount {
     }
 
     /// Adds what an entry counts now, beyond what it counted `before`.
-    fn add(&mut self, tx: &mut Tx, strand: Strand, now: Counted, before: &Totals, was_unread: bool) -> Result<()> {
+    fn add(&mut self, tx: &mut Tx, chain: EntryChain, now: Counted, before: &Totals, was_unread: bool) -> Result<()> {
         if !is_plausible(&now.added) {
             self.has_absurd = true;
             return Ok(());
         }
         if was_unread {
-            delivery::take_entry(tx, self.cabinet, strand.last.epoch, now.event)?;
+            delivery::take_entry(tx, self.cabinet, chain.last.epoch, now.event)?;
         }
         let more = Counted { added: now.added.since(before), ..now };
         // Release 0.1.0 may have stored this entry under another id first.
         if more.added == Totals::default()
             || copies::holder(tx, self.cabinet, more.entry.position())?
-                .is_some_and(|(_, first)| first.number < strand.number)
+                .is_some_and(|(_, first)| first.number < chain.number)
         {
             return Ok(());
         }
         self.sums.add(&more.added, more.currency);
-        self.rollup.take_recounted(tx, self.cabinet, strand.number, &mut self.sums.tally, &more)
+        self.rollup.take_recounted(tx, self.cabinet, chain.number, &mut self.sums.tally, &more)
     }
 }
 

@@ -12,6 +12,7 @@ use crate::accounting::reports::history::{Days, History};
 use crate::registry::calendar::Zones;
 use crate::registry::entry_time::{self, Boot};
 use crate::registry::sums::{Cash, Tally};
+use crate::store::db::from_row;
 use crate::store::db::{Json, Tx};
 use crate::{Result, alerts, params};
 
@@ -25,6 +26,8 @@ struct Item {
     currency: Currency,
     figures: Figures,
 }
+
+from_row!(Item { seq, uptime_ms, time_ms, start_ms, currency, figures: json });
 
 /// One transaction's.
 #[derive(Debug, Default)]
@@ -48,19 +51,19 @@ impl Rollup {
         Ok(Self { histories, zones: Some(zones), visits, slots: BTreeMap::new() })
     }
 
-    /// Takes the entries that have just been put on the end of a strand.
-    pub fn take(&mut self, tx: &mut Tx, cabinet: i64, strand: i64, tally: &mut Tally, new: &[Counted]) -> Result<()> {
+    /// Takes the entries that have just been put on the end of a chain.
+    pub fn take(&mut self, tx: &mut Tx, cabinet: i64, chain: i64, tally: &mut Tally, new: &[Counted]) -> Result<()> {
         let Some(newest) = new.last().map(|counted| counted.entry.envelope()) else { return Ok(()) };
         let history = self.histories.remove(&cabinet).unwrap_or_default();
         let (slots, guesses, late) = (&mut self.slots, Vec::new(), BTreeMap::new());
         let visits = self.visits.get(&cabinet).copied().unwrap_or_default();
-        let mut pass = Pass { cabinet, history: &history, visits, slots, guesses, late, late_prizes: 0 };
+        let mut pass = BatchRollup { cabinet, history: &history, visits, slots, guesses, late, late_prizes: 0 };
         for counted in new {
             let envelope = counted.entry.envelope();
-            if (tally.boot.strand, tally.boot.boot) != (strand, envelope.boot) {
+            if (tally.boot.chain, tally.boot.boot) != (chain, envelope.boot) {
                 pass.give_up_guesses(tx, &tally.boot)?;
                 let began_ms = Boot::earliest_start(envelope, newest, tally.last_ms, tx.now);
-                tally.boot = Boot { strand, boot: envelope.boot, began_ms, is_sure: false, is_stored: false };
+                tally.boot = Boot { chain, boot: envelope.boot, began_ms, is_sure: false, is_stored: false };
             }
             pass.take(tx, tally, counted)?;
         }
@@ -74,13 +77,13 @@ impl Rollup {
         &mut self,
         tx: &mut Tx,
         cabinet: i64,
-        strand: i64,
+        chain: i64,
         tally: &mut Tally,
         counted: &Counted,
     ) -> Result<()> {
         let Some(figures) = Figures::of(counted) else { return Ok(()) };
         let (envelope, currency) = (counted.entry.envelope(), counted.currency);
-        let (boot, uptime_ms) = (Boot::load(tx, strand, envelope.boot)?, entry_time::uptime_ms(envelope));
+        let (boot, uptime_ms) = (Boot::load(tx, chain, envelope.boot)?, entry_time::uptime_ms(envelope));
         let known = entry_time::own_time(envelope, tx.now).or_else(|| boot.time_at(uptime_ms, tx.now));
         let time_ms = known.unwrap_or_else(|| boot.guess(envelope, tx.now));
         tally.add(time_ms.max(tally.sale_ms), currency, &figures);
@@ -90,7 +93,7 @@ impl Rollup {
         // The collections have been corrected above, so only a count of prizes is left to come after this entry.
         let visits = (i64::MIN, self.visits.get(&cabinet).map_or(0, |(_, counted_ms)| *counted_ms));
         let (slots, guesses, late) = (&mut self.slots, Vec::new(), BTreeMap::new());
-        let mut pass = Pass { cabinet, history, visits, slots, guesses, late, late_prizes: 0 };
+        let mut pass = BatchRollup { cabinet, history, visits, slots, guesses, late, late_prizes: 0 };
         let figures = if known.is_some() { figures } else { figures.unsure() };
         pass.book(
             Item { seq: envelope.seq, uptime_ms, time_ms, start_ms: history.slot(time_ms), currency, figures },
@@ -113,7 +116,7 @@ impl Rollup {
 }
 
 /// One cabinet's batch.
-struct Pass<'a> {
+struct BatchRollup<'a> {
     cabinet: i64,
     history: &'a History,
     visits: (i64, i64),
@@ -126,7 +129,7 @@ struct Pass<'a> {
     late_prizes: i64,
 }
 
-impl Pass<'_> {
+impl BatchRollup<'_> {
     fn take(&mut self, tx: &mut Tx, tally: &mut Tally, counted: &Counted) -> Result<()> {
         let (envelope, boot) = (counted.entry.envelope(), &mut tally.boot);
         let (own_time, uptime_ms) = (entry_time::own_time(envelope, tx.now), entry_time::uptime_ms(envelope));
@@ -183,18 +186,9 @@ impl Pass<'_> {
     /// Moves what was summed before the boot's clock was synced. Returns the time of the last sale among it.
     fn correct_guesses(&mut self, tx: &mut Tx, boot: &Boot) -> Result<Option<i64>> {
         let sql = "SELECT seq, uptime_ms, time_ms, start_ms, currency, figures FROM guesses WHERE cabinet = $1";
-        let stored = tx.all(sql, params![self.cabinet])?.into_iter().map(
-            |(seq, uptime_ms, time_ms, start_ms, currency, Json(figures))| Item {
-                seq,
-                uptime_ms,
-                time_ms,
-                start_ms,
-                currency,
-                figures,
-            },
-        );
+        let stored: Vec<Item> = tx.all(sql, params![self.cabinet])?;
         let mut sale_ms = None;
-        for item in stored.chain(std::mem::take(&mut self.guesses)) {
+        for item in stored.into_iter().chain(std::mem::take(&mut self.guesses)) {
             let Some(time_ms) = boot.time_at(item.uptime_ms, tx.now) else { continue };
             self.book(Item { figures: item.figures.unsure(), ..item }, -1);
             self.book(Item { time_ms, start_ms: self.history.slot(time_ms), ..item }, 1);
@@ -237,7 +231,7 @@ fn store(tx: &mut Tx, boot: &Boot) -> Result<()> {
     tx.queue(
         "INSERT INTO boots (strand, boot, began_ms, is_sure) VALUES ($1, $2, $3, $4)
          ON CONFLICT (strand, boot) DO UPDATE SET began_ms = $3, is_sure = $4",
-        params![boot.strand, boot.boot, boot.began_ms, boot.is_sure],
+        params![boot.chain, boot.boot, boot.began_ms, boot.is_sure],
     )
 }
 

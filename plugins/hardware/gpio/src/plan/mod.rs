@@ -160,8 +160,8 @@ impl<'a> Plan<'a> {
 
     fn find(&mut self, alias: &str, names: &'a ChipNames, chips: &'a Chips) -> Board<'a> {
         let sides = [("GPIO", &chips.gpio, &names.gpio), ("PWM", &chips.pwm, &names.pwm)];
-        let [gpio, pwm] = sides.map(|(kind, shelf, name)| {
-            let found = shelf.named(kind, name.as_deref()?);
+        let [gpio, pwm] = sides.map(|(kind, chip_list, name)| {
+            let found = chip_list.named(kind, name.as_deref()?);
             found.map_err(|error| self.lacking.push(format!("hardware.chips.{}: {error}", excerpt(alias)))).ok()
         });
         let label = gpio.map(|chip| chip.label.as_str()).or(names.gpio.as_deref());

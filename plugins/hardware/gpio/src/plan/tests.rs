@@ -1,7 +1,7 @@
 use clawfleet_plugin::hardware::{Setup, Wiring};
 
 use super::*;
-use crate::chips::Shelf;
+use crate::chips::ChipList;
 
 const PI4: &str = include_str!("../../../../../deploy/wiring/pi4.toml");
 const PI5: &str = include_str!("../../../../../deploy/wiring/pi5.toml");
@@ -12,10 +12,10 @@ fn chip(label: &str, device: &str, lines: u32) -> Chip {
 }
 
 fn machine(gpio: Chip, pwm: Chip) -> Chips {
-    let shelf = |chips| Shelf { chips, unreadable: None };
+    let chip_list = |chips| ChipList { chips, unreadable: None };
     Chips {
-        gpio: shelf(vec![gpio, chip("mcp23017", "1-0020", 16), chip("1-0040", "1-0040", 16)]),
-        pwm: shelf(vec![pwm, chip("pca9685", "1-0040", 16)]),
+        gpio: chip_list(vec![gpio, chip("mcp23017", "1-0020", 16), chip("1-0040", "1-0040", 16)]),
+        pwm: chip_list(vec![pwm, chip("pca9685", "1-0040", 16)]),
     }
 }
 

@@ -58,3 +58,7 @@ impl Totals {
         }
     }
 }
+
+pub(crate) fn count(counter: &mut u64, more: u64) {
+    *counter = counter.saturating_add(more);
+}

@@ -1,4 +1,4 @@
-//! What must hold once the storm is over. Each cabinet's own ledger is the truth.
+//! What must hold once the failures have ended. Each cabinet's own ledger is the truth.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use clawfleet_hub::control::commands::{Command, CommandState, ListCommands};
 use clawfleet_hub::control::rollout::ListRollouts;
 use clawfleet_hub::management::cabinets::{GetCabinet, Sync};
 use clawfleet_hub::registry::findings::ListFindings;
-use clawfleet_tests::{Counts, Office, PATIENCE};
+use clawfleet_tests::{Counts, Office, TIMEOUT};
 use serde_json::{Value, json};
 
 use crate::orders::{Kind, Order, TOO_MUCH};
@@ -18,18 +18,18 @@ pub fn check(world: &World, orders: &[Order]) {
     let (office, started, seed) = (&world.hubs[0].office, Instant::now(), world.seed);
     // A restored hub has forgotten orders that had not acted, so their senders must ask again. No other may need that.
     for order in orders.iter().filter(|order| order.is_accepted && world.has_forgotten) {
-        world.clerk.send(order);
+        world.sender.send(order);
     }
     let ledgers = loop {
         match settled(world) {
             Ok(ledgers) => break ledgers,
             // A cabinet may pause for a minute before it connects again.
-            Err(why) => assert!(started.elapsed() < PATIENCE * 2, "seed {seed} never settled: {why}"),
+            Err(why) => assert!(started.elapsed() < TIMEOUT * 2, "seed {seed} never settled: {why}"),
         }
         std::thread::sleep(Duration::from_millis(250));
     };
 
-    let (client, commands, mut counts) = (office.client(), commands(office), world.blows.clone());
+    let (client, commands, mut counts) = (office.client(), commands(office), world.failures.clone());
     let findings = client.run(&ListFindings { all: true, ..ListFindings::default() }).unwrap();
     assert_eq!(findings, [], "seed {seed}");
     for (cabinet, entries) in world.cabinets.iter().zip(&ledgers) {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{Route, holds};
 
-pub fn story(route: &mut Route) {
+pub fn check(route: &mut Route) {
     a_plugin_rolls_out_and_a_bad_one_rolls_back_to_it(route);
     an_old_key_is_retired_only_once_no_cabinet_needs_it(route);
     a_restored_hub_fills_up_again(route);

@@ -8,16 +8,17 @@ use axum::http::{HeaderMap, Method, header};
 use clawfleet_hub::auth::users::Session;
 use clawfleet_hub::management::fleet::{Fleet, GetFleet};
 use clawfleet_hub::registry::calendar;
-use clawfleet_hub::{Error, Hub, Operation, Result, Role};
+use clawfleet_hub::{Actor, Error, Hub, Operation, Result, Role};
 use clawfleet_protocol::money::{Amount, Currency};
 use jiff::tz::TimeZone;
 
 use crate::form::{self, Form};
+use crate::hooks::Viewer;
 use crate::{Console, Language, tr};
 
 /// A request from somebody who may not be signed in.
 #[derive(Debug)]
-pub struct Caller {
+pub struct PublicRequest {
     pub console: Console,
     pub language: Language,
     pub method: Method,
@@ -36,13 +37,13 @@ pub struct Caller {
     pub problem: Option<Error>,
 }
 
-impl AsRef<Language> for Caller {
+impl AsRef<Language> for PublicRequest {
     fn as_ref(&self) -> &Language {
         &self.language
     }
 }
 
-impl Caller {
+impl PublicRequest {
     pub fn hub(&self) -> &Hub {
         &self.console.hub
     }
@@ -110,8 +111,8 @@ impl Caller {
 
 /// A request from a user.
 #[derive(Debug)]
-pub struct Visit {
-    pub caller: Caller,
+pub struct UserRequest {
+    pub caller: PublicRequest,
     pub session: Session,
     pub fleet: Fleet,
     /// The fleet's time zone.
@@ -119,22 +120,22 @@ pub struct Visit {
     pub now_ms: i64,
 }
 
-impl Deref for Visit {
-    type Target = Caller;
+impl Deref for UserRequest {
+    type Target = PublicRequest;
 
-    fn deref(&self) -> &Caller {
+    fn deref(&self) -> &PublicRequest {
         &self.caller
     }
 }
 
-impl AsRef<Language> for Visit {
+impl AsRef<Language> for UserRequest {
     fn as_ref(&self) -> &Language {
         &self.language
     }
 }
 
-impl Visit {
-    pub fn new(caller: Caller, session: Session) -> Result<Self> {
+impl UserRequest {
+    pub fn new(caller: PublicRequest, session: Session) -> Result<Self> {
         let fleet = caller.hub().run(&session.actor, GetFleet {})?;
         let zone = calendar::time_zone(&fleet.preferences.time_zone).unwrap_or(TimeZone::UTC);
         Ok(Self { now_ms: caller.hub().db().now(), caller, session, fleet, zone })
@@ -164,4 +165,10 @@ impl Visit {
     pub fn manages_fleet(&self) -> bool {
         self.is(Role::Manager) && self.session.actor.sites.is_none()
     }
+}
+
+/// For the cabinet in the request's path, after it has been checked that the actor may see it.
+pub fn viewer(caller: &PublicRequest, actor: Actor) -> Viewer {
+    let (cabinet, csrf) = (caller.id.clone(), caller.csrf.clone());
+    Viewer { base: format!("/cabinets/{cabinet}/panel"), cabinet, actor, language: caller.language, csrf }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use clawfleet_hub::sync::engine::Letter;
+use clawfleet_hub::sync::engine::RawMessage;
 use clawfleet_ledger::disk::Disk;
 use clawfleet_ledger::memory::Card;
 use clawfleet_ledger::{Ledger, Options, Reader};
@@ -23,7 +23,7 @@ use clawfleet_protocol::topic::{Channel, Name};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub struct Puppet {
+pub struct SimulatedCabinet {
     pub id: Name,
     pub card: Card,
     pub ledger: Ledger,
@@ -42,7 +42,7 @@ pub struct Puppet {
     link: Option<Hex<8>>,
     announced: Option<Presence>,
     rejected: Option<Rejection>,
-    letters: Vec<Letter>,
+    messages: Vec<RawMessage>,
 }
 
 fn open(card: &Card, now: Stamp) -> Ledger {
@@ -57,15 +57,15 @@ fn money(amount: Amount, payment: Option<Box<Payment>>) -> Event {
     Event::Money { input: Input::Coin1.into(), amount, currency: Currency::USD, class, purchase, clicks: 0, payment }
 }
 
-impl Puppet {
+impl SimulatedCabinet {
     pub fn new(id: &str, key: PublicKey, now: Stamp) -> Self {
         Self::on(id.parse().unwrap(), Card::new(fastrand::u64(..)), vec![key], now)
     }
 
     fn on(id: Name, card: Card, keys: Vec<PublicKey>, now: Stamp) -> Self {
-        let (refuses, is_first_release, loses, distrusted, link, announced, rejected, letters) = Default::default();
+        let (refuses, is_first_release, loses, distrusted, link, announced, rejected, messages) = Default::default();
         let ledger = open(&card, now);
-        let mut puppet = Self {
+        let mut simulated_cabinet = Self {
             id,
             card,
             ledger,
@@ -79,10 +79,10 @@ impl Puppet {
             link,
             announced,
             rejected,
-            letters,
+            messages,
         };
-        puppet.write(Event::Boot { software: fastrand::u64(..).to_string(), cabinet: String::new() });
-        puppet
+        simulated_cabinet.write(Event::Boot { software: fastrand::u64(..).to_string(), cabinet: String::new() });
+        simulated_cabinet
     }
 
     /// Another Pi, booted from an image of this one's card.
@@ -199,7 +199,7 @@ impl Puppet {
     }
 
     /// What it has to say by `now`.
-    pub fn collect(&mut self, now: Stamp) -> Vec<Letter> {
+    pub fn collect(&mut self, now: Stamp) -> Vec<RawMessage> {
         self.now = now;
         if let Some(link) = self.link {
             let presence = Presence {
@@ -219,12 +219,12 @@ impl Puppet {
                 self.send(Channel::Ledger, &batch, false);
             }
         }
-        std::mem::take(&mut self.letters)
+        std::mem::take(&mut self.messages)
     }
 
     fn send(&mut self, channel: Channel, message: &impl Serialize, retained: bool) {
         if self.link.is_some() && !self.loses.contains(&channel) {
-            self.letters.push(Letter::new(channel, &serde_json::to_vec(message).unwrap(), retained));
+            self.messages.push(RawMessage::new(channel, &serde_json::to_vec(message).unwrap(), retained));
         }
     }
 
@@ -248,7 +248,7 @@ impl Puppet {
             _ if verdict.is_err() => self.distrusted += 1,
             Channel::LedgerAck => drop(self.ledger.acknowledge(serde_json::from_slice(message).unwrap(), self.now)),
             Channel::SettingsDesired => self.follow(serde_json::from_slice(message).unwrap()),
-            Channel::Command => self.obey(serde_json::from_slice(message).unwrap()),
+            Channel::Command => self.run_command(serde_json::from_slice(message).unwrap()),
             _ => panic!("a message on {channel:?}"),
         }
     }
@@ -288,7 +288,7 @@ impl Puppet {
         self.report(false);
     }
 
-    fn obey(&mut self, Command { id, epoch, author, reason, action }: Command) {
+    fn run_command(&mut self, Command { id, epoch, author, reason, action }: Command) {
         let (seen, cancel) = (self.ledger.books().commands.seen(&id, &action), action == Action::Cancel);
         let mut result = CommandResult { id: Some(id.clone()), cancel, ..CommandResult::default() };
         assert_eq!(epoch, self.ledger.span().map(|span| span.epoch), "a command for another epoch");

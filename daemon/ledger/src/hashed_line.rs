@@ -21,7 +21,7 @@ fn ending(body: &[u8]) -> String {
 }
 
 /// The line, without a newline.
-pub fn seal(value: &impl Serialize) -> Vec<u8> {
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
     let fields = serde_json::to_vec(value).expect("headers and manifests are structs with text for keys");
     let mut line = format!("{{\"v\":{FORMAT},").into_bytes();
     line.extend(&fields[1..fields.len() - 1]);
@@ -30,7 +30,7 @@ pub fn seal(value: &impl Serialize) -> Vec<u8> {
 }
 
 /// `None` if the line is damaged.
-pub fn unseal<T: DeserializeOwned>(line: &[u8]) -> Result<Option<T>, Newer> {
+pub fn decode<T: DeserializeOwned>(line: &[u8]) -> Result<Option<T>, Newer> {
     let (body, end) = line.split_at(line.len().saturating_sub(ending(b"").len()));
     if end != ending(body).as_bytes() {
         return Ok(None);

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::count;
-use crate::event::{Funding, Purchase};
+use super::totals::count;
+use crate::is_default;
 use crate::money::Amount;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ impl Credit {
         }
     }
 
-    pub(super) fn pay(&mut self, amount: Amount, purchase: &Purchase) {
+    pub(crate) fn pay(&mut self, amount: Amount, purchase: &Purchase) {
         self.balance = self.balance + amount - purchase.spent;
         self.give(Funding::Paid, purchase.bought, purchase.spent);
         self.give(Funding::Bonus, purchase.bonus, Amount::ZERO);
@@ -49,14 +49,14 @@ impl Credit {
         self.run.spent += purchase.spent;
     }
 
-    pub(super) fn give(&mut self, funding: Funding, games: u64, value: Amount) {
+    pub(crate) fn give(&mut self, funding: Funding, games: u64, value: Amount) {
         if let Some(held) = self.held(funding) {
             count(held, games);
             self.paid_value += value;
         }
     }
 
-    pub(super) fn take(&mut self, funding: Funding, value: Amount) {
+    pub(crate) fn take(&mut self, funding: Funding, value: Amount) {
         if let Some(held) = self.held(funding) {
             *held = held.saturating_sub(1);
             self.paid_value -= value;
@@ -64,7 +64,7 @@ impl Credit {
         self.close_run();
     }
 
-    pub(super) fn close_run(&mut self) {
+    pub(crate) fn close_run(&mut self) {
         self.run = Purchase::default();
     }
 
@@ -75,5 +75,40 @@ impl Credit {
             Funding::Remote => Some(&mut self.remote),
             Funding::Guarantee | Funding::FreePlay | Funding::Test => None,
         }
+    }
+}
+
+/// Games that money turned into.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Purchase {
+    /// Games bought, apart from `bonus`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bought: u64,
+    /// Games that a bundle added.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bonus: u64,
+    /// What they took from the balance.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spent: Amount,
+}
+
+/// What paid for a game.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Funding {
+    Paid,
+    Bonus,
+    Remote,
+    /// Free, because the guarantee has been paid in full.
+    Guarantee,
+    FreePlay,
+    /// A technician's. It counts toward nothing.
+    Test,
+}
+
+impl Funding {
+    pub const fn takes_credit(self) -> bool {
+        matches!(self, Self::Paid | Self::Bonus | Self::Remote)
     }
 }

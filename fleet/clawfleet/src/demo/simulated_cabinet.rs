@@ -25,7 +25,7 @@ const SOFTWARE: &str = "simulated";
 const MAX_BATCH_ENTRIES: usize = 200;
 
 #[derive(Debug)]
-pub struct Puppet {
+pub struct SimulatedCabinet {
     pub id: Name,
     pub books: Books,
     /// Its clock, which only moves forward.
@@ -38,23 +38,25 @@ pub struct Puppet {
     boot: (u64, i64),
     last: (u64, EntryHash),
     unsent: Vec<Entry>,
-    mail: Vec<(Channel, String)>,
+    received: Vec<(Channel, String)>,
     /// Prizes that its odds owe, in millionths.
     owed: u32,
 }
 
-impl Puppet {
+impl SimulatedCabinet {
     /// `settings` stand for its config file's.
     pub fn new(fleet: Name, id: &str, key: PublicKey, now_ms: i64, settings: &Value) -> Result<Self> {
-        let (books, unsent, mail, owed) = Default::default();
+        let (books, unsent, received, owed) = Default::default();
         let (epoch, link, random) =
             (Hex::digest(id), Hex::digest(SOFTWARE), fastrand::Rng::with_seed(Hex::<8>::digest(id).to_u64()));
         let (id, boot, last) = (id.parse().map_err(|why: String| anyhow!(why))?, (1, now_ms), (0, EntryHash::ZERO));
-        let mut puppet = Self { id, books, now_ms, random, fleet, key, epoch, link, boot, last, unsent, mail, owed };
-        puppet.write(&Event::Epoch { parent: None, reason: "a simulated history".to_owned() })?;
-        puppet.write(&Event::Boot { software: SOFTWARE.to_owned(), cabinet: puppet.id.to_string() })?;
+        let mut simulated_cabinet =
+            Self { id, books, now_ms, random, fleet, key, epoch, link, boot, last, unsent, received, owed };
+        simulated_cabinet.write(&Event::Epoch { parent: None, reason: "a simulated history".to_owned() })?;
+        simulated_cabinet
+            .write(&Event::Boot { software: SOFTWARE.to_owned(), cabinet: simulated_cabinet.id.to_string() })?;
         let layers = Layers { file: Layer::from_json(settings)?, ..Layers::default() };
-        puppet.run(layers, SettingsSource::File, "config file").map(|()| puppet)
+        simulated_cabinet.run(layers, SettingsSource::File, "config file").map(|()| simulated_cabinet)
     }
 
     pub fn write(&mut self, event: &Event) -> Result<()> {
@@ -65,7 +67,7 @@ impl Puppet {
         self.unsent.push(entry);
         self.books.apply(event);
         if matches!(event, Event::Fault { .. } | Event::Alert { .. } | Event::Cleared { .. }) {
-            self.tell_condition();
+            self.report_condition();
         }
         Ok(())
     }
@@ -132,7 +134,7 @@ impl Puppet {
     }
 
     fn send(&mut self, channel: Channel, message: &impl serde::Serialize) {
-        self.mail.push((channel, json!(message).to_string()));
+        self.received.push((channel, json!(message).to_string()));
     }
 
     fn report(&mut self, rejected: Option<Rejection>) {
@@ -148,10 +150,10 @@ impl Puppet {
             &Presence { online: true, link, software, supports: Some(Capabilities::current()), keys, ledger },
         );
         self.report(None);
-        self.tell_condition();
+        self.report_condition();
     }
 
-    fn tell_condition(&mut self) {
+    fn report_condition(&mut self) {
         let (books, settings) = (&self.books, self.books.settings());
         let (faults, alerts) = books.troubles.keys().partition(|trouble| trouble.is_fault());
         let status = Status {
@@ -174,11 +176,11 @@ impl Puppet {
     }
 
     /// What it has to say, with a batch of what has not been acknowledged.
-    pub fn take_mail(&mut self) -> Vec<(Channel, String)> {
+    pub fn take_messages(&mut self) -> Vec<(Channel, String)> {
         let lines: Vec<_> = self.unsent.iter().take(MAX_BATCH_ENTRIES).map(Entry::line).collect();
         let batch = format!("{{\"epoch\":\"{}\",\"entries\":[{}]}}", self.epoch, lines.join(","));
-        self.mail.extend((!lines.is_empty()).then_some((Channel::Ledger, batch)));
-        std::mem::take(&mut self.mail)
+        self.received.extend((!lines.is_empty()).then_some((Channel::Ledger, batch)));
+        std::mem::take(&mut self.received)
     }
 
     pub fn receive(&mut self, channel: Channel, payload: &[u8]) -> Result<()> {
@@ -191,7 +193,7 @@ impl Puppet {
                 self.unsent.retain(|entry| entry.seq() > seq);
             }
             Channel::SettingsDesired => self.follow(serde_json::from_slice(message)?),
-            Channel::Command => self.obey(serde_json::from_slice(message)?)?,
+            Channel::Command => self.run_command(serde_json::from_slice(message)?)?,
             _ => {}
         }
         Ok(())
@@ -207,7 +209,7 @@ impl Puppet {
         }
     }
 
-    fn obey(&mut self, Command { id, author, reason, action, .. }: Command) -> Result<()> {
+    fn run_command(&mut self, Command { id, author, reason, action, .. }: Command) -> Result<()> {
         let (seen, cancel) = (self.books.commands.seen(&id, &action), action == Action::Cancel);
         let mut result = CommandResult { id: Some(id.clone()), cancel, ok: true, ..CommandResult::default() };
         match action {

@@ -29,14 +29,14 @@ impl Guarantee {
         (!self.threshold.is_zero()).then(|| self.threshold - self.paid)
     }
 
-    pub(super) fn add(&mut self, value: Amount) {
+    pub(crate) fn add(&mut self, value: Amount) {
         if !self.threshold.is_zero() {
             self.paid += value;
         }
     }
 
     /// Adds progress that was made elsewhere, which keeps its promise if that is the better one.
-    pub(super) fn join(&mut self, other: Self, prepaid: bool) {
+    pub(crate) fn join(&mut self, other: Self, prepaid: bool) {
         let has_begun = !other.threshold.is_zero() && (prepaid || !other.paid.is_zero());
         if has_begun && (self.threshold.is_zero() || other.threshold < self.threshold) {
             self.threshold = other.threshold;
@@ -45,7 +45,7 @@ impl Guarantee {
     }
 
     /// A player who has begun to pay keeps the better promise, even if the guarantee is raised or switched off.
-    pub(super) fn set_amount(&mut self, amount: Amount, prepaid: bool) {
+    pub(crate) fn set_amount(&mut self, amount: Amount, prepaid: bool) {
         let has_begun = !self.threshold.is_zero() && (prepaid || !self.paid.is_zero());
         if !has_begun || (!amount.is_zero() && amount < self.threshold) {
             self.threshold = amount;
