@@ -114,7 +114,7 @@ fn assert_caught(honest: &[Event], tamper: Tamper, words: &str) {
 }
 
 #[test]
-fn a_doctored_ledger_is_caught_at_the_entry_that_was_changed() {
+fn an_altered_ledger_is_caught_at_the_entry_that_was_changed() {
     let honest = eventful();
     let tampers: [(Tamper, &str); 8] = [
         (

@@ -2,6 +2,8 @@
 //!
 //! The compiler already forbids circles between crates. These tests read the source, without its test modules.
 
+#![allow(clippy::unwrap_used, reason = "the helpers of tests")]
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,17 +1,19 @@
 //! Finds and loads plugins. Hardware plugins run in the caller's process; payout policies run in a confined child.
 //!
-//! - `catalog`: which plugins there are, in folders and linked in. `listing`: what each of them is.
+//! - `catalog`: which plugins there are, in folders and linked in. `listing`: asks what each of them is.
+//! - `about`: the description that a listing gives.
 //! - `image`: a plugin file, checked and copied to where nobody can change it.
 //! - `policy`: running policies. It is left out without the `payout` feature.
 
+mod about;
 mod catalog;
 mod image;
 mod listing;
 #[cfg(feature = "payout")]
 mod policy;
 
+pub use about::{About, Listing};
 pub use catalog::{Catalog, LoadError, name_of};
-pub use listing::{About, Listing};
 #[cfg(feature = "payout")]
 pub use policy::{PluginArchive, Policies};
 

@@ -26,6 +26,10 @@ pub fn path(first: u64) -> String {
 pub struct Archiver {
     draft: Option<Draft>,
     resume_ms: u64,
+    /// The last attempt to copy a segment failed.
+    has_failed: bool,
+    /// The card had room for the whole migration when that began.
+    had_room: bool,
 }
 
 /// The segment that is being copied.
@@ -37,8 +41,37 @@ struct Draft {
 }
 
 impl Archiver {
+    /// Whether the archive lacks a segment that it will not have within a few steps.
+    pub fn is_delayed(&self, journal: &Journal) -> bool {
+        let lacking = journal.unarchived_segments();
+        lacking > 1 || (lacking == 1 && self.has_failed)
+    }
+
     /// Copies part of one segment, and returns the uptime at which there is more to do.
     pub fn step(&mut self, journal: &mut Journal, now: Stamp) -> Result<u64, StepError> {
+        let result = self.copy_part(journal, now);
+        self.has_failed = result.is_err();
+        result
+    }
+
+    /// A migration frees nothing until it ends, so it does not begin unless it can end. The last segment is always
+    /// copied, because the old sled is deleted straight after it.
+    fn require_room(&mut self, journal: &Journal) -> io::Result<()> {
+        let lacking = journal.unarchived_segments();
+        if journal.is_migrating() && !self.had_room && lacking > 1 {
+            let (needed, free) =
+                (lacking as u64 * journal.room() as u64 + MIGRATION_RESERVE_BYTES, journal.disk.free_bytes()?);
+            if free < needed {
+                let (needed, free) = (needed.div_ceil(1 << 20), free >> 20);
+                let advice = format!("the migration needs {needed} MiB of free room on the card, which has {free} MiB");
+                return Err(io::Error::new(ErrorKind::StorageFull, advice));
+            }
+        }
+        self.had_room = true;
+        Ok(())
+    }
+
+    fn copy_part(&mut self, journal: &mut Journal, now: Stamp) -> Result<u64, StepError> {
         let first = journal.first_unarchived();
         // After a failure nothing is known of the draft's file, so the copy is begun again.
         let draft = self.draft.take().filter(|draft| draft.first == first);
@@ -50,10 +83,7 @@ impl Archiver {
         let mut draft = match draft {
             Some(draft) => draft,
             None => {
-                if journal.is_migrating() && disk.free_bytes()? < MIGRATION_RESERVE_BYTES {
-                    let advice = "the migration needs more free room on the card, as much as the journal takes";
-                    return Err(io::Error::new(ErrorKind::StorageFull, advice).into());
-                }
+                self.require_room(journal)?;
                 let (scan, bytes) = Scan::read_with_bytes(disk, segment::FOLDER, first, Some(until))?;
                 if scan.condition != Condition::Sound {
                     journal.unreadable = Some(first);

@@ -68,7 +68,7 @@ pub struct Journal {
     room: usize,
     spare_bytes: usize,
     /// The head's name is durable, and the manifest names it and does not say `closed`.
-    settled: bool,
+    is_head_registered: bool,
     /// The older segment that was read last.
     cached: Option<Segment>,
 }
@@ -86,7 +86,7 @@ impl Journal {
             unreadable: None,
             room,
             spare_bytes: 0,
-            settled: false,
+            is_head_registered: false,
             cached: None,
         }
     }
@@ -108,6 +108,16 @@ impl Journal {
     /// The first number of the oldest segment that the archive lacks. That is the head once the archive is complete.
     pub fn first_unarchived(&self) -> u64 {
         self.manifest.archived.max(self.oldest())
+    }
+
+    /// The number of finished segments that the archive lacks.
+    pub fn unarchived_segments(&self) -> usize {
+        self.segments.range(self.first_unarchived()..).count().saturating_sub(1)
+    }
+
+    /// The room for entries in a segment, in bytes.
+    pub fn room(&self) -> usize {
+        self.room
     }
 
     pub fn is_archive_complete(&self) -> bool {
@@ -158,7 +168,7 @@ impl Journal {
         if self.head.used + bytes.len() >= self.head.size {
             self.rotate(bytes.len() + 1)?;
         }
-        self.settle()?;
+        self.register_head()?;
         let path = segment::path(self.head.segment.first());
         self.disk.write(&path, self.head.used, bytes)?;
         self.disk.sync(&path)?;
@@ -180,8 +190,8 @@ impl Journal {
         self.disk.write_new(DRAFT, &bytes)?;
         self.head.need.set_aside(&*self.disk, &path)?;
         self.disk.rename(DRAFT, &path)?;
-        self.settled = false;
-        self.settle()?;
+        self.is_head_registered = false;
+        self.register_head()?;
         (self.head.used, self.head.size, self.head.need) = (used, bytes.len(), Need::Nothing);
         Ok(())
     }
@@ -196,11 +206,11 @@ impl Journal {
         self.disk.sync_folder(segment::FOLDER)
     }
 
-    fn settle(&mut self) -> io::Result<()> {
-        if !self.settled {
+    fn register_head(&mut self) -> io::Result<()> {
+        if !self.is_head_registered {
             self.disk.sync_folder(segment::FOLDER)?;
             self.write_manifest()?;
-            self.settled = true;
+            self.is_head_registered = true;
         }
         Ok(())
     }
@@ -216,7 +226,7 @@ impl Journal {
     }
 
     pub fn save_manifest(&mut self) -> io::Result<()> {
-        if self.settled { self.write_manifest() } else { self.settle() }
+        if self.is_head_registered { self.write_manifest() } else { self.register_head() }
     }
 
     fn write_manifest(&mut self) -> io::Result<()> {
@@ -247,7 +257,7 @@ impl Journal {
             return self.fill_spare(self.room.min(self.spare_bytes + STEP_BYTES));
         }
         self.rotate(0)?;
-        self.settle()
+        self.register_head()
     }
 
     /// Real zeros, not `fallocate`: the first write to an allocated but unwritten block changes metadata too.
@@ -277,7 +287,7 @@ impl Journal {
         let segment = Segment { header, entries: Vec::new() };
         let old = std::mem::replace(&mut self.head, Head { segment, used: line.len(), size, need: Need::Nothing });
         self.cached = self.segments.insert(first).then_some(old.segment);
-        self.settled = false;
+        self.is_head_registered = false;
         Ok(())
     }
 

@@ -46,13 +46,18 @@ impl Maintenance {
         if writer.has_queue() && !writer.has_own_queued() {
             return now.uptime_ms.saturating_add(COMMIT_FIRST_MS);
         }
+        let mut due_ms = u64::MAX;
         if writer.has_queue() || writer.journal.needs_next() {
-            return self.journal_backoff.run("writing the journal", now, || {
+            due_ms = self.journal_backoff.run("writing the journal", now, || {
                 let written = if writer.has_queue() { writer.write_queue() } else { writer.journal.prepare_next() };
                 written.map(|()| now.uptime_ms)
             });
         }
-        let mut due_ms = mirror.step(writer, now);
+        // The other work goes on when there is no room for the next segment, because pruning may make that room.
+        if due_ms <= now.uptime_ms || writer.has_queue() {
+            return due_ms;
+        }
+        due_ms = due_ms.min(mirror.step(writer, self.archiver.is_delayed(&writer.journal), now));
         if due_ms > now.uptime_ms {
             let archive = || self.archiver.step(&mut writer.journal, now);
             due_ms = due_ms.min(self.archive_backoff.run("archiving a segment", now, archive));
@@ -80,12 +85,13 @@ impl Maintenance {
                 _ => break,
             }
         }
+        let is_archive_delayed = !writer.journal.is_archive_complete();
         // Opening sled can erase the signs of damage, so damage that the first round meets is recorded in a second.
         for _ in 0..2 {
             mirror.sync_next_step();
-            mirror.step(writer, now);
+            mirror.step(writer, is_archive_delayed, now);
             while !time_left().is_zero() && mirror.wait(time_left()) {
-                mirror.step(writer, now);
+                mirror.step(writer, is_archive_delayed, now);
             }
             if !mirror.is_damaged() {
                 break;

@@ -25,8 +25,10 @@ pub struct Faults {
     pub read_only: bool,
     /// No file can be made or grow.
     pub full: bool,
-    /// The card reports that it has only 1 MiB free.
-    pub nearly_full: bool,
+    /// The free room that the card reports, in bytes.
+    pub free_bytes: Option<u64>,
+    /// No file can be made in the archive's folder.
+    pub archive_unwritable: bool,
     /// The power fails after this many more writes and syncs, and all others fail until [`Card::cut_power`].
     pub power_fails_after: Option<u32>,
     /// Syncing a segment does nothing, as if the commit's `fdatasync` had been taken out.
@@ -224,6 +226,9 @@ impl Disk for Card {
     }
 
     fn create(&self, path: &str) -> io::Result<()> {
+        if self.faults().archive_unwritable && folder_of(path) == crate::archive::FOLDER {
+            return Err(ErrorKind::PermissionDenied.into());
+        }
         let mut state = self.state();
         state.begin(true)?;
         let id = state.files.len();
@@ -298,8 +303,7 @@ impl Disk for Card {
     fn free_bytes(&self) -> io::Result<u64> {
         Ok(match self.faults() {
             Faults { full: true, .. } => 0,
-            Faults { nearly_full: true, .. } => 1 << 20,
-            _ => u64::MAX,
+            Faults { free_bytes, .. } => free_bytes.unwrap_or(u64::MAX),
         })
     }
 }

@@ -1,7 +1,9 @@
 //! Keeps sled's copy of the newest segment up to date, and reads from it. Nothing here waits for sled.
 //!
 //! Entries go to sled straight after their commit, and sled is synced less often. When the archive has the segment that
-//! sled holds, sled is deleted and begun again. That keeps its memory and its files small.
+//! sled holds, sled is deleted and begun again. That keeps its memory and its files small. While the archive is
+//! delayed,
+//! sled keeps what it has and takes the next segments too, so that every entry has a second copy.
 
 use std::task::Poll;
 use std::time::Duration;
@@ -87,11 +89,12 @@ impl Mirror {
     }
 
     /// Takes in the result of the last job, and submits the next. Returns the uptime at which there is more to do.
-    pub fn step(&mut self, writer: &mut Writer, now: Stamp) -> u64 {
+    pub fn step(&mut self, writer: &mut Writer, is_archive_delayed: bool, now: Stamp) -> u64 {
         self.collect(&mut writer.journal, now);
         let mut due_ms = self.backoff.paused_until(now);
         if self.task.is_none() && due_ms.is_none() {
-            due_ms = Some(self.begin_task(writer, now).unwrap_or_else(|error| self.backoff.pause(WORK, &error, now)));
+            let begun = self.begin_task(writer, is_archive_delayed, now);
+            due_ms = Some(begun.unwrap_or_else(|error| self.backoff.pause(WORK, &error, now)));
         }
         match &mut self.task {
             Some((_, reply)) => reply.next_poll_ms(now.uptime_ms),
@@ -184,7 +187,7 @@ impl Mirror {
     /// The last entry that sled has been given, if sled holds the journal's head.
     fn last_of_head(&self, journal: &Journal) -> Option<u64> {
         match self.state {
-            State::Holding(Extent { first, last }) if first == journal.head.segment.first() => Some(last),
+            State::Holding(Extent { newest, last, .. }) if newest == journal.head.segment.first() => Some(last),
             _ => None,
         }
     }
@@ -194,18 +197,22 @@ impl Mirror {
     }
 
     /// Submits a job if one is due. Otherwise it returns the uptime at which one will be.
-    fn begin_task(&mut self, writer: &mut Writer, now: Stamp) -> Result<u64, StepError> {
-        let journal = &writer.journal;
+    fn begin_task(&mut self, writer: &mut Writer, is_archive_delayed: bool, now: Stamp) -> Result<u64, StepError> {
+        let journal = &mut writer.journal;
         match self.state {
-            State::Unchecked => self.begin(Task::Check, Job::Read(vec![records::all()]), now),
+            State::Unchecked => self.begin(Task::Check, Job::Read(records::check_ranges(&journal.head.segment)), now),
             State::Damaged { .. } => self.discard(writer, now)?,
             _ if self.is_obsolete(journal) => self.discard(writer, now)?,
             State::Empty => self.write(journal, now),
+            // The archive is about to get the finished segment, and sled will then be begun again.
+            State::Holding(_) if self.last_of_head(journal).is_none() && !is_archive_delayed => return Ok(u64::MAX),
+            // The scrub must repair a segment before sled can be given it.
+            State::Holding(_) if self.last_of_head(journal).is_none() && journal.unreadable.is_some() => {
+                return Ok(u64::MAX);
+            }
             State::Holding(_) => {
-                // sled keeps an older segment until the archive has it.
-                let Some(last) = self.last_of_head(journal) else { return Ok(u64::MAX) };
                 let sync_due_ms = self.sync_due_ms(journal, now);
-                if last >= journal.summary.head() && sync_due_ms > now.uptime_ms {
+                if self.last_of_head(journal) >= Some(journal.summary.head()) && sync_due_ms > now.uptime_ms {
                     return Ok(sync_due_ms);
                 }
                 self.write(journal, now);
@@ -216,7 +223,7 @@ impl Mirror {
 
     /// Whether sled holds older segments, and the archive now has all of them.
     fn is_obsolete(&self, journal: &Journal) -> bool {
-        let holds_older = matches!(self.state, State::Holding(_)) && self.last_of_head(journal).is_none();
+        let holds_older = matches!(self.state, State::Holding(it) if it.first < journal.head.segment.first());
         journal.is_archive_complete() && !journal.relies_on_sled() && (holds_older || journal.is_migrating())
     }
 
@@ -231,17 +238,23 @@ impl Mirror {
         if at_once { 0 } else { since_ms.saturating_add(millis(self.options.mirror_after)) }
     }
 
-    /// Gives sled the next entries of the head. The write is durable if it has the newest entry and a sync is due.
-    fn write(&mut self, journal: &Journal, now: Stamp) {
-        let head = &journal.head.segment;
-        let written = self.last_of_head(journal);
-        let mut pairs: Vec<_> = written.is_none().then(|| records::header_record(&head.header)).into_iter().collect();
-        let waiting = head.from(written.map_or(0, |last| last.saturating_add(1)));
+    /// Gives sled its next entries. The write is durable if it has the newest entry and a sync is due.
+    fn write(&mut self, journal: &mut Journal, now: Stamp) {
+        let held = if let State::Holding(extent) = self.state { Some(extent) } else { None };
+        let head = journal.head.segment.first();
+        let next = held.map_or(head, |held| held.last.saturating_add(1).max(journal.first_unarchived()));
+        let newest = journal.segment_of(next);
+        let end = journal.until(newest).map_or(journal.summary.head(), |until| until - 1);
+        let Some(segment) = journal.load(newest) else { return };
+        let lacks_header = held.is_none_or(|held| held.newest != newest);
+        let mut pairs: Vec<_> = lacks_header.then(|| records::header_record(&segment.header)).into_iter().collect();
+        let waiting = segment.from(next);
         pairs.extend(waiting.iter().take(STEP_ENTRIES).map(records::entry_record));
-        let last = waiting.get(STEP_ENTRIES).map_or(journal.summary.head(), |next| next.seq() - 1);
-        self.state = State::Holding(Extent { first: head.first(), last });
+        let last = waiting.get(STEP_ENTRIES).map_or(end, |next| next.seq() - 1);
+        self.state = State::Holding(Extent { first: held.map_or(newest, |held| held.first), newest, last });
 
-        let durable = waiting.len() <= STEP_ENTRIES && self.sync_due_ms(journal, now) <= now.uptime_ms;
+        let is_complete = newest == head && last == end;
+        let durable = is_complete && self.sync_due_ms(journal, now) <= now.uptime_ms;
         let mut task = Task::Write;
         if durable {
             let manifest = Manifest { stored: last, ..journal.described() };

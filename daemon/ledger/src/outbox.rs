@@ -105,7 +105,8 @@ impl Outbox {
     /// Takes the fleet's position, or says why not. A position that shows a fork also starts a new epoch.
     pub fn acknowledge(&mut self, writer: &mut Writer, ack: Ack, now: Stamp) -> Result<(), String> {
         let position = self.position_of(writer, ack, now)?;
-        // To follow this answer too would put a second run of batches beside the first, or undo a rewind.
+        // This is a late answer to a batch that has been superseded. Following it would send batches twice, or undo a
+        // rewind.
         let answers =
             |sent: &Sent| sent.last == Some(position) && now.uptime_ms.saturating_sub(sent.at_ms) <= ANSWER_MS;
         let is_late = self.overtaken.take_if(|sent| ack.hash.is_some() && answers(sent)).is_some();

@@ -1,4 +1,5 @@
-//! The keys and values of sled in layout 2. sled holds one segment, with a record for each entry.
+//! The keys and values of sled in layout 2. sled holds the newest segment, with a record for each entry. It also
+//! holds the segments before that while the archive is behind.
 //!
 //! | Key | Value |
 //! |---|---|
@@ -63,44 +64,50 @@ pub fn manifest() -> KeyRange {
     KeyRange { from: MANIFEST.into(), until: [MANIFEST, b"\0"].concat(), limit: 1 }
 }
 
-pub fn all() -> KeyRange {
-    // `0` is the byte after `/`.
-    KeyRange { from: b"ledger/".into(), until: b"ledger0".into(), limit: MAX_PAIRS }
-}
-
 /// The part of the ledger that sled holds.
 #[derive(Clone, Copy, Debug)]
 pub struct Extent {
-    /// The first number of the segment.
+    /// The first number of the oldest segment.
     pub first: u64,
-    /// The number of the last entry, or `first - 1` if there is none.
+    /// The first number of the newest segment whose header sled is known to have.
+    pub newest: u64,
+    /// The number of the last entry, or `newest - 1` if that segment has none.
     pub last: u64,
 }
 
-/// Checks the pairs of [`all`] against the journal's head, and returns `None` if there are none. Records of an older
-/// segment are not compared, because they are about to be deleted.
+/// The read that [`check`] needs: the oldest header, and every record from the head's first number on.
+pub fn check_ranges(head: &Segment) -> Vec<KeyRange> {
+    let first = head.first();
+    vec![headers(0, first, 1), headers(first, u64::MAX, 2), entries(first, u64::MAX, MAX_PAIRS), manifest()]
+}
+
+/// Checks the pairs of [`check_ranges`] against the journal's head, and returns `None` if there are none. Records of
+/// older segments are not compared, because they are deleted as soon as the archive has them.
 pub fn check(pairs: &[Pair], head: &Segment) -> Result<Option<Extent>, StoreError> {
     let damaged = |problem: &str| Err(StoreError::Damaged(problem.to_owned()));
-    let Some(((key, header), mut entries)) = pairs.split_first() else { return Ok(None) };
+    let Some(((key, _), after_first)) = pairs.split_first() else { return Ok(None) };
     let Some(first) = header_number(key).filter(|first| *first > 0) else { return damaged("it lacks the books") };
-    if let Some(((_, manifest), others)) = entries.split_last().filter(|((key, _), _)| key == MANIFEST) {
-        if !matches!(hashed_line::decode::<Manifest>(manifest), Ok(Some(_))) {
+    let (mut of_head, mut synced) = (if first < head.first() { after_first } else { pairs }, 0);
+    if let Some(((_, manifest), others)) = of_head.split_last().filter(|((key, _), _)| key == MANIFEST) {
+        let Ok(Some(manifest)) = hashed_line::decode::<Manifest>(manifest) else {
             return damaged("its copy of the manifest is damaged");
-        }
-        entries = others;
+        };
+        (of_head, synced) = (others, manifest.stored);
     }
-    let last = entries.last().and_then(|(key, _)| entry_number(key)).unwrap_or(first - 1);
-    if first >= head.first() {
-        let header = hashed_line::decode::<Header>(header).ok().flatten();
-        if first != head.first() || header.is_none_or(|header| header.opening.last != head.header.opening.last) {
-            return damaged(&format!("it lacks the books before entry {}", head.first()));
-        }
-        let mut expected = head.entries.iter().map(entry_record);
-        if let Some((key, _)) = entries.iter().find(|pair| expected.next().as_ref() != Some(pair)) {
-            return damaged(&format!("it differs from the journal at entry {}", entry_number(key).unwrap_or(first)));
-        }
+    let Some(((key, header), entries)) = of_head.split_first() else {
+        return Ok(Some(Extent { first, newest: first, last: synced.clamp(first - 1, head.first() - 1) }));
+    };
+    let header = hashed_line::decode::<Header>(header).ok().flatten();
+    let is_heads = header.is_some_and(|header| header.opening.last == head.header.opening.last);
+    if header_number(key) != Some(head.first()) || !is_heads {
+        return damaged(&format!("it lacks the books before entry {}", head.first()));
     }
-    Ok(Some(Extent { first, last }))
+    let mut expected = head.entries.iter().map(entry_record);
+    if let Some((key, _)) = entries.iter().find(|pair| expected.next().as_ref() != Some(pair)) {
+        return damaged(&format!("it differs from the journal at entry {}", entry_number(key).unwrap_or(first)));
+    }
+    let last = entries.last().and_then(|(key, _)| entry_number(key)).unwrap_or(head.first() - 1);
+    Ok(Some(Extent { first, newest: head.first(), last }))
 }
 
 /// Reads the pairs of [`entries`], which must be exactly the entries from `from` to `to`, each with a valid hash.

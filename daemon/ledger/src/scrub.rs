@@ -20,8 +20,9 @@ const PAUSE_MS: u64 = 100;
 enum Stage {
     /// The segments before the one that starts at this number are still to be checked.
     Before(u64),
-    /// The files have been checked, and the scrub ends when sled has been checked too.
-    AwaitingSled,
+    /// The files have been checked, and the scrub ends when sled has been checked too. If sled or the archive is
+    /// stuck, the next scrub begins at this uptime all the same.
+    AwaitingSled(u64),
     Done,
 }
 
@@ -74,17 +75,22 @@ impl Scrub {
                 Some(_) => {}
                 None => {
                     check_manifest(writer, now)?;
-                    self.stage = Stage::AwaitingSled;
+                    self.stage = Stage::AwaitingSled(self.next_scrub_ms(now));
                 }
             },
-            Stage::AwaitingSled if mirror.is_current(&writer.journal) && writer.journal.is_archive_complete() => {
+            Stage::AwaitingSled(_) if mirror.is_current(&writer.journal) && writer.journal.is_archive_complete() => {
                 tracing::info!("ledger: both copies have been checked");
                 self.stage = Stage::Done;
-                self.due_ms = now.uptime_ms.saturating_add(millis(self.options.scrub_every));
+                self.due_ms = self.next_scrub_ms(now);
             }
-            Stage::AwaitingSled => return Ok(u64::MAX),
+            Stage::AwaitingSled(next_ms) if now.uptime_ms < next_ms => return Ok(next_ms),
+            Stage::AwaitingSled(_) => self.stage = Stage::Before(u64::MAX),
         }
         Ok(now.uptime_ms)
+    }
+
+    fn next_scrub_ms(&self, now: Stamp) -> u64 {
+        now.uptime_ms.saturating_add(millis(self.options.scrub_every))
     }
 
     /// Checks one segment in the journal and the archive. It returns false if a repair needs another step.

@@ -28,7 +28,8 @@ const DEADLINE: Duration = Duration::from_secs(30);
 /// A sled of layout 1 holds the whole ledger, and opening it can read all of that.
 const LARGE_DEADLINE: Duration = Duration::from_secs(600);
 const LARGE_BYTES: u64 = 16 << 20;
-const CLOSE_WITHIN: Duration = Duration::from_secs(2);
+/// With the wait for the last sync, this must stay under the 5 s that the systemd unit allows a stop.
+const CLOSE_WITHIN: Duration = Duration::from_secs(1);
 /// A hung thread cannot be ended. With this many of them, sled is unavailable until one of them returns.
 const MAX_HUNG_THREADS: usize = 4;
 

@@ -25,7 +25,7 @@ pub const LANGUAGE_COOKIE: &str = "clawfleet_language";
 /// What the sign-in form's token is made from, since there is no session yet.
 const GUEST_COOKIE: &str = "clawfleet_guest";
 const MAX_BODY_BYTES: usize = 512 << 10;
-/// It holds the largest file on its way back from its preview, in base64.
+/// The body limit for an import. The preview's form posts the file again, in base64.
 pub const MAX_IMPORT_BODY_BYTES: usize = 2 * clawfleet_hub::management::import::MAX_FILE_BYTES;
 const MAX_GUEST_BODY_BYTES: usize = 16 << 10;
 const BODY_WITHIN: Duration = Duration::from_secs(120);

@@ -24,7 +24,7 @@ pub enum ErrorKind {
     Unauthenticated,
     Forbidden,
     NotFound,
-    /// It would be right at another time, or after something else.
+    /// The request is valid, but it conflicts with the current state.
     Conflict,
     /// The database, a file or the network failed. Trying again may work.
     Unavailable,

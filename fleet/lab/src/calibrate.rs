@@ -25,7 +25,7 @@ const SLICES: usize = 400;
 /// A held-out rate may be off by this much, or by what chance explains, before the twin is said not to fit.
 const CLOSE_ENOUGH: f64 = 0.05;
 /// The most that the interval's high end may be, in multiples of its low end.
-const MAX_DOUBT: f64 = 5.0;
+const MAX_INTERVAL_RATIO: f64 = 5.0;
 /// The highest that `grip.weak_volts` goes.
 const MAX_WEAK: Volts = Volts::new(40);
 
@@ -45,7 +45,7 @@ pub struct Calibration {
 impl Calibration {
     /// Whether the ledger says enough about the constant. One whose games were all lost fits any that is small.
     pub fn is_pinned(&self) -> bool {
-        self.high <= MAX_DOUBT * self.low
+        self.high <= MAX_INTERVAL_RATIO * self.low
     }
 }
 

@@ -136,8 +136,10 @@ fn settled(world: &World) -> Result<Vec<Vec<Value>>, String> {
         .try_for_each(|hub| hub.office.client().run(&ListFindings::default()).map(drop))
         .map_err(|error| error.message)?;
     let rollouts = office.client().run(&ListRollouts::default()).map_err(|error| error.message)?;
-    // With every cabinet faulted, a rollout rightly waits for good.
-    if let Some(open) = rollouts.iter().find(|it| it.state.is_active() && !it.detail.contains("has no fault")) {
+    // A rollout rightly waits for good if every cabinet has a fault, or if a restored hub's backup is out of date.
+    let waits =
+        |detail: &str| detail.contains("has no fault") || (world.has_forgotten && detail.contains("newer settings"));
+    if let Some(open) = rollouts.iter().find(|it| it.state.is_active() && !waits(&it.detail)) {
         return Err(format!("{open:?} is under way"));
     }
     if let Some(open) = commands(office).into_values().find(|command| command.state.is_open()) {

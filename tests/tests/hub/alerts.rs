@@ -23,7 +23,7 @@ on_both!(
     what_a_cabinet_reports_opens_once_and_clears_with_its_cause,
     silence_is_an_alert_only_in_opening_hours,
     the_hubs_own_outage_raises_nothing,
-    a_door_that_is_shut_again_stays_in_sight_until_somebody_answers_for_it,
+    a_door_that_is_shut_again_keeps_its_alert_until_a_refill_or_collection_explains_it,
     a_webhook_gets_signed_notices_in_order_through_failures_and_a_restart,
 );
 
@@ -116,7 +116,7 @@ fn the_hubs_own_outage_raises_nothing(database: Option<String>) {
     assert_eq!(fleet.ok::<ListAlerts>(json!({"all": true})).iter().map(|it| &it.cabinet).collect::<Vec<_>>(), ["b"]);
 }
 
-fn a_door_that_is_shut_again_stays_in_sight_until_somebody_answers_for_it(database: Option<String>) {
+fn a_door_that_is_shut_again_keeps_its_alert_until_a_refill_or_collection_explains_it(database: Option<String>) {
     let mut fleet = Fleet::new(database, &["a"]);
     fleet.ok::<EditAlertRules>(json!({"no_sales_hours": 0, "offline_minutes": 0}));
     for answer in 0..3 {

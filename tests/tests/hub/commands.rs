@@ -237,7 +237,7 @@ fn a_payment_that_names_a_former_id_goes_to_the_renamed_cabinet(database: Option
     let provider = Provider::new(&fleet);
     provider.pay(&fleet, "before");
     fleet.pass(5);
-    fleet.ok::<clawfleet_hub::registry::cabinets::rename::RenameCabinet>(json!({"cabinet": "a", "new_id": "b"}));
+    fleet.ok::<clawfleet_hub::registry::rename::RenameCabinet>(json!({"cabinet": "a", "new_id": "b"}));
     crate::copies::change_id(&mut fleet, "a", "b");
     fleet.pass(5);
     provider.pay(&fleet, "after");

@@ -4,8 +4,8 @@ use clawfleet_hub::accounting::reports::GetReport;
 use clawfleet_hub::management::cabinets::{AddCabinet, EditCabinet, ListCabinets};
 use clawfleet_hub::management::import::Import;
 use clawfleet_hub::params;
-use clawfleet_hub::registry::cabinets::rename::RenameCabinet;
 use clawfleet_hub::registry::findings::FindingKind;
+use clawfleet_hub::registry::rename::RenameCabinet;
 use clawfleet_protocol::topic::Channel;
 use serde_json::json;
 

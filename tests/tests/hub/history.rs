@@ -10,7 +10,7 @@ use clawfleet_hub::management::cabinets::{AddCabinet, EditCabinet, ListCabinets,
 use clawfleet_hub::management::import::Import;
 use clawfleet_hub::management::overview::GetOverview;
 use clawfleet_hub::management::sites::{AddSite, EditSite, GetSite, RemoveSite};
-use clawfleet_hub::registry::cabinets::rename::RenameCabinet;
+use clawfleet_hub::registry::rename::RenameCabinet;
 use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_hub::{Actor, ErrorKind, Role, params};
 use serde_json::json;

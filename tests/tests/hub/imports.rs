@@ -8,7 +8,7 @@ use clawfleet_hub::control::settings::schedule::AddSchedule;
 use clawfleet_hub::management::cabinets::{AddCabinet, EditCabinet, ListCabinets};
 use clawfleet_hub::management::import::{Import, Imported, Outcome};
 use clawfleet_hub::management::sites::{AddSite, RemoveSite};
-use clawfleet_hub::registry::cabinets::rename::RenameCabinet;
+use clawfleet_hub::registry::rename::RenameCabinet;
 use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_hub::{Result, params};
 use serde_json::json;

@@ -8,6 +8,7 @@ use clawfleet_protocol::topic::Channel;
 use serde_json::{Value, json};
 
 use crate::fleet::Fleet;
+use crate::ingest::{back_up, restore};
 use crate::settings::prices;
 use crate::simulated_cabinet::SimulatedCabinet;
 
@@ -17,6 +18,8 @@ on_both!(
     a_short_absence_a_tilt_and_an_old_fault_are_not_failures,
     no_wave_is_passed_on_cabinets_that_are_all_switched_off_or_unplayed,
     a_manager_can_pause_it_and_take_it_back_even_when_it_is_done,
+    a_rollout_from_a_backup_replaces_no_newer_settings_by_its_next_wave,
+    a_rollout_from_a_backup_replaces_no_newer_settings_by_a_rollback,
 );
 
 pub fn start(fleet: &mut Fleet, guards: Value) -> i64 {
@@ -140,4 +143,34 @@ fn a_manager_can_pause_it_and_take_it_back_even_when_it_is_done(database: Option
     assert_eq!(fleet.ok::<RollBackRollout>(number).detail, "rolled back by ada");
     fleet.settle();
     assert_eq!(prices(&fleet), [100, 100]);
+}
+
+fn a_rollout_from_a_backup_replaces_no_newer_settings_by_its_next_wave(database: Option<String>) {
+    restore_during_rollout(database, true);
+}
+
+fn a_rollout_from_a_backup_replaces_no_newer_settings_by_a_rollback(database: Option<String>) {
+    restore_during_rollout(database, false);
+}
+
+/// The backup is taken in the first wave, before or after its cabinet has reported the version.
+fn restore_during_rollout(database: Option<String>, has_reported: bool) {
+    let mut fleet = Fleet::new(database, &["a", "b"]);
+    let lost = if has_reported { vec![] } else { vec![Channel::SettingsDesired] };
+    fleet.cabinets.values_mut().for_each(|cabinet| cabinet.loses.clone_from(&lost));
+    let number = start(&mut fleet, json!({"waves": "1", "soak_s": 20, "report_within_s": 300}));
+    let early = back_up(&fleet);
+    fleet.cabinets.values_mut().for_each(|cabinet| cabinet.loses.clear());
+    (0..30).for_each(|_| fleet.pass(10));
+    assert_eq!(look(&fleet, number).state, RolloutState::Done);
+    fleet.ok::<ChangeSettings>(json!({"target": "fleet", "set": {"pricing.price": 500}}));
+    fleet.pass(5);
+
+    restore(&mut fleet, &early);
+    (0..10).for_each(|_| fleet.pass(100));
+    let rollout = look(&fleet, number);
+    assert_eq!((rollout.state, prices(&fleet)), (RolloutState::Running, vec![500, 500]));
+    assert!(rollout.detail.ends_with("runs newer settings than this hub knows"), "{}", rollout.detail);
+    fleet.ok::<RollBackRollout>(json!({"number": number}));
+    assert_eq!(look(&fleet, number).state, RolloutState::RolledBack);
 }

@@ -21,7 +21,7 @@ const LONG_OR_CLOSE_LIMIT: u32 = 3;
 /// Static also makes short pulses. So the alert takes more short pulses, and the very shortest are not counted.
 const SHORT_LIMIT: u32 = 12;
 const STATIC: Duration = ms(2);
-/// So many pulses in a row that count show that the line's settings fit.
+/// This many valid pulses in a row confirm the input's settings.
 const GOOD_LIMIT: u32 = 3;
 
 #[derive(Debug, Default)]

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "the helpers of tests")]
 
 mod damage;
+mod delayed_archive;
 mod files;
 mod formats;
 mod migration;

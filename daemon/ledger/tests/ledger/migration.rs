@@ -6,7 +6,7 @@ use clawfleet_ledger::memory::Card;
 use clawfleet_protocol::entry::Entry;
 use clawfleet_protocol::trouble::Trouble::LedgerRepaired;
 
-use crate::test_ledger::{DAY, TestLedger, archived, entries, segments, store_keys, verify};
+use crate::test_ledger::{DAY, TestLedger, archived, coins, entries, segments, store_keys, verify};
 
 const COINS: u64 = 60;
 
@@ -125,19 +125,32 @@ fn coins_that_come_during_the_migration_get_their_second_copy() {
 }
 
 #[test]
-fn on_a_nearly_full_card_the_migration_leaves_the_room_to_the_journal() {
+fn without_room_for_all_of_it_the_migration_leaves_the_room_to_the_journal() {
     let (card, before) = layout_1(1);
-    card.set_faults(|faults| faults.nearly_full = true);
+    card.set_faults(|faults| faults.free_bytes = Some((4 << 20) + 1000));
     let mut test = TestLedger::on(&card);
-    for _ in 0..100 {
-        let pause = test.ledger.maintain(test.now).unwrap();
-        test.wait(pause);
-    }
+    test.work_for(DAY);
     assert!(has_chunks(&card) && archived(&card).is_empty());
     test.pay(20);
-    card.set_faults(|faults| faults.nearly_full = false);
+    card.set_faults(|faults| faults.free_bytes = None);
     test.wait(DAY);
     test.settle();
     assert_eq!(test.alerts(), []);
     assert_migrated(&card, &before);
+}
+
+#[test]
+fn while_the_migration_waits_for_room_new_entries_get_their_second_copy() {
+    let (card, _) = layout_1(1);
+    card.set_faults(|faults| faults.free_bytes = Some(1 << 20));
+    let mut test = TestLedger::on(&card);
+    for _ in 0..4 {
+        test.pay(25);
+        test.work_for(DAY);
+    }
+    card.cut_power();
+    card.remove("journal").unwrap();
+    let mut test = TestLedger::on(&card);
+    test.work_for(DAY);
+    assert_eq!((test.cash(), coins(&card)), (COINS + 100, COINS + 100));
 }

@@ -68,3 +68,21 @@ fn a_fleet_that_is_behind_the_oldest_entry_gets_the_checkpoint_without_command_i
     assert_eq!((checkpoint.after.seq, checkpoint.books.totals.remote_credits), (span.oldest - 1, 1));
     assert_eq!(checkpoint.books.commands, Default::default());
 }
+
+#[test]
+fn pruning_goes_on_when_a_full_card_has_no_room_for_the_next_segment() {
+    // One of these lengths leaves the newest segment so full that the next one is wanted.
+    for length in (0..).step_by(64) {
+        let (card, mut test) = aged(0, 62, true);
+        test.settle();
+        card.set_faults(|faults| faults.full = true);
+        let reason = "x".repeat(length);
+        test.ledger.append(test.now, Event::Credit { id: "b".into(), plays: 1, author: "b".into(), reason });
+        if test.ledger.commit().is_err() {
+            return assert!(length > 0);
+        }
+        test.wait(DAY * 40);
+        test.work_for(DAY * 2);
+        assert!(test.ledger.span().unwrap().oldest > 1, "after an entry of {length} more bytes");
+    }
+}

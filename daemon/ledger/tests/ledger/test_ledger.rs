@@ -66,6 +66,15 @@ impl TestLedger {
         panic!("the background work never ends");
     }
 
+    /// Does the background work for this long, whether or not it succeeds.
+    pub fn work_for(&mut self, time: Duration) {
+        let end_ms = self.now.uptime_ms + time.as_millis() as u64;
+        while self.now.uptime_ms < end_ms {
+            let pause = self.ledger.maintain(self.now).unwrap();
+            self.wait(pause.min(Duration::from_millis(end_ms - self.now.uptime_ms)));
+        }
+    }
+
     pub fn cash(&self) -> u64 {
         self.ledger.books().totals.cash.0
     }
@@ -85,6 +94,11 @@ pub fn verify(card: &Card) -> Verdict {
 
 pub fn entries(card: &Card) -> Vec<Entry> {
     reader(card).entries(0).flatten().collect()
+}
+
+/// The number of coins that the journal has entries for.
+pub fn coins(card: &Card) -> u64 {
+    entries(card).iter().filter(|entry| entry.line().contains(r#""kind":"money""#)).count() as u64
 }
 
 pub fn segments(card: &Card) -> Vec<String> {

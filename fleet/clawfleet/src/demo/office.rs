@@ -162,10 +162,10 @@ impl Office {
             (Event::Fault { .. } | Event::Alert { .. }, _) => event.to_string(),
             _ => return Ok(()),
         };
-        self.tell(cabinet, &plain(parsed), out)
+        self.print_event(cabinet, &plain(parsed), out)
     }
 
-    fn tell(&self, cabinet: &Name, parsed: &str, out: &mut impl Write) -> Result<()> {
+    fn print_event(&self, cabinet: &Name, parsed: &str, out: &mut impl Write) -> Result<()> {
         let (mut takings, mut games, mut prizes) = (BTreeMap::<_, Amount>::new(), 0, 0);
         for Account { books, .. } in self.accounts.values() {
             books.takings.iter().for_each(|(code, amount)| *takings.entry(code.clone()).or_default() += *amount);

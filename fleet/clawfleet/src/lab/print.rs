@@ -100,7 +100,7 @@ pub fn side_by_side(lines: &[Line]) -> String {
     for hit in reports(lines).flat_map(|report| &report.hit_rates).map(hit_rate) {
         hits.extend((!hits.contains(&hit)).then_some(hit));
     }
-    format!("{}\n{}{}{}", table(&rows), hits.concat(), standing(lines), warnings.collect::<String>())
+    format!("{}\n{}{}{}", table(&rows), hits.concat(), accuracy_note(lines), warnings.collect::<String>())
 }
 
 pub fn sweep(sweep: &Sweep, lines: &[Line]) -> String {
@@ -130,7 +130,7 @@ pub fn sweep(sweep: &Sweep, lines: &[Line]) -> String {
     {
         text += "A hit rate that is given stays the same at any voltage.\n";
     }
-    text + &standing(lines)
+    text + &accuracy_note(lines)
 }
 
 fn hit_rate(hit: &HitRate) -> String {
@@ -149,7 +149,7 @@ fn hit_rate(hit: &HitRate) -> String {
 }
 
 /// How far the figures can be trusted.
-fn standing(lines: &[Line]) -> String {
+fn accuracy_note(lines: &[Line]) -> String {
     let Some(first) = reports(lines).next() else { return String::new() };
     let calibrated = reports(lines).filter(|report| report.calibrated).count();
     let mut text = match (calibrated, first.model) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use clawfleet_hub::accounting::entries::ListEntries;
 use clawfleet_hub::management::cabinets::{AddCabinet, Cabinet, EditCabinet, ListCabinets, RetireCabinet, Sync};
-use clawfleet_hub::registry::cabinets::rename::RenameCabinet;
+use clawfleet_hub::registry::rename::RenameCabinet;
 use clawfleet_hub::request::operation::MAX_PAGE;
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::money::Amount;

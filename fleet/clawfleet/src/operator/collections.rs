@@ -37,7 +37,8 @@ pub enum Action {
         cabinet: String,
         /// In major units, as 182.50
         counted: String,
-        /// When the box was emptied, as "2027-01-31 14:30" by this machine's clock [default: when the cabinet marked it in the last hour, or now]
+        /// When the box was emptied, as "2027-01-31 14:30" by this machine's clock [default: when the cabinet marked it
+        /// in the last hour, or now]
         #[arg(long, value_name = "TIME")]
         at: Option<DateTime>,
         /// The box was emptied just now, although an older collection waits for its count
@@ -69,7 +70,8 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
         Action::Add { cabinet, counted, at, now, number, currency, note } => {
             let currency = match (currency, number) {
                 (Some(given), _) => Some(given),
-                // The cabinet may have moved out of sight since the collection, or changed its currency.
+                // The cabinet may have moved to a site that this user may not see since the collection, or changed its
+                // currency.
                 (None, Some(number)) => {
                     let asked = ListCollections {
                         cabinet: Some(cabinet.clone()),

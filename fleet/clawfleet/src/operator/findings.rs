@@ -22,7 +22,7 @@ pub struct Filter {
 pub enum Action {
     /// List them, newest first (the default)
     List(Filter),
-    /// Take one out of sight. It comes back if it happens again
+    /// Dismiss a finding. It comes back if it happens again
     Dismiss { number: i64 },
 }
 

@@ -67,7 +67,7 @@ fn print_fleet(fleet: &Fleet, session: &Session) -> Result<()> {
     }
     let rollouts = session.get(&ListRollouts { before: None, limit: Some(100) })?;
     for active in rollouts.iter().filter(|rollout| rollout.state.is_active()) {
-        table.row(&[&format!("rollout {}", active.number), &rollout::standing(active)]);
+        table.row(&[&format!("rollout {}", active.number), &rollout::status_line(active)]);
     }
     table.print()
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clawfleet_hub::control::rollout::{
-    GetRollout, Guards, ListRollouts, MemberState, PauseRollout, ResumeRollout, RollBackRollout, Rollout,
-    RolloutDetail, RolloutState, StartRollout, Tally,
+    GetRollout, Guards, ListRollouts, MemberCounts, MemberState, PauseRollout, ResumeRollout, RollBackRollout, Rollout,
+    RolloutDetail, RolloutState, StartRollout,
 };
 use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::text::counted;
@@ -131,14 +131,14 @@ fn start(args: Start, session: &Session) -> Result<()> {
     if is_watched { watch(started.rollout, session) } else { Ok(()) }
 }
 
-fn tally(cabinets: &Tally) -> String {
+fn tally(cabinets: &MemberCounts) -> String {
     let others = [(cabinets.failed, "failed"), (cabinets.pending, "offline")];
     let others = others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}"));
     format!("{} of {} done{}", cabinets.done, cabinets.total(), others.collect::<String>())
 }
 
-/// How it stands, on one line.
-pub fn standing(rollout: &Rollout) -> String {
+/// The rollout's status, on one line.
+pub fn status_line(rollout: &Rollout) -> String {
     let (cabinets, detail) = (tally(&rollout.cabinets), &rollout.detail);
     let until = rollout.soak_until_ms.filter(|_| detail == "soaking").map(|ms| format!(" until {}", words::time(ms)));
     let doing = if detail.is_empty() { String::new() } else { format!("; {detail}{}", until.unwrap_or_default()) };
@@ -158,7 +158,7 @@ fn list(page: Page, session: &Session) -> Result<()> {
         for rollout in rollouts {
             let keys = words::some_of(&Vec::from_iter(rollout.differences.iter().map(|one| one.key.clone())));
             let started = words::time(rollout.created_ms);
-            table.row(&[&rollout.number, &started, &rollout.author, &rollout.target, &keys, &standing(rollout)]);
+            table.row(&[&rollout.number, &started, &rollout.author, &rollout.target, &keys, &status_line(rollout)]);
         }
         table.print_or("There are no rollouts; `clawfleet rollout start` makes one.")
     })?;
@@ -180,7 +180,7 @@ fn print_detail(RolloutDetail { rollout, members }: &RolloutDetail, all: bool, s
         let (least, most) = (guards.min_win_rate.unwrap_or(0.0), guards.max_win_rate.unwrap_or(1.0));
         table.row(&[&"win rate", &format!("{least} to {most}, over {} games or more", guards.min_plays)]);
     }
-    table.row(&[&"state", &standing(rollout)]);
+    table.row(&[&"state", &status_line(rollout)]);
     table.print()?;
 
     let mut shown = members.iter().filter(|member| all || member.state == MemberState::Failed).peekable();
@@ -202,7 +202,7 @@ fn watch(number: i64, session: &Session) -> Result<()> {
     bar.set_style(ProgressStyle::with_template("{bar:30} {wide_msg}")?);
     let mut last = String::new();
     let ended = session.follow(&request, Duration::MAX, |RolloutDetail { rollout, .. }| {
-        let (line, is_over) = (plain(standing(rollout)), !rollout.state.is_active());
+        let (line, is_over) = (plain(status_line(rollout)), !rollout.state.is_active());
         // The bar hides itself where stderr is no terminal.
         if bar.is_hidden() && line != last && !is_over {
             note(&line);

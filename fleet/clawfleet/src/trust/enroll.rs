@@ -105,7 +105,7 @@ pub fn run(args: Args) -> Result<()> {
     let draft = Draft::new(args.template.as_deref(), &profile, &uplink)?;
     check_new(&cabinets, &register)?;
     match &hub {
-        Some(hub) => rehearse(hub, &cabinets)?,
+        Some(hub) => check_with_dry_run(hub, &cabinets)?,
         None if cabinets.iter().any(|cabinet| cabinet.site.is_some() || cabinet.name.is_some()) => {
             bail!("names and sites are kept by the hub; set CLAWFLEET_HUB and CLAWFLEET_TOKEN, or leave them out")
         }
@@ -222,7 +222,7 @@ fn check_new(cabinets: &[Cabinet], register: &Register) -> Result<()> {
 }
 
 /// Finds what the hub would refuse, while nothing has been done.
-fn rehearse(hub: &Client, cabinets: &[Cabinet]) -> Result<()> {
+fn check_with_dry_run(hub: &Client, cabinets: &[Cabinet]) -> Result<()> {
     let sites = hub.run(&ListSites {})?;
     for Cabinet { id, name, site, .. } in cabinets {
         if let Some(site) = site.as_ref().filter(|wanted| sites.iter().all(|site| site.name != wanted.trim())) {

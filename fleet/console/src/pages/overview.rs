@@ -120,7 +120,7 @@ pub fn today(v: &UserRequest, totals: &[Comparison], counts: Option<Counts>) -> 
     }
 }
 
-/// By site, since a drive is to a site. The site with the gravest trouble comes first.
+/// Groups cabinets by site, because staff drive to a site. The site with the most severe problem comes first.
 fn attention(v: &UserRequest, rows: &[CabinetSummary], total: u64) -> Markup {
     let mut sites: BTreeMap<usize, Vec<&CabinetSummary>> = BTreeMap::new();
     for row in rows {

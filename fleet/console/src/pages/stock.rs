@@ -18,7 +18,7 @@ use crate::request::UserRequest;
 use crate::serve::go;
 use crate::tr;
 
-fn standing(v: &UserRequest, stock: &Stock) -> [(String, Markup); 4] {
+fn stock_figures(v: &UserRequest, stock: &Stock) -> [(String, Markup); 4] {
     let left = html! { @match stock.left {
         Some(left) if stock.is_low() => (badge(Tone::Warning, count(left))),
         Some(left) => (count(left)),
@@ -46,10 +46,10 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         limit: Some(PAGE),
         ..ListStock::default()
     })?;
-    let [left, days, cost, refilled] = standing(v, &Stock::default()).map(|(name, _)| Column::number(name));
+    let [left, days, cost, refilled] = stock_figures(v, &Stock::default()).map(|(name, _)| Column::number(name));
     let [cabinet, prize] = [tr!(v, "Cabinet", "机台", "機台"), tr!(v, "Prize", "礼品", "獎品")].map(Column::text);
     let rows = stocks.rows.iter().map(|stock| {
-        let [left, days, cost, refilled] = standing(v, stock).map(|(_, value)| value);
+        let [left, days, cost, refilled] = stock_figures(v, stock).map(|(_, value)| value);
         let refill = html! { @if v.is(Role::Technician) { a.button.small href={ "/cabinets/" (stock.cabinet) "/prizes" } { (tr!(v, "Refill", "补货", "補貨")) } } };
         [cabinet_cell(&stock.cabinet, &stock.name, stock.site.as_deref()), cell(&stock.prize), left, days, cost, refilled, refill]
     });
@@ -82,7 +82,7 @@ pub fn tab(v: &UserRequest) -> Result<Response> {
         },
     );
     page.frame("/prizes").show(html! {
-        div.card { @if !stock.prize.is_empty() { h2 { (stock.prize) } } (facts(standing(v, &stock))) }
+        div.card { @if !stock.prize.is_empty() { h2 { (stock.prize) } } (facts(stock_figures(v, &stock))) }
         div.columns {
             @if v.is(Role::Technician) { (card(title, refill)) }
             @if v.is(Role::Manager) { (card(tr!(v, "Prize and cash box", "礼品与钱箱", "獎品與錢箱"), details(v, &stock))) }

@@ -3,6 +3,7 @@
 use clawfleet_hub::auth::users::AUTHOR_PREFIX;
 use clawfleet_protocol::event::{Basis, End, Event, Funding, Interruption, Meter, MoneyClass, PrizeSource, Start};
 
+use super::settings::input;
 use super::{Translated, action, causes, setting};
 use crate::format::{games, money_text};
 use crate::tone::Tone;
@@ -14,17 +15,6 @@ pub struct Line {
     pub tone: Tone,
     pub what: String,
     pub details: Vec<String>,
-}
-
-#[rustfmt::skip]
-pub fn input(to: Language, name: &str) -> String {
-    match name {
-        "coin1" => tr!(to, "Coin 1", "投币器 1", "投幣器 1"),
-        "coin2" => tr!(to, "Coin 2", "投币器 2", "投幣器 2"),
-        "bill" => tr!(to, "Notes", "纸币器", "紙鈔機"),
-        "cashless" => tr!(to, "Card reader", "刷卡器", "讀卡機"),
-        _ => name.to_owned(),
-    }
 }
 
 fn by(to: Language, author: &str) -> String {

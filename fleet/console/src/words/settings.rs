@@ -126,7 +126,7 @@ pub fn setting(language: Language, key: &str) -> Option<Label> {
     match key.split('.').collect::<Vec<_>>().as_slice() {
         ["money", source, field] => {
             let label = label(language, SETTINGS, &format!("money.{field}"), help)?;
-            Some(Label { name: format!("{} {}", super::events::input(language, source), label.name), ..label })
+            Some(Label { name: format!("{} {}", input(language, source), label.name), ..label })
         }
         _ => label(language, SETTINGS, key, help),
     }
@@ -182,6 +182,17 @@ pub fn option(language: Language, value: &str) -> String {
         "weak" => tr!(language, "Weak", "弱抓", "弱爪"),
         "strong" => tr!(language, "Strong", "强抓", "強爪"),
         _ => value.to_owned(),
+    }
+}
+
+#[rustfmt::skip]
+pub fn input(to: Language, name: &str) -> String {
+    match name {
+        "coin1" => tr!(to, "Coin 1", "投币器 1", "投幣器 1"),
+        "coin2" => tr!(to, "Coin 2", "投币器 2", "投幣器 2"),
+        "bill" => tr!(to, "Notes", "纸币器", "紙鈔機"),
+        "cashless" => tr!(to, "Card reader", "刷卡器", "讀卡機"),
+        _ => name.to_owned(),
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Entries {
     pub next: Option<String>,
 }
 
-/// A cabinet's entries at the sites in sight, oldest first, through all its epochs and SD cards.
+/// A cabinet's entries at the sites that the actor may see, oldest first, through all its epochs and SD cards.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListEntries {

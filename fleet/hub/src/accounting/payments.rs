@@ -1,6 +1,7 @@
 //! Phone payments. A provider's webhook becomes one `pay` command, whose id is made from the payment's, so the hub,
 //! the cabinet and the ledger all know a repeat when they see one.
 
+use clawfleet_protocol::money::{Amount, Currency};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -13,6 +14,7 @@ use crate::store::db::{Tx, Word};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 
 pub(crate) const ID_PREFIX: &str = "pay:";
+pub(crate) const MAX_ID_CHARS: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -56,12 +58,13 @@ const SELECT: &str = "SELECT * FROM (
 
 from_row!(Payment { number, id, cabinet, amount, currency, received_ms, state: word, reason });
 
-fn in_sight() -> String {
+fn visibility_condition() -> String {
     scope::sees("c.cabinet_number", "c.received_ms")
 }
 
 pub(crate) fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<Payment> {
-    let found = tx.optional(&format!("{SELECT} WHERE {} AND c.id = $3", in_sight()), by.seeing(params![id]))?;
+    let found =
+        tx.optional(&format!("{SELECT} WHERE {} AND c.id = $3", visibility_condition()), by.seeing(params![id]))?;
     found.ok_or_else(|| Error::not_found(format!("there is no payment {:?}", text::detail(id))))
 }
 
@@ -85,7 +88,7 @@ impl Operation for ListPayments {
         let sql = format!(
             "{SELECT} WHERE {} AND ($3 IS NULL OR c.cabinet_number = $3) AND ($4 IS NULL OR c.state = $4) AND c.number < $5
              ORDER BY c.number DESC LIMIT $6",
-            in_sight()
+            visibility_condition()
         );
         let (before, limit) = (self.before.unwrap_or(i64::MAX), page(self.limit)?);
         tx.all(&sql, by.seeing(params![cabinet, self.state.map(Word), before, limit]))
@@ -134,4 +137,15 @@ impl Operation for MarkRefunded {
         tx.execute(sql, params![self.id, format!("{ID_PREFIX}{}", self.id)])?;
         find(tx, by, &self.id)
     }
+}
+
+/// Brings back a payment that the ledger has, and a restored hub has not.
+pub(crate) fn recover(tx: &mut Tx, cabinet: i64, command: &str, amount: Amount, currency: Currency) -> Result<()> {
+    let Some(id) = command.strip_prefix(ID_PREFIX).filter(|id| id.chars().count() <= MAX_ID_CHARS) else {
+        return Ok(());
+    };
+    tx.queue(
+        "INSERT INTO payments (id, cabinet, amount, currency, received_ms) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+        params![id, cabinet, amount, currency, tx.now],
+    )
 }

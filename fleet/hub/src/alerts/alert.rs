@@ -86,9 +86,9 @@ pub struct Alert {
     pub cleared_ms: Option<i64>,
 }
 
-/// The alerts in sight that `clauses` pick. Their values begin at `$3`.
+/// The alerts that the actor may see and that `clauses` pick. Their values begin at `$3`.
 pub(super) fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<Vec<Alert>> {
-    // A finding's text can tell of other cabinets. That text, and a cash box's, can tell of money from before a move.
+    // The details of a finding or a cash box can reveal other cabinets, or takings from before a move.
     let sql = format!(
         "SELECT a.number, c.id AS cabinet, CASE WHEN {present} THEN c.name ELSE '' END AS name, s.name AS site,
             a.kind, a.subject,

@@ -53,10 +53,10 @@ impl FromRow for Watched {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Sums {
-            tally: Tally,
+            tally: RollupState,
         }
         #[derive(Default, Deserialize)]
-        struct Tally {
+        struct RollupState {
             sale_ms: i64,
         }
         let sale_ms = row.json::<Sums>("sums")?.tally.sale_ms;
@@ -84,7 +84,7 @@ impl AlertChanges {
         self.open.contains_key(&(cabinet, kind, String::new()))
     }
 
-    fn want(&mut self, cabinet: i64, kind: AlertKind, subject: &str, detail: impl FnOnce() -> String) {
+    fn keep_open(&mut self, cabinet: i64, kind: AlertKind, subject: &str, detail: impl FnOnce() -> String) {
         let key = (cabinet, kind, subject.to_owned());
         if self.open.contains_key(&key) { self.kept.push(key) } else { _ = self.new.insert(key, detail()) }
     }
@@ -130,7 +130,7 @@ fn find_changes(tx: &mut Tx, listening_ms: i64) -> Result<AlertChanges> {
     let sql = "SELECT f.cabinet, f.kind, f.detail FROM findings f JOIN cabinets c ON c.number = f.cabinet
                WHERE f.dismissed_by IS NULL AND f.kind IN ('gap', 'fork', 'clone') AND c.revoked = 0";
     for (cabinet, kind, detail) in tx.all::<(_, String, _)>(sql, params![])? {
-        changes.want(cabinet, AlertKind::LedgerDamage, &kind, || detail);
+        changes.keep_open(cabinet, AlertKind::LedgerDamage, &kind, || detail);
     }
     std::mem::take(&mut changes.kept).iter().for_each(|key| _ = changes.open.remove(key));
     Ok(changes)
@@ -163,7 +163,7 @@ fn silences(
             listening_ms.max(*since_ms) <= from_ms && has_lasted(from_ms, rules.offline_minutes)
         };
         if !online && rules.offline_minutes > 0 && (changes.is_open(*number, AlertKind::Offline) || is_missed()) {
-            changes.want(*number, AlertKind::Offline, "", || {
+            changes.keep_open(*number, AlertKind::Offline, "", || {
                 format!("offline since {}", calendar::local_text(*since_ms, zone))
             });
         }
@@ -175,7 +175,7 @@ fn silences(
             && (can_sell || changes.is_open(*number, AlertKind::NoSales))
             && has_lasted(*sale_ms, rules.no_sales_hours * 60)
         {
-            changes.want(*number, AlertKind::NoSales, "", || {
+            changes.keep_open(*number, AlertKind::NoSales, "", || {
                 format!("no money and no game since {}", calendar::local_text(*sale_ms, zone))
             });
         }
@@ -200,12 +200,12 @@ fn troubles(tx: &mut Tx, changes: &mut AlertChanges, cabinets: &[Watched]) -> Re
             let seen = told.details.remove(name).or(written).unwrap_or_default();
             detail = name.parse().map_or_else(|_| format!("{name}: {seen}"), |trouble: Trouble| trouble.explain(&seen));
         }
-        changes.want(cabinet, kind, subject, || detail);
+        changes.keep_open(cabinet, kind, subject, || detail);
     }
     Ok(())
 }
 
-/// A door that has been shut again stays in sight for a day, unless somebody answers for it.
+/// A door alert stays open for a day after the door is shut, unless a refill or a collection explains it.
 fn doors(tx: &mut Tx, changes: &mut AlertChanges) -> Result<()> {
     for (key, open) in changes.open.iter().filter(|((_, kind, _), _)| *kind == AlertKind::DoorOpened) {
         let sql = "SELECT (SELECT COUNT(*) FROM upkeep WHERE cabinet = $1 AND refilled_ms >= $2)
@@ -225,13 +225,13 @@ fn contents(tx: &mut Tx, changes: &mut AlertChanges, rules: AlertRules) -> Resul
     for (cabinet, stock) in Stock::select(tx, &Actor::hub(), clauses, params![])? {
         if stock.is_low() {
             let left = stock.left.unwrap_or(0);
-            changes.want(cabinet, AlertKind::LowStock, "", || format!("{} left", text::counted(left, "prize")));
+            changes.keep_open(cabinet, AlertKind::LowStock, "", || format!("{} left", text::counted(left, "prize")));
         }
         let is_full = |percent: &u64| rules.cash_box_percent > 0 && *percent >= rules.cash_box_percent.into();
         if let Some(percent) = stock.box_percent().filter(is_full) {
             let held =
                 || stock.currency.unwrap_or_default().format(Amount(stock.in_box.cash) + Amount(stock.in_box.test));
-            changes.want(cabinet, AlertKind::CashBoxFull, "", || {
+            changes.keep_open(cabinet, AlertKind::CashBoxFull, "", || {
                 format!("the cash box is {percent}% full, with {}", held())
             });
         }

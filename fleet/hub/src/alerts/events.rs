@@ -7,7 +7,8 @@ use crate::store::db::Tx;
 use crate::time::DAY_MS;
 use crate::{Result, params};
 
-/// A cabinet has moved. Its alerts stay with the old site, and those whose cause is still there open again at the new one.
+/// A cabinet has moved. Its alerts stay with the old site, and those whose cause is still there open again at the new
+/// one.
 pub(crate) fn clear_all(tx: &mut Tx, cabinet: i64) -> Result<()> {
     let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND cleared_ms IS NULL RETURNING number";
     let cleared = tx.all(sql, params![cabinet, tx.now])?;
@@ -16,7 +17,7 @@ pub(crate) fn clear_all(tx: &mut Tx, cabinet: i64) -> Result<()> {
 
 /// A ledger says that a door was opened. It may have been shut again before any telemetry was sent.
 pub(crate) fn door_opened(tx: &mut Tx, cabinet: i64, time_ms: i64) -> Result<()> {
-    // Telemetry may have told of it already; and a hub that is filling up again hears of long ago.
+    // Telemetry may have opened this alert already, and a restored hub receives old entries again.
     let sql = "SELECT COUNT(*) FROM alerts WHERE cabinet = $1 AND kind = 'door_opened' AND cleared_ms >= $2";
     if tx.now - time_ms > 7 * DAY_MS || tx.one(sql, params![cabinet, time_ms])? {
         return Ok(());

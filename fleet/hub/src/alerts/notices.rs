@@ -57,7 +57,7 @@ pub struct Notice {
     pub data: Option<Alert>,
 }
 
-fn tell(r#type: NoticeType, alert: &Alert) -> String {
+fn notice_text(r#type: NoticeType, alert: &Alert) -> String {
     let site = alert.site.as_ref().map(|site| format!(" at {site}")).unwrap_or_default();
     let (cabinet, detail) = (&alert.cabinet, &alert.detail);
     let line = match (r#type, &alert.acknowledged_by) {
@@ -81,7 +81,7 @@ pub(super) fn queue(tx: &mut Tx, r#type: NoticeType, alerts: Vec<i64>) -> Result
     let alerts = select(tx, &Actor::hub(), "a.number IN LIST($3) ORDER BY a.number", params![alerts])?;
     for (webhook, Json(kinds)) in webhooks {
         let wanted = alerts.iter().filter(|alert| kinds.is_empty() || kinds.contains(&alert.kind));
-        add(tx, &webhook, r#type, wanted.map(|alert| (tell(r#type, alert), Some(alert.clone()))))?;
+        add(tx, &webhook, r#type, wanted.map(|alert| (notice_text(r#type, alert), Some(alert.clone()))))?;
     }
     Ok(())
 }

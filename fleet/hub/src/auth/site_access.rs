@@ -6,7 +6,7 @@ use crate::store::db::Tx;
 use crate::store::names::Spellings;
 use crate::{Actor, Error, Result, Role, params};
 
-/// A site's number, unless it is archived. One that is out of sight is as if it did not exist.
+/// A site's number, unless it is archived. A site that the actor may not see is reported as not found.
 pub fn find(tx: &mut Tx, by: &Actor, name: &str) -> Result<i64> {
     let site = find_any(tx, by, name)?;
     if tx.one("SELECT archived FROM sites WHERE number = $1", params![site])? {

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::commands::Order;
+use super::key_ring::KeyRing;
 use crate::store::db::{Json, Tx};
 use crate::store::folder::{self, PUBLIC_KEY};
 use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, text};
@@ -18,57 +19,24 @@ use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, tex
 /// Keys that can still sign. A rotation beyond this needs an old one retired.
 const MAX_KEYS: usize = 8;
 
-#[derive(Debug)]
-pub struct KeyRing {
-    newest: FleetKey,
-    /// Newest first.
-    older: Vec<FleetKey>,
-    /// The public halves of all but the newest, retired ones too.
-    superseded: Vec<PublicKey>,
-}
-
-impl KeyRing {
-    pub fn load(tx: &mut Tx) -> Result<Self> {
-        let rows: Vec<(Json<PublicKey>, Option<Hex<32>>)> =
-            tx.all("SELECT public, seed FROM signing_keys ORDER BY number DESC", params![])?;
-        let mut keys = rows.iter().filter_map(|(_, seed)| seed.map(|seed| FleetKey::from_seed(seed.0)));
-        let newest = keys.next().ok_or_else(|| Error::unavailable("the database holds no signing key"))?;
-        Ok(Self { newest, older: keys.collect(), superseded: rows.iter().skip(1).map(|(key, _)| key.0).collect() })
+/// Tells a cabinet that still trusts an old key to trust the newest instead. Keys that are not the hub's stay.
+pub(crate) fn offer_newest(
+    ring: &KeyRing,
+    tx: &mut Tx,
+    cabinet: i64,
+    epoch: Epoch,
+    link: Hex<8>,
+    trusted: &[PublicKey],
+) -> Result<()> {
+    if ring.among(trusted).is_none() || !trusted.iter().any(|key| ring.superseded.contains(key)) {
+        return Ok(());
     }
-
-    pub fn newest(&self) -> &FleetKey {
-        &self.newest
-    }
-
-    /// The newest key that is among `trusted`.
-    pub(crate) fn among(&self, trusted: &[PublicKey]) -> Option<&FleetKey> {
-        std::iter::once(&self.newest).chain(&self.older).find(|key| trusted.contains(&key.public()))
-    }
-
-    /// The key to sign with for a cabinet that trusts these.
-    pub(crate) fn for_cabinet(&self, trusted: &[PublicKey]) -> &FleetKey {
-        self.among(trusted).unwrap_or(&self.newest)
-    }
-
-    /// Tells a cabinet that still trusts an old key to trust the newest instead. Keys that are not the hub's stay.
-    pub(crate) fn offer(
-        &self,
-        tx: &mut Tx,
-        cabinet: i64,
-        epoch: Epoch,
-        link: Hex<8>,
-        trusted: &[PublicKey],
-    ) -> Result<()> {
-        if self.among(trusted).is_none() || !trusted.iter().any(|key| self.superseded.contains(key)) {
-            return Ok(());
-        }
-        let newest = self.newest.public();
-        let others = trusted.iter().copied().filter(|key| *key != newest && !self.superseded.contains(key));
-        let action = Action::Trust { keys: std::iter::once(newest).chain(others).collect() };
-        let id = format!("trust:{}:{link}", self.superseded.len() + 1);
-        Order { cabinet, epoch, id: &id, action: &action, author: Actor::HUB, reason: "key rotation", lasts_s: 600 }
-            .place(tx)
-    }
+    let newest = ring.newest().public();
+    let others = trusted.iter().copied().filter(|key| *key != newest && !ring.superseded.contains(key));
+    let action = Action::Trust { keys: std::iter::once(newest).chain(others).collect() };
+    let id = format!("trust:{}:{link}", ring.superseded.len() + 1);
+    Order { cabinet, epoch, id: &id, action: &action, author: Actor::HUB, reason: "key rotation", lasts_s: 600 }
+        .place(tx)
 }
 
 /// It changes with each rotation, and costs far less than loading the keys.
@@ -135,7 +103,7 @@ impl Operation for RotateKey {
         let sql = "SELECT number, epoch, link, trusted_keys FROM cabinets
                    WHERE online = 1 AND epoch IS NOT NULL AND link IS NOT NULL";
         for (cabinet, epoch, link, Json::<Vec<_>>(trusted)) in tx.all(sql, params![])? {
-            ring.offer(tx, cabinet, epoch, link, &trusted)?;
+            offer_newest(&ring, tx, cabinet, epoch, link, &trusted)?;
         }
         ListKeys {}.run(tx, by, hub)
     }

@@ -2,9 +2,11 @@
 //!
 //! - [`settings`] change at once, on a schedule, or by [`rollout`]. They may name one of the [`plugins`].
 //! - [`commands`] act once on one cabinet. [`payment_intake`] turns a phone payment into a command.
-//! - [`keys`] sign every message, and the [`outbox`] holds the messages until their transaction has committed.
+//! - [`keys`] are rotated, and the [`key_ring`] signs every message with one of them.
+//! - The [`outbox`] holds the messages until their transaction has committed.
 
 pub mod commands;
+pub mod key_ring;
 pub mod keys;
 pub mod outbox;
 pub mod payment_intake;

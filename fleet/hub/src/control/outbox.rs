@@ -5,7 +5,7 @@ use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::topic::{Channel, Name};
 use serde::Serialize;
 
-use super::keys::KeyRing;
+use super::key_ring::KeyRing;
 use crate::Result;
 use crate::store::db::Tx;
 

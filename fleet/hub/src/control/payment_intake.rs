@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::commands::{self, Order};
-use crate::accounting::payments::{ID_PREFIX, Payment, find};
-use crate::registry::cabinets::{self, CabinetRecord, rename};
+use crate::accounting::payments::{ID_PREFIX, MAX_ID_CHARS, Payment, find};
+use crate::registry::cabinets::{self, CabinetRecord};
+use crate::registry::rename;
 use crate::registry::sums::Sums;
 use crate::request::audit;
 use crate::store::backup::RESTORED_MS;
@@ -18,7 +19,6 @@ use crate::webhook_signature::{WebhookSignature, check_secret, new_secret};
 use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, json, params, text};
 
 const AUTHOR: &str = "payments";
-const MAX_ID_CHARS: usize = 100;
 /// The player is standing there, and will not be for long.
 const LASTS_S: u32 = 60;
 
@@ -119,17 +119,6 @@ fn readiness(hub: &Hub, cabinet: &CabinetRecord, currency: Currency) -> Result<(
         _ => return Ok(()),
     };
     Err(Error::conflict(format!("{} {why}", cabinet.id)))
-}
-
-/// Brings back a payment that the ledger has, and a restored hub has not.
-pub(crate) fn recover(tx: &mut Tx, cabinet: i64, command: &str, amount: Amount, currency: Currency) -> Result<()> {
-    let Some(id) = command.strip_prefix(ID_PREFIX).filter(|id| id.chars().count() <= MAX_ID_CHARS) else {
-        return Ok(());
-    };
-    tx.queue(
-        "INSERT INTO payments (id, cabinet, amount, currency, received_ms) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
-        params![id, cabinet, amount, currency, tx.now],
-    )
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

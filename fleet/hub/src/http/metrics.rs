@@ -1,4 +1,5 @@
-//! What Prometheus reads: the hub's own metrics, those of every cabinet in sight, and which cabinets it can scrape
+//! What Prometheus reads: the hub's own metrics, those of every cabinet that the actor may see, and which cabinets it
+//! can scrape
 //! itself.
 
 use std::collections::{BTreeMap, HashMap};

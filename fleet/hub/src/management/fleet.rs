@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::accounting::reports::history;
 use crate::auth::site_access;
-use crate::control::keys::KeyRing;
+use crate::control::key_ring::KeyRing;
 use crate::registry::calendar;
 use crate::registry::preferences::Preferences;
 use crate::store::db::Tx;
@@ -23,7 +23,7 @@ pub struct Fleet {
     pub storage_problem: Option<String>,
     /// Whether this hub is the one that runs rollouts, schedules and commands.
     pub leading: bool,
-    /// Those in sight that are not revoked.
+    /// Those that the actor may see and that are not revoked.
     pub cabinets: u64,
     pub online: u64,
     pub preferences: Preferences,

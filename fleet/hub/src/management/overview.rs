@@ -162,7 +162,7 @@ struct Line {
     has_left: bool,
     online: bool,
     is_faulted: bool,
-    /// It has something amiss that is no alert.
+    /// The cabinet has a problem that opens no alert.
     is_amiss: bool,
     currency: Option<Currency>,
     /// Each with whether it has been acknowledged.
@@ -262,7 +262,7 @@ impl GetOverview {
     fn lines(&self, tx: &mut Tx, sites: Option<&[i64]>) -> Result<Vec<Line>> {
         let cabinet = self.cabinet.as_deref().map(|id| names::cabinet_id(tx, id)).transpose()?;
         let tag = self.tag.as_deref().map(|tag| names::tag(tx, tag)).transpose()?;
-        // The name, the tags and the currency of a cabinet that has moved away are out of sight, and cannot be
+        // The name, the tags and the currency of a cabinet that has moved away are hidden from the actor, and cannot be
         // searched.
         let is_narrowed = [&self.search, &cabinet, &tag, &self.currency].iter().any(|it| it.is_some());
         let has_stood = if is_narrowed {

@@ -14,6 +14,7 @@ const EARLIEST_MS: i64 = 1_577_836_800_000;
 /// What is known of one start of a cabinet's daemon.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Boot {
+    #[serde(rename = "strand")]
     pub chain: i64,
     pub boot: u64,
     /// The time at an uptime of 0; or else the earliest that it can have been.

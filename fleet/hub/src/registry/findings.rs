@@ -1,4 +1,4 @@
-//! What the hub has found amiss with a cabinet's ledger or its messages. Each stays in sight until it is dismissed.
+//! Problems that the hub has found in a cabinet's ledger or messages. Each is listed until it is dismissed.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -118,7 +118,7 @@ impl Operation for ListFindings {
     }
 }
 
-/// Takes a finding out of sight. It comes back if it happens again.
+/// Dismisses a finding. It comes back if it happens again.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DismissFinding {

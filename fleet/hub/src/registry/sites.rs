@@ -36,7 +36,7 @@ impl FromRow for Site {
     }
 }
 
-/// Every site in sight that is not archived.
+/// Every site that the actor may see and that is not archived.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListSites {}

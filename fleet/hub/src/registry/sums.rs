@@ -17,7 +17,7 @@ pub struct Sums {
     /// Cash and cashless, by currency.
     pub takings: BTreeMap<String, Amount>,
     pub entries: u64,
-    pub tally: Tally,
+    pub tally: RollupState,
 }
 
 impl Sums {
@@ -41,7 +41,7 @@ pub struct Cash {
 /// What the rollups remember of a cabinet from one batch to the next.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Tally {
+pub struct RollupState {
     pub(crate) boot: Boot,
     /// When its newest entry happened.
     pub last_ms: i64,

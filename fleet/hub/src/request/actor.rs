@@ -64,7 +64,8 @@ pub struct Actor {
 impl Actor {
     /// The author of what the hub does by itself. No token may have this name.
     pub const HUB: &str = "hub";
-    /// A condition on `cabinets c` that holds for those in sight. It takes `$1` and `$2` from [`Self::seeing`].
+    /// A condition on `cabinets c` that holds for those that the actor may see. It takes `$1` and `$2` from
+    /// [`Self::seeing`].
     pub const SEES: &str = "($1 = 1 OR c.site IN LIST($2))";
 
     pub fn hub() -> Self {

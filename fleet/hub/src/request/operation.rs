@@ -138,7 +138,7 @@ impl Hub {
     /// Answers as [`run`](Self::run) would, and changes nothing.
     pub fn dry_run<O: Operation>(&self, by: &Actor, operation: O) -> Result<O::Output> {
         let operation = prepared(by, operation)?;
-        self.db().rehearse(|tx| self.run_in(tx, by, operation))
+        self.db().dry_run(|tx| self.run_in(tx, by, operation))
     }
 
     /// As one part of a larger transaction.

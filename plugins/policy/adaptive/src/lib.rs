@@ -19,8 +19,7 @@ const PRIZE: i64 = 1_000_000_000;
 const MAX_OWED: i64 = 4 * PRIZE;
 /// Room for the good luck of a player who converts 2% of weak grips, at a target of 5%.
 const MAX_AHEAD: i64 = 6 * PRIZE;
-/// So many strong games with no prize are not bad luck, but a dead prize sensor or an empty cabinet. One prize stays
-/// owed.
+/// So many strong games with no prize are not bad luck, but a dead eye or an empty cabinet. One prize stays owed.
 const HOPELESS_MISSES: u32 = 50;
 /// What was written off fades over about this many games.
 const FADE_GAMES: i64 = 256;

@@ -1,4 +1,4 @@
-//! `wins` prizes in each `games` games, counted by the prize sensor.
+//! `wins` prizes in each `games` games, counted by the prize eye.
 //!
 //! The chances come in the last games of a cycle, and stay until they are won. Every prize counts, whatever the grip.
 //! In the vending form, a cycle's last game is free until the cycle's prizes have dropped.
@@ -9,8 +9,7 @@
 use clawfleet_plugin::policy::{Charge, Context, Grip, Outcome, Policy, Terms};
 use serde::{Deserialize, Serialize};
 
-/// At most this many cycles' prizes are carried as owed, so that a dead prize sensor or an empty cabinet runs up no
-/// more.
+/// At most this many cycles' prizes are carried as owed, so that a dead eye or an empty cabinet runs up no more.
 const MAX_CYCLES_OWED: i64 = 20;
 /// At most this many cycles' prizes are carried as paid ahead, so that a lucky hour does not cost a week's chances.
 const MAX_CYCLES_AHEAD: i64 = 5;

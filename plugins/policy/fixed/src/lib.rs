@@ -1,4 +1,4 @@
-//! Every Nth game is strong, won or not. It needs no prize sensor, and a missed chance is not owed.
+//! Every Nth game is strong, won or not. It needs no prize eye, and a missed chance is not owed.
 //!
 //! A change of `games` keeps the count. If the count is already past the new length, the next game is strong.
 

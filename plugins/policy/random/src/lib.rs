@@ -1,4 +1,4 @@
-//! Exactly `wins` strong games, at random places, in each `games` games. It needs no prize sensor, and a missed chance
+//! Exactly `wins` strong games, at random places, in each `games` games. It needs no prize eye, and a missed chance
 //! is not owed.
 //!
 //! The places are not drawn ahead: each game is strong with a chance of (strong games left) / (games left), which

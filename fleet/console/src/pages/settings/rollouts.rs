@@ -2,8 +2,8 @@
 
 use axum::response::Response;
 use clawfleet_hub::control::rollout::{
-    GetRollout, ListRollouts, MemberState, PauseRollout, ResumeRollout, RollBackRollout, Rollout, RolloutDetail,
-    RolloutState, Tally,
+    GetRollout, ListRollouts, MemberCounts, MemberState, PauseRollout, ResumeRollout, RollBackRollout, Rollout,
+    RolloutDetail, RolloutState,
 };
 use clawfleet_hub::{Error, Result, Role};
 use maud::{Markup, html};
@@ -22,12 +22,12 @@ use crate::{format, tr};
 
 const MAX_MEMBERS_SHOWN: usize = 100;
 
-fn counts(tally: &Tally) -> [(MemberState, u64); 5] {
+fn counts(tally: &MemberCounts) -> [(MemberState, u64); 5] {
     use MemberState::*;
     [(Done, tally.done), (Failed, tally.failed), (Sent, tally.sent), (Pending, tally.pending), (Waiting, tally.waiting)]
 }
 
-fn progress(tally: &Tally) -> Markup {
+fn progress(tally: &MemberCounts) -> Markup {
     meter(tally.total(), &counts(tally).map(|(state, count)| (state.words().0, count))[..4])
 }
 

@@ -58,7 +58,7 @@ pub struct Collection {
     pub note: String,
     /// The cabinet has not been heard from since, so `expected` may still grow.
     pub is_provisional: bool,
-    /// The box also held cash from a site that is out of sight. `expected` leaves that cash out, and the count
+    /// The box also held cash from a site that is hidden from the actor. `expected` leaves that cash out, and the count
     /// and the variance are not shown.
     #[serde(default)]
     pub is_partial: bool,
@@ -81,7 +81,7 @@ impl Collection {
     }
 }
 
-/// The collections in sight that `clauses` pick. Their values begin at `$3`.
+/// The collections that the actor may see and that `clauses` pick. Their values begin at `$3`.
 fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<Vec<Collection>> {
     // The one before is found by cash and not by time, which may be a guess; so no amount is ever negative.
     let sql = format!(

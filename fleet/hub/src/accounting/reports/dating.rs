@@ -67,7 +67,7 @@ impl EntryTimes {
 #[derive(Debug)]
 pub struct EntryFilter<'a> {
     by: &'a Actor,
-    /// `None` if all of them are in sight.
+    /// `None` if all of them are visible to the actor.
     history: Option<History>,
     entry_times: EntryTimes,
 }

@@ -21,7 +21,7 @@ pub const SLOT_MS: i64 = 15 * MINUTE_MS;
 /// Cabinets whose days are in memory at once while they are summed again.
 const CHUNK: usize = 50;
 
-/// One cabinet's, each list by the time from which an item holds.
+/// One cabinet's history. Each list is sorted by start time.
 #[derive(Clone, Debug, Default)]
 pub struct History {
     stays: Vec<(i64, i64)>,

@@ -44,7 +44,8 @@ pub enum ReportSort {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ReportRow {
-    /// A day or a week's Monday as `2027-01-31`, a month as `2027-01`, a site's name (empty for none), or a cabinet's id.
+    /// A day or a week's Monday as `2027-01-31`, a month as `2027-01`, a site's name (empty for none), or a cabinet's
+    /// id.
     pub key: String,
     /// A cabinet's name, and the site where it earned these figures. One that has moved has a row for each site.
     pub name: String,
@@ -259,9 +260,9 @@ impl GetReport {
         let ids = tx.all(&format!("SELECT number, id FROM cabinets WHERE {sql}"), params)?;
         let ids: HashMap<i64, String> = ids.into_iter().collect();
         let measure = match self.sort {
-            ReportSort::Key => "0",
+            // Sorting by key ignores the figure, so any column will do.
+            ReportSort::Key | ReportSort::Plays => "plays",
             ReportSort::Takings => "takings",
-            ReportSort::Plays => "plays",
             ReportSort::Prizes => "prizes",
         };
         let table = ("cabinet_days", "site");

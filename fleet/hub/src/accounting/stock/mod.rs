@@ -45,7 +45,7 @@ pub struct Stock {
     pub refilled_ms: Option<i64>,
     /// At the rate of the last 14 days, rounded down. Absent if those had no prize.
     pub days_left: Option<u64>,
-    /// What has gone into the box since the last collection, at the sites in sight.
+    /// What has gone into the box since the last collection, at the sites that the actor may see.
     pub in_box: Cash,
     /// What the box holds when full, if that is known.
     pub box_capacity: Option<u64>,

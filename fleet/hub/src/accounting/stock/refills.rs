@@ -79,7 +79,7 @@ pub struct Refill {
 
 from_row!(Refill { number, cabinet, time_ms, author, added, expected, level, note; corrections });
 
-/// The refills in sight that `clauses` pick. Their values begin at `$3`.
+/// The refills that the actor may see and that `clauses` pick. Their values begin at `$3`.
 fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<Vec<Refill>> {
     let sql = format!(
         "SELECT r.number, c.id AS cabinet, r.time_ms, r.author, r.added, r.expected, r.level, r.note

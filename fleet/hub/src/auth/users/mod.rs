@@ -41,7 +41,7 @@ pub struct User {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SignInLink {
     pub name: String,
-    /// It follows the hub's address. Shown this once.
+    /// The link's path, to append to the hub's URL. The hub returns it only once.
     pub path: String,
     pub expires_ms: i64,
 }

@@ -10,8 +10,8 @@ use clawfleet_protocol::text::clip;
 use clawfleet_protocol::topic::{Channel, Name};
 
 use super::{CommandState, Order};
+use crate::accounting::payments;
 use crate::control::outbox::Outbox;
-use crate::control::payment_intake;
 use crate::store::db::Tx;
 use crate::store::db::from_row;
 use crate::{Result, params, text};
@@ -118,7 +118,7 @@ pub fn take_entry(tx: &mut Tx, cabinet: i64, epoch: Epoch, event: &Event) -> Res
             (id, Action::Restore { inheritance: inheritance.clone() }, author, reason.as_str())
         }
         Event::Money { payment: Some(payment), amount, currency, .. } => {
-            payment_intake::recover(tx, cabinet, &payment.id, *amount, *currency)?;
+            payments::recover(tx, cabinet, &payment.id, *amount, *currency)?;
             (
                 &payment.id,
                 Action::Pay { amount: *amount, currency: *currency },

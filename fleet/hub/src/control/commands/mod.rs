@@ -90,7 +90,8 @@ from_row!(Command { number, cabinet, id, request: json, author, reason, created_
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Order<'a> {
     pub cabinet: i64,
-    /// It is only ever sent to this epoch, since another may have forgotten that it acted.
+    /// The hub sends the command only to this epoch. A later epoch may have no record of the command, so it could run
+    /// twice.
     pub epoch: Epoch,
     pub id: &'a str,
     pub action: &'a Action,

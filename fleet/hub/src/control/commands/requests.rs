@@ -168,7 +168,7 @@ impl Operation for ListCommands {
         let sql = format!(
             "{} WHERE {} AND {} AND ($4 IS NULL OR m.state = $4) AND m.number < $5 ORDER BY m.number DESC LIMIT $6",
             Command::SELECT,
-            in_sight(),
+            visibility_condition(),
             // Spelled out, so that the index is used.
             if cabinet.is_some() { "m.cabinet = $3" } else { "$3 IS NULL" },
         );
@@ -178,14 +178,14 @@ impl Operation for ListCommands {
 }
 
 /// A command that fills a new SD card carries the cabinet's lifetime totals.
-fn in_sight() -> String {
+fn visibility_condition() -> String {
     let has_hidden_stay = "EXISTS (SELECT 1 FROM stays WHERE cabinet = m.cabinet AND NOT (site IN LIST($2)))";
     let sees = scope::sees("m.cabinet", "m.created_ms");
     format!("{sees} AND ($1 = 1 OR m.id NOT LIKE 'replace:%' OR NOT {has_hidden_stay})")
 }
 
 fn numbered(tx: &mut Tx, by: &Actor, number: i64) -> Result<Command> {
-    let sql = format!("{} WHERE {} AND m.number = $3", Command::SELECT, in_sight());
+    let sql = format!("{} WHERE {} AND m.number = $3", Command::SELECT, visibility_condition());
     tx.optional(&sql, by.seeing(params![number]))?
         .ok_or_else(|| Error::not_found(format!("there is no command {number}")))
 }

@@ -40,7 +40,7 @@ struct Run {
 
 from_row!(Run { number, author, guards: json, state: word, wave, soak_from_ms, detail });
 
-/// A cabinet that the rollout has reached: what the rollout knows of it, and how it stands now.
+/// A cabinet that the rollout has reached: what the rollout knows of it, and its present state.
 struct Reached {
     cabinet: i64,
     id: String,
@@ -86,7 +86,12 @@ from_row!(Reached {
 });
 
 impl Reached {
-    /// Its state now, and why if it has failed.
+    /// The cabinet runs a version that this hub did not issue, so the hub was restored from a backup.
+    fn is_ahead(&self) -> bool {
+        self.reported_version > self.desired_version
+    }
+
+    /// The cabinet's state in the rollout now, and the reason if it has failed.
     fn judge(&self, guards: &Guards, listening: &Listening, now: i64) -> (MemberState, String) {
         use MemberState::{Done, Failed, Pending, Sent};
         let reachable_ms = listening.since_ms + if (listening.has_heard)(&self.id) { 0 } else { RECONNECT_MS };
@@ -100,6 +105,8 @@ impl Reached {
         let trouble = self.raised.as_ref().or_else(|| self.troubles.iter().find(is_new));
         let why = match (self.state, trouble) {
             (Failed, _) => self.detail.clone(),
+            // Neither a rollback nor the next wave may replace newer settings until a person has decided.
+            (state, _) if self.is_ahead() => return (state, String::new()),
             _ if is_refused && !runs_it => format!("refused it: {}", self.rejection),
             (Sent | Done, _) if !self.online && has_lasted(self.since_ms, guards.silence_s) => "went silent".to_owned(),
             (Sent | Done, Some(trouble)) if runs_it => format!("raised {trouble}"),
@@ -163,7 +170,9 @@ impl Run {
         let soak_ends = |from_ms: i64| (from_ms + soak_ms).max(listening.since_ms + soak_ms.min(BACKLOG_MS));
         let is_soaking = self.soak_from_ms.is_some_and(|from_ms| tx.now < soak_ends(from_ms));
         let plays_wanted = if self.wave > 0 { self.guards.plays_wanted(plays) } else { 0 };
-        self.detail = if unanswered > 0 {
+        self.detail = if let Some(Reached { id, .. }) = reached.iter().find(|member| member.is_ahead()) {
+            format!("waiting for a manager, because {id} runs newer settings than this hub knows")
+        } else if unanswered > 0 {
             format!("waiting for {} to report", text::counted(unanswered, "cabinet"))
         } else if away > 0 {
             format!("waiting for {} to come back", text::counted(away, "cabinet"))
@@ -227,7 +236,7 @@ impl Run {
         tx.queue(sql, params![self.number, wave]).map(|()| true)
     }
 
-    /// Its layers become the real ones. Its cabinets' settings are the same as before, so they get no new version.
+    /// Makes the rollout's layers permanent. The cabinets' settings are the same as before, so they get no new version.
     fn finish(&self, tx: &mut Tx) -> Result<()> {
         let layers: Vec<(Scope, Json<Config>, Json<Config>)> = tx.all(
             "SELECT t.scope, COALESCE(l.config, '{}'), t.config FROM layers t

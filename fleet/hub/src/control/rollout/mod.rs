@@ -17,7 +17,7 @@ pub use control::{PauseRollout, ResumeRollout, RollBackRollout, StartRollout, St
 pub use guards::Guards;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use view::{GetRollout, ListRollouts, Member, Rollout, RolloutDetail, Tally};
+pub use view::{GetRollout, ListRollouts, Member, MemberCounts, Rollout, RolloutDetail};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -29,12 +29,13 @@ pub struct Rollout {
     pub detail: String,
     /// Its line in the history of settings, once it is done.
     pub change: Option<i64>,
-    pub cabinets: Tally,
+    pub cabinets: MemberCounts,
 }
 
 /// How many cabinets are in each state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Tally {
+#[schemars(rename = "Tally")]
+pub struct MemberCounts {
     pub waiting: u64,
     pub pending: u64,
     pub sent: u64,
@@ -42,7 +43,7 @@ pub struct Tally {
     pub failed: u64,
 }
 
-impl Tally {
+impl MemberCounts {
     pub fn total(&self) -> u64 {
         self.waiting + self.pending + self.sent + self.done + self.failed
     }
@@ -65,7 +66,7 @@ impl FromRow for Rollout {
             soak_until_ms,
             detail: row.get("detail")?,
             change: row.get("change")?,
-            cabinets: Tally::default(),
+            cabinets: MemberCounts::default(),
         })
     }
 }
@@ -81,17 +82,17 @@ const STATE: &str = "CASE
 const MEMBERS: &str = "FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet
     JOIN rollouts r ON r.number = m.rollout WHERE m.rollout = $3 AND c.revoked = 0";
 
-/// A member is in sight if its site is, both now and when the rollout began.
-fn in_sight() -> String {
+/// A member is visible to the actor if its site is, both now and when the rollout began.
+fn visibility_condition() -> String {
     format!("{} AND {}", Actor::SEES, scope::sees("c.number", "r.created_ms"))
 }
 
-/// Whether the cause of a rollback may name a cabinet that is out of sight, or sum the games of one.
+/// Whether the cause of a rollback may name a cabinet that is hidden from the actor, or sum the games of one.
 fn mentions_hidden_cabinets(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<bool> {
     let sql = format!(
         "SELECT COUNT(*) FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet JOIN rollouts r ON r.number = m.rollout
          WHERE m.rollout = $3 AND (m.state = 'failed' OR m.plays + m.prizes > 0) AND (c.site IS NULL OR NOT ({}))",
-        in_sight()
+        visibility_condition()
     );
     tx.one(&sql, by.seeing(params![rollout]))
 }
@@ -102,10 +103,10 @@ fn select(tx: &mut Tx, by: &Actor, from: i64, before: i64, limit: u32) -> Result
          FROM rollouts r WHERE number >= $3 AND number < $4 AND ($1 = 1 OR EXISTS (
             SELECT 1 FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet WHERE m.rollout = r.number AND {}))
          ORDER BY number DESC LIMIT $5",
-        in_sight()
+        visibility_condition()
     );
     let mut rollouts: Vec<Rollout> = tx.all(&sql, by.seeing(params![from, before, limit]))?;
-    let sql = format!("SELECT {STATE} AS stage, COUNT(*) {MEMBERS} AND {} GROUP BY stage", in_sight());
+    let sql = format!("SELECT {STATE} AS stage, COUNT(*) {MEMBERS} AND {} GROUP BY stage", visibility_condition());
     for Rollout { number, cabinets, state, detail, .. } in &mut rollouts {
         if *state == RolloutState::RolledBack && by.sites.is_some() && mentions_hidden_cabinets(tx, by, *number)? {
             "the cause is known only to users who have all of its sites".clone_into(detail);
@@ -123,7 +124,7 @@ fn select(tx: &mut Tx, by: &Actor, from: i64, before: i64, limit: u32) -> Result
     Ok(rollouts)
 }
 
-/// Rollouts that reach any cabinet in sight, newest first.
+/// Rollouts that reach any cabinet that the actor may see, newest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListRollouts {
@@ -178,7 +179,7 @@ impl Operation for GetRollout {
         let rollout = rollout.ok_or_else(|| Error::not_found(format!("there is no rollout {}", self.number)))?;
         let sql = format!(
             "SELECT c.id AS cabinet, {STATE} AS state, m.wave, m.detail, c.rejection {MEMBERS} AND {} ORDER BY c.id",
-            in_sight()
+            visibility_condition()
         );
         let members = if self.members { tx.all(&sql, by.seeing(params![self.number]))? } else { Vec::new() };
         Ok(RolloutDetail { rollout, members })

@@ -43,7 +43,8 @@ impl FromRow for Change {
     }
 }
 
-/// Changes with a number below `before` and from `from` on, to any of `scopes`, or else to any layer in sight.
+/// Changes with a number below `before` and from `from` on, to any of `scopes`, or else to any layer that the actor may
+/// see.
 fn select(
     tx: &mut Tx,
     by: &Actor,

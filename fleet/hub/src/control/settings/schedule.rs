@@ -62,7 +62,7 @@ pub struct Schedule {
     pub author: String,
 }
 
-/// The schedules that bear on anything in sight.
+/// The schedules that bear on anything that the actor may see.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListSchedules {}
@@ -82,8 +82,8 @@ impl Operation for ListSchedules {
     }
 }
 
-/// Adds a schedule. It lies over its target's layer, and under narrower ones. The answer shows what it does in its
-/// hours.
+/// Adds a schedule. A site's schedule overrides the site's settings, and a cabinet's own setting overrides both.
+/// The answer shows what the schedule changes during its hours.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AddSchedule {

@@ -59,7 +59,8 @@ impl Timetable {
         Ok(timetable)
     }
 
-    /// What lies over the layer of `scope` for a cabinet at `site`. Of two that overlap, the later name wins.
+    /// The scheduled settings that override the layer of `scope` for a cabinet at `site`. If two schedules overlap, the
+    /// one whose name sorts last wins.
     pub fn in_force(&self, scope: Scope, site: Option<i64>) -> impl Iterator<Item = &Config> {
         self.at(site, scope..=scope).map(|schedule| &schedule.config)
     }

@@ -30,9 +30,9 @@ use crate::management::fleet::{EditFleet, GetFleet};
 use crate::management::import::Import;
 use crate::management::overview::GetOverview;
 use crate::management::sites::{AddSite, EditSite, GetSite, RemoveSite};
-use crate::registry::cabinets::rename::RenameCabinet;
 use crate::registry::findings::{DismissFinding, ListFindings};
 use crate::registry::opening::SetOpeningHours;
+use crate::registry::rename::RenameCabinet;
 use crate::registry::sites::ListSites;
 
 pub(super) fn all(registry: &mut impl Registry) {

@@ -54,7 +54,7 @@ pub struct Cabinet {
     pub price: Option<Amount>,
     pub policy: String,
     pub settings: SettingsState,
-    /// The hub's own sums of the entries that it holds, at the sites in sight. Money is in minor units.
+    /// The hub's own sums of the entries that it holds, at the sites that the actor may see. Money is in minor units.
     #[schemars(with = "BTreeMap<String, u64>")]
     pub totals: Totals,
     /// Cash and cashless, by currency.
@@ -183,7 +183,7 @@ impl Cabinet {
     }
 }
 
-/// The cabinets in sight, by id.
+/// The cabinets that the actor may see, by id.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListCabinets {

@@ -15,7 +15,8 @@ use crate::accounting::stock::EditStock;
 use crate::control::settings::ListCurrencies;
 use crate::management::cabinets::{Cabinet, EditCabinet};
 use crate::management::sites::{AddSite, EditSite, GetSite};
-use crate::registry::cabinets::{self, MAX_CABINETS, rename};
+use crate::registry::cabinets::{self, MAX_CABINETS};
+use crate::registry::rename;
 use crate::registry::sites;
 use crate::registry::target::Target;
 use crate::request::audit;
@@ -63,7 +64,8 @@ fn refuse_former_ids(tx: &mut Tx, new_ids: &HashSet<String>) -> Result<()> {
     Ok(())
 }
 
-/// Matches each line's `key` with the stored names that `sql` selects. Returns the lines, all the names, and the new ones.
+/// Matches each line's `key` with the stored names that `sql` selects. Returns the lines, all the names, and the new
+/// ones.
 fn match_names(
     tx: &mut Tx,
     sql: &str,

@@ -8,7 +8,7 @@ use clawfleet_protocol::topic::Name;
 use super::column::Column;
 use super::fault::{self, Cause, Fault, MAX_FAULTS};
 use super::grid::{self, Grid};
-use super::number::{self, Doubt, Number};
+use super::number::{self, Ambiguity, Number};
 use super::row::Row;
 use super::skipped::{self, SkipReason, SkippedRow};
 use super::unit;
@@ -172,8 +172,8 @@ fn value(column: Column, cell: &str, heading: &str, commas_group: bool) -> Resul
     }
     let number = || {
         number::read(cell, commas_group).map_err(|doubt| match doubt {
-            Doubt::Malformed => Cause::BadNumber(column, excerpt(cell)),
-            Doubt::Unsure => Cause::UnsureNumber(column, excerpt(cell)),
+            Ambiguity::Malformed => Cause::BadNumber(column, excerpt(cell)),
+            Ambiguity::Unsure => Cause::UnsureNumber(column, excerpt(cell)),
         })
     };
     let is_percent = [cell, heading].iter().any(|text| text.contains(['%', '％']));

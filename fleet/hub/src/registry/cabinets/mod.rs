@@ -1,9 +1,8 @@
 //! The record of each cabinet.
 //!
-//! - `rename` changes a cabinet's id. `capabilities` stores what each cabinet's version supports.
+//! - `capabilities` stores what each cabinet's version supports.
 
 pub(crate) mod capabilities;
-pub mod rename;
 
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::money::Currency;
@@ -47,7 +46,7 @@ impl CabinetRecord {
     }
 }
 
-/// One that is out of sight is as if it did not exist.
+/// A cabinet that the actor may not see is reported as not found.
 pub fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<CabinetRecord> {
     let sql = "SELECT number, id, site, revoked, online, epoch, state, troubles, currency FROM cabinets WHERE id = $1";
     let stored = names::cabinet_id(tx, id)?;
@@ -78,7 +77,7 @@ pub fn is_fault(trouble: &str) -> bool {
     trouble.parse().map_or(true, Trouble::is_fault)
 }
 
-/// Refuses `what` if it sums a cabinet's whole life, and part of that life is out of sight.
+/// Refuses `what` if it sums a cabinet's whole life, and part of that life is hidden from the actor.
 pub fn require_whole_history(tx: &mut Tx, by: &Actor, cabinet: &CabinetRecord, what: &str) -> Result<()> {
     if is_partly_hidden(tx, by, cabinet.number)? {
         let (id, name) = (&cabinet.id, &by.name);

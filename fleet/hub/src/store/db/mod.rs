@@ -133,7 +133,7 @@ impl Db {
     }
 
     /// As [`write`](Self::write), but nothing is kept.
-    pub fn rehearse<T>(&self, work: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
+    pub fn dry_run<T>(&self, work: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
         self.transact(Access::Write, false, work)
     }
 

@@ -92,7 +92,7 @@ impl Connection for Sqlite {
 
     fn each(&mut self, sql: &str, params: &[Value], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
         let mut statement = self.prepare(sql)?;
-        let names: Vec<_> = statement.column_names().into_iter().map(str::to_owned).collect();
+        let names: Vec<_> = statement.column_names().map(str::to_owned).collect();
         let mut rows = statement.query(params_from_iter(params))?;
         while let Some(row) = rows.next()? {
             visit(Row::new(&names, (0..names.len()).map(|column| read(row.get_ref(column)?)))?)?;

@@ -30,12 +30,13 @@ use update::{CabinetUpdate, LockedCabinet};
 
 use super::ingest::Rollup;
 use super::ingest::copies::Starts;
-use crate::control::keys::KeyRing;
+use crate::control::key_ring::KeyRing;
 use crate::control::outbox::{Outbox, Outgoing};
 use crate::control::rollout::evidence::Trials;
-use crate::registry::cabinets::{self, rename};
+use crate::registry::cabinets;
 use crate::registry::chain::EntryChain;
 use crate::registry::findings::{self, FindingKind};
+use crate::registry::rename;
 use crate::{Actor, Hub, Result};
 
 #[derive(Debug)]

@@ -12,12 +12,14 @@ use clawfleet_protocol::topic::{Channel, Name};
 use super::contact::Contact;
 use super::parse::{Condition, ParsedMessages, Report};
 use crate::control::commands::delivery;
+use crate::control::keys;
 use crate::control::outbox::Outbox;
 use crate::control::plugins;
 use crate::control::rollout::evidence::Trials;
-use crate::registry::cabinets::{is_fault, rename};
+use crate::registry::cabinets::is_fault;
 use crate::registry::chain::EntryChain;
 use crate::registry::findings::{self, FindingKind};
+use crate::registry::rename;
 use crate::registry::sums::Sums;
 use crate::store::db::from_row;
 use crate::store::db::{Json, Tx};
@@ -290,7 +292,7 @@ impl CabinetUpdate<'_, '_> {
             return findings::note(tx, number, FindingKind::Untrusted, "", detail);
         }
         findings::close(tx, number, FindingKind::Untrusted, "")?;
-        connection.map_or(Ok(()), |(epoch, link)| ring.offer(tx, number, epoch, link, keys))
+        connection.map_or(Ok(()), |(epoch, link)| keys::offer_newest(ring, tx, number, epoch, link, keys))
     }
 
     fn publish_again(&self, tx: &mut Tx) -> Result<()> {

@@ -36,7 +36,7 @@ use crate::store::db::Tx;
 use crate::{Result, params, text};
 
 /// A cabinet that has begun this many chains is broken or hostile, and gets no more.
-const MAX_STRANDS: usize = 4096;
+const MAX_CHAINS: usize = 4096;
 /// How often the hub asks for entries that a cabinet's status says it no longer has, since the answer brings a
 /// checkpoint.
 const MAX_ASKS: u32 = 8;
@@ -134,8 +134,8 @@ impl Ledger<'_> {
             let books = self.books.get(&chain.number).map(|books| serde_json::from_str(books)).transpose()?;
             return Ok(Ok((chain, books.map_or_else(|| chain.books(tx), Ok)?)));
         }
-        if self.chains.len() >= MAX_STRANDS {
-            let why = format!("its ledger has broken or branched {MAX_STRANDS} times; no more of it is taken");
+        if self.chains.len() >= MAX_CHAINS {
+            let why = format!("its ledger has broken or branched {MAX_CHAINS} times; no more of it is taken");
             return findings::note(tx, self.cabinet, FindingKind::BadMessage, "strands", &why).map(|()| Err(None));
         }
         let opening = if let Some(Event::Epoch { parent, reason }) = event { Some((*parent, reason)) } else { None };

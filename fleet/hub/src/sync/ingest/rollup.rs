@@ -11,7 +11,7 @@ use crate::accounting::reports::figures::{self, Change, Figures};
 use crate::accounting::reports::history::{Days, History};
 use crate::registry::calendar::Zones;
 use crate::registry::entry_time::{self, Boot};
-use crate::registry::sums::{Cash, Tally};
+use crate::registry::sums::{Cash, RollupState};
 use crate::store::db::from_row;
 use crate::store::db::{Json, Tx};
 use crate::{Result, alerts, params};
@@ -52,7 +52,14 @@ impl Rollup {
     }
 
     /// Takes the entries that have just been put on the end of a chain.
-    pub fn take(&mut self, tx: &mut Tx, cabinet: i64, chain: i64, tally: &mut Tally, new: &[Counted]) -> Result<()> {
+    pub fn take(
+        &mut self,
+        tx: &mut Tx,
+        cabinet: i64,
+        chain: i64,
+        tally: &mut RollupState,
+        new: &[Counted],
+    ) -> Result<()> {
         let Some(newest) = new.last().map(|counted| counted.entry.envelope()) else { return Ok(()) };
         let history = self.histories.remove(&cabinet).unwrap_or_default();
         let (slots, guesses, late) = (&mut self.slots, Vec::new(), BTreeMap::new());
@@ -78,7 +85,7 @@ impl Rollup {
         tx: &mut Tx,
         cabinet: i64,
         chain: i64,
-        tally: &mut Tally,
+        tally: &mut RollupState,
         counted: &Counted,
     ) -> Result<()> {
         let Some(figures) = Figures::of(counted) else { return Ok(()) };
@@ -130,7 +137,7 @@ struct BatchRollup<'a> {
 }
 
 impl BatchRollup<'_> {
-    fn take(&mut self, tx: &mut Tx, tally: &mut Tally, counted: &Counted) -> Result<()> {
+    fn take(&mut self, tx: &mut Tx, tally: &mut RollupState, counted: &Counted) -> Result<()> {
         let (envelope, boot) = (counted.entry.envelope(), &mut tally.boot);
         let (own_time, uptime_ms) = (entry_time::own_time(envelope, tx.now), entry_time::uptime_ms(envelope));
         if let Some(time_ms) = own_time.filter(|_| !boot.is_sure) {
@@ -235,7 +242,7 @@ fn store(tx: &mut Tx, boot: &Boot) -> Result<()> {
     )
 }
 
-impl Tally {
+impl RollupState {
     fn add(&mut self, time_ms: i64, currency: Currency, figures: &Figures) {
         if is_sale(figures) {
             self.sale_ms = time_ms;

@@ -4,7 +4,7 @@ use clawfleet_protocol::topic::Name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CabinetRecord, find};
+use super::cabinets::{CabinetRecord, find};
 use crate::registry::findings::{self, FindingKind};
 use crate::store::db::Tx;
 use crate::store::names;
