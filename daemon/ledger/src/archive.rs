@@ -41,10 +41,10 @@ struct Draft {
 }
 
 impl Archiver {
-    /// Whether the archive lacks a segment that it will not have within a few steps.
+    /// Whether the archive will be behind for long, because copying fails or a migration is under way.
     pub fn is_delayed(&self, journal: &Journal) -> bool {
         let lacking = journal.unarchived_segments();
-        lacking > 1 || (lacking == 1 && self.has_failed)
+        (lacking > 0 && self.has_failed) || (lacking > 1 && journal.is_migrating())
     }
 
     /// Copies part of one segment, and returns the uptime at which there is more to do.

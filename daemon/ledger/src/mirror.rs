@@ -26,6 +26,8 @@ use crate::writer::{RepairNotice, Writer};
 const STEP_ENTRIES: usize = 256;
 /// The outbox waits this long for sled, and then reads the journal.
 const READ_WITHIN_MS: u64 = 200;
+/// A new sled begins at most this many segments back. Older entries wait for the archive.
+const MAX_SEGMENTS_TO_TAKE: usize = 16;
 const WORK: &str = "writing the second copy";
 
 #[derive(Debug)]
@@ -157,8 +159,10 @@ impl Mirror {
         let mut has_ended = self.read.as_mut().is_some_and(|read| read.reply.wait(Duration::ZERO));
         self.collect(journal, now);
         if self.read.is_none() {
-            if self.task.is_none() && self.last_of_head(journal).is_some_and(|last| last < to) {
-                self.write(journal, now);
+            if let (None, State::Holding(held)) = (&self.task, &self.state)
+                && self.last_of_head(journal).is_some_and(|last| last < to)
+            {
+                self.write(*held, journal, now);
             }
             let head = &journal.head.segment;
             if from < head.first() || !head.header.lost.is_empty() || self.last_of_head(journal) < Some(to) {
@@ -203,19 +207,23 @@ impl Mirror {
             State::Unchecked => self.begin(Task::Check, Job::Read(records::check_ranges(&journal.head.segment)), now),
             State::Damaged { .. } => self.discard(writer, now)?,
             _ if self.is_obsolete(journal) => self.discard(writer, now)?,
-            State::Empty => self.write(journal, now),
-            // The archive is about to get the finished segment, and sled will then be begun again.
-            State::Holding(_) if self.last_of_head(journal).is_none() && !is_archive_delayed => return Ok(u64::MAX),
-            // The scrub must repair a segment before sled can be given it.
-            State::Holding(_) if self.last_of_head(journal).is_none() && journal.unreadable.is_some() => {
+            // The scrub must repair a finished segment before sled can be given it.
+            _ if is_archive_delayed && journal.unreadable.is_some() && self.last_of_head(journal).is_none() => {
                 return Ok(u64::MAX);
             }
-            State::Holding(_) => {
+            State::Empty => {
+                let head = journal.head.segment.first();
+                let first = if is_archive_delayed { oldest_to_take(journal) } else { head };
+                self.write(Extent { first, newest: 0, last: first - 1 }, journal, now);
+            }
+            // The archive is about to get the finished segment, and sled will then be begun again.
+            State::Holding(_) if self.last_of_head(journal).is_none() && !is_archive_delayed => return Ok(u64::MAX),
+            State::Holding(held) => {
                 let sync_due_ms = self.sync_due_ms(journal, now);
                 if self.last_of_head(journal) >= Some(journal.summary.head()) && sync_due_ms > now.uptime_ms {
                     return Ok(sync_due_ms);
                 }
-                self.write(journal, now);
+                self.write(held, journal, now);
             }
         }
         Ok(now.uptime_ms)
@@ -238,20 +246,20 @@ impl Mirror {
         if at_once { 0 } else { since_ms.saturating_add(millis(self.options.mirror_after)) }
     }
 
-    /// Gives sled its next entries. The write is durable if it has the newest entry and a sync is due.
-    fn write(&mut self, journal: &mut Journal, now: Stamp) {
-        let held = if let State::Holding(extent) = self.state { Some(extent) } else { None };
+    /// Gives sled the entries after those that it holds.
+    /// The write is durable if it has the newest entry and a sync is due.
+    fn write(&mut self, held: Extent, journal: &mut Journal, now: Stamp) {
         let head = journal.head.segment.first();
-        let next = held.map_or(head, |held| held.last.saturating_add(1).max(journal.first_unarchived()));
+        let next = held.last.saturating_add(1).max(journal.first_unarchived());
         let newest = journal.segment_of(next);
         let end = journal.until(newest).map_or(journal.summary.head(), |until| until - 1);
         let Some(segment) = journal.load(newest) else { return };
-        let lacks_header = held.is_none_or(|held| held.newest != newest);
+        let lacks_header = held.newest != newest;
         let mut pairs: Vec<_> = lacks_header.then(|| records::header_record(&segment.header)).into_iter().collect();
         let waiting = segment.from(next);
         pairs.extend(waiting.iter().take(STEP_ENTRIES).map(records::entry_record));
         let last = waiting.get(STEP_ENTRIES).map_or(end, |next| next.seq() - 1);
-        self.state = State::Holding(Extent { first: held.map_or(newest, |held| held.first), newest, last });
+        self.state = State::Holding(Extent { newest, last, ..held });
 
         let is_complete = newest == head && last == end;
         let durable = is_complete && self.sync_due_ms(journal, now) <= now.uptime_ms;
@@ -325,4 +333,10 @@ impl Mirror {
         }
         Ok(extent)
     }
+}
+
+/// The first number of the oldest recent segment in which some entry has no second copy, or else of the head.
+fn oldest_to_take(journal: &Journal) -> u64 {
+    let limit = journal.segments.iter().rev().take(MAX_SEGMENTS_TO_TAKE).min().copied().unwrap_or(1);
+    journal.segment_of(journal.second_copy_end().saturating_add(1)).max(limit)
 }
