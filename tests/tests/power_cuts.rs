@@ -141,9 +141,10 @@ fn cut_migration(cabinet: &mut Cabinet, original: &Path, trial: u64) -> &'static
     (cabinet.shown, cabinet.offered) = (0, 0);
 
     // The cut follows one of the migration's steps closely, however fast this machine is.
-    let daemon = cabinet.spawn();
     let files = |folder| fs::read_dir(ledger.join(folder)).map_or(0, Iterator::count);
-    let (steps, started) = (files("journal") + random.usize(1..=5), Instant::now());
+    // The migration adds a file to the archive for each segment, and one new segment to the journal.
+    let steps = files("journal") + random.usize(1..=files("journal") + 1);
+    let (daemon, started) = (cabinet.spawn(), Instant::now());
     while files("journal") + files("archive") < steps {
         assert!(started.elapsed() < clawfleet_tests::TIMEOUT, "the migration does not go on");
         std::thread::sleep(Duration::from_micros(200));

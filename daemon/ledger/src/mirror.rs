@@ -46,7 +46,8 @@ enum State {
 
 #[derive(Debug)]
 enum Task {
-    Check,
+    /// A comparison with the head that starts at this number.
+    Check(u64),
     Write,
     /// A durable write, with the manifest that it stores.
     Sync(Manifest),
@@ -204,7 +205,10 @@ impl Mirror {
     fn begin_task(&mut self, writer: &mut Writer, is_archive_delayed: bool, now: Stamp) -> Result<u64, StepError> {
         let journal = &mut writer.journal;
         match self.state {
-            State::Unchecked => self.begin(Task::Check, Job::Read(records::check_ranges(&journal.head.segment)), now),
+            State::Unchecked => {
+                let head = &journal.head.segment;
+                self.begin(Task::Check(head.first()), Job::Read(records::check_ranges(head)), now);
+            }
             State::Damaged { .. } => self.discard(writer, now)?,
             _ if self.is_obsolete(journal) => self.discard(writer, now)?,
             // The scrub must repair a finished segment before sled can be given it.
@@ -299,11 +303,12 @@ impl Mirror {
 
     fn finish_task(&mut self, task: Task, pairs: &[Pair], journal: &mut Journal) -> Result<(), StepError> {
         match task {
-            Task::Check if !self.is_damaged() => {
+            // If a new segment began during the read, sled stays unchecked and is read again.
+            Task::Check(head) if head == journal.head.segment.first() && !self.is_damaged() => {
                 self.state = self.check(pairs, journal)?.map_or(State::Empty, State::Holding);
                 self.unsynced_since_ms = Some(0);
             }
-            Task::Check | Task::Write => {}
+            Task::Check(_) | Task::Write => {}
             Task::Sync(manifest) => {
                 (journal.manifest.stored, self.synced_ack) = (manifest.stored, manifest.acked);
                 journal.save_manifest()?;

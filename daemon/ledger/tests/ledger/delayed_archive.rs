@@ -60,3 +60,18 @@ fn the_daily_scrub_goes_on_and_repairs_from_sled() {
     test.work_for(DAY * 2);
     assert_eq!((test.alerts(), verify(&card).flaws, coins(&card)), (vec![LedgerRepaired], vec![], 100));
 }
+
+#[test]
+fn a_segment_that_begins_while_sled_is_being_checked_is_not_taken_for_damage() {
+    let card = Card::new(1);
+    let mut test = TestLedger::on(&card);
+    test.pay(3);
+    test.ledger.close().unwrap();
+    card.set_faults(|faults| faults.archive_unwritable = true);
+    let mut test = TestLedger::on(&card);
+    // This step submits the check, and the next one takes in its result.
+    test.ledger.maintain(test.now).unwrap();
+    test.pay(15);
+    test.work_for(DAY);
+    assert_eq!((segments(&card).len(), test.alerts(), test.ledger.unmirrored()), (2, vec![], 0));
+}
