@@ -186,9 +186,8 @@ impl Database {
 
     fn write(&mut self, pairs: Vec<Pair>, durable: bool) -> Result<(), StoreError> {
         let (path, db) = (self.path(), self.open()?);
-        let mut batch = sled::Batch::default();
-        pairs.into_iter().for_each(|(key, value)| batch.insert(key, value));
-        db.apply_batch(batch)?;
+        // A `sled::Batch` would write sled's log to the card twice for each call, where inserts wait for the flush.
+        pairs.into_iter().try_for_each(|(key, value)| db.insert(key, value).map(drop))?;
         if durable {
             db.flush()?;
             sync(&path)?;

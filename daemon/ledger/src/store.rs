@@ -27,8 +27,8 @@ pub struct KeyRange {
 pub enum Job {
     /// Reads the ranges in order. A store that does not exist has no pairs.
     Read(Vec<KeyRange>),
-    /// Stores all the pairs or none, and makes the store if it does not exist. With `durable`, these pairs and all
-    /// earlier ones are synced to the card.
+    /// Stores the pairs in order, and makes the store if it does not exist. With `durable`, these pairs and all
+    /// earlier ones are synced to the card. A power cut before that may keep only the first of them.
     Write { pairs: Vec<Pair>, durable: bool },
     /// Makes a temporary copy that is not on the card. Reads go to the copy until [`Job::Close`].
     UseCopy,

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use clawfleet_ledger::Sled;
 use clawfleet_ledger::disk::Disk;
 use clawfleet_ledger::memory::Card;
+use clawfleet_ledger::store::{Job, Store};
 use clawfleet_protocol::trouble::Trouble::LedgerRepaired;
 
 use crate::outbox::numbers;
@@ -126,4 +128,17 @@ fn with_sled_hung_coins_are_committed_archived_and_repaired_and_sled_catches_up_
         test.settle();
         assert!(store_keys(&card).contains(&entry_key(test.ledger.span().unwrap().newest)));
     }
+}
+
+#[test]
+fn entries_that_wait_for_a_sync_do_not_wear_the_card() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut sled = Sled::new(folder.path());
+    let mut log_after_write = |key: u8, durable| {
+        sled.submit(Job::Write { pairs: vec![(vec![key], vec![1; 300])], durable }).into_result().unwrap();
+        std::fs::read(folder.path().join("sled/db")).unwrap()
+    };
+    let synced = log_after_write(0, true);
+    assert!((1..50).all(|key| log_after_write(key, false) == synced));
+    assert!(log_after_write(50, true) != synced);
 }
