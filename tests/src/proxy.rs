@@ -23,7 +23,7 @@ pub enum LinkFault {
     /// Nothing passes for so long, and then all that was held does.
     Stall(Duration),
     /// As `Stall`, towards the client only: it is heard, and gets no answer.
-    DropReplies(Duration),
+    StallReplies(Duration),
 }
 
 #[derive(Debug)]
@@ -46,7 +46,7 @@ struct Connection {
     ends: [TcpStream; 2],
     held_until: Mutex<[Instant; 2]>,
     bytes_left: Mutex<usize>,
-    is_stranded: AtomicBool,
+    is_half_open: AtomicBool,
     has_ended: AtomicBool,
 }
 
@@ -63,7 +63,7 @@ impl Proxy {
                     ends: [client, server].map(|end| end.set_nodelay(true).map(|()| end).unwrap()),
                     held_until: Mutex::new([Instant::now(); 2]),
                     bytes_left: Mutex::new(usize::MAX),
-                    is_stranded: false.into(),
+                    is_half_open: false.into(),
                     has_ended: false.into(),
                 });
                 let mut connections = shared.connections.lock().unwrap();
@@ -81,18 +81,18 @@ impl Proxy {
     /// Does this to each connection that is open. Returns whether any was.
     pub fn harm(&self, harm: LinkFault) -> bool {
         let connections = self.shared.connections.lock().unwrap();
-        let is_open = |one: &&Arc<Connection>| !one.has_ended.load(Relaxed) && !one.is_stranded.load(Relaxed);
+        let is_open = |one: &&Arc<Connection>| !one.has_ended.load(Relaxed) && !one.is_half_open.load(Relaxed);
         let open: Vec<_> = connections.iter().filter(is_open).collect();
         for connection in &open {
             match harm {
                 LinkFault::Cut => connection.cut(),
                 LinkFault::CutAfter(bytes) => *connection.bytes_left.lock().unwrap() = bytes,
                 LinkFault::HalfOpen => {
-                    connection.is_stranded.store(true, Relaxed);
+                    connection.is_half_open.store(true, Relaxed);
                     let _ = connection.ends[0].shutdown(Shutdown::Both);
                 }
                 LinkFault::Stall(time) => *connection.held_until.lock().unwrap() = [Instant::now() + time; 2],
-                LinkFault::DropReplies(time) => connection.held_until.lock().unwrap()[1] = Instant::now() + time,
+                LinkFault::StallReplies(time) => connection.held_until.lock().unwrap()[1] = Instant::now() + time,
             }
         }
         !open.is_empty()
@@ -138,12 +138,12 @@ impl Connection {
             }
             drop(seen);
             let has_failed = (&self.ends[1 - from]).write_all(bytes).is_err() || bytes.len() < read;
-            if has_failed && !self.is_stranded.load(Relaxed) {
+            if has_failed && !self.is_half_open.load(Relaxed) {
                 break;
             }
         }
         // The server's end of a stranded connection stays open until the server gives it up.
-        if from == 1 || !self.is_stranded.load(Relaxed) {
+        if from == 1 || !self.is_half_open.load(Relaxed) {
             self.cut();
         }
     }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use clawfleet_tests::repository;
 use proc_macro2::{TokenStream, TokenTree};
 use syn::{Item, UseTree};
 
@@ -137,10 +138,6 @@ impl Crate {
     }
 }
 
-fn project() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
-}
-
 /// The `src` folder of each crate under `folder`.
 fn crates(folder: &Path) -> Vec<PathBuf> {
     if folder.join("Cargo.toml").exists() {
@@ -152,7 +149,8 @@ fn crates(folder: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn no_crate_has_modules_that_import_each_other() {
-    let all: Vec<_> = ["sdk", "daemon", "plugins", "fleet"].iter().flat_map(|it| crates(&project().join(it))).collect();
+    let all: Vec<_> =
+        ["sdk", "daemon", "plugins", "fleet"].iter().flat_map(|it| crates(&repository().join(it))).collect();
     assert!(all.len() > 20, "{all:?}");
     let circles = all.iter().map(|src| (src, Crate::read(src).circular_imports()));
     let circles: Vec<_> = circles.filter(|(_, imports)| !imports.is_empty()).collect();
@@ -161,7 +159,7 @@ fn no_crate_has_modules_that_import_each_other() {
 
 #[test]
 fn a_group_of_the_hub_imports_only_the_groups_below_it() {
-    let hub = Crate::read(&project().join("fleet/hub/src"));
+    let hub = Crate::read(&repository().join("fleet/hub/src"));
     let folders: BTreeSet<_> = hub.0.keys().filter(|path| path.len() > 1).map(|path| path[0].as_str()).collect();
     assert_eq!(folders, HUB_GROUPS.into(), "each folder of the hub must be in the list of groups");
     let height = |module: &str| HUB_GROUPS.iter().position(|group| *group == module);
@@ -171,7 +169,7 @@ fn a_group_of_the_hub_imports_only_the_groups_below_it() {
 
 #[test]
 fn only_the_cabinet_imports_the_parts_of_the_core_and_nothing_imports_the_cabinet() {
-    let imports = Crate::read(&project().join("daemon/core/src")).imports();
+    let imports = Crate::read(&repository().join("daemon/core/src")).imports();
     let users_of = |module: &str| Vec::from_iter(imports.iter().filter(|it| it.1 == module).map(|it| it.0.as_str()));
     for part in CORE_PARTS {
         assert_eq!(users_of(part), ["cabinet"], "the users of {part}");

@@ -59,8 +59,8 @@ impl Archiver {
     fn require_room(&mut self, journal: &Journal) -> io::Result<()> {
         let lacking = journal.unarchived_segments();
         if journal.is_migrating() && !self.had_room && lacking > 1 {
-            let (needed, free) =
-                (lacking as u64 * journal.room() as u64 + MIGRATION_RESERVE_BYTES, journal.disk.free_bytes()?);
+            let needed = lacking as u64 * journal.room() as u64 + MIGRATION_RESERVE_BYTES;
+            let free = journal.disk.free_bytes()?;
             if free < needed {
                 let (needed, free) = (needed.div_ceil(1 << 20), free >> 20);
                 let advice = format!("the migration needs {needed} MiB of free room on the card, which has {free} MiB");

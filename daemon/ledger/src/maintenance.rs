@@ -85,6 +85,7 @@ impl Maintenance {
                 _ => break,
             }
         }
+        // The archiver does not run again before the stop, so sled must take every segment that the archive lacks.
         let is_archive_delayed = !writer.journal.is_archive_complete();
         // Opening sled can erase the signs of damage, so damage that the first round meets is recorded in a second.
         for _ in 0..2 {

@@ -2,8 +2,7 @@
 //!
 //! Entries go to sled straight after their commit, and sled is synced less often. When the archive has the segment that
 //! sled holds, sled is deleted and begun again. That keeps its memory and its files small. While the archive is
-//! delayed,
-//! sled keeps what it has and takes the next segments too, so that every entry has a second copy.
+//! delayed, sled keeps what it has and takes the next segments too, so that every entry has a second copy.
 
 use std::task::Poll;
 use std::time::Duration;

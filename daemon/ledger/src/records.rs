@@ -69,7 +69,7 @@ pub fn manifest() -> KeyRange {
 pub struct Extent {
     /// The first number of the oldest segment.
     pub first: u64,
-    /// The first number of the newest segment whose header sled is known to have.
+    /// The first number of the newest segment whose header sled is known to have, or 0 before the first write.
     pub newest: u64,
     /// The number of the last entry, or `newest - 1` if that segment has none.
     pub last: u64,
@@ -98,8 +98,8 @@ pub fn check(pairs: &[Pair], head: &Segment) -> Result<Option<Extent>, StoreErro
         return Ok(Some(Extent { first, newest: first, last: synced.clamp(first - 1, head.first() - 1) }));
     };
     let header = hashed_line::decode::<Header>(header).ok().flatten();
-    let is_heads = header.is_some_and(|header| header.opening.last == head.header.opening.last);
-    if header_number(key) != Some(head.first()) || !is_heads {
+    let matches_head = header.is_some_and(|header| header.opening.last == head.header.opening.last);
+    if header_number(key) != Some(head.first()) || !matches_head {
         return damaged(&format!("it lacks the books before entry {}", head.first()));
     }
     let mut expected = head.entries.iter().map(entry_record);

@@ -186,7 +186,7 @@ impl Database {
 
     fn write(&mut self, pairs: Vec<Pair>, durable: bool) -> Result<(), StoreError> {
         let (path, db) = (self.path(), self.open()?);
-        // A `sled::Batch` would write sled's log to the card twice for each call, where inserts wait for the flush.
+        // Single inserts stay in memory until the flush. A `sled::Batch` would write to the card twice for each call.
         pairs.into_iter().try_for_each(|(key, value)| db.insert(key, value).map(drop))?;
         if durable {
             db.flush()?;

@@ -28,7 +28,7 @@ pub enum Job {
     /// Reads the ranges in order. A store that does not exist has no pairs.
     Read(Vec<KeyRange>),
     /// Stores the pairs in order, and makes the store if it does not exist. With `durable`, these pairs and all
-    /// earlier ones are synced to the card. A power cut before that may keep only the first of them.
+    /// earlier ones are synced to the card. A power cut before that may lose the later pairs.
     Write { pairs: Vec<Pair>, durable: bool },
     /// Makes a temporary copy that is not on the card. Reads go to the copy until [`Job::Close`].
     UseCopy,

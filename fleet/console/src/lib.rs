@@ -5,7 +5,8 @@
 //!
 //! - `routes`: every address. `serve`: sessions, CSRF and headers. `request`: one request. `form`: what it sent.
 //! - `pages`: one module for each. [`hooks`]: what the embedding program may add to them.
-//! - `layout`: the frame. `parts`, `tone`, `fields` and `chart`: what pages are built from. `format`: numbers, money and time.
+//! - `layout`: the frame. `parts`, `tone`, `fields` and `chart`: what pages are built from.
+//! - `format`: numbers, money and time.
 //! - [`Language`] and [`tr!`]: every text stands where it is used, in all three languages. `words`: the vocabulary.
 
 mod assets;

@@ -1,4 +1,4 @@
-//! The colours that say how something stands.
+//! Status colours, and the badge that shows one.
 
 use maud::{Markup, Render, html};
 

@@ -168,13 +168,13 @@ fn posterior<const N: usize>(grips: &[Evidence], plays: u64, shares: [f64; N]) -
         let twin = |curve| Score { wins: interpolate(curve, power(slice)) * plays as f64, games: plays as f64 };
         curves.iter().map(|(ledger, curve)| ledger.squared_error(twin(curve))).sum::<f64>()
     };
-    let misfits: Vec<f64> = (0..=SLICES).map(squared_error).collect();
-    let (least, mut total) = (misfits.iter().copied().fold(f64::INFINITY, f64::min), 0.0);
+    let squared_errors: Vec<f64> = (0..=SLICES).map(squared_error).collect();
+    let (least, mut total) = (squared_errors.iter().copied().fold(f64::INFINITY, f64::min), 0.0);
     let add = |squared_error: &f64| {
         total += ((least - squared_error) / 2.0).exp();
         total
     };
-    let sums: Vec<f64> = misfits.iter().map(add).collect();
+    let sums: Vec<f64> = squared_errors.iter().map(add).collect();
     shares.map(|share| power(sums.partition_point(|sum| *sum < share * total)))
 }
 

@@ -20,9 +20,9 @@ pub fn on_all_cores<J: Sync, R: Send>(
         })
         .collect::<Vec<_>>()
     };
-    let parallel = thread::available_parallelism().map_or(1, usize::from).min(jobs.len());
+    let cores = thread::available_parallelism().map_or(1, usize::from).min(jobs.len());
     let mut results: Vec<_> = thread::scope(|scope| {
-        let workers: Vec<_> = (0..parallel).map(|_| scope.spawn(worker)).collect();
+        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(worker)).collect();
         workers
             .into_iter()
             .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

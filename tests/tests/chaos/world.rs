@@ -67,7 +67,7 @@ enum Failure {
     CutMidPacket,
     HalfOpen,
     Stall,
-    DropReplies,
+    StallReplies,
     /// Both limit switches of one axis close, which is a fault until it is cleared.
     BreakSwitches,
     ClearFaults,
@@ -185,7 +185,7 @@ impl World {
         use Failure::*;
         if self.upcoming.is_empty() {
             self.upcoming = vec![KillBroker, KillHub, KillHub, KillCabinet, KillCabinet, KillCabinet, KillCabinet];
-            self.upcoming.extend([Cut, CutMidPacket, CutMidPacket, HalfOpen, Stall, Stall, DropReplies, DropReplies]);
+            self.upcoming.extend([Cut, CutMidPacket, CutMidPacket, HalfOpen, Stall, Stall, StallReplies, StallReplies]);
             self.upcoming.extend([BreakSwitches, BreakSwitches, ClearFaults, ClearFaults, StartRollout, StartRollout]);
             self.upcoming.extend(self.postgres.is_some().then_some(CrashDatabase));
             self.rng.shuffle(&mut self.upcoming);
@@ -205,7 +205,7 @@ impl World {
             CutMidPacket => harm(LinkFault::CutAfter(bytes)),
             HalfOpen => harm(LinkFault::HalfOpen),
             Stall => harm(LinkFault::Stall(time)),
-            DropReplies => harm(LinkFault::DropReplies(time * 2)),
+            StallReplies => harm(LinkFault::StallReplies(time * 2)),
             KillBroker => self.kill(Component::Broker, time / 2),
             KillHub => self.kill(Component::Hub(pick % self.hubs.len()), time / 2),
             KillCabinet => self.kill(Component::Cabinet(pick % CABINETS), time / 2),

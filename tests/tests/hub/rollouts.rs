@@ -72,7 +72,7 @@ fn each_kind_of_failure_rolls_back_every_cabinet_that_was_reached(database: Opti
     let mut fleet = Fleet::new(database, &["a", "b", "c"]);
     type Failure = fn(&mut SimulatedCabinet);
     let nothing: Failure = |_| {};
-    let mishaps: [(Failure, Failure, &str); 6] = [
+    let failures: [(Failure, Failure, &str); 6] = [
         (|cabinet| cabinet.refuses = Some("not here"), nothing, "refused it: not here"),
         (|cabinet| cabinet.loses = vec![Channel::SettingsDesired], nothing, "did not report"),
         (nothing, |cabinet| cabinet.report_faults(&["coil_timeout"]), "raised coil_timeout"),
@@ -80,7 +80,7 @@ fn each_kind_of_failure_rolls_back_every_cabinet_that_was_reached(database: Opti
         (nothing, |cabinet| cabinet.play(6, 6), "above a win rate of 0.5"),
         (nothing, |cabinet| cabinet.play(12, 0), "below a win rate of 0.1"),
     ];
-    for (before, after, cause) in mishaps {
+    for (before, after, cause) in failures {
         before(fleet.cabinet("b"));
         let guards = json!({"waves": "100%", "report_within_s": 60, "silence_s": 30, "min_win_rate": 0.1, "max_win_rate": 0.5, "min_plays": 10});
         let number = start(&mut fleet, guards);

@@ -1,5 +1,5 @@
 //! The operator's commands, against a real hub, Mosquitto and two real daemons. Each check runs on SQLite and on
-//! PostgreSQL, and its chapters share one fleet, since starting that is most of the cost.
+//! PostgreSQL, and its steps share one fleet, since starting that is most of the cost.
 
 #![allow(clippy::unwrap_used)]
 

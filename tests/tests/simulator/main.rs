@@ -58,7 +58,7 @@ fn no_coin_is_lost_or_counted_twice_whatever_happens() {
 }
 
 #[test]
-fn a_seed_always_tells_the_same_story() {
+fn a_seed_always_gives_the_same_run() {
     assert_eq!(simulate(3, InjectedBug::None, false), simulate(3, InjectedBug::None, false));
 }
 

@@ -100,7 +100,7 @@ impl Cabinet {
         self.closing.store(true, Ordering::Relaxed);
     }
 
-    pub fn has_no_viewer(&self) -> bool {
+    pub fn has_no_player(&self) -> bool {
         self.player.is_none()
     }
 

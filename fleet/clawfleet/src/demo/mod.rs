@@ -63,10 +63,10 @@ pub fn run(args: &Args) -> Result<()> {
     // In this order, so that the hub has ended when its folder is removed.
     let folder = tempfile::Builder::new().prefix("clawfleet-demo-").tempdir().context("cannot make a folder")?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    runtime.block_on(print_history(args, folder.path(), &mut io::stdout()))
+    runtime.block_on(run_demo(args, folder.path(), &mut io::stdout()))
 }
 
-async fn print_history(args: &Args, folder: &Path, out: &mut impl Write) -> Result<()> {
+async fn run_demo(args: &Args, folder: &Path, out: &mut impl Write) -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let broker = broker::start()?;
     let route = history::write(&folder.join("hub"), &FLEET.parse().map_err(anyhow::Error::msg)?)?;
@@ -181,7 +181,7 @@ async fn listen_until(
 
 /// One that a visitor has revoked is not heard any more, so its books will differ.
 fn is_caught_up(office: &Office, cabinet: &Cabinet) -> bool {
-    let Some((listed, account)) = office.account(&cabinet.id).filter(|_| cabinet.has_no_viewer()) else { return false };
+    let Some((listed, account)) = office.account(&cabinet.id).filter(|_| cabinet.has_no_player()) else { return false };
     let is_sent = |newest| account.newest >= newest && account.told == listed.entries;
     listed.revoked
         || listed.settings.sync != Sync::Pending

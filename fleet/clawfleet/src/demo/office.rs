@@ -143,7 +143,7 @@ impl Office {
         (account.newest, account.told) = (entry.seq(), account.told + 1);
         let (game, books) = (account.books.game.clone(), &mut account.books);
         books.apply(&event);
-        let parsed = match (&event, game) {
+        let description = match (&event, game) {
             (Event::End(end), Some(game)) if !end.voided => {
                 let payout = books.settings().payout.to_string();
                 match self.by_payout.iter_mut().find(|(known, ..)| *known == payout) {
@@ -162,10 +162,10 @@ impl Office {
             (Event::Fault { .. } | Event::Alert { .. }, _) => event.to_string(),
             _ => return Ok(()),
         };
-        self.print_event(cabinet, &plain(parsed), out)
+        self.print_event(cabinet, &plain(description), out)
     }
 
-    fn print_event(&self, cabinet: &Name, parsed: &str, out: &mut impl Write) -> Result<()> {
+    fn print_event(&self, cabinet: &Name, description: &str, out: &mut impl Write) -> Result<()> {
         let (mut takings, mut games, mut prizes) = (BTreeMap::<_, Amount>::new(), 0, 0);
         for Account { books, .. } in self.accounts.values() {
             books.takings.iter().for_each(|(code, amount)| *takings.entry(code.clone()).or_default() += *amount);
@@ -174,7 +174,7 @@ impl Office {
         let (seconds, takings) = (self.started.elapsed().as_secs_f32(), words::takings(&takings));
         Ok(writeln!(
             out,
-            "{seconds:6.1} s  {cabinet:<11} {parsed:<48} | takings {takings}, games {games}, prizes {prizes}"
+            "{seconds:6.1} s  {cabinet:<11} {description:<48} | takings {takings}, games {games}, prizes {prizes}"
         )?)
     }
 }

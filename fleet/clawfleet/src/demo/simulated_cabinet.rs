@@ -38,7 +38,7 @@ pub struct SimulatedCabinet {
     boot: (u64, i64),
     last: (u64, EntryHash),
     unsent: Vec<Entry>,
-    received: Vec<(Channel, String)>,
+    outgoing: Vec<(Channel, String)>,
     /// Prizes that its odds owe, in millionths.
     owed: u32,
 }
@@ -46,12 +46,12 @@ pub struct SimulatedCabinet {
 impl SimulatedCabinet {
     /// `settings` stand for its config file's.
     pub fn new(fleet: Name, id: &str, key: PublicKey, now_ms: i64, settings: &Value) -> Result<Self> {
-        let (books, unsent, received, owed) = Default::default();
+        let (books, unsent, outgoing, owed) = Default::default();
         let (epoch, link, random) =
             (Hex::digest(id), Hex::digest(SOFTWARE), fastrand::Rng::with_seed(Hex::<8>::digest(id).to_u64()));
         let (id, boot, last) = (id.parse().map_err(|why: String| anyhow!(why))?, (1, now_ms), (0, EntryHash::ZERO));
         let mut simulated_cabinet =
-            Self { id, books, now_ms, random, fleet, key, epoch, link, boot, last, unsent, received, owed };
+            Self { id, books, now_ms, random, fleet, key, epoch, link, boot, last, unsent, outgoing, owed };
         simulated_cabinet.write(&Event::Epoch { parent: None, reason: "a simulated history".to_owned() })?;
         simulated_cabinet
             .write(&Event::Boot { software: SOFTWARE.to_owned(), cabinet: simulated_cabinet.id.to_string() })?;
@@ -134,7 +134,7 @@ impl SimulatedCabinet {
     }
 
     fn send(&mut self, channel: Channel, message: &impl serde::Serialize) {
-        self.received.push((channel, json!(message).to_string()));
+        self.outgoing.push((channel, json!(message).to_string()));
     }
 
     fn report(&mut self, rejected: Option<Rejection>) {
@@ -179,8 +179,8 @@ impl SimulatedCabinet {
     pub fn take_messages(&mut self) -> Vec<(Channel, String)> {
         let lines: Vec<_> = self.unsent.iter().take(MAX_BATCH_ENTRIES).map(Entry::line).collect();
         let batch = format!("{{\"epoch\":\"{}\",\"entries\":[{}]}}", self.epoch, lines.join(","));
-        self.received.extend((!lines.is_empty()).then_some((Channel::Ledger, batch)));
-        std::mem::take(&mut self.received)
+        self.outgoing.extend((!lines.is_empty()).then_some((Channel::Ledger, batch)));
+        std::mem::take(&mut self.outgoing)
     }
 
     pub fn receive(&mut self, channel: Channel, payload: &[u8]) -> Result<()> {

@@ -70,8 +70,8 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
         Action::Add { cabinet, counted, at, now, number, currency, note } => {
             let currency = match (currency, number) {
                 (Some(given), _) => Some(given),
-                // The cabinet may have moved to a site that this user may not see since the collection, or changed its
-                // currency.
+                // After the collection, the cabinet may have changed its currency, or moved to a site that this user
+                // cannot see.
                 (None, Some(number)) => {
                     let asked = ListCollections {
                         cabinet: Some(cabinet.clone()),

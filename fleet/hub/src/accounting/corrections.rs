@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::store::db::from_row;
-use crate::store::db::{Json, Tx};
+use crate::store::db::{Json, Tx, from_row};
 use crate::{Actor, Error, Result, params};
 
 const MAX_OF_A_RECORD: u64 = 100;

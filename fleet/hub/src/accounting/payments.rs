@@ -9,8 +9,7 @@ use serde_json::json;
 use crate::auth::scope;
 use crate::registry::cabinets;
 use crate::request::operation::page;
-use crate::store::db::from_row;
-use crate::store::db::{Tx, Word};
+use crate::store::db::{Tx, Word, from_row};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 
 pub(crate) const ID_PREFIX: &str = "pay:";

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::auth::scope;
 use crate::registry::cabinets;
-use crate::store::db::from_row;
-use crate::store::db::{Tx, Value, Word};
+use crate::store::db::{Tx, Value, Word, from_row};
 use crate::{Actor, Result, params, text};
 
 /// Gravest first.

@@ -15,8 +15,7 @@ use crate::registry::calendar::{self, Zones};
 use crate::registry::hours::Hours;
 use crate::registry::ledger_state::LedgerState;
 use crate::registry::opening::Week;
-use crate::store::db::from_row;
-use crate::store::db::{Db, FromRow, Json, Row, Tx, Word};
+use crate::store::db::{Db, FromRow, Json, Row, Tx, Word, from_row};
 use crate::time::{DAY_MS, HOUR_MS, MINUTE_MS};
 use crate::{Actor, Result, params, text};
 

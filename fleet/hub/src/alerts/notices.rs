@@ -12,8 +12,7 @@ use ureq::Body;
 use ureq::http::Response;
 
 use super::alert::{Alert, AlertKind, select};
-use crate::store::db::from_row;
-use crate::store::db::{Json, Tx};
+use crate::store::db::{Json, Tx, from_row};
 use crate::time::{DAY_MS, MINUTE_MS};
 use crate::webhook_signature::WebhookSignature;
 use crate::{Actor, Hub, Result, http_client, params, text};

@@ -6,8 +6,7 @@ use serde_json::Value;
 
 use super::scope;
 use crate::request::operation::page;
-use crate::store::db::Tx;
-use crate::store::db::from_row;
+use crate::store::db::{Tx, from_row};
 use crate::store::names;
 use crate::{Actor, Hub, Operation, Result, Role, Route, params};
 

@@ -1,8 +1,7 @@
 //! What somebody who is limited to sites may see of a cabinet that has moved.
 //!
 //! A cabinet's present state belongs to its present site. Each fact about its past, such as a coin, a count, an alert
-//! or
-//! a line of the audit log, belongs to the site where the cabinet stood at that time.
+//! or a line of the audit log, belongs to the site where the cabinet stood at that time.
 
 use std::collections::HashSet;
 use std::ops::Range;

@@ -9,8 +9,7 @@ use clawfleet_protocol::text::excerpt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::store::db::Tx;
-use crate::store::db::from_row;
+use crate::store::db::{Tx, from_row};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
 const MAX_STORED: u64 = 1000;

@@ -1,6 +1,5 @@
 //! What Prometheus reads: the hub's own metrics, those of every cabinet that the actor may see, and which cabinets it
-//! can scrape
-//! itself.
+//! can scrape itself.
 
 use std::collections::{BTreeMap, HashMap};
 

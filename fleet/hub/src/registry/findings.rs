@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::cabinets;
 use crate::auth::scope;
 use crate::request::operation::page;
-use crate::store::db::from_row;
-use crate::store::db::{Tx, Word};
+use crate::store::db::{Tx, Word, from_row};
 use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

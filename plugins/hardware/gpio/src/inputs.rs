@@ -59,7 +59,7 @@ impl Inputs {
     }
 
     pub fn deadline(&self) -> Option<Uptime> {
-        earliest(self.groups.iter().map(|group| group.second_look))
+        earliest(self.groups.iter().map(|group| group.reread_at))
     }
 
     /// Takes one bufferful from each request that has edges, so that a line that never rests cannot hold the caller.
@@ -81,7 +81,7 @@ impl Inputs {
         }
         let mut result = self.gone.clone().map_or(Ok(()), Err);
         for group in &mut self.groups {
-            if group.second_look.take_if(|due| *due <= now).is_some() {
+            if group.reread_at.take_if(|due| *due <= now).is_some() {
                 result = result.and(group.look(now, &mut collect));
             }
         }
@@ -112,7 +112,7 @@ struct Group {
     request: Request,
     tracks: Vec<Track>,
     on_expander: bool,
-    second_look: Option<Uptime>,
+    reread_at: Option<Uptime>,
 }
 
 impl Group {
@@ -130,7 +130,7 @@ impl Group {
         };
         let request = builder.with_kernel_event_buffer_size(BUFFERED_EDGES as u32).request();
         let request = request.map_err(|error| format!("{name}: cannot watch for edges: {error}{hint}"))?;
-        let mut group = Self { name, request, tracks, on_expander, second_look: None };
+        let mut group = Self { name, request, tracks, on_expander, reread_at: None };
         group.look(Uptime::ZERO, &mut |_| {})?;
         Ok(group)
     }
@@ -142,7 +142,7 @@ impl Group {
             let track = self.tracks.iter_mut().find(|track| track.offset == event.offset);
             track.and_then(|track| track.follow(&event)).into_iter().for_each(&mut *emit);
         }
-        self.second_look = self.on_expander.then_some(now + REREAD_AFTER);
+        self.reread_at = self.on_expander.then_some(now + REREAD_AFTER);
         Ok(())
     }
 

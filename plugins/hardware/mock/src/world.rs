@@ -116,12 +116,12 @@ impl World {
         let changed = std::mem::replace(&mut self.outputs[output as usize], value) != value;
         self.set_speeds();
         // A prize behind something that is held over the prize sensor makes no edge.
-        let is_eye_covered = self.actual.contains(Input::Prize);
+        let is_sensor_covered = self.actual.contains(Input::Prize);
         let at_home = self.carriages.iter().all(|carriage| carriage.closed[0]);
         if output == Output::Coil
             && self.claw.set_volts(value * self.supply_volts, at_home, self.prize)
             && self.mechanics
-            && !is_eye_covered
+            && !is_sensor_covered
         {
             let pulses = Pulses { input: Input::Prize, on: PASSING_THE_SENSOR, off: Duration::ZERO, count: 1 };
             // Under a flood of other pulses the prize sensor misses it.

@@ -46,7 +46,7 @@ pub struct Machine {
     /// While the claw is closed and has lifted nothing: how high each prize lay when it closed.
     heights: Option<Vec<f32>>,
     is_closed: bool,
-    is_eye_blocked: bool,
+    is_sensor_blocked: bool,
     restocked_at: u64,
     unpowered_steps: u32,
 }
@@ -70,7 +70,7 @@ impl Machine {
             dice: fastrand::Rng::with_seed(seed),
             heights: None,
             is_closed: false,
-            is_eye_blocked: false,
+            is_sensor_blocked: false,
             restocked_at: 0,
             unpowered_steps: 0,
         };
@@ -81,7 +81,7 @@ impl Machine {
     /// The limit switches and the prize sensor.
     pub fn sensors(&self) -> Signals<Input> {
         let limits = LIMITS.into_iter().zip(self.claw.switches.as_flattened().iter().copied());
-        limits.chain([(Input::Prize, self.is_eye_blocked)]).filter(|(_, on)| *on).map(|(input, _)| input).collect()
+        limits.chain([(Input::Prize, self.is_sensor_blocked)]).filter(|(_, on)| *on).map(|(input, _)| input).collect()
     }
 
     /// Whether a step without power would change nothing.
@@ -154,7 +154,7 @@ impl Machine {
     }
 
     fn follow_prizes(&mut self) {
-        self.is_eye_blocked = false;
+        self.is_sensor_blocked = false;
         for prize in 0..self.centres.len() {
             let (before, centre) = (self.centres[prize], self.scene.pose(prize).translation);
             if centre != before {
@@ -167,7 +167,7 @@ impl Machine {
                     self.put_back(prize);
                 }
             }
-            self.is_eye_blocked |= PRIZE_SENSOR.contains(&self.centres[prize].y);
+            self.is_sensor_blocked |= PRIZE_SENSOR.contains(&self.centres[prize].y);
         }
     }
 

@@ -68,7 +68,7 @@ impl Operation for GetTimeline {
         let (known, limit) = (cabinets::find(tx, by, &self.cabinet)?, page(self.limit)?.min(MAX_MOMENTS) as usize);
         let chains = EntryChain::of(tx, vec![known.number])?.remove(&known.number).unwrap_or_default();
         let mut entry_times = EntryTimes::default();
-        let (last_strand, before) = match (&self.before, self.until_ms) {
+        let (last_chain, before) = match (&self.before, self.until_ms) {
             (Some(cursor), _) => (cursor.split_once('-'))
                 .and_then(|(chain, seq)| Some((chain.parse().ok()?, seq.parse().ok()?)))
                 .ok_or_else(|| Error::invalid("before", "before must be the `older` of a page"))?,
@@ -79,8 +79,8 @@ impl Operation for GetTimeline {
         let kinds: Vec<_> = kinds.split(',').map(|kind| kind.trim().to_owned()).filter(|it| !it.is_empty()).collect();
         let mut found: Vec<(i64, String, String)> = Vec::new();
         let mut filter = EntryFilter::new(tx, by, known.number)?;
-        for chain in chains.iter().rev().filter(|chain| chain.number <= last_strand) {
-            let mut before = if chain.number == last_strand { before } else { u64::MAX };
+        for chain in chains.iter().rev().filter(|chain| chain.number <= last_chain) {
+            let mut before = if chain.number == last_chain { before } else { u64::MAX };
             while found.len() <= limit {
                 let rows: Vec<(u64, String, String)> = tx.all(
                     "SELECT seq, kind, line FROM entries WHERE strand = $1 AND seq < $2

@@ -9,8 +9,7 @@ use crate::auth::scope;
 use crate::registry::cabinets;
 use crate::registry::sums::Sums;
 use crate::request::operation::page;
-use crate::store::db::from_row;
-use crate::store::db::{Json, Tx, Value};
+use crate::store::db::{Json, Tx, Value, from_row};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 
 /// Enters prizes that were just put into a cabinet, or a count of those inside, or both.

@@ -15,8 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use session::{Denial, SESSION_LASTS_MS, Session};
 
 use super::site_access;
-use crate::store::db::from_row;
-use crate::store::db::{Json, Tx, Word};
+use crate::store::db::{Json, Tx, Word, from_row};
 use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, text};
 
 /// What a user's name follows where they are the author of something. No token's name may begin with it.

@@ -9,8 +9,7 @@ use super::attempts::Attempt;
 use super::password::{self, MAX_PASSWORD_CHARS, MIN_PASSWORD_CHARS};
 use super::{AUTHOR_PREFIX, fold, new_secret};
 use crate::request::audit;
-use crate::store::db::Tx;
-use crate::store::db::from_row;
+use crate::store::db::{Tx, from_row};
 use crate::{Actor, Error, ErrorKind, Hub, Result, Role, params, text};
 
 const HOUR_MS: i64 = 60 * 60 * 1000;
@@ -59,7 +58,7 @@ fn begin(tx: &mut Tx, account: i64, by_link: bool) -> Result<String> {
     audit::record(tx, &format!("{AUTHOR_PREFIX}{name}"), "sign_in", &detail).map(|()| secret)
 }
 
-/// All of these block.
+/// A stored session and its user.
 struct SessionRow {
     account: i64,
     name: String,
@@ -73,6 +72,7 @@ struct SessionRow {
 
 from_row!(SessionRow { account, name, role: word, sites: json, has_password, created_ms, by_link, seen_ms });
 
+/// All of these block.
 impl Hub {
     /// The secret of a new session.
     pub fn sign_in(&self, name: &str, password: &str, from: Option<IpAddr>) -> Result<Result<String, Denial>> {

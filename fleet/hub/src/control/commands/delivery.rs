@@ -12,8 +12,7 @@ use clawfleet_protocol::topic::{Channel, Name};
 use super::{CommandState, Order};
 use crate::accounting::payments;
 use crate::control::outbox::Outbox;
-use crate::store::db::Tx;
-use crate::store::db::from_row;
+use crate::store::db::{Tx, from_row};
 use crate::{Result, params, text};
 
 const FIRST_RESEND_MS: i64 = 2000;

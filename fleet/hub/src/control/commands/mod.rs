@@ -25,8 +25,7 @@ use serde_json::Value;
 
 use crate::registry::cabinets::{CabinetRecord, capabilities};
 use crate::registry::findings;
-use crate::store::db::from_row;
-use crate::store::db::{Json, Tx, Word};
+use crate::store::db::{Json, Tx, Word, from_row};
 use crate::{Error, Result, params};
 
 /// The most that may wait for one cabinet. It is far below the 4,096 that a cabinet remembers.

@@ -10,8 +10,7 @@ use crate::control::settings::{Config, Edit, commit, desired};
 use crate::registry::cabinets::is_fault;
 use crate::registry::target::Scope;
 use crate::request::audit;
-use crate::store::db::from_row;
-use crate::store::db::{Json, Tx, Word};
+use crate::store::db::{Json, Tx, Word, from_row};
 use crate::{Actor, Result, params, text};
 
 /// The longest that a cabinet pauses before it tries its broker again, and the time to connect.

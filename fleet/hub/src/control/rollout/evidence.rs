@@ -7,8 +7,7 @@ use clawfleet_protocol::event::Event;
 use clawfleet_protocol::trouble::Trouble;
 
 use crate::accounting::counted::Counted;
-use crate::store::db::Tx;
-use crate::store::db::from_row;
+use crate::store::db::{Tx, from_row};
 use crate::{Result, params};
 
 /// Alerts that say that the settings or the plugin do not work.

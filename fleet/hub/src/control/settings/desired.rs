@@ -11,8 +11,7 @@ use super::config::Config;
 use super::timetable::Timetable;
 use crate::registry::cabinets::capabilities::ByDigest;
 use crate::registry::target::Scope;
-use crate::store::db::from_row;
-use crate::store::db::{Json, Tx};
+use crate::store::db::{Json, Tx, from_row};
 use crate::{Actor, Result, params};
 
 /// For a preview of something that is not in force yet.

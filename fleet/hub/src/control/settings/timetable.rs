@@ -11,8 +11,7 @@ use crate::registry::calendar;
 use crate::registry::hours::Hours;
 use crate::registry::preferences::Preferences;
 use crate::registry::target::Scope;
-use crate::store::db::Tx;
-use crate::store::db::from_row;
+use crate::store::db::{Tx, from_row};
 use crate::{Result, params};
 
 #[derive(Debug)]

@@ -4,10 +4,10 @@ use super::unit;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ambiguity {
+pub enum NumberError {
     Malformed,
     /// As `1.234`.
-    Unsure,
+    Ambiguous,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,16 +21,16 @@ pub struct Number {
 }
 
 /// Where commas separate a file's cells, none is a decimal sign, so `commas_group` and `1,234` is certain.
-pub fn read(cell: &str, commas_group: bool) -> Result<Number, Ambiguity> {
+pub fn read(cell: &str, commas_group: bool) -> Result<Number, NumberError> {
     let cell = text::narrow(cell);
     let is_decoration = |letter: char| letter.is_whitespace() || letter == '%';
     // The point of `kr.` or `Rs.` is no part of the number.
     let cell = ["kr", "Kr", "Rs", "Rp"].iter().fold(cell, |cell, sign| cell.replace(&format!("{sign}."), sign));
     let text =
         cell.trim_matches(|letter: char| letter.is_alphabetic() || unit::is_sign(letter) || is_decoration(letter));
-    let (before, after) = cell.split_once(text).filter(|_| !text.is_empty()).ok_or(Ambiguity::Malformed)?;
+    let (before, after) = cell.split_once(text).filter(|_| !text.is_empty()).ok_or(NumberError::Malformed)?;
     let around = Some(format!("{before}{after}").replace(is_decoration, "")).filter(|around| !around.is_empty());
-    let unit = around.map(|around| unit::read(&around).ok_or(Ambiguity::Malformed)).transpose()?;
+    let unit = around.map(|around| unit::read(&around).ok_or(NumberError::Malformed)).transpose()?;
     let (plain, may_be_thousands) = match text.split_once(['E', 'e']) {
         // An accountant's zero is a dash beside the currency.
         None if unit.is_some() && text == "-" => ("0".to_owned(), false),
@@ -39,7 +39,7 @@ pub fn read(cell: &str, commas_group: bool) -> Result<Number, Ambiguity> {
             digits(text, commas_group || unit.as_deref().and_then(unit::only).is_some_and(unit::groups_by_commas))?,
             is_doubtful(text, '.'),
         ),
-        Some((mantissa, exponent)) => (scientific(mantissa, exponent).ok_or(Ambiguity::Malformed)?, false),
+        Some((mantissa, exponent)) => (scientific(mantissa, exponent).ok_or(NumberError::Malformed)?, false),
     };
     Ok(Number { plain, unit, may_be_thousands })
 }
@@ -68,12 +68,12 @@ fn trimmed(whole: &str, fraction: &str) -> String {
     format!("{whole}.{}", fraction.trim_end_matches('0')).trim_end_matches('.').to_owned()
 }
 
-fn digits(text: &str, commas_group: bool) -> Result<String, Ambiguity> {
+fn digits(text: &str, commas_group: bool) -> Result<String, NumberError> {
     let marks: Vec<_> = text.matches(['.', ',']).collect();
     let (whole, fraction) = match (marks.as_slice(), text.rsplit_once(['.', ','])) {
         ([mark], Some((whole, last))) if is_doubtful(text, '.') || is_doubtful(text, ',') => {
             if !commas_group {
-                return Err(Ambiguity::Unsure);
+                return Err(NumberError::Ambiguous);
             }
             if *mark == "," { (text, "") } else { (whole, last) }
         }
@@ -89,7 +89,7 @@ fn digits(text: &str, commas_group: bool) -> Result<String, Ambiguity> {
         || digits.len() + fraction.len() == 0
         || !digits.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit())
     {
-        return Err(Ambiguity::Malformed);
+        return Err(NumberError::Malformed);
     }
     Ok(trimmed(&digits, fraction))
 }
@@ -124,13 +124,16 @@ mod tests {
         ] {
             assert_eq!(read(cell, false).map(|it| it.plain).as_deref(), Ok(plain), "{cell}");
         }
-        assert_eq!([read("1,234", false), read("1.234", false)], [Err(Ambiguity::Unsure), Err(Ambiguity::Unsure)]);
+        assert_eq!(
+            [read("1,234", false), read("1.234", false)],
+            [Err(NumberError::Ambiguous), Err(NumberError::Ambiguous)]
+        );
         assert_eq!(read("12,000", true).unwrap().plain, "12000");
         let units = ["1.200 eur", "NT$ 5", "5€", "5%"].map(|cell| read(cell, true).unwrap());
         assert_eq!(units.each_ref().map(|it| it.unit.as_deref()), [Some("EUR"), Some("NT"), Some("€"), None]);
         assert_eq!(units.map(|it| it.may_be_thousands), [true, false, false, false]);
         for cell in ["-5", "(5)", "1,2,3", "5K", "5万", "1E+30", "E5", "two", "$", "12 50"] {
-            assert_eq!(read(cell, true), Err(Ambiguity::Malformed), "{cell}");
+            assert_eq!(read(cell, true), Err(NumberError::Malformed), "{cell}");
         }
     }
 }

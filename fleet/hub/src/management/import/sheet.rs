@@ -8,7 +8,7 @@ use clawfleet_protocol::topic::Name;
 use super::column::Column;
 use super::fault::{self, Cause, Fault, MAX_FAULTS};
 use super::grid::{self, Grid};
-use super::number::{self, Ambiguity, Number};
+use super::number::{self, Number, NumberError};
 use super::row::Row;
 use super::skipped::{self, SkipReason, SkippedRow};
 use super::unit;
@@ -171,9 +171,9 @@ fn value(column: Column, cell: &str, heading: &str, commas_group: bool) -> Resul
         return Err(Cause::CellError(column, excerpt(cell)));
     }
     let number = || {
-        number::read(cell, commas_group).map_err(|doubt| match doubt {
-            Ambiguity::Malformed => Cause::BadNumber(column, excerpt(cell)),
-            Ambiguity::Unsure => Cause::UnsureNumber(column, excerpt(cell)),
+        number::read(cell, commas_group).map_err(|error| match error {
+            NumberError::Malformed => Cause::BadNumber(column, excerpt(cell)),
+            NumberError::Ambiguous => Cause::UnsureNumber(column, excerpt(cell)),
         })
     };
     let is_percent = [cell, heading].iter().any(|text| text.contains(['%', '％']));

@@ -11,8 +11,7 @@ use clawfleet_protocol::topic::Name;
 use clawfleet_protocol::trouble::Trouble;
 
 use crate::auth::scope::is_partly_hidden;
-use crate::store::db::Tx;
-use crate::store::db::from_row;
+use crate::store::db::{Tx, from_row};
 use crate::store::names;
 use crate::{Actor, Error, Result, params};
 

@@ -1,5 +1,5 @@
-//! Parsing messages for the engine. In a backlog, one turn is read, and the last one freed, while the one between is
-//! stored.
+//! Parses messages for the engine. In a backlog, three steps run at the same time: the next turn is parsed, the
+//! current turn is stored, and the previous turn is freed.
 
 use crate::sync::engine::{CabinetMessages, ParsedMessages};
 
@@ -15,7 +15,7 @@ impl Intake {
         self.read_ahead.is_empty()
     }
 
-    /// Calls `store` once: with these messages, or in a backlog with the turn before it.
+    /// Calls `store` once. It gets these messages, or in a backlog the messages of the previous turn.
     pub fn take<T>(
         &mut self,
         received: Vec<CabinetMessages>,

@@ -44,9 +44,9 @@ impl Hub {
         let shared = Arc::new(WorkerState::default());
         self.set_waker(shared.clone());
         let (runtime, _stop) = (tokio::runtime::Handle::current(), StopOnDrop(shared.clone()));
-        let (listener, workers_desk) = (Listener { hub: self, shared: &shared }, shared.clone());
+        let (listener, worker_shared) = (Listener { hub: self, shared: &shared }, shared.clone());
         let worker = self.blocking(move |hub| {
-            worker::run(hub, &workers_desk, &runtime, &set_leading);
+            worker::run(hub, &worker_shared, &runtime, &set_leading);
             Ok(())
         });
         let connect = async {

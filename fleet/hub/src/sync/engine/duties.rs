@@ -9,8 +9,7 @@ use clawfleet_protocol::topic::{Channel, Name};
 
 use crate::control::outbox::Outbox;
 use crate::control::settings::{Config, desired};
-use crate::store::db::Tx;
-use crate::store::db::from_row;
+use crate::store::db::{Tx, from_row};
 use crate::{Actor, Result, params};
 
 /// Documents published in one turn, so that received messages are stored between them.

@@ -16,8 +16,8 @@ use crate::registry::cabinets::MAX_CABINETS;
 const BATCH_ROOM_BYTES: usize = 32 << 20;
 /// For everything but batches.
 const ROOM_BYTES: usize = 64 << 20;
-/// When this many cabinets have other messages at once, batches wait until a few turns have had less, but never beyond
-/// the most. People wait for the other messages.
+/// A burst is a turn in which at least this many cabinets have messages other than batches. People wait for those, so
+/// batches are held back until `QUIET_TURNS` turns pass with no burst, or for `MAX_BURST_TURNS` turns at most.
 const BURST_CABINETS: usize = 16;
 const QUIET_TURNS: u32 = 8;
 const MAX_BURST_TURNS: u32 = 256;
@@ -87,7 +87,7 @@ impl<T> Queue<T> {
 #[derive(Debug)]
 enum Batch {
     Here(RawMessage),
-    Shelved(Place),
+    Spilled(Place),
 }
 
 #[derive(Debug, Default)]
@@ -95,9 +95,9 @@ pub struct Inbox {
     messages: Queue<Vec<RawMessage>>,
     batches: Queue<Batch>,
     spill_file: SpillFile,
-    rush_turns: u32,
+    burst_turns: u32,
     /// Turns for which the rush is still taken to last.
-    rush_left: u32,
+    burst_left: u32,
 }
 
 impl Inbox {
@@ -156,7 +156,7 @@ impl Inbox {
                 let batch = match &message.payload {
                     _ if !queue.has_place_for(&cabinet) => return false,
                     Ok(payload) if !fits => match self.spill_file.put(payload) {
-                        Ok(place) => Batch::Shelved(place),
+                        Ok(place) => Batch::Spilled(place),
                         Err(_) => return false,
                     },
                     _ => {
@@ -185,11 +185,11 @@ impl Inbox {
             self.messages.bytes -= messages.iter().map(RawMessage::bytes).sum::<usize>();
             turn.insert(cabinet, messages);
         }
-        self.rush_left = if turn.len() >= BURST_CABINETS { QUIET_TURNS } else { self.rush_left.saturating_sub(1) };
-        let is_rush = self.rush_left > 0 && self.rush_turns < MAX_BURST_TURNS;
-        self.rush_turns = if is_rush { self.rush_turns + 1 } else { 0 };
+        self.burst_left = if turn.len() >= BURST_CABINETS { QUIET_TURNS } else { self.burst_left.saturating_sub(1) };
+        let is_burst = self.burst_left > 0 && self.burst_turns < MAX_BURST_TURNS;
+        self.burst_turns = if is_burst { self.burst_turns + 1 } else { 0 };
         let (mut batches, mut bytes) = (0, 0);
-        while !is_rush
+        while !is_burst
             && batches < TURN_CABINETS
             && bytes <= TURN_BYTES
             && let Some((cabinet, batch)) = self.batches.pop()
@@ -199,7 +199,7 @@ impl Inbox {
                     self.batches.bytes -= message.bytes();
                     message
                 }
-                Batch::Shelved(place) => match self.spill_file.take(place) {
+                Batch::Spilled(place) => match self.spill_file.take(place) {
                     Ok(payload) => RawMessage { channel: Channel::Ledger, payload: Ok(payload), retained: true },
                     // Its cabinet sends it again.
                     Err(_) => continue,

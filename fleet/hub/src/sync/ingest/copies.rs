@@ -11,8 +11,7 @@ use clawfleet_protocol::topic::Name;
 use super::batch::Checked;
 use crate::registry::chain::EntryChain;
 use crate::registry::findings::{self, FindingKind};
-use crate::store::db::Tx;
-use crate::store::db::from_row;
+use crate::store::db::{Tx, from_row};
 use crate::{Result, params};
 
 /// Where the chains of some epochs begin, whichever cabinet has them.

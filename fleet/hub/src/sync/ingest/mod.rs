@@ -1,9 +1,9 @@
 //! Storing a cabinet's ledger. Each entry is stored once, its hash chain is checked, and no entry that a cabinet wrote
 //! is turned away.
 //!
-//! Entries are kept in chains. A chain is an unbroken run of one epoch, and the database calls it a `chain`. A batch is
-//! appended to the chain that it follows. If it follows none, the hub asks for the missing entries. If the cabinet no
-//! longer has them, or the batch branches off, the hub begins a new chain and records a finding.
+//! Entries are kept in chains. A chain is an unbroken run of one epoch, and the database calls it a `strand`. A batch
+//! is appended to the chain that it follows. If it follows none, the hub asks for the missing entries. If the cabinet
+//! no longer has them, or the batch branches off, the hub begins a new chain and records a finding.
 //!
 //! - `batch` decodes a batch. `rollup` adds its entries to the sums for reports.
 //! - `copies` detects one ledger that arrives under two ids. `recount` counts entries that an older hub could not read.

@@ -69,10 +69,10 @@ pub fn run(tx: &mut Tx, cabinet: i64) -> Result<()> {
     let mut uncounted: HashMap<i64, Uncounted> = HashMap::new();
     let sql = "SELECT strand, seq, software FROM uncounted WHERE cabinet = $1";
     for (chain, seq, software) in tx.all::<(i64, u64, String)>(sql, params![cabinet])? {
-        let of_strand = uncounted.entry(chain).or_default();
-        if software == RELEASE_0_1 { of_strand.unrecorded_until = seq } else { _ = of_strand.seqs.insert(seq) }
+        let of_chain = uncounted.entry(chain).or_default();
+        if software == RELEASE_0_1 { of_chain.unrecorded_until = seq } else { _ = of_chain.seqs.insert(seq) }
     }
-    let was_on_release_0_1 = uncounted.values().any(|of_strand| of_strand.unrecorded_until > 0);
+    let was_on_release_0_1 = uncounted.values().any(|of_chain| of_chain.unrecorded_until > 0);
     tx.queue("DELETE FROM uncounted WHERE cabinet = $1", params![cabinet])?;
     let Json(sums) = tx.one("SELECT sums FROM cabinets WHERE number = $1", params![cabinet])?;
     let mut recount =

@@ -12,8 +12,7 @@ use crate::accounting::reports::history::{Days, History};
 use crate::registry::calendar::Zones;
 use crate::registry::entry_time::{self, Boot};
 use crate::registry::sums::{Cash, RollupState};
-use crate::store::db::from_row;
-use crate::store::db::{Json, Tx};
+use crate::store::db::{Json, Tx, from_row};
 use crate::{Result, alerts, params};
 
 /// One entry's figures, and when.
