@@ -306,6 +306,34 @@ fn a_new_cabinet_learns_polarity_from_the_play_button() {
 }
 
 #[test]
+fn a_jam_on_a_new_cabinet_is_reported_with_both_of_its_possible_causes() {
+    for (motor, fault, part) in [
+        ("motor_x", Trouble::MotorXReversed, "gantry"),
+        ("motor_y", Trouble::MotorYReversed, "gantry"),
+        ("motor_z", Trouble::MotorZReversed, "hoist"),
+    ] {
+        let mut bench = Bench::new(Options::default());
+        bench.run(&format!("mock jammed = [{motor:?}]; power-cut"));
+        let status = bench.cabinet.status();
+        assert_eq!(status.faults, [fault]);
+        let detail = &status.details[&fault];
+        assert!(detail.ends_with(&format!("(reversed wiring, or a jammed or blocked {part})")), "{detail}");
+        assert!(fault.causes().contains(&format!("wiring is reversed, or the {part} is jammed or blocked")));
+        bench.run("mock jammed = []; clear; until state = \"idle\"");
+    }
+}
+
+#[test]
+fn only_a_motor_that_reaches_the_wrong_switch_is_known_not_to_be_jammed() {
+    for (unwired, may_be_jammed) in [(json!([]), false), (json!(["limit_right"]), true)] {
+        let hardware = json!({"centred": true, "reversed": ["motor_x"], "unwired": unwired});
+        let mut bench = Bench::new(Options { hardware, ..Options::default() });
+        let detail = &bench.cabinet.status().details[&Trouble::MotorXReversed];
+        assert_eq!(detail.contains("jammed"), may_be_jammed, "{detail}");
+    }
+}
+
+#[test]
 fn a_meters_backlog_outlives_a_power_cut() {
     let mut bench = Bench::new(Options::default());
     bench.run("set money.bill.value = 2000; pulse bill 50 500");

@@ -76,9 +76,9 @@ troubles! {
     12 MotorXTimeout "motor_x_timeout" Halt ByHand, "check for a skewed gantry, then the switch and its wire, the motor's fuse and the power gate";
     13 MotorYTimeout "motor_y_timeout" Halt ByHand, "check for a skewed gantry, then the switch and its wire, the motor's fuse and the power gate";
     14 MotorZTimeout "motor_z_timeout" Halt ByHand, "check for a tangled or broken cord, then the switch and its wire, the motor's fuse and the power gate";
-    15 MotorXReversed "motor_x_reversed" Halt ByHand, "the motor runs backwards: on a new cabinet press the play button to correct it, or else change motion.x_reversed";
-    16 MotorYReversed "motor_y_reversed" Halt ByHand, "the motor runs backwards: on a new cabinet press the play button to correct it, or else change motion.y_reversed";
-    17 MotorZReversed "motor_z_reversed" Halt ByHand, "the motor runs backwards: on a new cabinet press the play button to correct it, or else change motion.z_reversed";
+    15 MotorXReversed "motor_x_reversed" Halt ByHand, "the motor's wiring is reversed, or the gantry is jammed or blocked: first check that it moves freely left and right; if so, on a new cabinet press the play button to reverse the motor, or else change motion.x_reversed";
+    16 MotorYReversed "motor_y_reversed" Halt ByHand, "the motor's wiring is reversed, or the gantry is jammed or blocked: first check that it moves freely forward and back; if so, on a new cabinet press the play button to reverse the motor, or else change motion.y_reversed";
+    17 MotorZReversed "motor_z_reversed" Halt ByHand, "the motor's wiring is reversed, or the hoist is jammed or blocked: first check that the cord and the claw move freely; if so, on a new cabinet press the play button to reverse the motor, or else change motion.z_reversed";
     21 LimitXConflict "limit_x_conflict" Halt ByHand, "check both switches for a stuck lever, then their polarity and their common wire";
     22 LimitYConflict "limit_y_conflict" Halt ByHand, "check both switches for a stuck lever, then their polarity and their common wire";
     23 LimitZConflict "limit_z_conflict" Halt ByHand, "check that the cord runs over the slack lever, then both switches' polarity and their common wire";

@@ -29,6 +29,8 @@ pub enum Direction {
 /// The signals, faults and setting that belong to one axis.
 #[derive(Debug)]
 pub struct AxisSpec {
+    /// What the motor moves, for messages.
+    pub part: &'static str,
     pub motor: Output,
     pub home: Input,
     pub far: Input,
@@ -41,6 +43,7 @@ pub struct AxisSpec {
 
 pub const AXES: [AxisSpec; 3] = [
     AxisSpec {
+        part: "gantry",
         motor: Output::MotorX,
         home: Input::LimitLeft,
         far: Input::LimitRight,
@@ -51,6 +54,7 @@ pub const AXES: [AxisSpec; 3] = [
         reversed_key: "motion.x_reversed",
     },
     AxisSpec {
+        part: "gantry",
         motor: Output::MotorY,
         home: Input::LimitFront,
         far: Input::LimitBack,
@@ -61,6 +65,7 @@ pub const AXES: [AxisSpec; 3] = [
         reversed_key: "motion.y_reversed",
     },
     AxisSpec {
+        part: "hoist",
         motor: Output::MotorZ,
         home: Input::LimitTop,
         far: Input::LimitBottom,

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use clawfleet_plugin::grip::Volts;
+use clawfleet_plugin::hardware::Input;
 
-use super::axis::{Axis, Direction, Z};
+use super::axis::{Axis, AxisSpec, Direction, Z};
 use super::mechanism::{Drive, Mechanism};
 use crate::clock::{Clock, secs};
 use crate::faults::Halt;
@@ -27,7 +28,7 @@ pub struct Homing {
     stage: Stage,
     /// The far limits that were closed at the start. They may take a moment to open.
     began_at_far: [bool; 3],
-    /// In a new cabinet, a motor that does not leave its switch is taken to be wired backwards.
+    /// In a new cabinet, a motor that does not leave its switch may be wired backwards, and gets the fault for that.
     is_learning: bool,
     drive: Drive,
 }
@@ -70,7 +71,7 @@ impl Homing {
     pub fn interpret(&self, halt: Halt, mechanism: &Mechanism, inputs: &Inputs) -> Halt {
         let mut specs = mechanism.axes().iter().map(Axis::spec);
         match specs.find(|spec| self.is_learning && spec.timeout == halt.fault && !inputs.is_wired(spec.far)) {
-            Some(spec) => Halt::new(spec.reversed, halt.detail),
+            Some(spec) => reversed_or_jammed(spec, &halt.detail),
             None => halt,
         }
     }
@@ -80,13 +81,29 @@ impl Homing {
         let has_run =
             |direction| axis.running_since(direction).is_some_and(|since| clock.reached(since + LEAVE_WITHIN));
         let heading_home = axis.running_since(Direction::Home).is_some();
-        if heading_home && inputs.is_on(spec.far) && (!began_at_far || has_run(Direction::Home)) {
+        if heading_home && inputs.is_on(spec.far) && !began_at_far {
             return Err(Halt::new(spec.reversed, format!("ran into {} on its way to {}", spec.far, spec.home)));
         }
+        if inputs.is_on(spec.far) && has_run(Direction::Home) {
+            return Err(reversed_or_jammed(spec, &stayed_closed(spec.far)));
+        }
         if inputs.is_on(spec.home) && has_run(Direction::Away) {
-            let trouble = if self.is_learning { spec.reversed } else { spec.home_stuck };
-            return Err(Halt::new(trouble, format!("{} stayed closed while the motor ran away from it", spec.home)));
+            let seen = stayed_closed(spec.home);
+            return Err(if self.is_learning {
+                reversed_or_jammed(spec, &seen)
+            } else {
+                Halt::new(spec.home_stuck, seen)
+            });
         }
         Ok(())
     }
+}
+
+fn stayed_closed(limit: Input) -> String {
+    format!("{limit} stayed closed while the motor ran away from it")
+}
+
+/// When no switch changes, the core cannot tell a motor that runs the wrong way from one that cannot move.
+fn reversed_or_jammed(spec: &AxisSpec, seen: &str) -> Halt {
+    Halt::new(spec.reversed, format!("{seen} (reversed wiring, or a jammed or blocked {})", spec.part))
 }
