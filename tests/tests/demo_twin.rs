@@ -89,5 +89,5 @@ fn a_visitor_plays_the_twin_through_the_console_and_a_preview_has_a_forecast() {
     assert!(closed["contacts"].as_array().is_some_and(|contacts| contacts.len() >= 20), "{closed}");
 
     let (status, preview) = visitor.ask("/settings/preview", Some(&[("target", "mall-01"), ("pricing.price", "2.00")]));
-    assert!(status == 200 && preview.contains("Uncalibrated") && preview.contains("Longest dry run"), "{preview}");
+    assert!(status == 200 && preview.contains("Uncalibrated") && preview.contains("Longest losing run"), "{preview}");
 }

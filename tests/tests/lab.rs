@@ -49,7 +49,56 @@ fn a_sweep_gives_a_table_and_both_kinds_of_plot() {
 fn tune_names_the_setting_and_fails_where_no_value_would_do() {
     let args = "tune --set payout.policy=feedback --plays 2000 --prize-cost 600 --strong-hit 0.5 --weak-hit 0";
     assert!(clawfleet(&format!("{args} --payout 30")).ok().starts_with("payout.games=20\n"));
-    assert!(clawfleet(&format!("{args} --win-rate 0.9")).failed().contains("no value of payout.games reaches"));
+    let error = clawfleet(&format!("{args} --win-rate 0.9")).failed();
+    assert!(error.contains("no value of payout.games reaches a win rate of 90.0%; the nearest is"), "{error}");
+    let text = clawfleet("tune --vary guarantee.amount --plays 2000 --cost-per-prize 6 --payout 30").ok();
+    assert!(text.lines().nth(1).is_some_and(|line| line.starts_with("That is ") && line.ends_with(" USD.")), "{text}");
+}
+
+#[test]
+fn a_forecast_with_a_bundle_states_its_assumption_and_shows_the_payout_if_all_buy_it() {
+    let args = "sim --set payout.policy=fixed --strong-hit 1 --weak-hit 0 --plays 4200 --cost-per-prize 2.50 \
+                --set pricing.bundles=[{pay=500,plays=7}]";
+    let text = clawfleet(args).ok().split_whitespace().collect::<Vec<_>>().join(" ");
+    for part in [
+        "bonus 700",
+        "payout 30.0%",
+        "payout if all buy the best bundle 35.0%",
+        "ASSUMED: half of the takings buy the best bundle",
+        "The best bundle is 7 games for 5.00 USD.",
+    ] {
+        assert!(text.contains(part), "{part}: {text}");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let table = program("clawfleet", folder.path(), &format!("{args} --sweep payout.games=10,20 --plot a.svg")).ok();
+    assert!(["35.0%", "17.5%", "ASSUMED", "2.50 USD"].iter().all(|part| table.contains(part)), "{table}");
+    assert!(fs::read_to_string(folder.path().join("a.svg")).unwrap().contains("if all buy the best bundle"));
+}
+
+#[test]
+fn one_prize_cost_is_enough_and_the_report_says_where_it_came_from() {
+    let adaptive = "sim --plays 2000 --set payout.policy=adaptive --set payout.payout_percent=25";
+    for (cost, source, said) in [
+        ("--cost-per-prize 3.50", "given", "On a cabinet, set payout.prize_cost=350 for 3.50 USD."),
+        ("--cost-per-prize 350 --set pricing.currency=JPY", "given", "350 JPY"),
+        ("--prize-cost 350", "given", "given on the command line"),
+        ("--set payout.prize_cost=350", "policy", "the policy's own"),
+        ("--set prize.value=350", "prize_value", "the most valuable prize"),
+    ] {
+        let report = parsed(clawfleet(&format!("{adaptive} {cost} --json")));
+        let found = [&report["prize_cost"], &report["policy_prize_cost"], &report["prize_cost_source"]];
+        assert_eq!(found, [&json!(350), &json!(350), &json!(source)], "{cost}");
+        let text = clawfleet(&format!("{adaptive} {cost}")).ok();
+        assert!(text.contains(said), "{cost}: {text}");
+    }
+    let versus = |args: &str| parsed(clawfleet(&format!("{adaptive} {args} --json")))["versus"].take();
+    assert_eq!(versus("--set prize.value=350 --versus prize.value=700")["policy_prize_cost"], 700);
+    assert_eq!(versus("--set payout.prize_cost=350 --versus payout.policy=fixed")["prize_cost"], 350);
+    let both = clawfleet(&format!("{adaptive} --set payout.prize_cost=350 --cost-per-prize 7")).ok();
+    assert!(both.contains("7.00 USD") && both.contains("its own prize cost of 3.50 USD"), "{both}");
+
+    let tuned = clawfleet("tune --plays 5000 --set payout.policy=adaptive --cost-per-prize 3.50 --payout 25").ok();
+    assert!(tuned.starts_with("payout.payout_percent=2"), "{tuned}");
 }
 
 #[test]
@@ -61,10 +110,23 @@ fn a_question_that_makes_no_sense_is_refused_with_the_cause() {
         ("sim --model physics --set twin.prizes.mass_g=0", "mass_g is 0; use 5 to 3000"),
         ("sim --sweep grip.weak_volts=30..50:10", "--sweep: grip.weak_volts is 50"),
         ("sim --ledger Cargo.toml", "Cargo.toml:1: this is not a ledger entry"),
-        ("tune --payout 30", "give --prize-cost"),
+        ("tune --payout 30", "needs the cost of a prize, and none is set; give --cost-per-prize"),
+        ("sim --set payout.policy=adaptive --set payout.payout_percent=30", "give --cost-per-prize"),
+        (
+            "sim --set payout.policy=adaptive --set payout.payout_percent=30 --prize-cost 3",
+            "a game costs 1.00 USD and a prize 0.03 USD",
+        ),
+        ("sim --cost-per-prize 3.505", "--cost-per-prize: \"3.505\" is not an amount of USD"),
+        ("sim --cost-per-prize 0", "a prize cannot cost 0.00 USD"),
+        ("tune --payout 30 --cost-per-prize 3 --set pricing.free_play=true", "free play has no takings"),
+        ("tune --win-rate 0.2 --weak-hit 0.1 --strong-hit 0.1 --plays 100", "apply at any voltage"),
     ] {
         let found = clawfleet(args).failed();
         assert!(found.contains(error), "{args}: {found}");
+    }
+    for args in ["sim --prize-cost 3.50", "sim --prize-cost 350 --cost-per-prize 3.50"] {
+        let refused = clawfleet(args);
+        assert!(refused.code == Some(2) && refused.stderr.contains("--cost-per-prize"), "{refused:?}");
     }
 }
 

@@ -39,6 +39,7 @@ mod service;
 mod settings;
 mod shutdown;
 
+pub use accounts::purchase;
 pub use cabinet::Cabinet;
 pub use context::MAX_PENDING;
 pub use port::{

@@ -10,7 +10,7 @@ use clawfleet_host::Policies;
 use clawfleet_lab::calibrate::calibrate;
 use clawfleet_lab::plot::{Format, Line, Plot};
 use clawfleet_lab::stats::Stats;
-use clawfleet_lab::{Case, GivenHits, History, Model, Report, on_all_cores, preview};
+use clawfleet_lab::{Case, GivenHits, History, Model, Purchases, Report, on_all_cores, preview};
 use clawfleet_plugin::policy::{Context, Outcome};
 use clawfleet_twin::Skill;
 use rustix::time::{ClockId, clock_gettime};
@@ -74,8 +74,12 @@ fn speed() -> Done {
     })?;
     println!("stats, {GAMES} games: {:.2} s (the policy alone: {bare:.2} s)", timed(|| case.forecast(&|_| ()))?.1);
     let (mut events, none) = (Vec::new(), History::default());
-    Stats { settings: &case.settings, history: &none, given, prize_cost: None }
-        .record(10_000, 1, |event| events.push(event.clone()))?;
+    let purchases = &Purchases::expected(&case.settings.pricing, &none);
+    Stats { settings: &case.settings, history: &none, given, prize_cost: None, purchases }.record(
+        10_000,
+        1,
+        |event| events.push(event.clone()),
+    )?;
     println!("preview, from 10000 games: {:.0} ms", timed(|| preview(&case.settings, &History::of(&events)))?.1 * 1e3);
 
     let pile = changed(&Case::new(Model::Physics, 0), json!({"payout.hold": "strong"}))?;

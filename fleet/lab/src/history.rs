@@ -1,14 +1,18 @@
-//! What a cabinet's ledger says: how each grip has fared, and where its policy and guarantee stand.
+//! What a cabinet's ledger says: how each grip has fared, what its players paid at a time, and where its policy and
+//! guarantee stand.
 
 use std::collections::VecDeque;
 
 use clawfleet_plugin::grip::Grip;
 use clawfleet_protocol::books::Books;
-use clawfleet_protocol::event::{Event, Funding, PrizeSource};
+use clawfleet_protocol::event::{Event, Funding, MoneyClass, PrizeSource};
+use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::settings::Settings;
 
 /// Older games are forgotten: the prizes of that time are long gone.
 const MAX_GAMES: usize = 100_000;
+/// Older payments are forgotten, so that a forecast follows the present players.
+const MAX_PAYMENTS: usize = 10_000;
 
 /// The settings, volts apart, that change what a grip can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,11 +40,29 @@ impl Played {
     }
 }
 
+/// All the money that was paid between the starts of two games. The cabinet prices it as a whole.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Payment {
+    pub amount: Amount,
+    /// Whether it earned a bundle's bonus games.
+    pub had_bonus: bool,
+    currency: Currency,
+    /// Whether the cabinet sold bundles then. `None` before the first settings that the events show.
+    had_offer: Option<bool>,
+}
+
+fn sells_bundles(settings: &Settings) -> bool {
+    settings.pricing.bargains().next().is_some()
+}
+
 /// Any run of a ledger's events will do, even an empty one.
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub(crate) books: Books,
     pub(crate) games: VecDeque<Played>,
+    payments: VecDeque<Payment>,
+    /// The money since the last game began.
+    open_payment: Option<Payment>,
     has_settings: bool,
 }
 
@@ -55,6 +77,21 @@ impl History {
     pub fn add(&mut self, event: &Event) {
         match (event, &self.books.game) {
             (Event::Settings(_), _) => self.has_settings = true,
+            (Event::Money { amount, currency, class, purchase, .. }, _) if *class != MoneyClass::Test => {
+                let before = self.open_payment.filter(|before| before.currency == *currency);
+                self.open_payment = Some(Payment {
+                    amount: before.map_or(*amount, |before| before.amount + *amount),
+                    had_bonus: purchase.bonus > 0 || before.is_some_and(|before| before.had_bonus),
+                    currency: *currency,
+                    had_offer: self.settings().map(sells_bundles),
+                });
+            }
+            (Event::Start(start), _) if start.funding != Funding::Test => {
+                self.payments.extend(self.open_payment.take());
+                if self.payments.len() > MAX_PAYMENTS {
+                    self.payments.pop_front();
+                }
+            }
             (Event::End(end), Some(game)) => {
                 let is_fair = !(end.voided || end.blind || game.tilted) && end.interrupted.is_none();
                 if is_fair && game.start.funding != Funding::Test {
@@ -78,6 +115,7 @@ impl History {
     pub fn under(mut self, running: &Settings) -> Self {
         if !self.has_settings {
             self.games.iter_mut().for_each(|game| game.handling = Some(Handling::of(running)));
+            self.payments.iter_mut().for_each(|payment| payment.had_offer = Some(sells_bundles(running)));
         }
         self
     }
@@ -85,6 +123,17 @@ impl History {
     /// The last settings that the events show.
     pub fn settings(&self) -> Option<&Settings> {
         self.has_settings.then(|| self.books.settings())
+    }
+
+    pub(crate) fn payments(&self, currency: Currency) -> impl Iterator<Item = &Payment> {
+        self.payments.iter().filter(move |payment| payment.currency == currency)
+    }
+
+    /// The payments of players who could have bought a bundle. Where the settings of the time are not known, a bonus
+    /// game shows that bundles were sold.
+    pub(crate) fn payments_with_bundles_on_offer(&self, currency: Currency) -> impl Iterator<Item = &Payment> {
+        let had_early_offer = self.payments.iter().any(|payment| payment.had_offer.is_none() && payment.had_bonus);
+        self.payments(currency).filter(move |payment| payment.had_offer.unwrap_or(had_early_offer))
     }
 
     /// How many games it can learn from.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use clawfleet_core::{Request, Service, payout};
 use clawfleet_plugin::hardware::Device;
 use clawfleet_protocol::event::{End, Event, Start};
+use clawfleet_protocol::message::{Action, Command};
 use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::settings::{Hold, Layer, MoneyInput, Payout, Settings};
 use clawfleet_protocol::status::State;
@@ -15,18 +16,23 @@ use clawfleet_replay::{Options, VirtualCabinet};
 use clawfleet_runtime::PolicyClient;
 use clawfleet_twin::{Counts, Observer, Skill, Spec, Twin};
 
+use crate::purchases::{Payments, Purchases};
 use crate::report::{Model, Report, Warning};
 use crate::stats::firmest;
 use crate::tally::Tally;
 
+/// The highest value of `pricing.max_credits`.
+const MAX_CREDITS: u64 = 9999;
+
 /// A question for the model.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Physics<'a> {
     pub settings: &'a Settings,
     pub twin: &'a Spec,
     pub player: Skill,
     /// Overrides what the settings say.
     pub prize_cost: Option<Amount>,
+    pub purchases: Purchases,
 }
 
 /// One game, as the ledger and the twin saw it.
@@ -39,12 +45,15 @@ pub struct Game {
     pub events: Vec<Event>,
 }
 
-/// A cabinet on the twin, and a queue of players who pay for one game at a time.
+/// A cabinet on the twin, and a queue of players who pay when no credit is left.
 #[derive(Debug)]
 pub struct Arcade {
     cabinet: VirtualCabinet,
     twin: Observer,
     player: Skill,
+    payments: Payments,
+    /// How many payments have been sent as commands, each of which needs its own id.
+    commands: u64,
     events: Rc<RefCell<Vec<Event>>>,
     called_attendant: bool,
 }
@@ -56,11 +65,13 @@ impl Physics<'_> {
         for _ in 0..plays {
             let game = arcade.play()?;
             tally.count(&game.start, &game.end, game.grabbed);
+            tally.note_drift(&arcade.cabinet.cabinet().books().watch);
             progress();
         }
         tally.called_attendant = arcade.called_attendant;
         tally.target_unreachable = arcade.cabinet.cabinet().books().troubles.contains_key(&Trouble::TargetUnreachable);
-        Ok(tally.report(Model::Physics, self.settings, self.prize_cost))
+        let bundles = self.purchases.describe(&self.settings.pricing);
+        Ok(Report { bundles, ..tally.report(Model::Physics, self.settings, self.prize_cost) })
     }
 
     /// Warns if an expert, given the firmest grip that the policy has, would hardly ever win. Where the report does not
@@ -76,7 +87,7 @@ impl Physics<'_> {
             let mut settings = Settings { payout: skill(hold), ..self.settings.clone() };
             settings.guarantee.amount = Amount::ZERO;
             let (mut arcade, mut wins) =
-                (Physics { settings: &settings, player: Skill::EXPERT, ..*self }.open(seed)?, 0);
+                (Physics { settings: &settings, player: Skill::EXPERT, ..self.clone() }.open(seed)?, 0);
             for _ in 0..games {
                 wins += u64::from(arcade.play()?.end.prizes > 0);
                 if wins > 1 {
@@ -94,6 +105,7 @@ impl Physics<'_> {
         // One coin is one game, and what describes a real cabinet's wiring gives way to the twin's own.
         settings.money.coin1 = MoneyInput { value: settings.pricing.price, ..MoneyInput::default() };
         settings.cabinet.meter_unit = None;
+        settings.pricing.max_credits = MAX_CREDITS;
         (settings.motion.x_reversed, settings.motion.y_reversed, settings.motion.z_reversed) = (false, false, false);
         spec.cabinet.supply_volts = settings.grip.supply_volts.as_f64() as f32;
 
@@ -103,7 +115,16 @@ impl Physics<'_> {
         let events = Rc::<RefCell<Vec<Event>>>::default();
         let ledger = Rc::clone(&events);
         cabinet.listen(move |_, event| ledger.borrow_mut().push(event.clone()));
-        Ok(Arcade { cabinet, twin: observer, player: self.player, events, called_attendant: false })
+        let payments = Payments::new(self.purchases.clone(), seed);
+        Ok(Arcade {
+            cabinet,
+            twin: observer,
+            player: self.player,
+            payments,
+            commands: 0,
+            events,
+            called_attendant: false,
+        })
     }
 }
 
@@ -125,7 +146,7 @@ impl Arcade {
     pub fn play(&mut self) -> Result<Game, String> {
         self.wait_until_idle()?;
         if payout::next_funding(self.cabinet.cabinet().books()).is_none() {
-            self.cabinet.mock("pulse coin1 50 50")?;
+            self.pay()?;
         }
         let (twin, grabs) = (self.twin.clone(), self.twin.counts().grabs);
         twin.play(self.player);
@@ -139,6 +160,24 @@ impl Arcade {
         Ok(Game { start: (**start).clone(), end: end.clone(), grabbed: twin.counts().grabs > grabs, events })
     }
 
+    /// The price of one game is a coin. Any other amount is a phone payment, which the core prices in the same way.
+    fn pay(&mut self) -> Result<(), String> {
+        let (amount, pricing) = (self.payments.next_amount(), &self.cabinet.cabinet().books().settings().pricing);
+        if amount == pricing.price {
+            return self.cabinet.mock("pulse coin1 50 50");
+        }
+        self.commands += 1;
+        let command = Command {
+            id: format!("payment-{}", self.commands),
+            epoch: None,
+            author: "lab".to_owned(),
+            reason: String::new(),
+            action: Action::Pay { amount, currency: pricing.currency },
+        };
+        self.cabinet.request(Request::Command(Box::new(command))).ok_or("a payment got no answer")??;
+        Ok(())
+    }
+
     /// An attendant comes at once when called. Any other fault ends the forecast, as it would end the day's takings.
     fn wait_until_idle(&mut self) -> Result<(), String> {
         loop {
@@ -147,7 +186,7 @@ impl Arcade {
             let Some(&fault) = status.faults.first() else { return Ok(()) };
             if !matches!(fault, Trouble::CallAttendant | Trouble::PrizeLimit) {
                 let detail = status.details.get(&fault).map_or("", String::as_str);
-                return Err(format!("with these settings the twin stops with the fault {fault}: {detail}"));
+                return Err(format!("with these settings the simulator stops with the fault {fault}: {detail}"));
             }
             self.called_attendant = true;
             let clear = Request::Service { user: "lab".to_owned(), pin: None, action: Service::Clear(Some(fault)) };

@@ -42,7 +42,7 @@ pub struct Line<'a> {
     pub reports: &'a [Report],
 }
 
-/// The win rate, and below it the payout where that is known.
+/// The win rate, and below it the payouts that are known.
 #[derive(Clone, Copy, Debug)]
 pub struct Plot<'a> {
     pub title: &'a str,
@@ -64,12 +64,13 @@ impl Plot<'_> {
     }
 
     fn encode(&self, format: Format) -> Result<Vec<u8>, Box<dyn Error>> {
-        let panels: [Panel; 2] = [
-            ("games won, %", |figures| Some(figures.win_rate * 100.0)),
+        let panels: [Panel; 3] = [
+            ("win rate, %", |figures| Some(figures.win_rate * 100.0)),
             ("payout, % of takings", |figures| figures.payout_percent),
+            ("payout if all buy the best bundle, %", |figures| figures.best_bundle_payout_percent),
         ];
-        let panels =
-            &panels[..if self.reports().any(|report| report.figures.payout_percent.is_some()) { 2 } else { 1 }];
+        let is_known = |(_, figure): &&Panel| self.reports().any(|report| figure(&report.figures).is_some());
+        let panels = &panels[..1 + panels[1..].iter().take_while(is_known).count()];
         let size = (WIDTH, HEADING_HEIGHT + PANEL_HEIGHT * panels.len() as u32);
         if format == Format::Svg {
             let mut text = String::new();

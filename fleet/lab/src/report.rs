@@ -7,6 +7,7 @@ use clawfleet_protocol::settings::Settings;
 use serde::{Deserialize, Serialize};
 
 use crate::hits::HitRate;
+use crate::purchases::Bundles;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -25,9 +26,17 @@ pub struct Report {
     pub strong_plays: u64,
     /// Games that were not charged.
     pub free_plays: u64,
+    /// Games that a bundle added, which bring no takings.
+    #[serde(default)]
+    pub bonus_plays: u64,
     pub currency: Currency,
     pub takings: Amount,
     pub prize_cost: Option<Amount>,
+    pub prize_cost_source: Option<CostSource>,
+    /// The prize cost that the policy steers by, if it has a payout target.
+    pub policy_prize_cost: Option<Amount>,
+    /// What players are taken to buy. `None` if no bundle is sold.
+    pub bundles: Option<Bundles>,
     #[serde(flatten)]
     pub figures: Figures,
     pub interval: IntervalKind,
@@ -50,6 +59,8 @@ pub struct Figures {
     pub hold_rate: Option<f64>,
     /// What the prizes cost, as a percentage of the takings.
     pub payout_percent: Option<f64>,
+    /// The payout if every player buys the best bundle.
+    pub best_bundle_payout_percent: Option<f64>,
     /// The takings less what the prizes cost, in minor units.
     pub margin: Option<i64>,
     /// What players paid from one prize to the next.
@@ -59,6 +70,19 @@ pub struct Figures {
     pub cost_worst: Amount,
     /// The most games in a row with no prize.
     pub longest_dry_run: u64,
+}
+
+/// Where a forecast's prize cost came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CostSource {
+    Given,
+    /// `payout.prize_cost`.
+    Policy,
+    /// `prize.value`.
+    PrizeValue,
+    /// `payout.prize_cost` of a policy that the forecast has replaced.
+    ReplacedPolicy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,7 +102,8 @@ pub enum Warning {
     TargetUnreachable,
     CallsAttendant,
     LosesMoney,
-    BundlesLeftOut,
+    /// The policy keeps to its payout target, but the alert `payout_drift` expects the prizes of full-price games.
+    DriftAlert,
 }
 
 impl Warning {
@@ -95,20 +120,38 @@ impl fmt::Display for Warning {
             Self::TargetUnreachable => "the policy reports that it cannot reach its target",
             Self::CallsAttendant => "the cabinet would stop and call an attendant; the forecast went on as if one came",
             Self::LosesMoney => "the prizes cost more than the takings",
-            Self::BundlesLeftOut => "players here pay for one game at a time; bundles would raise the payout",
+            Self::DriftAlert => {
+                "the cabinet would report too few prizes, because its drift alert counts bonus games at the full price; \
+                 raise prize.drift_alert"
+            }
         })
     }
 }
 
 impl Report {
-    /// Adds the warnings that follow from the figures and the settings alone.
-    pub(crate) fn warn_of_money(&mut self, settings: &Settings) {
+    /// Adds the warning that follows from the figures alone.
+    pub(crate) fn warn_of_loss(&mut self) {
         self.warnings.extend(self.figures.margin.is_some_and(|margin| margin < 0).then_some(Warning::LosesMoney));
-        self.warnings.extend(settings.pricing.bargains().next().map(|_| Warning::BundlesLeftOut));
+    }
+
+    /// Takes over the payout of `best`, which is the same forecast with every player buying the best bundle.
+    pub(crate) fn add_best_bundle(&mut self, best: &Self) {
+        self.figures.best_bundle_payout_percent = best.figures.payout_percent;
+        self.low.best_bundle_payout_percent = best.low.payout_percent;
+        self.high.best_bundle_payout_percent = best.high.payout_percent;
     }
 }
 
-/// What a prize costs the operator, as far as the settings say: the policy's `prize_cost`, or else `prize.value`.
-pub(crate) fn prize_cost(settings: &Settings) -> Option<Amount> {
-    settings.payout.params.get("prize_cost").and_then(|cost| cost.as_u64()).map(Amount).or(settings.prize.value)
+/// The policy's parameter for what a prize costs.
+pub(crate) const PRIZE_COST: &str = "prize_cost";
+
+pub(crate) fn policy_prize_cost(settings: &Settings) -> Option<Amount> {
+    settings.payout.params.get(PRIZE_COST).and_then(|cost| cost.as_u64()).map(Amount)
+}
+
+/// What a prize costs the operator: the amount given, or else the policy's `prize_cost`, or else `prize.value`.
+pub(crate) fn prize_cost(given: Option<Amount>, settings: &Settings) -> Option<(Amount, CostSource)> {
+    (given.zip(Some(CostSource::Given)))
+        .or(policy_prize_cost(settings).zip(Some(CostSource::Policy)))
+        .or(settings.prize.value.zip(Some(CostSource::PrizeValue)))
 }

@@ -1,15 +1,15 @@
 //! The `stats` model: the core's own payout and guarantee code, and the real policies, with no motion. A game wins with
 //! its grip's hit rate.
 
-use clawfleet_core::Prepared;
 use clawfleet_core::payout::{self, Decision};
+use clawfleet_core::{Prepared, purchase};
 use clawfleet_host::Policies;
 use clawfleet_plugin::grip::Grip;
 use clawfleet_plugin::hardware::Input;
 use clawfleet_protocol::books::{Books, Credit};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::event::{
-    Draw, Event, InForce, MoneyClass, PolicyId, PrizeSource, Purchase, SettingsChange, SettingsSource,
+    Draw, Event, InForce, MoneyClass, PolicyId, PrizeSource, SettingsChange, SettingsSource,
 };
 use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::settings::{Hold, Settings};
@@ -18,6 +18,7 @@ use clawfleet_protocol::trouble::Trouble;
 use crate::history::History;
 use crate::hits::{GivenHits, HitRate, HitSource};
 use crate::interval::of_runs;
+use crate::purchases::{Payments, Purchases};
 use crate::report::{Figures, IntervalKind, Model, Report, Warning};
 use crate::tally::Tally;
 
@@ -27,11 +28,18 @@ pub const PREVIEW_PLAYS: u64 = 500;
 pub const RUNS: usize = 79;
 
 /// The console's settings preview: a cabinet's next [`PREVIEW_PLAYS`] games under `settings`, with hit rates fitted to
-/// its `history`. With few games in that, or none, the report is not `calibrated`.
+/// its `history`. With few games in that, or none, the report is not `calibrated`. Players buy bundles as
+/// [`Purchases::expected`] says, and the report also has the payout if all of them buy the best one.
 ///
 /// The error says why there is no forecast: the policy is not a bundled one, or refuses its parameters.
 pub fn preview(settings: &Settings, history: &History) -> Result<Report, String> {
-    Stats { settings, history, given: GivenHits::default(), prize_cost: None }.predict(PREVIEW_PLAYS, RUNS, 1)
+    let purchases = &Purchases::expected(&settings.pricing, history);
+    let stats = Stats { settings, history, given: GivenHits::default(), prize_cost: None, purchases };
+    let mut report = stats.predict(PREVIEW_PLAYS, RUNS, 1)?;
+    if let Some(purchases) = report.prize_cost.and(Purchases::best_bundle_only(&settings.pricing)) {
+        report.add_best_bundle(&Stats { purchases: &purchases, ..stats }.predict(PREVIEW_PLAYS, RUNS, 1)?);
+    }
+    Ok(report)
 }
 
 /// A question for the model. Games go on from where `history` leaves the policy and the guarantee.
@@ -42,6 +50,7 @@ pub struct Stats<'a> {
     pub given: GivenHits,
     /// Overrides what the settings say.
     pub prize_cost: Option<Amount>,
+    pub purchases: &'a Purchases,
 }
 
 impl Stats<'_> {
@@ -71,15 +80,19 @@ impl Stats<'_> {
             prizes: median(|run| run.prizes),
             strong_plays: median(|run| run.strong_plays),
             free_plays: median(|run| run.free_plays),
+            bonus_plays: median(|run| run.bonus_plays),
             takings: Amount(median(|run| run.takings.0)),
             figures,
             interval: IntervalKind::Prediction,
             low,
             high,
-            warnings: [Warning::TargetUnreachable, Warning::CallsAttendant].into_iter().filter(is_common).collect(),
+            warnings: [Warning::TargetUnreachable, Warning::CallsAttendant, Warning::DriftAlert]
+                .into_iter()
+                .filter(is_common)
+                .collect(),
             ..runs[0].clone()
         };
-        report.warn_of_money(self.settings);
+        report.warn_of_loss();
         Ok(table.sign(report))
     }
 }
@@ -99,6 +112,7 @@ fn spread(runs: &[Report]) -> [Figures; 3] {
         grab_rate: None,
         hold_rate: None,
         payout_percent: payout[end],
+        best_bundle_payout_percent: None,
         margin: margin[end],
         cost_median: median[end],
         cost_p95: p95[end],
@@ -126,6 +140,7 @@ struct Table<'a> {
     opening: Books,
     /// Of each grip that has been played.
     hits: Vec<HitRate>,
+    payments: Payments,
     dice: fastrand::Rng,
 }
 
@@ -146,6 +161,7 @@ impl<'a> Table<'a> {
             policy: policy.id,
             opening,
             hits: Vec::new(),
+            payments: Payments::new(question.purchases.clone(), seed),
             dice: fastrand::Rng::with_seed(seed),
         })
     }
@@ -159,7 +175,7 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// Players pay for one game at a time, and one follows straight on from another.
+    /// A player pays when no credit is left, and one game follows straight on from another.
     fn play(
         &mut self,
         plays: u64,
@@ -173,14 +189,12 @@ impl<'a> Table<'a> {
             books.apply(event);
             ledger(event);
         };
-        let (amount, currency) = (settings.pricing.price, settings.pricing.currency);
-        let purchase = Purchase { bought: 1, bonus: 0, spent: amount };
-        let coin = Event::Money {
+        let payment = |credit: &Credit, amount: Amount| Event::Money {
             input: Input::Coin1.into(),
             amount,
-            currency,
+            currency: settings.pricing.currency,
             class: MoneyClass::Cash,
-            purchase,
+            purchase: purchase(credit, amount, &settings.pricing),
             clicks: 0,
             payment: Default::default(),
         };
@@ -193,7 +207,8 @@ impl<'a> Table<'a> {
         };
         for _ in 0..plays {
             if payout::next_funding(&books).is_none() {
-                write(&mut books, &coin);
+                let money = payment(&books.standing.credit, self.payments.next_amount());
+                write(&mut books, &money);
             }
             let draw = Draw { seed: Hex::from_u64(self.dice.u64(..)), unix_time: 0, streak };
             let context = books.context(draw);
@@ -222,6 +237,7 @@ impl<'a> Table<'a> {
             tally.target_unreachable = settled.target_unreachable;
             let missed_strong = game.start.strong && !won;
             write(&mut books, &Event::End(end));
+            tally.note_drift(&books.watch);
             if missed_strong && payout::warnings(&books).iter().any(|(trouble, _)| *trouble == Trouble::CallAttendant) {
                 tally.called_attendant = true;
                 write(&mut books, &Event::Cleared { name: Trouble::CallAttendant, author: String::new() });
@@ -236,6 +252,7 @@ impl<'a> Table<'a> {
         report.hit_rates = self.hits.clone();
         report.calibrated = self.hits.iter().all(|hit| hit.source == HitSource::Ledger);
         let settings = self.question.settings;
+        report.bundles = self.question.purchases.describe(&settings.pricing);
         if self.hit_rate(settings.grip.of(firmest(settings))).rate <= 1.0 / Warning::HOPELESS_ONE_IN as f64 {
             report.warnings.insert(0, Warning::Unwinnable);
         }

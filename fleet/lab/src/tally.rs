@@ -1,6 +1,7 @@
 //! Counting games into a report. Both models count the same way.
 
-use clawfleet_protocol::event::{End, Start};
+use clawfleet_protocol::books::PayoutWatch;
+use clawfleet_protocol::event::{End, Funding, Start};
 use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::settings::Settings;
 
@@ -25,12 +26,15 @@ pub struct Tally {
     batches: [Sums; BATCHES],
     strong_plays: u64,
     free_plays: u64,
+    bonus_plays: u64,
     grabs: u64,
     /// The money and the games since the last prize.
     spent: Amount,
     dry: u64,
     costs: Histogram,
     dry_runs: Histogram,
+    /// The furthest that the prizes have been from the policy's target, on the low side.
+    lowest_drift: i64,
     pub target_unreachable: bool,
     pub called_attendant: bool,
 }
@@ -43,11 +47,13 @@ impl Tally {
             batches: Default::default(),
             strong_plays: 0,
             free_plays: 0,
+            bonus_plays: 0,
             grabs: 0,
             spent: Amount::ZERO,
             dry: 0,
             costs: Histogram::default(),
             dry_runs: Histogram::default(),
+            lowest_drift: 0,
             target_unreachable: false,
             called_attendant: false,
         }
@@ -65,6 +71,7 @@ impl Tally {
         }
         self.strong_plays += u64::from(start.strong);
         self.free_plays += u64::from(!end.charged);
+        self.bonus_plays += u64::from(end.charged && start.funding == Funding::Bonus);
         self.grabs += u64::from(grabbed || won);
         self.spent += paid;
         if won {
@@ -75,10 +82,16 @@ impl Tally {
         }
     }
 
+    /// Takes the cabinet's own measure of drift, after a game has ended.
+    pub fn note_drift(&mut self, watch: &PayoutWatch) {
+        self.lowest_drift = self.lowest_drift.min(watch.drift_prizes());
+    }
+
     /// An uncalibrated report with confidence intervals. `prize_cost` overrides what the settings say.
     pub fn report(mut self, model: Model, settings: &Settings, prize_cost: Option<Amount>) -> Report {
         let Sums { plays, wins, prizes, takings } = self.all;
-        let prize_cost = prize_cost.or(report::prize_cost(settings));
+        let (prize_cost, prize_cost_source) = report::prize_cost(prize_cost, settings).unzip();
+        let policy_prize_cost = report::policy_prize_cost(settings);
         let share = |hits: u64, trials: u64| {
             let [low, high] = interval::share(hits, trials);
             [low, hits as f64 / trials.max(1) as f64, high]
@@ -112,14 +125,20 @@ impl Tally {
             grab_rate: is_physics.then_some(grab_rate[end]),
             hold_rate: (is_physics && self.grabs > 0).then_some(hold_rate[end]),
             payout_percent: outlay.filter(|_| !takings.is_zero()).map(|out| 100.0 * out[end] as f64 / takings.0 as f64),
+            best_bundle_payout_percent: None,
             margin: outlay.map(|out| signed(takings.0) - signed(out[2 - end])),
             cost_median: median[end].map(Amount),
             cost_p95: p95[end].map(Amount),
             cost_worst: Amount(worst[end]),
             longest_dry_run: dry_run[end].min(plays),
         });
-        let warnings =
-            [(self.target_unreachable, Warning::TargetUnreachable), (self.called_attendant, Warning::CallsAttendant)];
+        let has_drifted = (1..=self.lowest_drift.unsigned_abs()).contains(&settings.prize.drift_alert);
+        let is_due_to_bundles = policy_prize_cost.is_some() && self.bonus_plays > 0 && !self.target_unreachable;
+        let warnings = [
+            (self.target_unreachable, Warning::TargetUnreachable),
+            (self.called_attendant, Warning::CallsAttendant),
+            (has_drifted && is_due_to_bundles, Warning::DriftAlert),
+        ];
         let mut report = Report {
             model,
             calibrated: false,
@@ -127,9 +146,13 @@ impl Tally {
             prizes,
             strong_plays: self.strong_plays,
             free_plays: self.free_plays,
+            bonus_plays: self.bonus_plays,
             currency: settings.pricing.currency,
             takings,
             prize_cost,
+            prize_cost_source,
+            policy_prize_cost,
+            bundles: None,
             figures,
             interval: IntervalKind::Confidence,
             low,
@@ -137,7 +160,7 @@ impl Tally {
             hit_rates: Vec::new(),
             warnings: warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, warning)| warning).collect(),
         };
-        report.warn_of_money(settings);
+        report.warn_of_loss();
         report
     }
 }

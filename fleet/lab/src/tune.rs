@@ -1,12 +1,14 @@
 //! Finding the value of one setting that gives a target payout.
 
 use clawfleet_plugin::schema::Kind;
+use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::settings::{Hold, Key, Settings, Shape};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::case::{Case, Progress};
-use crate::report::{self, Figures, Report};
+use crate::case::{Case, NO_PRIZE_COST, Progress};
+use crate::hits::GivenHits;
+use crate::report::{Figures, Model, PRIZE_COST, Report};
 
 /// A forecast this near the target, as a share of it, has reached it.
 const TOLERANCE: f64 = 0.1;
@@ -19,6 +21,24 @@ pub enum Target {
 }
 
 impl Target {
+    /// The `adaptive` policy refuses to run with no target. If it has none, this gives it the target that is tuned for.
+    pub fn give_to_policy(self, settings: &mut Settings) {
+        let params = &mut settings.payout.params;
+        if settings.payout.policy != "adaptive"
+            || params.contains_key("win_rate")
+            || params.contains_key("payout_percent")
+        {
+            return;
+        }
+        let (name, value) = match self {
+            Self::PayoutPercent(percent) => ("payout_percent", percent.min(100.0)),
+            // The policy takes a prize cost only with a payout target, so the search starts from the lowest one.
+            Self::WinRate(_) if params.contains_key(PRIZE_COST) => ("payout_percent", 0.0),
+            Self::WinRate(rate) => ("win_rate", rate),
+        };
+        params.insert(name.to_owned(), json!(value));
+    }
+
     fn value(self) -> f64 {
         let (Self::PayoutPercent(value) | Self::WinRate(value)) = self;
         value
@@ -39,6 +59,9 @@ pub struct Tuned {
     pub key: String,
     /// The one that came nearest.
     pub value: Value,
+    /// The same, if the setting is an amount of money.
+    #[serde(skip)]
+    pub amount: Option<Amount>,
     pub reached: bool,
     pub forecast: Report,
 }
@@ -60,6 +83,7 @@ struct SettingSteps {
     most: u64,
     per_unit: Option<f64>,
     present: Option<u64>,
+    is_money: bool,
 }
 
 impl SettingSteps {
@@ -75,6 +99,7 @@ impl SettingSteps {
                 None,
             ),
         };
+        let is_money = matches!(kind, Some(Kind::Amount { .. }));
         let (least, most, per_unit) = match kind {
             // Zero switches the guarantee off, which is not the near end of its range.
             Some(Kind::Amount { max, .. }) if key == "guarantee.amount" => (1, max, None),
@@ -87,7 +112,7 @@ impl SettingSteps {
         };
         let present = settings.get(key).or(default).and_then(|value| value.as_f64());
         let present = present.map(|value| ((value * per_unit.unwrap_or(1.0)).round() as u64).clamp(least, most));
-        Ok(Self { least, most, per_unit, present })
+        Ok(Self { least, most, per_unit, present, is_money })
     }
 
     fn value(&self, notch: u64) -> Value {
@@ -109,8 +134,11 @@ fn bisect(mut yes: u64, mut no: u64, mut holds: impl FnMut(u64) -> Result<bool, 
 /// Bisects `key`'s range, taking the payout to rise or to fall all along it. Every try has the same seed, so that
 /// chance moves them all alike. The forecast that it reports has another, so that it is not the luckiest of the tries.
 pub fn tune(case: &Case, key: &str, target: Target, progress: Progress) -> Result<Tuned, String> {
-    if matches!(target, Target::PayoutPercent(_)) && case.prize_cost.or(report::prize_cost(&case.settings)).is_none() {
-        return Err("a payout is a share of the takings, so it needs what a prize costs; give --prize-cost".to_owned());
+    if matches!(target, Target::PayoutPercent(_)) {
+        if case.settings.pricing.free_play {
+            return Err("free play has no takings, and so no payout; give --win-rate instead".to_owned());
+        }
+        case.cost().ok_or(NO_PRIZE_COST)?;
     }
     let steps = SettingSteps::of(key, &case.settings)?;
     let turned = |notch: u64| case.with(&[(key.to_owned(), steps.value(notch))]);
@@ -131,7 +159,10 @@ pub fn tune(case: &Case, key: &str, target: Target, progress: Progress) -> Resul
     };
     let (first, last) = (miss(least)?, miss(most)?);
     if first == last && least < most {
-        return Err(format!("{key} makes no difference to this forecast; name another setting with --vary"));
+        let is_overridden =
+            key.starts_with("grip.") && case.model == Model::Stats && case.given != GivenHits::default();
+        let cause = if is_overridden { ", since --strong-hit and --weak-hit apply at any voltage" } else { "" };
+        return Err(format!("{key} makes no difference to this forecast{cause}; name another setting with --vary"));
     }
     let ends = match (first < 0.0) == (last < 0.0) {
         true => [least, most],
@@ -143,5 +174,6 @@ pub fn tune(case: &Case, key: &str, target: Target, progress: Progress) -> Resul
     let forecast = Case { seed: case.seed.wrapping_add(1), ..turned(nearest)? }.examine(progress)?;
     let reached = (target.of(&forecast.figures) - target.value()).abs() <= TOLERANCE * target.value()
         || (target.of(&forecast.low)..=target.of(&forecast.high)).contains(&target.value());
-    Ok(Tuned { target, key: key.to_owned(), value: steps.value(nearest), reached, forecast })
+    let amount = steps.is_money.then_some(Amount(nearest));
+    Ok(Tuned { target, key: key.to_owned(), value: steps.value(nearest), amount, reached, forecast })
 }

@@ -14,6 +14,7 @@ mod pulses;
 
 use clawfleet_plugin::hardware::{Output, Signals};
 use clawfleet_protocol::settings::MoneyInputs;
+pub use credit::purchase;
 use lines::Lines;
 use meters::Meters;
 use pulses::Pulses;

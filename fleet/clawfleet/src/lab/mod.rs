@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Error, Result, ensure};
 use clawfleet_lab::plot::{Format, Line, Plot};
 use clawfleet_lab::tune::{self, Target};
-use clawfleet_lab::{Report, on_all_cores};
+use clawfleet_lab::{Case, Report, on_all_cores};
 use serde_json::{Value, json};
 
 pub use self::preview::Preview;
@@ -41,10 +41,10 @@ pub struct SimArgs {
 #[derive(Debug, clap::Args)]
 #[command(group(clap::ArgGroup::new("target").required(true)))]
 pub struct TuneArgs {
-    /// The percentage of the takings that should go out as prizes
+    /// The payout to reach: the cost of prizes as a percentage of the takings
     #[arg(long, value_name = "PERCENT", group = "target", value_parser = number_in(0.0, 1000.0))]
     payout: Option<f64>,
-    /// The share of games that should win, from 0 to 1
+    /// The win rate to reach: prizes divided by games, from 0 to 1
     #[arg(long, value_name = "P", group = "target", value_parser = number_in(0.0, 1.0))]
     win_rate: Option<f64>,
     /// The setting to change [default: the policy's games or target, or for `skill` the volts]
@@ -64,7 +64,7 @@ fn plot_file(text: &str) -> Result<(PathBuf, Format), String> {
 }
 
 pub fn sim(args: &SimArgs) -> Result<()> {
-    let (base, calibration) = args.question.ask()?;
+    let (base, calibration) = args.question.ask(None)?;
     let mut sides = vec![(if args.versus.is_empty() { "forecast" } else { "as set" }.to_owned(), base.clone())];
     if !args.versus.is_empty() {
         let name = args.versus.iter().map(|(key, value)| print::assignment(key, value)).collect::<Vec<_>>().join(", ");
@@ -77,7 +77,7 @@ pub fn sim(args: &SimArgs) -> Result<()> {
             None => cases.push(case.clone()),
         }
     }
-    let bar = progress_bar(Some(cases.len() as u64 * base.plays));
+    let bar = progress_bar(Some(cases.iter().map(Case::games_to_examine).sum()));
     let reports = on_all_cores(&cases, |case| case.examine(&|games| bar.inc(games))).map_err(Error::msg)?;
     drop(bar);
 
@@ -116,8 +116,8 @@ fn sim_json(lines: &[Line], sweep: Option<&Sweep>) -> Value {
 }
 
 pub fn tune(args: &TuneArgs) -> Result<()> {
-    let (case, calibration) = args.question.ask()?;
     let target = args.payout.map(Target::PayoutPercent).or(args.win_rate.map(Target::WinRate)).context("no target")?;
+    let (case, calibration) = args.question.ask(Some(target))?;
     let key = args.vary.as_deref().unwrap_or(tune::usual_key(&case.settings));
     let bar = progress_bar(None);
     let tuned = tune::tune(&case, key, target, &|games| bar.inc(games)).map_err(Error::msg)?;
@@ -128,11 +128,15 @@ pub fn tune(args: &TuneArgs) -> Result<()> {
     } else {
         let forecast =
             print::side_by_side(&[Line { name: "forecast", reports: std::slice::from_ref(&tuned.forecast) }]);
-        format!("{}{setting}\n\n{forecast}", print::calibration(calibration.as_ref()))
+        let amount = tuned.amount.map(|amount| format!("That is {}.\n", tuned.forecast.currency.format(amount)));
+        let amount = amount.unwrap_or_default();
+        format!("{}{setting}\n{amount}\n{forecast}", print::calibration(calibration.as_ref()))
     })?;
     ensure!(
         tuned.reached,
-        "no value of {key} reaches the target, and {setting} comes nearest; try --vary, or another policy"
+        "no value of {key} reaches {}; the nearest is {setting}, which gives {}; try --vary, or another policy",
+        print::target(target),
+        print::achieved(target, &tuned.forecast)
     );
     Ok(())
 }

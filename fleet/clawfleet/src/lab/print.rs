@@ -2,7 +2,8 @@
 
 use clawfleet_lab::calibrate::Calibration;
 use clawfleet_lab::plot::Line;
-use clawfleet_lab::{Figures, HitRate, HitSource, IntervalKind, Model, Report};
+use clawfleet_lab::tune::Target;
+use clawfleet_lab::{BundleSource, CostSource, Figures, HitRate, HitSource, IntervalKind, Model, Report};
 use clawfleet_protocol::money::Amount;
 use serde_json::Value;
 
@@ -15,6 +16,10 @@ pub const WIN_RATE: Row = ("win rate", |_, figures| Some(percent(figures.win_rat
 const GRAB_RATE: Row = ("grab rate", |_, figures| figures.grab_rate.map(percent));
 const HOLD_RATE: Row = ("hold rate", |_, figures| figures.hold_rate.map(percent));
 pub const PAYOUT: Row = ("payout", |_, figures| figures.payout_percent.map(|payout| percent(payout / 100.0)));
+pub const BEST_BUNDLE_PAYOUT: Row = ("payout if all buy the best bundle", |_, figures| {
+    figures.best_bundle_payout_percent.map(|payout| percent(payout / 100.0))
+});
+const PRIZE_COST: Row = ("prize cost", |report, _| report.prize_cost.map(|cost| report.currency.format(cost)));
 pub const MARGIN: Row = ("margin", |report, figures| {
     let sign = |margin: i64| if margin < 0 { "-" } else { "" };
     figures.margin.map(|margin| format!("{}{}", sign(margin), report.currency.major(Amount(margin.unsigned_abs()))))
@@ -24,14 +29,26 @@ pub const MEDIAN: Row =
 pub const P95: Row =
     ("cost to win, 95th percentile", |report, figures| figures.cost_p95.map(|cost| report.currency.major(cost)));
 pub const WORST: Row = ("cost to win, worst", |report, figures| Some(report.currency.major(figures.cost_worst)));
-pub const DRY_RUN: Row = ("longest dry run", |_, figures| Some(figures.longest_dry_run.to_string()));
+pub const LOSING_RUN: Row = ("longest losing run", |_, figures| Some(figures.longest_dry_run.to_string()));
 
-fn percent(share: f64) -> String {
+pub fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)
 }
 
 pub fn model(model: Model) -> &'static str {
     if model == Model::Stats { "stats" } else { "physics" }
+}
+
+pub fn target(target: Target) -> String {
+    match target {
+        Target::PayoutPercent(payout) => format!("a payout of {}", percent(payout / 100.0)),
+        Target::WinRate(rate) => format!("a win rate of {}", percent(rate)),
+    }
+}
+
+/// The forecast's figure of the target's kind.
+pub fn achieved(target: Target, report: &Report) -> String {
+    value(if matches!(target, Target::WinRate(_)) { WIN_RATE } else { PAYOUT }, report)
 }
 
 pub fn assignment(key: &str, value: &Value) -> String {
@@ -84,10 +101,17 @@ pub fn side_by_side(lines: &[Line]) -> String {
         count("games", |report| report.plays.to_string()),
         count("  strong", |report| report.strong_plays.to_string()),
         count("  free", |report| report.free_plays.to_string()),
-        count("prizes", |report| report.prizes.to_string()),
-        count("takings", |report| report.currency.format(report.takings)),
     ];
-    for figure in known(&[WIN_RATE, GRAB_RATE, HOLD_RATE, PAYOUT, MARGIN, MEDIAN, P95, WORST, DRY_RUN], lines) {
+    if reports(lines).any(|report| report.bundles.is_some()) {
+        rows.push(count("  bonus", |report| report.bonus_plays.to_string()));
+    }
+    rows.push(count("prizes", |report| report.prizes.to_string()));
+    rows.push(count("takings", |report| report.currency.format(report.takings)));
+    if reports(lines).any(|report| report.prize_cost.is_some()) {
+        rows.push(count(PRIZE_COST.0, |report| value(PRIZE_COST, report)));
+    }
+    let figures = [WIN_RATE, GRAB_RATE, HOLD_RATE, PAYOUT, BEST_BUNDLE_PAYOUT, MARGIN, MEDIAN, P95, WORST, LOSING_RUN];
+    for figure in known(&figures, lines) {
         rows.push(row(figure.0, &|_, report| [value(figure, report), interval(figure, report)]));
     }
     let warnings = lines.iter().flat_map(|line| {
@@ -100,11 +124,13 @@ pub fn side_by_side(lines: &[Line]) -> String {
     for hit in reports(lines).flat_map(|report| &report.hit_rates).map(hit_rate) {
         hits.extend((!hits.contains(&hit)).then_some(hit));
     }
-    format!("{}\n{}{}{}", table(&rows), hits.concat(), accuracy_note(lines), warnings.collect::<String>())
+    let notes = notes(lines, &[cost_source, policy_cost, purchases, best_bundle, payout_target]);
+    format!("{}\n{}{notes}{}{}", table(&rows), hits.concat(), accuracy_note(lines), warnings.collect::<String>())
 }
 
 pub fn sweep(sweep: &Sweep, lines: &[Line]) -> String {
-    let figures = known(&[GRAB_RATE, HOLD_RATE, PAYOUT, MARGIN, MEDIAN, DRY_RUN], lines);
+    let figures =
+        known(&[GRAB_RATE, HOLD_RATE, PAYOUT, BEST_BUNDLE_PAYOUT, MARGIN, MEDIAN, LOSING_RUN, PRIZE_COST], lines);
     let mut text = String::new();
     for line in lines {
         let names = [sweep.key.as_str(), WIN_RATE.0, "95% interval"].into_iter().chain(figures.iter().map(|row| row.0));
@@ -130,7 +156,66 @@ pub fn sweep(sweep: &Sweep, lines: &[Line]) -> String {
     {
         text += "A hit rate that is given stays the same at any voltage.\n";
     }
-    text + &accuracy_note(lines)
+    text + &notes(lines, &[cost_source, purchases, payout_target]) + &accuracy_note(lines)
+}
+
+/// Each different note once. A note that only one side has begins with that side's name.
+fn notes(lines: &[Line], kinds: &[fn(&Report) -> Option<String>]) -> String {
+    let mut notes: Vec<String> = Vec::new();
+    for (kind, line) in kinds.iter().flat_map(|kind| lines.iter().map(move |line| (kind, line))) {
+        for note in line.reports.iter().filter_map(kind) {
+            let has_note = |line: &Line| line.reports.iter().filter_map(kind).any(|other| other == note);
+            let note =
+                if lines.iter().all(has_note) { format!("{note}\n") } else { format!("{}: {note}\n", line.name) };
+            notes.extend((!notes.contains(&note)).then_some(note));
+        }
+    }
+    notes.concat()
+}
+
+fn cost_source(report: &Report) -> Option<String> {
+    let source = match report.prize_cost_source? {
+        CostSource::Given => "the one given on the command line",
+        CostSource::Policy => "the policy's own (payout.prize_cost)",
+        CostSource::PrizeValue => "the value of the most valuable prize (prize.value); --cost-per-prize gives another",
+        CostSource::ReplacedPolicy => "that of the policy that this one replaces",
+    };
+    Some(format!("The prize cost is {source}."))
+}
+
+/// A cabinet has no `--cost-per-prize`, so the operator is told which setting stands for it.
+fn policy_cost(report: &Report) -> Option<String> {
+    let cost = report.policy_prize_cost.filter(|_| report.prize_cost_source != Some(CostSource::Policy))?;
+    let shown = report.currency.format(cost);
+    Some(match report.prize_cost == Some(cost) {
+        true => format!("The policy steers by the same cost. On a cabinet, set payout.prize_cost={cost} for {shown}."),
+        false => format!("The policy steers by its own prize cost of {shown}, so the payout differs from its target."),
+    })
+}
+
+fn purchases(report: &Report) -> Option<String> {
+    let bundles = report.bundles?;
+    Some(match bundles.source {
+        BundleSource::Ledger => {
+            format!(
+                "Players pay what they paid in {} of the ledger's payments, and get these bundles.",
+                bundles.payments
+            )
+        }
+        BundleSource::Assumed => "ASSUMED: half of the takings buy the best bundle, and half buy single games. \
+                                  A ledger from a cabinet that sells bundles replaces this assumption."
+            .to_owned(),
+    })
+}
+
+fn best_bundle(report: &Report) -> Option<String> {
+    let best = report.bundles?.best;
+    Some(format!("The best bundle is {} games for {}.", best.plays, report.currency.format(best.pay)))
+}
+
+fn payout_target(report: &Report) -> Option<String> {
+    let note = "The policy's payout target counts the money paid, so it allows for bonus games with a lower win rate.";
+    report.bundles.and(report.policy_prize_cost).map(|_| note.to_owned())
 }
 
 fn hit_rate(hit: &HitRate) -> String {
@@ -157,15 +242,15 @@ fn accuracy_note(lines: &[Line]) -> String {
         (0, Model::Stats) => {
             "UNCALIBRATED: not every hit rate comes from a cabinet's own games with that grip; see --ledger.\n"
         }
-        (0, Model::Physics) => "UNCALIBRATED: this twin is not known to play like any cabinet; see --ledger.\n",
+        (0, Model::Physics) => "UNCALIBRATED: this simulator is not known to play like any cabinet; see --ledger.\n",
         _ => "Partly UNCALIBRATED: the ledger has no games like some of these.\n",
     }
     .to_owned();
     if first.interval == IntervalKind::Prediction {
         text += &format!("The intervals are where the cabinet's next {} games should land.\n", first.plays);
     }
-    if first.prize_cost.is_none() {
-        text += "For the payout and the margin, give --prize-cost.\n";
+    if reports(lines).any(|report| report.prize_cost.is_none()) {
+        text += "For the payout and the margin, give --cost-per-prize.\n";
     }
     text
 }
@@ -174,7 +259,8 @@ pub fn calibration(calibration: Option<&Calibration>) -> String {
     let Some(found @ Calibration { grip_constant, low, high, held_out, error, fits }) = calibration else {
         return String::new();
     };
-    let names = ["grip", "games held out", "won in the ledger", "won on the twin"].map(str::to_owned).to_vec();
+    let names =
+        ["grip", "games held out", "win rate in the ledger", "win rate in the simulator"].map(str::to_owned).to_vec();
     let rows = held_out
         .iter()
         .map(|one| vec![one.grip.to_string(), one.games.to_string(), percent(one.ledger_rate), percent(one.twin_rate)]);
@@ -184,7 +270,7 @@ pub fn calibration(calibration: Option<&Calibration>) -> String {
         (true, true) => "",
     };
     format!(
-        "claw.grip_constant = {grip_constant:.2e}  ({low:.2e} to {high:.2e})\n{}On the games held out, the twin is off by {:.1} points.{verdict}\n\n",
+        "claw.grip_constant = {grip_constant:.2e}  ({low:.2e} to {high:.2e})\n{}On the games held out, the simulator is off by {:.1} points.{verdict}\n\n",
         table(&[names].into_iter().chain(rows).collect::<Vec<_>>()),
         error * 100.0
     )

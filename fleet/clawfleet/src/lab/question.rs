@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use clawfleet_lab::calibrate::{self, Calibration};
+use clawfleet_lab::tune::Target;
 use clawfleet_lab::{Case, GivenHits, Model};
-use clawfleet_protocol::money::Amount;
+use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::settings::Layers;
 use clawfleet_twin::{Skill, Spec};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -35,9 +36,12 @@ pub struct Question {
     /// The same seed gives the same games
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
-    /// What one prize costs, in minor units [default: payout.prize_cost, or else prize.value]
-    #[arg(long, value_name = "AMOUNT", value_parser = clap::value_parser!(u64).range(1..=Amount::MAX_SETTING.0))]
-    prize_cost: Option<u64>,
+    /// What one prize costs, as 3.50 [default: payout.prize_cost, or else prize.value]
+    #[arg(long, value_name = "AMOUNT", conflicts_with = "prize_cost")]
+    cost_per_prize: Option<String>,
+    /// The same in minor units, as 350
+    #[arg(long, value_name = "AMOUNT", value_parser = minor_units)]
+    prize_cost: Option<Amount>,
     /// Start from the settings in this cabinet's config file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -72,6 +76,24 @@ pub fn number_in(least: f64, most: f64) -> impl Fn(&str) -> Result<f64, String> 
     }
 }
 
+fn is_prize_cost(cost: &Amount) -> bool {
+    (Amount(1)..=Amount::MAX_SETTING).contains(cost)
+}
+
+fn minor_units(text: &str) -> Result<Amount, String> {
+    text.parse().ok().map(Amount).filter(is_prize_cost).ok_or_else(|| {
+        let most = Amount::MAX_SETTING;
+        format!("use a whole number from 1 to {most}, as 350 for 3.50; or give the amount itself with --cost-per-prize")
+    })
+}
+
+fn major_units(text: &str, currency: Currency) -> Result<Amount> {
+    let cost = currency.parse_major(text).map_err(Error::msg)?;
+    let (least, most) = (currency.major(Amount(1)), currency.format(Amount::MAX_SETTING));
+    ensure!(is_prize_cost(&cost), "a prize cannot cost {}; use {least} to {most}", currency.format(cost));
+    Ok(cost)
+}
+
 /// It shows only on a terminal.
 pub fn progress_bar(games: Option<u64>) -> ProgressBar {
     let (bar, template) = match games {
@@ -83,8 +105,8 @@ pub fn progress_bar(games: Option<u64>) -> ProgressBar {
 }
 
 impl Question {
-    /// Reads the files, and calibrates the twin if there is a ledger to calibrate it to.
-    pub fn ask(&self) -> Result<(Case, Option<Calibration>)> {
+    /// Reads the files, and calibrates the twin if there is a ledger to calibrate it to. `target` is `tune`'s.
+    pub fn ask(&self, target: Option<Target>) -> Result<(Case, Option<Calibration>)> {
         let given = GivenHits { strong: self.strong_hit, weak: self.weak_hit };
         let (model, plays) = match (self.model, &self.ledger) {
             (ModelName::Physics, _) => (Model::Physics, 100),
@@ -97,7 +119,7 @@ impl Question {
 
         let history = self.ledger.as_deref().map(super::ledger::read).transpose()?.map(Arc::new);
         let mut case = Case {
-            prize_cost: self.prize_cost.map(Amount),
+            prize_cost: self.prize_cost,
             seed: self.seed,
             given,
             twin: self.twin.as_deref().map(Spec::load).transpose().map_err(Error::msg)?.unwrap_or_default(),
@@ -111,7 +133,15 @@ impl Question {
         } else if let Some(settings) = history.as_ref().and_then(|history| history.settings()) {
             case.settings = settings.clone();
         }
-        let mut case = case.with(&self.set).map_err(Error::msg)?;
+        let mut case = case.assigned(&self.set).map_err(Error::msg)?;
+        // The currency is known only now.
+        if let Some(text) = &self.cost_per_prize {
+            case.prize_cost = Some(major_units(text, case.settings.pricing.currency).context("--cost-per-prize")?);
+        }
+        if let Some(target) = target {
+            target.give_to_policy(&mut case.settings);
+        }
+        let mut case = case.checked().map_err(Error::msg)?;
 
         let Some(history) = history.filter(|_| is_physics) else { return Ok((case, None)) };
         let trial = Case { plays: self.calibration_plays, ..case.clone() };

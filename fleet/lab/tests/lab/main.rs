@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod bundles;
 mod physics;
 mod stats;
 mod tune;

@@ -80,7 +80,7 @@ fn settings_that_even_an_expert_cannot_beat_are_warned_of() {
 #[test]
 fn settings_that_stop_the_cabinet_end_the_forecast_with_the_fault() {
     let error = changed(&one_ball(5), json!({"motion.z_speed": 10})).forecast(&|_| ()).unwrap_err();
-    assert!(error.starts_with("with these settings the twin stops with the fault motor_z_timeout"), "{error}");
+    assert!(error.starts_with("with these settings the simulator stops with the fault motor_z_timeout"), "{error}");
 }
 
 #[test]
@@ -104,4 +104,13 @@ fn calibration_recovers_a_grip_constant_that_it_was_not_told() {
     // It started from 2.5e-4, which is nearly three times the truth.
     assert!((found.grip_constant / TRUTH).ln().abs() < 0.35 && (found.low..found.high).contains(&TRUTH), "{found:?}");
     assert!(found.fits && found.is_pinned() && found.held_out.iter().all(|grip| grip.games == 10), "{found:?}");
+}
+
+#[test]
+fn bundles_are_bought_through_the_core_and_their_bonus_games_bring_no_takings() {
+    let keys = json!({"pricing.bundles": [{"pay": 200, "plays": 3}], "payout.hold": "strong", "prize.value": 100});
+    let report = changed(&quick(&one_ball(5)), keys).examine(&|_| ()).unwrap();
+    // One bundle, and then two single games.
+    assert_eq!((report.takings.0, report.bonus_plays), (400, 1));
+    assert!(report.bundles.is_some() && report.figures.best_bundle_payout_percent > Some(0.0), "{report:?}");
 }

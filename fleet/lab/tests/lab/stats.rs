@@ -1,5 +1,5 @@
 use clawfleet_lab::stats::Stats;
-use clawfleet_lab::{GivenHits, History, HitSource, IntervalKind, Report, Warning, preview};
+use clawfleet_lab::{GivenHits, History, HitSource, IntervalKind, Purchases, Report, Warning, preview};
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::settings::Settings;
@@ -10,7 +10,8 @@ use crate::settings;
 fn ledger(settings: &Settings, [strong, weak]: [f64; 2], plays: u64, seed: u64) -> (Report, Vec<Event>) {
     let (history, given) = (History::default(), GivenHits { strong: Some(strong), weak: Some(weak) });
     let mut events = Vec::new();
-    let stats = Stats { settings, history: &history, given, prize_cost: Some(Amount(300)) };
+    let purchases = &Purchases::Always(settings.pricing.price);
+    let stats = Stats { settings, history: &history, given, prize_cost: Some(Amount(300)), purchases };
     (stats.record(plays, seed, |event| events.push(event.clone())).unwrap(), events)
 }
 
@@ -111,7 +112,8 @@ fn fitted_to_half_a_ledger_the_prediction_holds_the_other_halfs_win_rate_in_90_o
         let (first, second) = events.split_at(ends.nth(HALF as usize - 1).unwrap().0 + 1);
         let wins = second.iter().filter(|event| matches!(event, Event::Prize { .. })).count();
 
-        let stats = Stats { settings, history: &History::of(first), given: GivenHits::default(), prize_cost: None };
+        let (history, purchases) = (&History::of(first), &Purchases::Always(settings.pricing.price));
+        let stats = Stats { settings, history, given: GivenHits::default(), prize_cost: None, purchases };
         let report = stats.predict(HALF, 39, dice.u64(..)).unwrap();
         held += u32::from((report.low.win_rate..=report.high.win_rate).contains(&(wins as f64 / HALF as f64)));
         widths += report.high.win_rate - report.low.win_rate;
