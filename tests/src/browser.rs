@@ -120,6 +120,14 @@ impl Browser {
         let lines = self.ask("/se/log", json!({"type": "browser"})).unwrap();
         lines.as_array().unwrap().iter().map(|line| line["message"].as_str().unwrap().to_owned()).collect()
     }
+
+    /// Holds a key down for this long, wherever the focus is. WebDriver has a character for each special key.
+    #[track_caller]
+    pub fn press(&self, key: char, millis: u64) {
+        let [down, up] = ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
+        let actions = [down, json!({"type": "pause", "duration": millis}), up];
+        self.ask("/actions", json!({"actions": [{"type": "key", "id": "keyboard", "actions": actions}]})).unwrap();
+    }
 }
 
 impl Drop for Browser {

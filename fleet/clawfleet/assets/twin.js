@@ -15,6 +15,8 @@
  * @property {number} volts
  * @property {string} display
  * @property {boolean} moving
+ * @property {boolean} player Whether a simulated player is at the controls.
+ * @property {{closings: number, delivered: number}} counts
  * @property {{at: Point, force: Point, claw: boolean}[]} [contacts]
  * @property {{grid: Point[], best: Drop}} [scores]
  * @typedef {(point: Point) => Point} View From the cabinet to x and y on the canvas, and pixels a millimetre there.
@@ -30,6 +32,11 @@ const KEYS = new Map([
 ]);
 const HUES = [345, 35, 200, 150, 275, 55];
 const MILLIMETRES_A_NEWTON = 22;
+/** The cabinet would take a shorter press of its button for noise. */
+const MIN_GRAB_MS = 100;
+/** A win is shown for this long, and then until somebody plays again. */
+const MIN_WIN_MS = 4000;
+const INPUTS_WITHOUT_TEXT = ["button", "checkbox", "color", "file", "image", "radio", "range", "reset", "submit"];
 
 /** @type {(a: Point, b: Point, times?: number) => Point} */
 const add = (a, b, times = 1) => [a[0] + b[0] * times, a[1] + b[1] * times, a[2] + b[2] * times];
@@ -157,12 +164,42 @@ function draw(canvas, frame) {
   }
 }
 
+/** Whether the element needs the keys for typing. @type {(target: EventTarget | null) => boolean} */
+function takesText(target) {
+  if (target instanceof HTMLInputElement) return !INPUTS_WITHOUT_TEXT.includes(target.type);
+  return target instanceof HTMLElement && (target.isContentEditable || target.matches("textarea, select"));
+}
+
+/**
+ * Gives the function that takes each frame, and shows the banner when a prize has fallen through the chute.
+ * @type {(banner: HTMLElement) => (frame: Frame, lastTouched: number) => void}
+ */
+function watchForWins(banner) {
+  /** @type {Frame["counts"] | undefined} */
+  let before;
+  let [isVisitorsGame, wonAt] = [false, 0];
+  return ({ counts, player }, lastTouched) => {
+    if (before && counts.closings > before.closings) isVisitorsGame = !player && lastTouched > 0;
+    const mayHideAt = wonAt + MIN_WIN_MS;
+    if (before && counts.delivered > before.delivered) {
+      wonAt = Date.now();
+      banner.textContent = (isVisitorsGame ? banner.dataset.visitor : banner.dataset.other) ?? "";
+      banner.classList.toggle("yours", isVisitorsGame);
+    } else if (Date.now() > mayHideAt && (player || lastTouched > mayHideAt || !isVisitorsGame)) {
+      banner.textContent = "";
+      banner.classList.remove("yours");
+    }
+    before = counts;
+  };
+}
+
 /** @param {HTMLElement} panel */
 function run(panel) {
   const canvas = /** @type {HTMLCanvasElement} */ (panel.querySelector("canvas"));
   const overlay = /** @type {HTMLInputElement} */ (panel.querySelector("input[type=checkbox]"));
   /** @type {(name: string, text: string) => void} */
   const say = (name, text) => panel.querySelector(`[data-shows=${name}]`)?.replaceChildren(text);
+  const showWin = watchForWins(/** @type {HTMLElement} */ (panel.querySelector("[data-shows=win]")));
   /** @type {Set<string>} */
   const held = new Set();
   let [sent, lastTouched] = [Promise.resolve(), 0];
@@ -175,7 +212,8 @@ function run(panel) {
     panel.querySelector(`[data-control=${control}]`)?.classList.toggle("held", on);
     const request = { method: "POST", headers: { "x-csrf-token": panel.dataset.csrf ?? "" }, keepalive: true };
     const send = () => fetch(`${panel.dataset.twin}/${on ? "press" : "release"}?control=${control}`, request);
-    sent = sent.then(send).then(() => {}, () => {});
+    const hold = () => on && control === "grab" && new Promise((done) => setTimeout(done, MIN_GRAB_MS));
+    sent = sent.then(send).then(hold).then(() => {}, () => {});
   }
 
   for (const button of panel.querySelectorAll("button")) {
@@ -192,22 +230,28 @@ function run(panel) {
       button.addEventListener(end, () => work(control, false));
     }
   }
-  for (const type of /** @type {const} */ (["keydown", "keyup"])) {
-    panel.addEventListener(type, (event) => {
-      const focused = event.target instanceof HTMLElement ? event.target.dataset.control : undefined;
-      const control = event.key === "Enter" ? focused : KEYS.get(event.key.length === 1 ? event.key.toLowerCase() : event.key);
-      const isTheirs = event.ctrlKey || event.metaKey || event.altKey || (event.target === overlay && event.key === " ");
-      if (!control || (isTheirs && !held.has(control))) return;
-      event.preventDefault();
-      work(control, type === "keydown");
-    });
+  /** @param {KeyboardEvent} event */
+  function onKey(event) {
+    const focused = event.target instanceof HTMLElement ? event.target.dataset.control : undefined;
+    const control = event.key === "Enter" ? focused : KEYS.get(event.key.length === 1 ? event.key.toLowerCase() : event.key);
+    const isForBrowser = event.ctrlKey || event.metaKey || event.altKey || takesText(event.target);
+    if (!control || (isForBrowser && !held.has(control))) return;
+    // Otherwise the key would also scroll the page, or press the button that has the focus.
+    event.preventDefault();
+    work(control, event.type === "keydown");
   }
+  // The keys work wherever the focus is. A user who may only watch has no controls, and keeps the keys for scrolling.
+  if (panel.querySelector("[data-control]")) {
+    document.addEventListener("keydown", onKey);
+    document.addEventListener("keyup", onKey);
+  }
+  // Space grabs, so the switch takes Enter.
+  overlay.addEventListener("keydown", (event) => event.key === "Enter" && !event.repeat && overlay.click());
   const letGo = () => {
     for (const control of held) work(control, false);
   };
   window.addEventListener("blur", letGo);
   window.addEventListener("pagehide", letGo);
-  panel.addEventListener("focusout", (event) => panel.contains(/** @type {Node} */ (event.relatedTarget)) || letGo());
 
   async function look() {
     let pause = 1000;
@@ -215,6 +259,7 @@ function run(panel) {
       const response = await fetch(`${panel.dataset.twin}/frame${overlay.checked ? "?all" : ""}`);
       const frame = /** @type {Frame} */ (await response.json());
       draw(canvas, frame);
+      showWin(frame, lastTouched);
       const best = frame.scores?.best;
       const grip = (frame.contacts ?? []).filter((one) => one.claw).map((one) => Math.hypot(...one.force));
       say("display", frame.display);

@@ -37,26 +37,33 @@ impl LivePanel for Panel {
         (*cabinet == self.0.cabinet).then(|| html! {
             link rel="stylesheet" href={ (base) "/twin.css" };
             div.twin data-twin=(base) data-csrf=(csrf) {
-                canvas width="1200" height="680" tabindex="0" role="img" aria-label=(picture) {}
-                @if actor.role >= Role::Technician {
-                    div.deck {
-                        span data-shows="display" title=(tr!(to, "The player's display", "玩家显示屏", "玩家顯示器")) {}
-                        button type="button" data-control="coin" { (tr!(to, "Insert a coin", "投币", "投幣")) }
-                        div.stick {
-                            @for (control, arrow, name) in &stick {
-                                button type="button" data-control=(control) aria-label=(name) { (arrow) "\u{fe0e}" }
-                            }
-                        }
-                        button.primary type="button" data-control="grab" { (tr!(to, "Grab", "下爪", "下爪")) }
-                    }
-                    p.hint { (tr!(to,
-                        "Or click the picture, and press C for a coin, the arrow keys to steer and Space to grab. The simulated players make way for you.",
-                        "也可以点击画面，按 C 投币，用方向键移动，按空格键下爪。模拟玩家会让位给你。",
-                        "也可以點一下畫面，按 C 投幣，用方向鍵移動，按空白鍵下爪。模擬玩家會讓位給你。")) }
+                div.picture {
+                    canvas width="1200" height="680" role="img" aria-label=(picture) {}
+                    p.win role="status" data-shows="win"
+                        data-visitor=(tr!(to, "You won a prize!", "你抓到奖品了！", "你夾到獎品了！"))
+                        data-other=(tr!(to, "Another player won a prize.", "其他玩家抓到了奖品。", "其他玩家夾到了獎品。")) {}
                 }
-                label {
-                    input type="checkbox" role="switch";
-                    (tr!(to, "Show contacts, forces, the coil and the planner's scores", "显示接触点、受力、线圈电压和规划得分", "顯示接觸點、受力、線圈電壓與規劃分數"))
+                div.controls {
+                    @if actor.role >= Role::Technician {
+                        div.deck {
+                            span data-shows="display" title=(tr!(to, "The player's display", "玩家显示屏", "玩家顯示器")) {}
+                            button type="button" data-control="coin" { (tr!(to, "Insert a coin", "投币", "投幣")) }
+                            div.stick {
+                                @for (control, arrow, name) in &stick {
+                                    button type="button" data-control=(control) aria-label=(name) { (arrow) "\u{fe0e}" }
+                                }
+                            }
+                            button.primary type="button" data-control="grab" { (tr!(to, "Grab", "下爪", "下爪")) }
+                        }
+                        p.hint { (tr!(to,
+                            "Or press C for a coin, the arrow keys to steer and Space to grab. The simulated players make way for you.",
+                            "也可以按 C 投币，用方向键移动，按空格键下爪。模拟玩家会让位给你。",
+                            "也可以按 C 投幣，用方向鍵移動，按空白鍵下爪。模擬玩家會讓位給你。")) }
+                    }
+                    label {
+                        input type="checkbox" role="switch";
+                        (tr!(to, "Show contacts, forces, the coil and the planner's scores", "显示接触点、受力、线圈电压和规划得分", "顯示接觸點、受力、線圈電壓與規劃分數"))
+                    }
                 }
                 div.overlay {
                     dl.facts { @for (shows, name) in &readings { div { dt { (name) } dd data-shows=(shows) {} } } }

@@ -40,8 +40,8 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let month = v.run(GetReport { cabinet: Some(v.id.clone()), ..GetReport::default() })?;
     let panel = v.console.live_panel.as_ref().and_then(|panel| panel.show(&viewer(v, v.session.actor.clone())));
     page.frame("").show(html! {
-        (now)
         @if let Some(panel) = panel { section.card { (panel) } }
+        (now)
         div.columns { (reports::takings_charts(v, &month)) (reports::payout_charts(v, &month)) }
     })
 }
