@@ -24,6 +24,7 @@ use clawfleet_hub::management::cabinets::EditCabinet;
 use clawfleet_hub::management::fleet::GetFleet;
 use clawfleet_hub::management::sites::AddSite;
 use clawfleet_hub::registry::opening::SetOpeningHours;
+use clawfleet_hub::request::submission::Submission;
 use clawfleet_hub::store::db::Location;
 use clawfleet_hub::sync::engine::{Engine, HubMode, ParsedMessages, RawMessage};
 use clawfleet_hub::time::{DAY_MS, HOUR_MS};
@@ -67,8 +68,10 @@ fn main() {
     let bearer = format!("Bearer {}", std::fs::read_to_string(folder.join("admin.token")).unwrap().trim());
     let user = json!({"name": format!("viewer-{}", fastrand::u32(..)), "role": "viewer"});
     let link = hub.run(&Actor::hub(), from::<AddUser>(user)).unwrap().path;
-    let cookie =
-        format!("clawfleet_session={}", hub.sign_in_by_link(link.rsplit(['/', '=']).next().unwrap()).unwrap().unwrap());
+    let cookie = format!(
+        "clawfleet_session={}",
+        hub.sign_in_by_link(link.rsplit(['/', '=']).next().unwrap(), &Submission::new("a link")).unwrap().unwrap()
+    );
     let agent = http_client::agent(&url, Duration::from_secs(120));
     println!("{:60}{:>10}{:>10}{:>10}{:>10}", "ms", "least", "median", "most", "mean CPU");
     for path in [

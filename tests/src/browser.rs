@@ -59,6 +59,23 @@ impl Browser {
         self.ask("/goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params})).unwrap();
     }
 
+    /// Makes every answer take this long, as on a bad mobile link.
+    #[track_caller]
+    pub fn add_latency(&self, millis: u32) {
+        let conditions = json!({"latency": millis, "throughput": 1 << 20});
+        self.ask("/chromium/network_conditions", json!({"network_conditions": conditions})).unwrap();
+    }
+
+    #[track_caller]
+    pub fn back(&self) {
+        self.ask("/back", json!({})).unwrap();
+    }
+
+    #[track_caller]
+    pub fn reload(&self) {
+        self.ask("/refresh", json!({})).unwrap();
+    }
+
     /// Waits until the element is there and takes the action. A live part may be replaced between the two.
     #[track_caller]
     fn act(&self, selector: &str, action: &str, body: &Value) {

@@ -539,7 +539,7 @@ impl Cabinet {
         Ok(Done::Applied)
     }
 
-    fn run_action(&mut self, action: &Action, author: &str, reason: &str) -> Result<(), String> {
+    fn run_action(&mut self, action: &Action, author: &str, reason: &str) -> Result<(), Refusal> {
         let (overview, cx) = (self.overview(), &mut self.cx);
         // The claw goes home after a restart, and after a fault that stopped it has been cleared.
         let ends_halt =
@@ -576,7 +576,7 @@ impl Cabinet {
         Ok(Done::Applied)
     }
 
-    fn clear_one(&mut self, trouble: Trouble, author: &str) -> Result<Done, String> {
+    fn clear_one(&mut self, trouble: Trouble, author: &str) -> Reply {
         faults::require_clearable(&self.cx, trouble)?;
         Ok(self.clear_each(|open| open == trouble, author))
     }

@@ -6,6 +6,7 @@
 use clawfleet_plugin::hardware::Input;
 use clawfleet_plugin::text::clip;
 use clawfleet_protocol::event::Event;
+use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::trouble::{Clearing, Severity, Trouble};
 
 use crate::context::Context;
@@ -69,9 +70,11 @@ pub fn track(cx: &mut Context, trouble: Trouble, is_present: bool, detail: impl 
 }
 
 /// Refuses an open trouble that no person can clear, because it follows its cause.
-pub fn require_clearable(cx: &Context, trouble: Trouble) -> Result<(), String> {
+pub fn require_clearable(cx: &Context, trouble: Trouble) -> Result<(), Refusal> {
     match trouble.clearing() {
-        Clearing::WhileLive(until) if cx.has(trouble) => Err(format!("{trouble} clears by itself when {until}")),
+        Clearing::WhileLive(until) if cx.has(trouble) => {
+            Err(Refusal::new(RefusalCode::ClearsByItself, format!("{trouble} clears by itself when {until}")))
+        }
         _ => Ok(()),
     }
 }

@@ -1,6 +1,7 @@
 //! What the parts are doing at one moment, and what follows from it: the state, the status and the coin inhibit.
 
 use clawfleet_plugin::time::Uptime;
+use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::status::{State, Status};
 use clawfleet_protocol::trouble::Trouble;
 
@@ -99,22 +100,32 @@ impl Overview {
     }
 
     /// The office cannot see whose hands are in the cabinet, so a command that leads to a movement checks this.
-    pub fn require_nobody_inside(&self, cx: &Context) -> Result<(), String> {
+    pub fn require_nobody_inside(&self, cx: &Context) -> Result<(), Refusal> {
         if self.is_in_service {
-            return Err("the cabinet is in service mode, so somebody may be working in it".to_owned());
+            return Err(Refusal::new(
+                RefusalCode::ServiceMode,
+                "the cabinet is in service mode, so somebody may be working in it",
+            ));
         }
         if cx.books().door_open {
-            return Err("the door is open, so somebody may be working in the cabinet".to_owned());
+            return Err(Refusal::new(
+                RefusalCode::DoorOpen,
+                "the door is open, so somebody may be working in the cabinet",
+            ));
         }
         Ok(())
     }
 
-    pub fn require_rest(&self, cx: &Context) -> Result<(), String> {
+    pub fn require_rest(&self, cx: &Context) -> Result<(), Refusal> {
         match self.activity {
             Activity::Rest => cx.require_ledger(),
-            Activity::Homing => Err("the cabinet is homing; try again when it has finished".to_owned()),
-            Activity::Jog => Err("an output is being jogged; try again when it has stopped".to_owned()),
-            _ => Err("a game is under way; try again when it has ended".to_owned()),
+            Activity::Homing => {
+                Err(Refusal::new(RefusalCode::Busy, "the cabinet is homing; try again when it has finished"))
+            }
+            Activity::Jog => {
+                Err(Refusal::new(RefusalCode::Busy, "an output is being jogged; try again when it has stopped"))
+            }
+            _ => Err(Refusal::new(RefusalCode::Busy, "a game is under way; try again when it has ended")),
         }
     }
 }

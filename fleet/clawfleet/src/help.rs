@@ -9,7 +9,7 @@ const GROUPS: [(&str, &str); 9] = [
     ("Look", "status cabinets show ledger findings payments audit"),
     ("Count the money", "report statements collection stock eva-dts"),
     ("Hear of trouble", "alerts webhook scrape"),
-    ("Change settings", "settings set unset push history revert schedule rollout plugin"),
+    ("Change settings", "settings set unset push adopt history revert schedule rollout plugin"),
     ("Tell one cabinet", "credit out-of-service in-service clear self-test identify restart flight commands"),
     ("Arrange the fleet", "site edit rename add import replace retire revoke"),
     ("Forecast payout", "sim tune"),

@@ -1,7 +1,7 @@
 //! What a request sent, and addresses that send something.
 
-pub use clawfleet_hub::text::narrow;
-use serde::Serialize;
+pub use clawfleet_hub::text::{narrow, word};
+use clawfleet_protocol::money::{Amount, Currency};
 use serde::de::DeserializeOwned;
 
 /// The fields of a query or of a form, in order.
@@ -51,15 +51,14 @@ impl Form {
     }
 }
 
-/// The word that an enum's value is written as.
-pub fn word(value: impl Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
-}
-
 /// A path and its query. Empty values are left out.
 pub fn url(path: &str, query: &[(&str, &str)]) -> String {
-    let given = query.iter().filter(|(_, value)| !value.is_empty());
-    match form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish() {
+    address(path, query.iter().copied().filter(|(_, value)| !value.is_empty()))
+}
+
+/// A path and its query, with empty values too.
+pub fn address<'a>(path: &str, query: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    match form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish() {
         query if query.is_empty() => path.to_owned(),
         query => format!("{path}?{query}"),
     }
@@ -81,6 +80,33 @@ pub fn decimal(text: &str) -> String {
     }
 }
 
+/// A number without the commas between its thousands, if it has them where a page prints them.
+pub fn ungrouped(text: &str) -> String {
+    let text = narrow(text);
+    let mut groups = text.split('.').next().unwrap_or_default().split(',');
+    let is_grouped = groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'))
+        && groups.all(|group| group.len() == 3);
+    if is_grouped && !text.split_once('.').is_some_and(|(_, fraction)| fraction.contains(',')) {
+        text.replace(',', "")
+    } else {
+        text
+    }
+}
+
+/// An amount in major units, as it is typed or as a page prints it: `1,5` or `1,234.50 USD`.
+pub fn amount(text: &str, currency: Currency) -> Option<Amount> {
+    let text = narrow(text).to_uppercase();
+    let number = text.strip_suffix(currency.code()).or(text.strip_prefix(currency.code())).unwrap_or(&text).trim();
+    // One comma and no point could be a decimal comma, unless the currency has no decimals.
+    let is_clear = currency.decimals() == 0 || number.contains('.') || number.matches(',').count() > 1;
+    currency.parse_major(&if is_clear { ungrouped(number) } else { decimal(number) }).ok()
+}
+
+/// A percentage, with or without its sign.
+pub fn percent(text: &str) -> String {
+    decimal(narrow(text).trim_end_matches('%'))
+}
+
 pub fn random_id() -> clawfleet_hub::Result<String> {
     Ok(clawfleet_protocol::bytes::Hex::<16>::digest(clawfleet_hub::text::random::<32>()?).to_string())
 }
@@ -96,6 +122,26 @@ mod tests {
             ["", "//elsewhere.invalid", "/\\elsewhere.invalid", "https://elsewhere.invalid", "/\t/x", "/a\r\nb: c"]
         {
             assert_eq!(local(outside), "/", "{outside:?}");
+        }
+    }
+
+    #[test]
+    fn an_amount_is_read_as_a_page_prints_it() {
+        for (typed, code, minor) in [
+            ("1,234.50 USD", "USD", Some(123_450)),
+            ("usd 2", "USD", Some(200)),
+            ("１，２３４．５０", "CNY", Some(123_450)),
+            ("1,000", "JPY", Some(1000)),
+            ("1,000,000", "USD", Some(100_000_000)),
+            ("1,000.000 KWD", "KWD", Some(1_000_000)),
+            ("1,000", "USD", None),
+            ("1,000", "KWD", None),
+            ("0,500", "JPY", None),
+            ("12,34.50", "USD", None),
+            ("1.234,50", "EUR", None),
+            ("2.00 EUR", "USD", None),
+        ] {
+            assert_eq!(amount(typed, code.parse().unwrap()), minor.map(Amount), "{typed} {code}");
         }
     }
 

@@ -1,13 +1,17 @@
 //! Numbers, money and time, for people.
 
+use clawfleet_hub::registry::calendar;
+use clawfleet_language::{Language, Message, t, terms};
 use clawfleet_protocol::money::{Amount, Currency};
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
+use jiff::tz::{Offset, TimeZone};
 use jiff::{Timestamp, ZonedDateTime};
 use maud::{Markup, html};
 
 use crate::request::UserRequest;
-use crate::{Language, tr};
+
+/// The days of the week, as the hub names them.
+pub const DAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
 /// Commas between the thousands of a number's whole part.
 fn grouped(number: &str) -> String {
@@ -46,52 +50,81 @@ pub fn money_of(minor_units: u64, currency: Currency) -> Markup {
     money(Amount(minor_units), currency)
 }
 
+/// Hundredths of a percent as a percentage, without its sign.
+pub fn share(basis_points: u32) -> String {
+    format!("{}.{:02}", basis_points / 100, basis_points % 100).trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
 /// Millionths as a percentage, or a dash.
 pub fn rate(ppm: Option<u64>) -> String {
     ppm.map_or_else(|| "–".to_owned(), |ppm| format!("{:.1}%", ppm as f64 / 10_000.0))
 }
 
 pub fn games(language: Language, number: u64) -> String {
-    let (plural, number) = (if number == 1 { "" } else { "s" }, count(number));
-    tr!(language, "{number} game{plural}", "{number} 局", "{number} 局")
+    t!(language, "common-games-counted", shown = count(number), number)
 }
 
 pub fn cabinets(language: Language, number: u64) -> String {
-    let (plural, number) = (if number == 1 { "" } else { "s" }, count(number));
-    tr!(language, "{number} cabinet{plural}", "{number} 台", "{number} 台")
+    t!(language, "common-cabinets-counted", shown = count(number), number)
 }
 
 pub fn local(time_ms: i64, zone: &TimeZone) -> ZonedDateTime {
     Timestamp::from_millisecond(time_ms).unwrap_or_default().to_zoned_datetime(zone.clone())
 }
 
+fn month_name(date: Date) -> Message {
+    terms::name("month", &date.month().to_string())
+}
+
 /// As `25 Dec`.
 pub fn day(language: Language, date: Date) -> String {
-    date.strftime(language.pick(["%-d %b", "%-m月%-d日", "%-m月%-d日"])).to_string()
+    t!(language, "page-day", day = date.day(), month = month_name(date))
+}
+
+/// As `Dec 2026`.
+pub fn month(language: Language, date: Date) -> String {
+    t!(language, "page-month", month = month_name(date), year = date.year())
+}
+
+/// A month that the hub writes as `2026-12`.
+pub fn month_of(language: Language, text: &str) -> String {
+    format!("{text}-01").parse().map_or_else(|_| text.to_owned(), |date| month(language, date))
 }
 
 /// Monday is 0.
-pub fn weekday(language: Language, number: usize) -> &'static str {
-    let all = language.pick([
-        "Mon Tue Wed Thu Fri Sat Sun",
-        "周一 周二 周三 周四 周五 周六 周日",
-        "週一 週二 週三 週四 週五 週六 週日",
-    ]);
-    all.split(' ').nth(number).unwrap_or_default()
+pub fn weekday(language: Language, number: usize) -> String {
+    terms::name("weekday", DAYS[number % DAYS.len()]).text(language)
 }
 
 /// As `Fri 25 Dec 2026`.
 pub fn full_day(language: Language, date: Date) -> String {
-    let (name, year) = (weekday(language, date.weekday().to_monday_zero_offset() as usize), date.year());
-    let day = day(language, date);
-    tr!(language, "{name} {day} {year}", "{year}年{day} {name}", "{year}年{day} {name}")
+    let (weekday, year) = (weekday(language, date.weekday().to_monday_zero_offset() as usize), date.year());
+    t!(language, "page-full-day", weekday, day = day(language, date), year)
+}
+
+/// How far a time zone is from UTC now.
+pub fn offset(v: &UserRequest, zone: &str) -> Offset {
+    local(v.now_ms, &calendar::time_zone(zone).unwrap_or(TimeZone::UTC)).offset()
+}
+
+/// A time zone, as `Taipei (UTC+8)`.
+pub fn zone(v: &UserRequest, name: &str) -> String {
+    let (city, offset) = (terms::name("zone", name).text(v.language), calendar::offset_text(offset(v, name)));
+    if city == offset { city } else { t!(v, "page-zone", city, offset) }
+}
+
+/// As `14:03:22 UTC+8`.
+pub fn clock(time_ms: i64, zone: &TimeZone) -> String {
+    let time = local(time_ms, zone);
+    format!("{} {}", time.strftime("%H:%M:%S"), calendar::offset_text(time.offset()))
 }
 
 fn stamped(time: &ZonedDateTime, text: String) -> Markup {
-    html! { time datetime=(time.timestamp()) title=(time.strftime("%Y-%m-%d %H:%M:%S %Z")) { (text) } }
+    let exact = format!("{} {}", time.strftime("%Y-%m-%d %H:%M:%S"), calendar::offset_text(time.offset()));
+    html! { time datetime=(time.timestamp()) title=(exact) { (text) } }
 }
 
-/// A day and a time by the clock in `zone`, with the year unless it is this one.
+/// A day and a time by the clock in `zone`, with that zone, and with the year unless it is this one.
 pub fn moment_in(v: &UserRequest, time_ms: i64, zone: &TimeZone) -> Markup {
     let time = local(time_ms, zone);
     let date = if time.year() == local(v.now_ms, zone).year() {
@@ -99,7 +132,7 @@ pub fn moment_in(v: &UserRequest, time_ms: i64, zone: &TimeZone) -> Markup {
     } else {
         time.date().to_string()
     };
-    stamped(&time, format!("{date} {}", time.strftime("%H:%M")))
+    stamped(&time, format!("{date} {} {}", time.strftime("%H:%M"), calendar::offset_text(time.offset())))
 }
 
 /// By the fleet's clock.
@@ -111,21 +144,17 @@ pub fn moment(v: &UserRequest, time_ms: i64) -> Markup {
 pub fn span(language: Language, seconds: u64) -> String {
     let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86_400);
     match seconds {
-        ..60 => tr!(language, "{seconds} s", "{seconds} 秒", "{seconds} 秒"),
-        60..7200 => tr!(language, "{minutes} min", "{minutes} 分钟", "{minutes} 分鐘"),
-        7200..172_800 => tr!(language, "{hours} h", "{hours} 小时", "{hours} 小時"),
-        _ => tr!(language, "{days} days", "{days} 天", "{days} 天"),
+        ..60 => t!(language, "page-seconds-s", seconds),
+        60..7200 => t!(language, "page-minutes-min", minutes),
+        7200..172_800 => t!(language, "page-hours-h", hours),
+        _ => t!(language, "page-days-days", days),
     }
 }
 
 pub fn ago(v: &UserRequest, time_ms: i64) -> Markup {
     let seconds = u64::try_from(v.now_ms.saturating_sub(time_ms) / 1000).unwrap_or(0);
     let span = span(v.language, seconds);
-    let text = if seconds < 60 {
-        tr!(v, "just now", "刚刚", "剛剛")
-    } else {
-        tr!(v, "{span} ago", "{span}前", "{span}前")
-    };
+    let text = if seconds < 60 { t!(v, "page-just-now") } else { t!(v, "page-span-ago", span) };
     stamped(&local(time_ms, &v.zone), text)
 }
 

@@ -6,7 +6,7 @@ use clawfleet_protocol::entry::Entry;
 use clawfleet_protocol::settings::Settings;
 pub use maud::Markup;
 
-use crate::Language;
+use clawfleet_language::Language;
 
 /// The most entries that a [`Forecaster`] is given.
 pub const RECENT_ENTRIES: u32 = 10_000;

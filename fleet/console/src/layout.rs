@@ -3,15 +3,16 @@
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use clawfleet_hub::{Error, ErrorKind, Result, Role};
+use clawfleet_language::{Language, t};
 use maud::{DOCTYPE, Markup, html};
 
 use crate::form::url;
 use crate::parts::{Tone, notice, post};
 use crate::request::{PublicRequest, UserRequest};
-use crate::{Language, assets, tr, words};
+use crate::{assets, live, outcome, words};
 
 /// Nothing of htmx that the content policy would refuse, and no copies of pages in the browser's storage.
-const HTMX: &str = r#"{"includeIndicatorStyles":false,"allowEval":false,"allowScriptTags":false,"historyCacheSize":0,"refreshOnHistoryMiss":true}"#;
+const HTMX: &str = r#"{"includeIndicatorStyles":false,"allowEval":false,"allowScriptTags":false,"historyCacheSize":0,"refreshOnHistoryMiss":true,"timeout":8000}"#;
 
 /// A place in the menu.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,19 +53,18 @@ impl Section {
         }
     }
 
-    #[rustfmt::skip]
     pub fn name(self, v: &UserRequest) -> String {
         match self {
-            Self::Overview => tr!(v, "Overview", "概览", "總覽"),
-            Self::Cabinets => tr!(v, "Cabinets", "机台", "機台"),
-            Self::Alerts => tr!(v, "Alerts", "告警", "警示"),
-            Self::Reports => tr!(v, "Reports", "报表", "報表"),
-            Self::Collections => tr!(v, "Collections", "收款", "收帳"),
-            Self::Stock => tr!(v, "Prize stock", "礼品库存", "獎品庫存"),
-            Self::Sites => tr!(v, "Sites", "场地", "場地"),
-            Self::Settings => tr!(v, "Settings", "设置", "設定"),
-            Self::Activity => tr!(v, "Activity", "操作记录", "操作紀錄"),
-            Self::Admin => tr!(v, "Administration", "系统管理", "系統管理"),
+            Self::Overview => t!(v, "page-overview"),
+            Self::Cabinets => t!(v, "common-cabinets"),
+            Self::Alerts => t!(v, "common-alerts"),
+            Self::Reports => t!(v, "page-reports"),
+            Self::Collections => t!(v, "page-collections"),
+            Self::Stock => t!(v, "page-prize-stock"),
+            Self::Sites => t!(v, "common-sites"),
+            Self::Settings => t!(v, "common-settings"),
+            Self::Activity => t!(v, "page-activity"),
+            Self::Admin => t!(v, "page-administration"),
             Self::Account => v.session.name.clone(),
         }
     }
@@ -92,6 +92,7 @@ fn document(caller: &PublicRequest, title: &str, body: Markup) -> Response {
                 link rel="icon" href=(assets::url("icon.svg"));
                 link rel="stylesheet" href=(assets::url("console.css"));
                 script defer src=(assets::url("htmx.js")) {}
+                script defer src=(assets::url("console.js")) {}
             }
             body { (body) }
         }
@@ -106,9 +107,12 @@ fn brand() -> Markup {
 fn languages(caller: &PublicRequest) -> Markup {
     html! {
         p.languages {
-            @for language in Language::ALL {
+            @for language in Language::all() {
                 a href=(url("/language", &[("to", language.tag()), ("next", &caller.here(&[]))])) lang=(language.tag())
-                    aria-current=[(language == caller.language).then_some("true")] { (language.name()) }
+                    aria-current=[(language == caller.language).then_some("true")] { (t!(language, "language-own-name")) }
+            }
+            @if caller.language != Language::default() {
+                small { (t!(caller, "page-translation-was-made-by")) }
             }
         }
     }
@@ -130,12 +134,14 @@ pub struct Frame<'a> {
     actions: Markup,
     tabs: Vec<(String, String)>,
     tab: String,
+    /// How often the live parts are asked for.
+    seconds: u32,
 }
 
 impl<'a> Frame<'a> {
     pub fn new(v: &'a UserRequest, section: impl Into<Option<Section>>, title: impl Into<String>) -> Self {
         let (subtitle, actions, tabs, tab) = Default::default();
-        Self { v, section: section.into(), title: title.into(), subtitle, actions, tabs, tab }
+        Self { v, section: section.into(), title: title.into(), subtitle, actions, tabs, tab, seconds: 5 }
     }
 
     /// With the section's own name for a title.
@@ -145,6 +151,10 @@ impl<'a> Frame<'a> {
 
     pub fn subtitle(self, subtitle: impl maud::Render) -> Self {
         Self { subtitle: subtitle.render(), ..self }
+    }
+
+    pub fn refreshed_every(self, seconds: u32) -> Self {
+        Self { seconds, ..self }
     }
 
     pub fn actions(self, actions: Markup) -> Self {
@@ -157,12 +167,22 @@ impl<'a> Frame<'a> {
     }
 
     pub fn show(self, body: Markup) -> Result<Response> {
-        let Self { v, section, title, subtitle, actions, tabs, tab } = self;
+        let Self { v, section, title, subtitle, actions, tabs, tab, seconds } = self;
+        // A form that has come back may be on another page than the one that it was sent from.
+        let is_live = !v.live_parts.borrow().is_empty() && v.problem.is_none();
+        if !is_live {
+            v.live_parts.borrow_mut().clear();
+        }
+        let warnings = live::named(v, "warnings", warnings(v));
+        let poll = live::poll(v, &if is_live { v.here(&[]) } else { live::FRAME_PATH.to_owned() }, seconds);
+        if v.is_refresh() && section.is_some() {
+            return Ok(live::answer(v, poll));
+        }
         let body = html! {
-            a.skip href="#main" { (tr!(v, "Skip to the page", "跳到正文", "跳至內容")) }
+            a.skip href="#main" { (t!(v, "page-skip-to-page")) }
             (menu(v, section))
             main #main tabindex="-1" {
-                (warnings(v, section))
+                (live::notices(v)) (ribbon(v, section)) (warnings)
                 header.top {
                     div { h1 { (title) } @if !subtitle.0.is_empty() { p.subtitle { (subtitle) } } }
                     @if !actions.0.is_empty() { div.actions { (actions) } }
@@ -173,8 +193,9 @@ impl<'a> Frame<'a> {
                     }
                 }
                 @if let Some(problem) = v.problem.as_ref().filter(|_| section.is_some()) { (refusal(v, problem)) }
-                @if v.form.raw("done").is_some() { (notice(Tone::Good, tr!(v, "Saved.", "已保存。", "已儲存。"))) }
+                (outcome::result(v)?)
                 (body)
+                (live::footer(v, is_live)) (poll)
             }
         };
         Ok(document(v, &title, body))
@@ -183,7 +204,7 @@ impl<'a> Frame<'a> {
 
 /// A side bar on a desk. On a phone it is a bar of four places, and a sheet that the fifth opens.
 fn menu(v: &UserRequest, current: Option<Section>) -> Markup {
-    let name = tr!(v, "Menu", "菜单", "選單");
+    let name = t!(v, "page-menu");
     html! {
         nav #menu .menu popover aria-label=(name) {
             a.brand href="/" { (brand()) small { (v.fleet.name) } }
@@ -194,7 +215,7 @@ fn menu(v: &UserRequest, current: Option<Section>) -> Markup {
             }
             div.me {
                 (Section::Account.link(v, current))
-                (post(v, "/sign-out", html! { button { (tr!(v, "Sign out", "退出", "登出")) } }))
+                (post(v, "/sign-out", html! { button { (t!(v, "page-sign-out")) } }))
             }
             (languages(v))
         }
@@ -205,24 +226,23 @@ fn menu(v: &UserRequest, current: Option<Section>) -> Markup {
     }
 }
 
-fn warnings(v: &UserRequest, section: Option<Section>) -> Markup {
+fn ribbon(v: &UserRequest, section: Option<Section>) -> Markup {
     html! {
-        @if v.console.is_demo {
-            p.ribbon { (tr!(v, "Demo: these cabinets and their history are simulated.", "演示：机台及其历史数据均为模拟。", "展示：機台及其歷史資料皆為模擬。")) }
-        } @else if !v.session.has_password && section != Some(Section::Account) {
-            p.ribbon { a href="/account" { (tr!(v, "Choose a password, so that you can sign in again.", "请设置密码，以便下次登录。", "請設定密碼，以便下次登入。")) } }
-        }
+    @if v.console.is_demo {
+        p.ribbon { (t!(v, "page-demo-cabinets-and-their")) }
+    } @else if !v.session.has_password && section != Some(Section::Account) {
+        p.ribbon { a href="/account" { (t!(v, "page-choose-password-so-you")) } }
+    }
+    }
+}
+
+fn warnings(v: &UserRequest) -> Markup {
+    html! {
         @if v.fleet.storage_problem.is_some() {
-            (notice(Tone::Bad, tr!(v,
-                "The hub cannot write to its database, and its disk may be full. What you see is out of date. Cabinets keep playing and counting.",
-                "服务端无法写入数据库，磁盘可能已满。所示内容不是最新的。机台仍照常营业和记账。",
-                "主控端無法寫入資料庫，磁碟可能已滿。顯示的內容不是最新的。機台仍照常營業與記帳。")))
+            (notice(Tone::Bad, t!(v, "page-hub-cannot-write-to")))
         }
         @if !v.fleet.broker_connected {
-            (notice(Tone::Warning, tr!(v,
-                "The hub cannot reach its broker, so what you see may be out of date. Cabinets keep playing and counting.",
-                "服务端连不上消息服务器，所示内容可能不是最新的。机台仍照常营业和记账。",
-                "主控端連不上訊息伺服器，顯示的內容可能不是最新的。機台仍照常營業與記帳。")))
+            (notice(Tone::Warning, t!(v, "page-hub-cannot-reach-broker")))
         }
     }
 }
@@ -230,35 +250,39 @@ fn warnings(v: &UserRequest, section: Option<Section>) -> Markup {
 fn refusal(v: &UserRequest, problem: &Error) -> Markup {
     html! {
         div.notice.bad role="alert" {
-            b { (tr!(v, "Nothing was changed.", "未做任何更改。", "未做任何變更。")) } " "
-            @if let Some(label) = problem.field.as_deref().and_then(|key| words::setting(v.language, key)) { (label.name) ": " }
-            (problem.message)
+            b { (t!(v, "page-nothing-was-changed")) } " "
+            (words::problem(v.language, problem))
         }
     }
+}
+
+/// The answer for a page whose only live parts are the frame's.
+pub fn frame_alone(v: &UserRequest) -> Result<Response> {
+    Frame::of(v, Section::Overview).show(html! {})
 }
 
 pub fn status(error: &Error) -> StatusCode {
     StatusCode::from_u16(error.kind.http_status()).unwrap_or_default()
 }
 
-#[rustfmt::skip]
 fn headline(caller: &PublicRequest, error: &Error) -> String {
     match error.kind {
-        ErrorKind::NotFound => tr!(caller, "Not found", "找不到内容", "找不到內容"),
-        ErrorKind::Forbidden | ErrorKind::Unauthenticated => tr!(caller, "Not allowed", "没有权限", "沒有權限"),
-        ErrorKind::Invalid | ErrorKind::Conflict => tr!(caller, "That did not work", "操作未成功", "操作未成功"),
-        ErrorKind::Unavailable => tr!(caller, "Try again in a moment", "请稍后重试", "請稍後再試"),
+        ErrorKind::NotFound => t!(caller, "page-not-found"),
+        ErrorKind::Forbidden | ErrorKind::Unauthenticated => t!(caller, "page-not-allowed"),
+        ErrorKind::Invalid | ErrorKind::Conflict => t!(caller, "page-did-not-work"),
+        ErrorKind::Unavailable => t!(caller, "page-try-again-in-moment"),
     }
 }
 
 fn way_out(caller: &PublicRequest, error: &Error) -> Markup {
     html! {
-        p { (error.message) }
-        p { a.button href="/" { (tr!(caller, "Go to the overview", "返回概览", "回到總覽")) } }
+        p { (words::problem(caller.language, error)) }
+        p { a.button href="/" { (t!(caller, "page-go-to-overview")) } }
     }
 }
 
 pub fn failure(v: &UserRequest, error: &Error) -> Response {
+    v.live_parts.borrow_mut().clear();
     (status(error), Frame::new(v, None, headline(v, error)).show(way_out(v, error))).into_response()
 }
 

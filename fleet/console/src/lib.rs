@@ -1,13 +1,13 @@
-//! The hub's web pages: HTML made on the server, with htmx for the parts that are live, and no script of its own.
+//! The hub's web pages: HTML made on the server, with htmx for the parts that are live, and one small script.
 //!
 //! A page is a plain function of a `UserRequest`. It asks the hub through operations, which keep to the user's role and
 //! sites and write the audit log, so a page cannot forget those.
 //!
 //! - `routes`: every address. `serve`: sessions, CSRF and headers. `request`: one request. `form`: what it sent.
+//! - `outcome`: how a form acts once and shows its result. `live`: how a page stays up to date, or says that it is not.
 //! - `pages`: one module for each. [`hooks`]: what the embedding program may add to them.
-//! - `layout`: the frame. `parts`, `tone`, `fields` and `chart`: what pages are built from.
-//! - `format`: numbers, money and time.
-//! - [`Language`] and [`tr!`]: every text stands where it is used, in all three languages. `words`: the vocabulary.
+//! - `layout`: the frame. `parts`, `tone`, `fields`, `pickers` and `chart`: what pages are built from.
+//! - `format`: numbers, money and time. `words`: the vocabulary that pages share.
 
 mod assets;
 mod chart;
@@ -15,10 +15,12 @@ mod fields;
 mod form;
 mod format;
 pub mod hooks;
-mod language;
 mod layout;
+mod live;
+mod outcome;
 mod pages;
 mod parts;
+mod pickers;
 mod request;
 mod routes;
 mod serve;
@@ -28,8 +30,8 @@ mod words;
 use std::sync::Arc;
 
 use clawfleet_hub::Hub;
+pub use clawfleet_language::Language;
 use hooks::{Forecaster, LivePanel};
-pub use language::Language;
 
 /// One hub's console.
 #[derive(Clone, Debug)]

@@ -1,18 +1,18 @@
 //! What pages are built from.
 
-use axum::http::{StatusCode, header};
-use axum::response::{Html, IntoResponse, Response};
-use clawfleet_hub::auth::users::AUTHOR_PREFIX;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+
 use clawfleet_hub::registry::target::Target;
-use clawfleet_hub::{Error, Result, Role};
+use clawfleet_hub::{Error, Result};
+use clawfleet_language::{message, t};
 use clawfleet_protocol::bytes::Hex;
 use maud::{Markup, Render, html};
 
 use crate::form::url;
-use crate::request::{PublicRequest, UserRequest};
+use crate::request::{BACK, PublicRequest, UserRequest};
 pub use crate::tone::{Tone, badge};
-use crate::tr;
-use crate::words::Translated;
+use crate::words;
 
 /// The rows of one page of a list.
 pub const PAGE: u32 = 50;
@@ -121,9 +121,9 @@ pub fn cell(text: impl Render) -> Markup {
 pub fn older(v: &UserRequest, last: Option<impl ToString>) -> Markup {
     html! {
         nav.pager {
-            @if v.form.given("before").is_some() { a.button href=(v.here(&[("before", "")])) { (tr!(v, "Newest", "最新", "最新")) } }
+            @if v.form.given("before").is_some() { a.button href=(v.here(&[("before", "")])) { (t!(v, "page-newest")) } }
             @if let Some(last) = last {
-                a.button rel="next" href=(v.here(&[("before", &last.to_string())])) { (tr!(v, "Older", "更早", "較早")) }
+                a.button rel="next" href=(v.here(&[("before", &last.to_string())])) { (t!(v, "page-older")) }
             }
         }
     }
@@ -140,9 +140,9 @@ pub fn pages(v: &UserRequest, count: u64) -> Markup {
     let to = |page: u64| v.here(&[("page", &page.to_string())]);
     html! {
         nav.pager {
-            @if last > 1 { (tr!(v, "Page {page} of {last}", "第 {page} 页，共 {last} 页", "第 {page} 頁，共 {last} 頁")) }
-            @if page > 1 { a.button rel="prev" href=(to(last.min(page - 1))) { (tr!(v, "Previous", "上一页", "上一頁")) } }
-            @if page < last { a.button rel="next" href=(to(page + 1)) { (tr!(v, "Next", "下一页", "下一頁")) } }
+            @if last > 1 { (t!(v, "page-page-page-last", page, last)) }
+            @if page > 1 { a.button rel="prev" href=(to(last.min(page - 1))) { (t!(v, "page-previous")) } }
+            @if page < last { a.button rel="next" href=(to(page + 1)) { (t!(v, "page-next")) } }
         }
     }
 }
@@ -166,21 +166,21 @@ pub fn choices(v: &UserRequest, field: &str, options: impl IntoIterator<Item = (
 
 /// A form that changes something.
 pub fn post(caller: &PublicRequest, action: &str, body: Markup) -> Markup {
-    html! { form method="post" action=(action) { (hidden("csrf", &caller.csrf)) (body) } }
+    html! { form method="post" action=(action) { (tokens(caller)) (body) } }
+}
+
+/// As [`post`], for a form that can lead to a preview. `page` shows the form, and gets its edits back after Back.
+pub fn post_with_preview(caller: &PublicRequest, action: &str, page: &str, body: Markup) -> Markup {
+    html! { form method="post" action=(action) data-keep=(page) { (tokens(caller)) (body) } }
+}
+
+/// The hidden fields of every form that changes something.
+pub fn tokens(caller: &PublicRequest) -> Markup {
+    html! { (hidden("csrf", &caller.csrf)) (hidden("once", &caller.once)) (hidden(BACK, caller.here(&[]))) }
 }
 
 pub fn hidden(name: &str, value: impl Render) -> Markup {
     html! { input type="hidden" name=(name) value=(value); }
-}
-
-/// Marks one showing of a form, so that a double click or a retry on a bad line does not act twice.
-pub fn once(v: &UserRequest) -> Markup {
-    hidden("once", crate::form::random_id().unwrap_or_else(|_| v.now_ms.to_string()))
-}
-
-/// Something that is shown this once, to be copied.
-pub fn secret(v: &UserRequest, about: String, secret: &str, back: &str) -> Markup {
-    html! { div.card { p { (about) } code.secret { (secret) } div.actions { a.button href=(back) { (tr!(v, "Done", "完成", "完成")) } } } }
 }
 
 /// A form that is one small button.
@@ -189,40 +189,27 @@ pub fn button(caller: &PublicRequest, action: &str, fields: &[(&str, &str)], nam
 }
 
 /// A button that asks before it acts.
-pub fn confirm(caller: &PublicRequest, action: &str, fields: &[(&str, &str)], name: String, warning: String) -> Markup {
+pub fn confirm(
+    caller: &PublicRequest,
+    action: &str,
+    fields: &[(&str, &str)],
+    name: String,
+    warning: impl Render,
+) -> Markup {
     let id = format!("ask-{}", Hex::<6>::digest(url(action, fields)));
     html! {
         button.small.danger type="button" popovertarget=(id) { (name) }
         div.dialog id=(id) popover role="alertdialog" aria-label=(name) {
-            p { (warning) }
+            div.stack { (warning) }
             (post(caller, action, html! {
                 @for (field, value) in fields { (hidden(field, value)) }
                 div.actions {
-                    button type="button" popovertarget=(id) popovertargetaction="hide" { (tr!(caller, "Cancel", "取消", "取消")) }
+                    button type="button" popovertarget=(id) popovertargetaction="hide" { (t!(caller, "page-cancel")) }
                     button.primary.danger { (name) }
                 }
             }))
         }
     }
-}
-
-/// A part of a page that asks `source` for itself again every few seconds; with no `seconds`, it has come to rest.
-pub fn live(source: &str, seconds: Option<u32>, content: Markup) -> Markup {
-    let Some(seconds) = seconds else { return html! { div.live { (content) } } };
-    let shown = format!(r#"{{"X-Shown":"{}"}}"#, Hex::<8>::digest(&content.0));
-    html! { div.live hx-get=(source) hx-trigger={ "every " (seconds) "s" } hx-swap="outerHTML" hx-headers=(shown) { (content) } }
-}
-
-/// The answer to a [`live`] part's request. One that has not changed is left alone, so that focus and selection stay.
-pub fn refresh(v: &UserRequest, part: Markup) -> Result<Response> {
-    if v.header("x-shown").is_some_and(|shown| !shown.is_empty() && part.0.contains(shown)) {
-        return Ok(StatusCode::NO_CONTENT.into_response());
-    }
-    Ok(Html(part.0).into_response())
-}
-
-pub fn is_refresh(v: &UserRequest) -> bool {
-    v.header("x-shown").is_some()
 }
 
 /// A file to save. Only plain characters of `name` reach the header.
@@ -233,9 +220,8 @@ pub fn download(name: &str, kind: &str, content: impl Into<axum::body::Body>) ->
         .into_response())
 }
 
-/// A user by name. Any other author, such as a token or the hub, is set in another type.
-pub fn author(name: &str) -> Markup {
-    html! { @if let Some(user) = name.strip_prefix(AUTHOR_PREFIX) { bdi { (user) } } @else { code { (name) } } }
+pub fn author(v: &UserRequest, name: &str) -> Markup {
+    html! { bdi { (words::author(v.language, name)) } }
 }
 
 /// A cabinet's id is safe in a path.
@@ -254,20 +240,22 @@ pub fn site_link(name: &str) -> Markup {
 }
 
 pub fn target_name(v: &UserRequest, target: &Target) -> String {
-    match target {
-        Target::Fleet => tr!(v, "All cabinets", "全部机台", "所有機台"),
-        Target::Site(name) => tr!(v, "Site {name}", "场地 {name}", "場地 {name}"),
-        Target::Tag(name) => tr!(v, "Tag {name}", "标签 {name}", "標籤 {name}"),
-        Target::Cabinet(id) => id.to_string(),
+    target.label().text(v.language)
+}
+
+/// Links to these cabinets, which are the first of `count`.
+pub fn cabinet_links(v: &UserRequest, ids: &[String], count: u64) -> Markup {
+    let more = count.saturating_sub(ids.len() as u64);
+    html! {
+        @for (place, id) in ids.iter().enumerate() { @if place > 0 { ", " } (cabinet_link(id)) }
+        @if more > 0 { " " (t!(v, "common-and-more-more", more)) }
     }
 }
 
-pub fn lacks_role(v: &UserRequest, role: Role) -> Error {
-    let (needed, held) = (role.word(v.language), v.session.actor.role.word(v.language));
-    Error::forbidden(tr!(
-        v,
-        "This needs the {needed} role, and yours is {held}.",
-        "此操作需要“{needed}”角色，而您是“{held}”。",
-        "此操作需要「{needed}」角色，而您是「{held}」。"
-    ))
+pub fn not_found() -> Error {
+    Error::not_found(message!("page-there-no-such-page"))
+}
+
+pub fn nothing_changed() -> Error {
+    Error::invalid("", message!("page-every-field-as-was"))
 }

@@ -1,5 +1,6 @@
 //! One request, as a page sees it.
 
+use std::cell::RefCell;
 use std::net::IpAddr;
 use std::ops::Deref;
 use std::str::FromStr;
@@ -8,13 +9,28 @@ use axum::http::{HeaderMap, Method, header};
 use clawfleet_hub::auth::users::Session;
 use clawfleet_hub::management::fleet::{Fleet, GetFleet};
 use clawfleet_hub::registry::calendar;
+use clawfleet_hub::registry::target::Target;
+use clawfleet_hub::request::operation;
 use clawfleet_hub::{Actor, Error, Hub, Operation, Result, Role};
+use clawfleet_language::{Language, message};
 use clawfleet_protocol::money::{Amount, Currency};
+use clawfleet_protocol::text::excerpt;
 use jiff::tz::TimeZone;
+use maud::Markup;
 
+use crate::Console;
 use crate::form::{self, Form};
 use crate::hooks::Viewer;
-use crate::{Console, Language, tr};
+
+/// The field of every form that has the address of its page.
+pub const BACK: &str = "back";
+/// The field of a query that has the receipt of the form which led there.
+pub const RESULT: &str = "done";
+/// The start of the name of the hidden field that holds what another field held when its form was made.
+pub const WAS: &str = "was:";
+/// A page that asks for its live parts sends the digest of those that it shows, and its token.
+pub const SHOWN_HEADER: &str = "x-shown";
+pub const ONCE_HEADER: &str = "x-once";
 
 /// A request from somebody who may not be signed in.
 #[derive(Debug)]
@@ -33,6 +49,10 @@ pub struct PublicRequest {
     pub address: Option<IpAddr>,
     /// What this caller's forms must send back.
     pub csrf: String,
+    /// The token of this showing of the page. Its forms send it back.
+    pub once: String,
+    /// For a `POST`: the same for every repeat of the form, and different for any other.
+    pub receipt: String,
     /// Why the form that is being shown again was refused.
     pub problem: Option<Error>,
 }
@@ -68,44 +88,91 @@ impl PublicRequest {
         self.method == Method::POST
     }
 
-    /// This page's address with some of its query changed. After a `POST` there is none to come back to.
+    /// Whether the page is being asked only for its live parts.
+    pub fn is_refresh(&self) -> bool {
+        self.header(SHOWN_HEADER).is_some()
+    }
+
+    /// This page's address with some of its query changed. For a `POST` it is the address of the form's page.
     pub fn here(&self, changes: &[(&str, &str)]) -> String {
-        if self.is_post() {
-            return "/".to_owned();
+        let back = self.form.text(BACK);
+        let (path, query) = match form::local(&back).split_once('?') {
+            _ if !self.is_post() => (self.path.as_str(), self.form.clone()),
+            Some((path, query)) => (path, Form::parse(query.as_bytes())),
+            None => (form::local(&back), Form::default()),
+        };
+        let fields = query.0.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let kept = fields.filter(|(name, _)| *name != RESULT && changes.iter().all(|(changed, _)| changed != name));
+        form::address(path, kept.chain(changes.iter().copied().filter(|(_, value)| !value.is_empty())))
+    }
+
+    /// What the field held when its form was made, if the form says so.
+    pub fn was(&self, name: &str) -> Option<&str> {
+        self.form.raw(&format!("{WAS}{name}"))
+    }
+
+    /// Whether the user has changed a field. `current` is what it would hold in a new form.
+    pub fn is_touched(&self, name: &str, current: &str) -> bool {
+        self.form.raw(name).is_some_and(|typed| typed.trim() != self.was(name).unwrap_or(current).trim())
+    }
+
+    /// Refuses the form if somebody else has changed a field's value since the form was made.
+    pub fn require_unchanged(&self, name: &str, current: &str) -> Result<()> {
+        if self.was(name).is_none_or(|was| was == current) {
+            return Ok(());
         }
-        let is_kept = |name: &str| name != "done" && changes.iter().all(|(changed, _)| *changed != name);
-        let kept =
-            self.form.0.iter().map(|(name, value)| (name.as_str(), value.as_str())).filter(|(name, _)| is_kept(name));
-        form::url(&self.path, &kept.chain(changes.iter().copied()).collect::<Vec<_>>())
+        Err(Error::conflict(message!("page-conflict")).at(name))
+    }
+
+    /// What was typed into a field, but only if the user changed it. So a form that was left open cannot undo what somebody
+    /// else has changed since.
+    pub fn changed(&self, name: &str, current: &str) -> Result<Option<String>> {
+        let typed = self.form.text(name);
+        if !self.is_touched(name, current) || typed == current {
+            return Ok(None);
+        }
+        self.require_unchanged(name, current).map(|()| Some(typed))
+    }
+
+    /// As [`changed`](Self::changed), for a whole number.
+    pub fn changed_whole<T: FromStr>(&self, name: &str, current: impl ToString) -> Result<Option<T>> {
+        self.changed(name, &current.to_string())?.map(|_| self.needed(name, self.whole(name)?)).transpose()
     }
 
     /// A field that must be a whole number, if it is given.
     pub fn whole<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
-        let malformed = |_| Error::invalid(name, tr!(self, "Enter a whole number.", "请输入整数。", "請輸入整數。"));
-        self.form.given(name).map(|text| form::narrow(&text).parse().map_err(malformed)).transpose()
+        let malformed = |_| Error::invalid(name, message!("page-enter-whole-number"));
+        self.form.given(name).map(|text| form::ungrouped(&text).parse().map_err(malformed)).transpose()
     }
 
     /// A field that must be money in major units, if it is given.
     pub fn amount(&self, name: &str, currency: Currency) -> Result<Option<Amount>> {
         let example = currency.major(Amount(1250));
-        let why = tr!(
-            self,
-            "Enter an amount in {currency}, such as {example}.",
-            "请输入 {currency} 金额，例如 {example}。",
-            "請輸入 {currency} 金額，例如 {example}。"
-        );
-        let parse = |text: String| currency.parse_major(&form::decimal(&text)).map_err(|_| Error::invalid(name, why));
-        self.form.given(name).map(parse).transpose()
+        let malformed = || Error::invalid(name, message!("page-enter-amount-in-currency", currency, example));
+        self.form.given(name).map(|text| form::amount(&text, currency).ok_or_else(malformed)).transpose()
+    }
+
+    /// A field that must be a currency's code, if it is given.
+    pub fn currency(&self, name: &str) -> Result<Option<Currency>> {
+        let malformed = |_| Error::invalid(name, message!("common-choose-one-from-list"));
+        self.form.given(name).map(|code| form::narrow(&code).to_uppercase().parse().map_err(malformed)).transpose()
+    }
+
+    /// The field `target`.
+    pub fn target(&self) -> Result<Target> {
+        let id = form::narrow(&self.form.text("target"));
+        let unknown = |_| Error::invalid("target", message!("hub-there-no-cabinet-id", id = excerpt(&id).to_string()));
+        self.form.text("target").parse().or_else(|_| id.parse()).map_err(unknown)
     }
 
     /// A field that may not be left blank.
     pub fn needed<T>(&self, name: &str, value: Option<T>) -> Result<T> {
-        value.ok_or_else(|| Error::invalid(name, tr!(self, "Fill this in.", "请填写此项。", "請填寫此欄。")))
+        value.ok_or_else(|| Error::invalid(name, message!("page-fill-this-in")))
     }
 
     /// The number in the path.
     pub fn number(&self) -> Result<i64> {
-        self.id.parse().map_err(|_| Error::not_found(""))
+        self.id.parse().map_err(|_| Error::not_found(message!("page-there-no-such-page")))
     }
 }
 
@@ -115,6 +182,8 @@ pub struct UserRequest {
     pub caller: PublicRequest,
     pub session: Session,
     pub fleet: Fleet,
+    /// The parts of the page that are kept up to date, as far as it has been made.
+    pub live_parts: RefCell<Vec<Markup>>,
     /// The fleet's time zone.
     pub zone: TimeZone,
     pub now_ms: i64,
@@ -138,23 +207,23 @@ impl UserRequest {
     pub fn new(caller: PublicRequest, session: Session) -> Result<Self> {
         let fleet = caller.hub().run(&session.actor, GetFleet {})?;
         let zone = calendar::time_zone(&fleet.preferences.time_zone).unwrap_or(TimeZone::UTC);
-        Ok(Self { now_ms: caller.hub().db().now(), caller, session, fleet, zone })
+        Ok(Self { now_ms: caller.hub().db().now(), caller, session, fleet, zone, live_parts: RefCell::default() })
     }
 
+    /// Reads. A change goes through [`submit`](Self::submit).
     pub fn run<O: Operation>(&self, operation: O) -> Result<O::Output> {
+        const { assert!(matches!(O::ROUTE.method, operation::Method::Get), "a change must go through `submit`") };
         self.hub().run(&self.session.actor, operation)
-    }
-
-    /// `None` if this very form, with its [`once`](crate::parts::once), has acted already.
-    pub fn run_once<O: Operation>(&self, operation: O) -> Result<Option<O::Output>> {
-        if self.form.given("once").is_none() {
-            return self.run(operation).map(Some);
-        }
-        self.hub().run_once(&self.session.actor, &format!("{} {:?}", self.path, self.form.0), operation)
     }
 
     pub fn dry_run<O: Operation>(&self, operation: O) -> Result<O::Output> {
         self.hub().dry_run(&self.session.actor, operation)
+    }
+
+    /// Whether the hub would do this now, so that its button is worth offering. This takes the lock on writing, so it is not
+    /// for a live part.
+    pub fn may<O: Operation>(&self, operation: O) -> bool {
+        self.dry_run(operation).is_ok()
     }
 
     /// For leaving out what would only be refused.

@@ -3,22 +3,25 @@
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Router, middleware};
-use clawfleet_hub::Error;
+
 use clawfleet_hub::Role::{self, Admin, Manager, Technician, Viewer};
 use clawfleet_hub::auth::users::LINK_PATH;
 
 use crate::pages::cabinet::{details, orders, summary, timeline};
 use crate::pages::settings::{changes, editor, preview, rollouts, schedules};
 use crate::pages::{
-    account, activity, alerts, collections, fleet, import, overview, reports, sites, statements, stock, users,
+    account, activity, alerts, audit, collections, fleet, import, overview, reports, sign_in, sites, statements, stock,
+    users, webhooks,
 };
 use crate::serve::{self, Handler, Page, PublicPage};
-use crate::{Console, assets};
+use crate::{Console, assets, layout, live, parts};
 
 type Method = MethodRouter<Console>;
 
 fn show_or(role: Role, run: Page, again: Option<Page>) -> Method {
-    get(move |State(console), request: Request| serve::signed_in_page(console, request, Handler { role, run, again }))
+    get(move |State(console), request: Request| {
+        serve::signed_in_page(console, request, Handler { role, run, again, signed_out: sign_in::session_ended })
+    })
 }
 
 fn show(role: Role, page: Page) -> Method {
@@ -28,7 +31,11 @@ fn show(role: Role, page: Page) -> Method {
 /// `again` is the page that has the form.
 fn take(role: Role, run: Page, again: Page) -> Method {
     post(move |State(console), request: Request| {
-        serve::signed_in_page(console, request, Handler { role, run, again: Some(again) })
+        serve::signed_in_page(
+            console,
+            request,
+            Handler { role, run, again: Some(again), signed_out: sign_in::session_ended },
+        )
     })
 }
 
@@ -45,15 +52,16 @@ fn table() -> Vec<(&'static str, Method)> {
     vec![
         ("/assets/{name}", get(assets::serve)),
         ("/language", show_anyone(account::choose_language)),
-        ("/sign-in", show_anyone(account::sign_in_page)),
-        ("/sign-in", take_from_anyone(account::sign_in)),
-        (LINK_PATH, show_anyone(account::welcome)),
-        (LINK_PATH, take_from_anyone(account::use_link)),
+        ("/sign-in", show_anyone(sign_in::page)),
+        ("/sign-in", take_from_anyone(sign_in::with_password)),
+        (LINK_PATH, show_anyone(sign_in::welcome)),
+        (LINK_PATH, take_from_anyone(sign_in::use_link)),
         ("/sign-out", take(Viewer, account::sign_out, account::page)),
         ("/account", show(Viewer, account::page)),
         ("/account", take(Viewer, account::change_password, account::page)),
 
         ("/", show(Viewer, overview::page)),
+        (live::FRAME_PATH, show(Viewer, layout::frame_alone)),
         ("/best", show(Viewer, overview::best)),
         ("/cabinets", show(Viewer, fleet::page)),
         ("/cabinets/{id}", show(Viewer, summary::page)),
@@ -69,6 +77,7 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/cabinets/{id}/history", show(Viewer, details::history)),
         ("/cabinets/{id}/details", show(Viewer, details::page)),
         ("/cabinets/{id}/details", take(Manager, details::edit, details::page)),
+        ("/cabinets/{id}/move", show_or(Manager, details::preview_move, Some(details::page))),
         ("/cabinets/{id}/eva-dts", show(Viewer, details::eva_dts)),
         ("/cabinets/{id}/replace", take(Manager, details::replace_card, details::page)),
         ("/cabinets/{id}/retire", take(Admin, details::retire, details::page)),
@@ -78,13 +87,13 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/alerts/{number}", take(Technician, alerts::acknowledge, alerts::page)),
         ("/alerts/rules", show(Viewer, alerts::rules)),
         ("/alerts/rules", take(Manager, alerts::edit_rules, alerts::rules)),
-        ("/alerts/webhooks", show(Admin, alerts::webhooks)),
-        ("/alerts/webhooks", take(Admin, alerts::add_webhook, alerts::webhooks)),
-        ("/alerts/webhooks/test", take(Admin, alerts::test_webhook, alerts::webhooks)),
-        ("/alerts/webhooks/remove", take(Admin, alerts::remove_webhook, alerts::webhooks)),
+        ("/alerts/webhooks", show(Admin, webhooks::page)),
+        ("/alerts/webhooks", take(Admin, webhooks::add, webhooks::page)),
+        ("/alerts/webhooks/test", take(Admin, webhooks::test, webhooks::page)),
+        ("/alerts/webhooks/remove", take(Admin, webhooks::remove, webhooks::page)),
 
         ("/reports", show_or(Viewer, reports::page, Some(reports::again))),
-        ("/reports/csv", show(Viewer, reports::csv)),
+        ("/reports/csv", show_or(Viewer, reports::csv, Some(reports::again))),
         ("/statements", show(Viewer, statements::page)),
         ("/statements/csv", show(Viewer, statements::csv)),
         ("/collections", show(Viewer, collections::boxes)),
@@ -103,9 +112,10 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/site/terms", take(Manager, sites::set_terms, sites::page)),
         ("/site/remove", take(Manager, sites::remove, sites::page)),
 
-        ("/settings", show(Viewer, editor::page)),
-        ("/settings", take(Technician, editor::page, editor::page)),
-        ("/settings/preview", take(Technician, preview::page, editor::page)),
+        ("/settings", show_or(Viewer, editor::page, Some(editor::choose_target))),
+        ("/settings/preview", show_or(Technician, preview::page, Some(editor::page))),
+        ("/settings/preview", take(Technician, preview::open, editor::page)),
+        ("/settings/adopt", take(Technician, changes::adopt, changes::list)),
         ("/settings/push", take(Manager, changes::push, changes::list)),
         ("/changes", show(Viewer, changes::list)),
         ("/changes", take(Technician, preview::send, preview::again)),
@@ -126,7 +136,7 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/payments", take(Manager, activity::mark_refunded, activity::payments)),
         ("/findings", show(Viewer, activity::findings)),
         ("/findings/{number}", take(Manager, activity::dismiss, activity::findings)),
-        ("/audit", show(Manager, activity::audit)),
+        ("/audit", show(Manager, audit::page)),
 
         ("/users", show(Admin, users::list)),
         ("/users", take(Admin, users::add, users::list)),
@@ -144,7 +154,7 @@ fn table() -> Vec<(&'static str, Method)> {
 
 pub fn router(console: Console) -> Router {
     let pages = table().into_iter().fold(Router::new(), |router, (path, method)| router.route(path, method));
-    let lost = show(Viewer, |_| Err(Error::not_found("")));
+    let lost = show(Viewer, |_| Err(parts::not_found()));
     let mut router = pages.fallback(lost.clone()).method_not_allowed_fallback(lost).with_state(console.clone());
     if let Some(panel) = &console.live_panel {
         let routes = Router::new().nest("/cabinets/{id}/panel", panel.routes());

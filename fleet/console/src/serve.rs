@@ -13,12 +13,13 @@ use clawfleet_hub::auth::users::Session;
 use clawfleet_hub::registry::cabinets;
 use clawfleet_hub::request::slots::Slot;
 use clawfleet_hub::{Error, ErrorKind, Result, Role, text};
-use clawfleet_protocol::bytes::Sha256Sum;
+use clawfleet_language::{Language, message};
+use clawfleet_protocol::bytes::{Hex, Sha256Sum};
 
 use crate::form::random_id;
 use crate::form::{self, Form};
-use crate::request::{PublicRequest, UserRequest};
-use crate::{Console, Language, layout, parts, tr};
+use crate::request::{BACK, ONCE_HEADER, PublicRequest, UserRequest};
+use crate::{Console, layout};
 
 pub const SESSION_COOKIE: &str = "clawfleet_session";
 pub const LANGUAGE_COOKIE: &str = "clawfleet_language";
@@ -27,7 +28,7 @@ const GUEST_COOKIE: &str = "clawfleet_guest";
 const MAX_BODY_BYTES: usize = 512 << 10;
 /// The body limit for an import. The preview's form posts the file again, in base64.
 pub const MAX_IMPORT_BODY_BYTES: usize = 2 * clawfleet_hub::management::import::MAX_FILE_BYTES;
-const MAX_GUEST_BODY_BYTES: usize = 16 << 10;
+const MAX_GUEST_BODY_BYTES: usize = 64 << 10;
 const BODY_WITHIN: Duration = Duration::from_secs(120);
 const GUEST_BODY_WITHIN: Duration = Duration::from_secs(10);
 
@@ -49,6 +50,9 @@ const HEADERS: [(&str, &str); 8] = [
 pub type Page = fn(&UserRequest) -> Result<Response>;
 pub type PublicPage = fn(&mut PublicRequest) -> Result<Response>;
 
+/// The field of a form that is sent again after its user has signed in, to be shown and not to act.
+pub const RESUMED: &str = "resumed";
+
 /// What an address does for a user.
 #[derive(Clone, Copy, Debug)]
 pub struct Handler {
@@ -56,6 +60,8 @@ pub struct Handler {
     pub run: Page,
     /// The page that shows the form again, if what it sent is refused.
     pub again: Option<Page>,
+    /// The page for a form whose session has ended.
+    pub signed_out: PublicPage,
 }
 
 pub async fn add_headers(mut response: Response) -> Response {
@@ -113,22 +119,24 @@ async fn receive(console: Console, head: &mut Parts) -> PublicRequest {
         headers: head.headers.clone(),
         address: address(head),
         csrf: String::new(),
+        once: String::new(),
+        receipt: String::new(),
         problem: None,
     };
+    // A page keeps its token while its live parts are replaced, so two taps on one button are still one form.
+    let kept = caller.header(ONCE_HEADER).filter(|_| caller.is_refresh()).map(str::to_owned);
+    caller.once = kept.or_else(|| random_id().ok()).unwrap_or_else(|| caller.hub().db().now().to_string());
     let chosen = caller.cookie(LANGUAGE_COOKIE).and_then(Language::asked_for);
     caller.language = chosen.or_else(|| Language::asked_for(caller.header("accept-language")?)).unwrap_or_default();
     caller
 }
 
-/// Reads a `POST`'s form, and refuses one that no page of this console sent.
+/// Reads a `POST`'s form.
 async fn read_form(caller: &mut PublicRequest, head: Parts, body: Body, max_bytes: usize) -> Result<()> {
     if !caller.is_post() {
         return Ok(());
     }
-    let too_large = Error::invalid(
-        "",
-        tr!(caller, "That was too large, or was cut short.", "内容过大，或传输中断。", "內容過大，或傳輸中斷。"),
-    );
+    let too_large = Error::invalid("", message!("page-was-too-large-or"));
     let within = if max_bytes > MAX_GUEST_BODY_BYTES { BODY_WITHIN } else { GUEST_BODY_WITHIN };
     let read = tokio::time::timeout(within, axum::body::to_bytes(body, max_bytes)).await;
     let body = read.ok().and_then(Result::ok).ok_or_else(|| too_large.clone())?;
@@ -137,7 +145,22 @@ async fn read_form(caller: &mut PublicRequest, head: Parts, body: Body, max_byte
     } else {
         caller.form = Form::parse(&body);
     }
-    check_token(caller, caller.form.raw("csrf"))
+    // A form without a token was not sent by a page, and each such request acts.
+    let once = caller.form.given("once").unwrap_or_else(|| caller.once.clone());
+    caller.receipt = Hex::<16>::digest(format!("{once} {} {:?}", caller.path, caller.form.0)).to_string();
+    Ok(())
+}
+
+/// Refuses a `POST` that no page of this session sent.
+fn check_form(caller: &PublicRequest) -> Result<()> {
+    if caller.form.given(RESUMED).is_some() {
+        return Err(Error::forbidden(message!("page-you-signed-in-again")));
+    }
+    if caller.is_post() { check_token(caller, caller.form.raw("csrf")) } else { Ok(()) }
+}
+
+fn is_foreign(caller: &PublicRequest) -> bool {
+    matches!(caller.header("sec-fetch-site"), Some("cross-site" | "same-site"))
 }
 
 async fn read_parts(caller: &mut PublicRequest, head: Parts, body: Bytes) -> Option<()> {
@@ -153,32 +176,33 @@ async fn read_parts(caller: &mut PublicRequest, head: Parts, body: Bytes) -> Opt
 }
 
 fn check_token(caller: &PublicRequest, offered: Option<&str>) -> Result<()> {
-    let is_foreign = matches!(caller.header("sec-fetch-site"), Some("cross-site" | "same-site"));
     // Comparing digests takes no longer for a nearer guess.
-    if is_foreign || offered.map(Sha256Sum::digest) != Some(Sha256Sum::digest(&caller.csrf)) {
-        return Err(Error::forbidden(tr!(
-            caller,
-            "This form is out of date, or did not come from the console. Nothing was changed. Reload its page, and try again.",
-            "此表单已过期，或并非来自本后台，未做任何更改。请刷新页面后重试。",
-            "此表單已過期，或並非來自本後台，未做任何變更。請重新整理頁面後再試。"
-        )));
+    if is_foreign(caller) || offered.map(Sha256Sum::digest) != Some(Sha256Sum::digest(&caller.csrf)) {
+        return Err(Error::forbidden(message!("page-form-out-date-or")));
     }
     Ok(())
 }
 
-/// The session, or the answer for somebody who has none.
-async fn admit(caller: &mut PublicRequest) -> Result<Session, Box<Response>> {
+async fn session(caller: &mut PublicRequest) -> Result<Option<Session>> {
     let secret = caller.cookie(SESSION_COOKIE).unwrap_or_default().to_owned();
     caller.csrf = token_for(&secret);
-    match caller.hub().blocking(move |hub| hub.session(&secret)).await {
-        Ok(Some(session)) => Ok(session),
-        Ok(None) => {
-            // What htmx asks for is a part of a page, and no place to come back to.
-            let next = Some(caller.here(&[])).filter(|next| next != "/" && caller.header("hx-request").is_none());
-            Err(leave(caller, &form::url("/sign-in", &[("next", &next.unwrap_or_default())])).into())
-        }
-        Err(error) => Err(layout::bare_failure(caller, &error).into()),
+    caller.hub().blocking(move |hub| hub.session(&secret)).await
+}
+
+/// The answer for somebody who has no session. What they have typed is never thrown away without a word.
+async fn refuse_guest(mut caller: PublicRequest, head: Parts, body: Body, signed_out: PublicPage) -> Response {
+    if caller.is_refresh() {
+        return StatusCode::UNAUTHORIZED.into_response();
     }
+    if caller.is_post() && !is_foreign(&caller) && caller.path != "/sign-out" {
+        let is_lost = read_form(&mut caller, head, body, MAX_GUEST_BODY_BYTES).await.is_err();
+        if is_lost || caller.form.given(BACK).is_some() {
+            return as_guest(caller, signed_out).await;
+        }
+    }
+    // What htmx asks for is a part of a page, and no place to come back to.
+    let next = Some(caller.here(&[])).filter(|next| next != "/" && caller.header("hx-request").is_none());
+    leave(&caller, &form::url("/sign-in", &[("next", &next.unwrap_or_default())]))
 }
 
 async fn on_a_thread(slot: Slot, work: impl FnOnce() -> Response + Send + 'static) -> Response {
@@ -193,17 +217,25 @@ async fn on_a_thread(slot: Slot, work: impl FnOnce() -> Response + Send + 'stati
 pub async fn public_page(console: Console, request: Request, page: PublicPage) -> Response {
     let (mut head, body) = request.into_parts();
     let mut caller = receive(console, &mut head).await;
+    match read_form(&mut caller, head, body, MAX_GUEST_BODY_BYTES).await {
+        Ok(()) => as_guest(caller, move |caller| check_form(caller).and_then(|()| page(caller))).await,
+        Err(error) => layout::bare_failure(&caller, &error),
+    }
+}
+
+async fn as_guest(
+    mut caller: PublicRequest,
+    page: impl FnOnce(&mut PublicRequest) -> Result<Response> + Send + 'static,
+) -> Response {
     let known = caller.cookie(GUEST_COOKIE).map(str::to_owned);
     let guest = match known.clone().map_or_else(random_id, Ok) {
         Ok(guest) => guest,
         Err(error) => return layout::bare_failure(&caller, &error),
     };
     caller.csrf = token_for(&guest);
-    let read = read_form(&mut caller, head, body, MAX_GUEST_BODY_BYTES).await;
     let slot = caller.hub().slots().take(None).await;
     on_a_thread(slot, move || {
-        let mut response =
-            read.and_then(|()| page(&mut caller)).unwrap_or_else(|error| layout::bare_failure(&caller, &error));
+        let mut response = page(&mut caller).unwrap_or_else(|error| layout::bare_failure(&caller, &error));
         if known.is_none() {
             set_cookie(&caller, &mut response, GUEST_COOKIE, &guest, 30 * 24 * 60 * 60);
         }
@@ -216,13 +248,16 @@ pub async fn public_page(console: Console, request: Request, page: PublicPage) -
 pub async fn signed_in_page(console: Console, request: Request, handler: Handler) -> Response {
     let (mut head, body) = request.into_parts();
     let mut caller = receive(console, &mut head).await;
-    let session = match admit(&mut caller).await {
-        Ok(session) => session,
-        Err(response) => return *response,
+    let session = match session(&mut caller).await {
+        Ok(Some(session)) => session,
+        Ok(None) => return refuse_guest(caller, head, body, handler.signed_out).await,
+        Err(error) => return layout::bare_failure(&caller, &error),
     };
     let may_import = caller.path.starts_with("/import") && session.actor.role >= Role::Manager;
     let max_bytes = if may_import { MAX_IMPORT_BODY_BYTES } else { MAX_BODY_BYTES };
-    if let Err(error) = read_form(&mut caller, head, body, max_bytes).await {
+    let read = read_form(&mut caller, head, body, max_bytes).await;
+    // Another site's fields are not even shown.
+    if let Err(error) = read.and_then(|()| if is_foreign(&caller) { check_form(&caller) } else { Ok(()) }) {
         return layout::bare_failure(&caller, &error);
     }
     let slot = caller.hub().slots().take(Some(&session.actor.name)).await;
@@ -235,18 +270,23 @@ pub async fn signed_in_page(console: Console, request: Request, handler: Handler
 
 impl Handler {
     fn answer(self, mut request: UserRequest) -> Response {
-        if !request.is(self.role) {
-            return layout::failure(&request, &parts::lacks_role(&request, self.role));
+        if let Err(error) = request.session.actor.require(self.role, "this page") {
+            return layout::failure(&request, &error);
         }
-        let error = match (self.run)(&request) {
+        let run = || request.earlier_answer().map_or_else(|| (self.run)(&request), Ok);
+        let error = match check_form(&request).and_then(|()| run()) {
             Ok(response) => return response,
             Err(error) => error,
         };
+        // Of two copies of a form that arrive together, the second can fail on what the first has just done.
+        if let Some(response) = request.earlier_answer() {
+            return response;
+        }
         if error.kind == ErrorKind::Unavailable {
             tracing::warn!("the console cannot answer {}: {error}", text::detail(&request.path));
         }
         request.caller.problem = Some(error.clone());
-        match self.again.and_then(|page| page(&request).ok()) {
+        match self.again.filter(|_| !request.is_refresh()).and_then(|page| page(&request).ok()) {
             Some(page) => (layout::status(&error), page).into_response(),
             None => layout::failure(&request, &error),
         }
@@ -257,7 +297,9 @@ impl Handler {
 pub async fn guard_panel(State(console): State<Console>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
     let mut caller = receive(console, &mut head).await;
-    let Ok(Session { actor, .. }) = admit(&mut caller).await else { return StatusCode::UNAUTHORIZED.into_response() };
+    let Ok(Some(Session { actor, .. })) = session(&mut caller).await else {
+        return StatusCode::UNAUTHORIZED.into_response();
+    };
     if caller.method != Method::GET
         && let Err(error) = check_token(&caller, caller.header("x-csrf-token"))
             .and_then(|()| actor.require(Role::Technician, "working a cabinet's panel"))

@@ -1,5 +1,7 @@
 //! Why the hub did not do something, in words for whoever asked.
 
+use clawfleet_language::{Message, terms};
+use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::settings::SettingsError;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,6 +17,9 @@ pub struct Error {
     /// The field or the setting at fault, where there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
+    /// The same as `message`, as a code and its values, so that it can be shown in another language.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Box<Message>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -44,28 +49,42 @@ impl ErrorKind {
 }
 
 impl Error {
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), field: None }
+    pub fn new(kind: ErrorKind, message: Message) -> Self {
+        Self { kind, message: message.to_string(), field: None, cause: message.is_translated().then(|| message.into()) }
     }
 
-    pub fn invalid(field: &str, message: impl Into<String>) -> Self {
-        Self { field: (!field.is_empty()).then(|| field.to_owned()), ..Self::new(ErrorKind::Invalid, message) }
+    pub fn invalid(field: &str, message: Message) -> Self {
+        Self::new(ErrorKind::Invalid, message).at(field)
     }
 
-    pub fn forbidden(message: impl Into<String>) -> Self {
+    pub fn forbidden(message: Message) -> Self {
         Self::new(ErrorKind::Forbidden, message)
     }
 
-    pub fn not_found(message: impl Into<String>) -> Self {
+    pub fn not_found(message: Message) -> Self {
         Self::new(ErrorKind::NotFound, message)
     }
 
-    pub fn conflict(message: impl Into<String>) -> Self {
+    pub fn conflict(message: Message) -> Self {
         Self::new(ErrorKind::Conflict, message)
     }
 
     pub fn unavailable(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Unavailable, message)
+        Self::new(ErrorKind::Unavailable, Message::untranslated(message))
+    }
+
+    /// Names the field at fault. An empty name stands for none.
+    pub fn at(self, field: &str) -> Self {
+        Self { field: (!field.is_empty()).then(|| field.to_owned()), ..self }
+    }
+
+    pub fn to_message(&self) -> Message {
+        self.cause.as_deref().cloned().unwrap_or_else(|| Message::untranslated(&self.message))
+    }
+
+    /// The same error, inside a message that says where it arose.
+    pub fn within(self, quote: impl FnOnce(Message) -> Message) -> Self {
+        Self { field: self.field.clone(), ..Self::new(self.kind, quote(self.to_message())) }
     }
 
     /// What failed, and each of its causes.
@@ -82,7 +101,8 @@ impl Error {
 
 impl From<SettingsError> for Error {
     fn from(error: SettingsError) -> Self {
-        Self::invalid(&error.key, error.message)
+        // Only a rule profile limits an amount, and the hub has none.
+        Self::invalid(&error.key.clone(), terms::refusal(&error.into(), Currency::default()))
     }
 }
 

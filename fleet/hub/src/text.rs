@@ -1,5 +1,6 @@
 //! Bounds on the text that people and cabinets send.
 
+use clawfleet_language::{message, terms};
 use clawfleet_protocol::message::MAX_TEXT_CHARS;
 use clawfleet_protocol::text::clip;
 
@@ -30,10 +31,18 @@ pub fn json_depth(json: &[u8]) -> usize {
 pub fn line(field: &str, text: &str) -> Result<String> {
     let text = text.trim();
     if text.chars().count() > MAX_TEXT_CHARS {
-        return Err(Error::invalid(field, format!("{field} is too long; use up to {MAX_TEXT_CHARS} characters")));
+        return Err(Error::invalid(
+            field,
+            message!("hub-field-too-long-use", field = terms::name("field", field), most = MAX_TEXT_CHARS)
+                .for_programs(format!("{field} is too long; use up to {MAX_TEXT_CHARS} characters")),
+        ));
     }
     if text.contains(char::is_control) {
-        return Err(Error::invalid(field, format!("{field} has a line break or another control character")));
+        return Err(Error::invalid(
+            field,
+            message!("hub-field-has-line-break", field = terms::name("field", field))
+                .for_programs(format!("{field} has a line break or another control character")),
+        ));
     }
     Ok(text.to_owned())
 }
@@ -42,7 +51,11 @@ pub fn line(field: &str, text: &str) -> Result<String> {
 pub fn label(field: &str, text: &str) -> Result<String> {
     let text = line(field, text)?;
     if text.chars().all(|character| character == '.') || text.chars().count() > 64 {
-        return Err(Error::invalid(field, format!("{field} needs 1 to 64 characters, and not only dots")));
+        return Err(Error::invalid(
+            field,
+            message!("hub-field-needs-1-to", field = terms::name("field", field))
+                .for_programs(format!("{field} needs 1 to 64 characters, and not only dots")),
+        ));
     }
     Ok(text)
 }
@@ -83,4 +96,9 @@ pub fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(|error| Error::unavailable(format!("no random numbers: {error}")))?;
     Ok(bytes)
+}
+
+/// The word that an enum's value is written as.
+pub fn word(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
 }

@@ -1,5 +1,7 @@
 //! Signatures on webhooks: those of payments that come in, and those of alerts that go out.
 
+use clawfleet_language::Message;
+
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use hmac::{Hmac, KeyInit, Mac};
@@ -35,7 +37,7 @@ impl WebhookSignature<'_> {
 
     /// Checks that one of `secrets` has signed the body, and recently.
     pub(crate) fn verify(&self, secrets: &[String], now_ms: i64, body: &[u8]) -> Result<()> {
-        let refuse = |message: &str| Err(Error::new(ErrorKind::Unauthenticated, message));
+        let refuse = |message: &str| Err(Error::new(ErrorKind::Unauthenticated, Message::untranslated(message)));
         if secrets.is_empty() {
             return refuse("the hub takes no payments until it has a secret for them");
         }
@@ -65,7 +67,10 @@ pub fn check_secret(secret: &str) -> Result<String> {
     let secret = secret.trim();
     let length = secret.strip_prefix(SECRET_PREFIX).unwrap_or(secret).len();
     if !(16..=256).contains(&length) || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(Error::invalid("secret", "a provider's secret has 16 to 256 ASCII characters, with no spaces"));
+        return Err(Error::invalid(
+            "secret",
+            Message::untranslated("a provider's secret has 16 to 256 ASCII characters, with no spaces"),
+        ));
     }
     Ok(secret.to_owned())
 }

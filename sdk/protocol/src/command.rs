@@ -151,7 +151,7 @@ pub struct CommandResult {
 }
 
 impl CommandResult {
-    pub fn refused(Refusal { code, reason }: Refusal) -> Self {
+    pub fn refused(Refusal { code, reason, .. }: Refusal) -> Self {
         Self { code: Some(code), reason, ..Self::default() }
     }
 

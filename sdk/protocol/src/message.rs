@@ -235,11 +235,21 @@ pub struct Rejection {
     /// Whether the code is [`RefusalCode::StaleVersion`]. Hubs of release 0.1.0 read this field instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stale: Option<bool>,
+    /// The setting at fault, and the limit that it has passed. See [`Refusal`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<u64>,
 }
 
 impl Rejection {
-    pub fn new(version: Option<u64>, Refusal { code, reason }: Refusal) -> Self {
-        Self { version, reason, code: Some(code), stale: Some(code == RefusalCode::StaleVersion) }
+    pub fn new(version: Option<u64>, Refusal { code, reason, key, limit }: Refusal) -> Self {
+        Self { version, reason, code: Some(code), stale: Some(code == RefusalCode::StaleVersion), key, limit }
+    }
+
+    pub fn refusal(&self) -> Refusal {
+        let code = if self.is_stale() { RefusalCode::StaleVersion } else { self.code.unwrap_or(RefusalCode::Refused) };
+        Refusal { code, reason: self.reason.clone(), key: self.key.clone(), limit: self.limit }
     }
 
     /// Whether only a higher version could be taken.

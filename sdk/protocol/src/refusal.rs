@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::settings::SettingsError;
 use crate::signature::Distrust;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +17,35 @@ pub enum RefusalCode {
     StaleVersion,
     /// The command is for another epoch of the ledger.
     WrongEpoch,
+    /// A setting's value is outside its range, or has the wrong type.
+    InvalidValue,
+    /// The shortest pulse is above the longest, which is the limit.
+    PulseLimits,
+    /// A grip is above the coil's supply, which is the limit, in millivolts.
+    AboveSupply,
+    GuaranteeTooWeak,
+    /// One game may use more than the heat budget. The limit is what a game needs.
+    HeatBudget,
+    /// The value needs a sensor that is not wired.
+    NotWired,
+    /// Only the config file can raise the value above the limit.
+    AboveCeiling,
+    /// The rule profile needs an amount that is set, and is at most the limit.
+    RuleLimit,
+    RuleForbids,
+    /// The policy does not load, or does not take its parameters.
+    PolicyFailed,
+    /// The currency cannot change while the cabinet holds credit.
+    CreditHeld,
+    Busy,
+    LedgerUnwritable,
+    DoorOpen,
+    ServiceMode,
+    HasFault,
+    ClearsByItself,
+    FreePlay,
+    WrongCurrency,
+    TooManyCredits,
     /// Any other cause. A reader takes a code that it does not know as this one.
     #[serde(other)]
     Refused,
@@ -42,11 +70,15 @@ impl RefusalCode {
 pub struct Refusal {
     pub code: RefusalCode,
     pub reason: String,
+    /// The setting at fault.
+    pub key: Option<String>,
+    /// The limit that the setting has passed, in its own unit unless the code says otherwise.
+    pub limit: Option<u64>,
 }
 
 impl Refusal {
     pub fn new(code: RefusalCode, reason: impl Into<String>) -> Self {
-        Self { code, reason: reason.into() }
+        Self { code, reason: reason.into(), key: None, limit: None }
     }
 }
 
@@ -65,12 +97,6 @@ impl From<&str> for Refusal {
 impl From<Refusal> for String {
     fn from(refusal: Refusal) -> Self {
         refusal.reason
-    }
-}
-
-impl From<SettingsError> for Refusal {
-    fn from(error: SettingsError) -> Self {
-        error.message.into()
     }
 }
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::bytes::Sha256Sum;
 use crate::event::PolicyId;
 use crate::money::{Amount, Currency};
+use crate::refusal::RefusalCode;
 use crate::settings::{Layer, Settings, SettingsError};
 
 /// The guarded keys under these patterns decide how hard a game is to win.
@@ -74,11 +75,12 @@ impl Rules {
         ] {
             let Some(limit) = limit else { continue };
             let most = format!("at most {limit} ({})", currency.format(limit));
-            match amount {
-                None => self.broken(rule, key, format!("must be set, to {most}"))?,
-                Some(amount) if amount > limit => self.broken(rule, key, format!("is {amount}, but must be {most}"))?,
-                Some(_) => {}
-            }
+            let why = match amount {
+                None => format!("must be set, to {most}"),
+                Some(amount) if amount > limit => format!("is {amount}, but must be {most}"),
+                Some(_) => continue,
+            };
+            return self.broken(rule, key, why).map_err(|error| error.coded(RefusalCode::RuleLimit, Some(limit.0)));
         }
         if self.fixed_grip {
             let Some(hold) = settings.payout.skill_hold() else {
@@ -114,6 +116,7 @@ impl Rules {
     }
 
     fn broken(&self, rule: &str, key: &str, why: impl std::fmt::Display) -> Result<(), SettingsError> {
-        Err(SettingsError::new(key, format!("{key} {why} (rule {rule} of the profile {:?})", self.name)))
+        let message = format!("{key} {why} (rule {rule} of the profile {:?})", self.name);
+        Err(SettingsError::new(key, message).coded(RefusalCode::RuleForbids, None))
     }
 }

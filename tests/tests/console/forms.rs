@@ -13,13 +13,7 @@ use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_tests::{Office, free_port};
 
 use crate::visitor::Visitor;
-use crate::{CABINET, PAGES, Route};
-
-/// Every address that takes a form, from the console's own table.
-fn form_addresses() -> Vec<String> {
-    let lines = include_str!("../../../fleet/console/src/routes.rs").lines().filter(|line| line.contains("\", take("));
-    lines.map(|line| line.split('"').nth(1).unwrap().replace("{id}", CABINET).replace("{number}", "1")).collect()
-}
+use crate::{CABINET, PAGES, Route, form_addresses};
 
 #[test]
 fn a_viewer_a_stranger_and_a_forged_form_change_nothing() {
@@ -49,7 +43,7 @@ fn a_viewer_a_stranger_and_a_forged_form_change_nothing() {
     }
 
     let mut technician = Visitor::user(office, "sam", Role::Technician, &[]);
-    technician.post("/changes", &[("target", CABINET), ("pricing.price", "2")]).has(403, "needs the manager role");
+    technician.post("/changes", &[("target", CABINET), ("pricing.price", "2")]).has(403, "needs the Manager role");
     technician.post("/changes", &[("target", CABINET), ("cabinet.attract_s", "20")]).has(303, "");
 
     office.client().run(&AddSite { name: "Pier".to_owned(), time_zone: None }).unwrap();

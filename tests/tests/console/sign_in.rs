@@ -1,5 +1,6 @@
 //! Who gets in, and for how long.
 
+use clawfleet_hub::request::submission::Submission;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -43,7 +44,8 @@ fn a_session_holds_on_either_hub_until_its_password_or_its_user_goes() {
 
     let link = one.client().run(&NewSignInLink { name: "kim".to_owned() }).unwrap();
     let key = phone.get(&link.path).field("key");
-    phone.post("/welcome", &[("key", &key)]).has(303, "");
+    assert_eq!(phone.post("/welcome", &[("key", &key)]).header("location"), "/account");
+    assert!(!phone.get("/account").has(200, "Choose a new password now").html.contains("Current password"));
     Visitor::guest(&one).post("/welcome", &[("key", &key)]).has(403, "This link has been used");
     phone.csrf = phone.get("/").field("csrf");
     phone.clone().post("/sign-out", &[]).has(303, "");
@@ -98,10 +100,10 @@ fn links_sessions_and_limits_run_out() {
     };
     let stale = key();
     pass(24 * 60);
-    assert_eq!(hub.sign_in_by_link(&stale), Ok(None));
+    assert_eq!(hub.sign_in_by_link(&stale, &Submission::new("stale")), Ok(None));
 
-    let used = hub.sign_in_by_link(&key()).unwrap().unwrap();
-    hub.change_password(&hub.session(&used).unwrap().unwrap(), "", PASSWORD).unwrap().unwrap();
+    let used = hub.sign_in_by_link(&key(), &Submission::new("fresh")).unwrap().unwrap();
+    hub.change_password(&hub.session(&used).unwrap().unwrap(), "", PASSWORD, |_| Ok(())).unwrap().unwrap();
     (0..10).for_each(|_| assert_eq!(hub.sign_in("kim", "wrong", None), Ok(Err(Denial::Wrong))));
     pass(14);
     assert_eq!(hub.sign_in("kim", PASSWORD, None), Ok(Err(Denial::TooManyAttempts { minutes: 1 })));

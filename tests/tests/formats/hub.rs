@@ -6,6 +6,7 @@ use std::sync::Arc;
 use clawfleet_hub::accounting::reports::ListStatements;
 use clawfleet_hub::alerts::{AlertKind, ListAlerts, ListWebhooks, RemoveWebhook};
 use clawfleet_hub::management::sites::AddSite;
+use clawfleet_hub::request::submission::Submission;
 use clawfleet_hub::store::db::{Db, Location, system_clock};
 use clawfleet_hub::webhook_signature::WebhookSignature;
 use clawfleet_hub::{Actor, Hub, Options, params};
@@ -133,7 +134,9 @@ fn check_what_runs_out(office: &Office, database: Option<&str>, secrets: &Value)
     assert_eq!(hub.session(secret("session")).unwrap().unwrap().name, "kim");
     assert_eq!(hub.link_holder(secret("link")).unwrap().as_deref(), Some("lee"));
     assert!(hub.sign_in("kim", secret("password"), None).unwrap().is_ok());
-    assert_eq!(hub.run_once(by, "a form", AddSite { name: "Pier".to_owned(), time_zone: None }).unwrap(), None);
+    let again =
+        hub.run_once(by, &Submission::new("a form"), AddSite { name: "Pier".to_owned(), time_zone: None }, drop);
+    assert_eq!(again.unwrap_err().message, "this form has acted already");
 
     let body = json!({"id": "order-1", "cabinet": "mall-07", "amount": 250, "currency": "USD"}).to_string();
     let timestamp = &(now / 1000).to_string();

@@ -276,6 +276,8 @@ impl SimulatedCabinet {
             reason,
             code: None,
             stale: (!self.is_first_release).then_some(is_stale),
+            key: None,
+            limit: None,
         });
         self.report(false);
     }

@@ -12,6 +12,7 @@ use clawfleet_hub::management::cabinets::ListCabinets;
 use clawfleet_hub::management::import::Import;
 use clawfleet_hub::params;
 use clawfleet_hub::registry::findings::FindingKind;
+use clawfleet_hub::request::submission::Submission;
 use clawfleet_hub::store::db::{Db, Location, system_clock};
 use clawfleet_hub::sync::engine::{Duty, DutyRound};
 use clawfleet_protocol::topic::Channel;
@@ -93,8 +94,8 @@ fn strangers_cannot_lock_a_user_out(database: Option<String>) {
     const PASSWORD: &str = "a long enough password";
     let fleet = Fleet::new(database, &[]);
     let (hub, link) = (&fleet.hub, fleet.ok::<AddUser>(json!({"name": "kim", "role": "viewer"})).path);
-    let session = hub.sign_in_by_link(link.split('=').nth(1).unwrap()).unwrap().unwrap();
-    hub.change_password(&hub.session(&session).unwrap().unwrap(), "", PASSWORD).unwrap().unwrap();
+    let session = hub.sign_in_by_link(link.split('=').nth(1).unwrap(), &Submission::new("a link")).unwrap().unwrap();
+    hub.change_password(&hub.session(&session).unwrap().unwrap(), "", PASSWORD, |_| Ok(())).unwrap().unwrap();
     let sign_in = |password, last: u8| hub.sign_in("kim", password, Some(IpAddr::from([192, 0, 2, last]))).unwrap();
     let guess = |last| (0..10).for_each(|_| assert_eq!(sign_in("wrong", last), Err(Denial::Wrong)));
     let must_wait = Err(Denial::TooManyAttempts { minutes: 15 });

@@ -4,6 +4,7 @@ use clawfleet_plugin::hardware::Input;
 use clawfleet_protocol::books::Inheritance;
 use clawfleet_protocol::event::{Event, MoneyClass, Payment, Purchase};
 use clawfleet_protocol::money::{Amount, Currency};
+use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 
 use super::credit::purchase;
 use crate::context::Context;
@@ -17,29 +18,32 @@ pub fn take_payment(
     amount: Amount,
     currency: Currency,
     payment: Payment,
-) -> Result<(), String> {
+) -> Result<(), Refusal> {
     let (pricing, credit) = (&cx.settings().pricing, &cx.books().standing.credit);
     if let Some(fault) = cx.open_faults().next() {
-        return Err(format!("the cabinet has the fault {fault}"));
+        return Err(Refusal::new(RefusalCode::HasFault, format!("the cabinet has the fault {fault}")));
     }
     if overview.is_in_service {
-        return Err("the cabinet is in service mode".to_owned());
+        return Err(Refusal::new(RefusalCode::ServiceMode, "the cabinet is in service mode"));
     }
     if overview.door_blocks_homing {
-        return Err("the cabinet's door is open".to_owned());
+        return Err(Refusal::new(RefusalCode::DoorOpen, "the cabinet's door is open"));
     }
     if pricing.free_play {
-        return Err("the cabinet is on free play".to_owned());
+        return Err(Refusal::new(RefusalCode::FreePlay, "the cabinet is on free play"));
     }
     if currency != pricing.currency {
-        return Err(format!("the payment is in {currency}, but the cabinet takes {}", pricing.currency));
+        return Err(Refusal::new(
+            RefusalCode::WrongCurrency,
+            format!("the payment is in {currency}, but the cabinet takes {}", pricing.currency),
+        ));
     }
     let purchase = purchase(credit, amount, pricing);
     let games = credit.games().saturating_add(purchase.bought).saturating_add(purchase.bonus);
     if games > pricing.max_credits || credit.games() >= pricing.max_credits {
-        return Err(format!(
-            "it would take the cabinet over its {} credits (pricing.max_credits)",
-            pricing.max_credits
+        return Err(Refusal::new(
+            RefusalCode::TooManyCredits,
+            format!("it would take the cabinet over its {} credits (pricing.max_credits)", pricing.max_credits),
         ));
     }
     let (input, class, payment) = (Input::Cashless.into(), MoneyClass::Cashless, Some(Box::new(payment)));

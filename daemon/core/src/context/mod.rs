@@ -11,6 +11,7 @@ use clawfleet_plugin::hardware::Edge;
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::event::Event;
+use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::settings::Settings;
 use clawfleet_protocol::trouble::Trouble;
 pub use pending::MAX_PENDING;
@@ -107,9 +108,9 @@ impl Context {
         !self.pending.is_nearly_full()
     }
 
-    pub fn require_ledger(&self) -> Result<(), String> {
+    pub fn require_ledger(&self) -> Result<(), Refusal> {
         if self.has(Trouble::LedgerUnwritable) || !self.has_room() {
-            return Err("the ledger cannot be written at present".to_owned());
+            return Err(Refusal::new(RefusalCode::LedgerUnwritable, "the ledger cannot be written at present"));
         }
         Ok(())
     }

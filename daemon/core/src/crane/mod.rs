@@ -17,6 +17,7 @@ use clawfleet_plugin::grip::Grip;
 use clawfleet_plugin::hardware::{Input, Output};
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::event::Interruption;
+use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::status::State;
 use clawfleet_protocol::trouble::Trouble;
 use game::Game;
@@ -176,9 +177,9 @@ impl Crane {
     }
 
     /// The caller has checked that the cabinet is at rest. The test begins in a later turn, after homing if needed.
-    pub fn request_test(&mut self, cx: &Context, test: PendingTest) -> Result<Done, String> {
+    pub fn request_test(&mut self, cx: &Context, test: PendingTest) -> Result<Done, Refusal> {
         if let Some(fault) = cx.open_faults().find(|fault| *fault != Trouble::DoorBlocksHoming) {
-            return Err(format!("the fault {fault} must be cleared first"));
+            return Err(Refusal::new(RefusalCode::HasFault, format!("the fault {fault} must be cleared first")));
         }
         self.is_homed &= test != PendingTest::SelfTest;
         self.interlock.permit_test(cx, test);

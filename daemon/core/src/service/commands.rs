@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use clawfleet_protocol::books::Seen;
 use clawfleet_protocol::message::{Action, Command, MAX_TEXT_CHARS};
+use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 
 use super::text::entry_text;
 use crate::context::Context;
@@ -19,12 +20,15 @@ pub struct Commands {
 
 impl Commands {
     /// Returns the command if it is to run now. Otherwise [`next_deferred`](Self::next_deferred) returns it later.
-    pub fn admit(&mut self, cx: &Context, ticket: Ticket, command: Command) -> Result<Option<Command>, String> {
+    pub fn admit(&mut self, cx: &Context, ticket: Ticket, command: Command) -> Result<Option<Command>, Refusal> {
         if !command.action.waits_for_rest() || !is_new_command(cx, &command, false)? {
             return Ok(Some(command));
         }
         if self.deferred.len() >= MAX_DEFERRED {
-            return Err(format!("{MAX_DEFERRED} commands are already waiting for the game to end"));
+            return Err(Refusal::new(
+                RefusalCode::Busy,
+                format!("{MAX_DEFERRED} commands are already waiting for the game to end"),
+            ));
         }
         self.deferred.push_back((ticket, command));
         Ok(None)
@@ -36,17 +40,17 @@ impl Commands {
 }
 
 /// Whether a command has yet to act. A command that must not act is an error.
-pub fn is_new_command(cx: &Context, Command { id, action, .. }: &Command, is_stopping: bool) -> Result<bool, String> {
+pub fn is_new_command(cx: &Context, Command { id, action, .. }: &Command, is_stopping: bool) -> Result<bool, Refusal> {
     if id.is_empty() || entry_text(id) != *id {
-        return Err(format!("the id must have 1 to {MAX_TEXT_CHARS} printable characters"));
+        return Err(format!("the id must have 1 to {MAX_TEXT_CHARS} printable characters").into());
     }
     cx.require_ledger()?;
     match (cx.books().commands.seen(id, action), action) {
-        (Seen::Never, _) if is_stopping => Err("the cabinet is shutting down".to_owned()),
-        (Seen::Never, _) => action.check().map(|()| true),
+        (Seen::Never, _) if is_stopping => Err(Refusal::new(RefusalCode::Busy, "the cabinet is shutting down")),
+        (Seen::Never, _) => Ok(action.check().map(|()| true)?),
         (Seen::Cancelled, Action::Cancel) | (Seen::Before, _) => Ok(false),
-        (Seen::Cancelled, _) => Err("this command was cancelled".to_owned()),
-        (Seen::WithOtherContent, Action::Cancel) => Err("this command has already acted".to_owned()),
-        (Seen::WithOtherContent, _) => Err("this id has already been used for a different command".to_owned()),
+        (Seen::Cancelled, _) => Err("this command was cancelled".into()),
+        (Seen::WithOtherContent, Action::Cancel) => Err("this command has already acted".into()),
+        (Seen::WithOtherContent, _) => Err("this id has already been used for a different command".into()),
     }
 }

@@ -3,6 +3,7 @@
 use clawfleet_plugin::hardware::{Input, Wiring};
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::event::PolicyInForce;
+use clawfleet_protocol::refusal::RefusalCode;
 use clawfleet_protocol::rules::Rules;
 use clawfleet_protocol::settings::{Layers, Settings, SettingsError};
 
@@ -35,7 +36,8 @@ pub fn validate_settings(layers: &Layers, rules: &Rules, wiring: &Wiring) -> Res
     }
     if !cfg!(feature = "payout") && settings.payout.skill_hold().is_none() {
         let only = "{policy = \"skill\"}, with a hold of \"weak\" or \"strong\"";
-        return Err(SettingsError::new("payout", format!("payout must be {only}: this build has no payout control")));
+        return Err(SettingsError::new("payout", format!("payout must be {only}: this build has no payout control"))
+            .coded(RefusalCode::RuleForbids, None));
     }
     Ok(settings)
 }
@@ -49,14 +51,15 @@ pub fn prepare_question(layers: &Layers, settings: &Settings, rules: &Rules) -> 
 pub fn validate_policy(answer: Answer, rules: &Rules, wiring: &Wiring) -> Result<Prepared, SettingsError> {
     match answer {
         Answer::Prepared(prepared) => check_policy(&prepared.policy, rules, wiring).map(|()| prepared),
-        other => Err(SettingsError::new("payout", format!("payout: {}", other.into_failure()))),
+        other => Err(SettingsError::new("payout", format!("payout: {}", other.into_failure()))
+            .coded(RefusalCode::PolicyFailed, None)),
     }
 }
 
 pub fn check_policy(policy: &PolicyInForce, rules: &Rules, wiring: &Wiring) -> Result<(), SettingsError> {
     if policy.terms.needs_prize_sensor && !wiring.inputs.contains(Input::Prize) {
         let message = format!("payout: the {} policy counts prizes, but no prize sensor is wired", policy.id.name);
-        return Err(SettingsError::new("payout", message));
+        return Err(SettingsError::new("payout", message).coded(RefusalCode::NotWired, None));
     }
     rules.check_plugin(&policy.id)
 }
@@ -71,5 +74,5 @@ pub fn check_currency(books: &Books, settings: &Settings) -> Result<(), Settings
     let message = format!(
         "pricing.currency is {new}, but the cabinet still holds {held}; with the old currency in force, play that off, or use `cabinetd service write-off`"
     );
-    Err(SettingsError::new("pricing.currency", message))
+    Err(SettingsError::new("pricing.currency", message).coded(RefusalCode::CreditHeld, None))
 }

@@ -105,6 +105,9 @@ pub enum WebhookAction {
         /// Only these kinds, as fault,offline
         #[arg(long, value_delimiter = ',', value_parser = words::state::<AlertKind>)]
         kinds: Vec<AlertKind>,
+        /// The language of its notices, such as zh-Hans or zh-Hant [default: en]
+        #[arg(long)]
+        language: Option<String>,
     },
     /// Send one a test notice
     Test { name: String },
@@ -124,8 +127,8 @@ pub fn webhooks(Group { action }: Group<WebhookAction>, session: &Session) -> Re
             }
             table.print_or("There are no webhooks; `clawfleet webhook add` makes one.")
         }),
-        WebhookAction::Add { name, url, kinds } => {
-            let made = session.change(&AddWebhook { name, url, kinds })?;
+        WebhookAction::Add { name, url, kinds, language } => {
+            let made = session.change(&AddWebhook { name, url, kinds, language })?;
             session.reveal(&made, &made.secret, "the secret that signs this webhook's notices")
         }
         WebhookAction::Test { name } => session.act(

@@ -1,10 +1,11 @@
-//! `set`, `unset`, `push` and `revert`: changing settings at once, and waiting until cabinets run them.
+//! `set`, `unset`, `push`, `adopt` and `revert`: changing settings at once, and waiting until cabinets run them.
 
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clawfleet_hub::control::settings::{
-    ChangeDetail, ChangeSettings, Changed, GetChange, HeldBack, ListChanges, Plan, Progress, PushSettings, RevertChange,
+    AdoptSettings, ChangeDetail, ChangeSettings, Changed, DeliveryGroup, DeliveryState, Drift, GetChange, HeldBack,
+    ListChanges, Plan, Progress, PushSettings, RevertChange,
 };
 use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::text::counted;
@@ -82,6 +83,18 @@ pub fn push(Push { target, waiting }: Push, session: &Session) -> Result<()> {
 }
 
 #[derive(Debug, clap::Args)]
+pub struct Adopt {
+    #[arg(help = TARGET)]
+    target: Target,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+pub fn adopt(Adopt { target, waiting }: Adopt, session: &Session) -> Result<()> {
+    deliver(session.change(&AdoptSettings { target })?, &waiting, session)
+}
+
+#[derive(Debug, clap::Args)]
 pub struct Revert {
     /// Its number in `clawfleet history`
     change: i64,
@@ -102,6 +115,9 @@ pub fn print_plan(plan: &Plan) -> Result<()> {
         say(format!("For {}", those(&group.cabinets)))?;
         let lines = words::differences(&group.differences, group.currency.as_slice());
         lines.iter().try_for_each(|line| say(format!("  {line}")))?;
+        for (key, value) in &group.results.0 {
+            say(format!("  {key} is then the cabinet's own {}", words::value(key, value, group.currency.as_slice())))?;
+        }
         if group.differences.iter().any(|difference| difference.key == "pricing.currency") {
             say("  nothing is converted: every other amount keeps its number of minor units")?;
         }
@@ -112,15 +128,46 @@ pub fn print_plan(plan: &Plan) -> Result<()> {
     let unchanged = plan.unchanged_for_other_reasons();
     if !unchanged.is_empty() {
         say(format!("No change for {}", those(&unchanged)))?;
-        say("  the values are the same, or a narrower layer or a schedule wins")?;
-    } else if plan.groups.is_empty() && plan.held_back.is_empty() {
+        say("  the values are the same")?;
+    } else if plan.groups.is_empty() && plan.unchanged.is_empty() {
         say("No cabinet is affected yet.")?;
     }
     for HeldBack { keys, cabinets } in &plan.held_back {
         say(format!("Held back from {}", those(cabinets)))?;
         say(format!("  {}: not in the version that runs there, and sent after an upgrade", keys.join(", ")))?;
     }
+    for group in &plan.exceptions {
+        say(format!("No change for {}", members(group)))?;
+        say(format!("  {}", group.reason))?;
+    }
+    for Drift { cabinet, values, currency } in &plan.lost {
+        say(format!(
+            "Warning for {cabinet}: this ends what was set in its menu, and `revert` does not bring that back"
+        ))?;
+        for (key, value) in &values.0 {
+            say(format!("  {key} = {}", words::value(key, value, currency.as_slice())))?;
+        }
+    }
+    if !plan.lost.is_empty() {
+        say("  to keep such values, run `clawfleet adopt` before a change; --dry-run shows them")?;
+    }
     warn_of_unwinnable(&plan.unwinnable)
+}
+
+fn members(DeliveryGroup { count, cabinets, .. }: &DeliveryGroup) -> String {
+    format!("{}: {}", counted(*count, "cabinet"), words::some_of(cabinets))
+}
+
+/// A line for each group of cabinets that does not run some values.
+pub fn exceptions(groups: &[DeliveryGroup]) -> Vec<String> {
+    let line = |group: &DeliveryGroup| match group.state {
+        DeliveryState::Confirmed => None,
+        DeliveryState::Refused => Some(format!("refused by {} ({})", members(group), group.reason)),
+        DeliveryState::Overridden => Some(format!("overridden on {} ({})", members(group), group.reason)),
+        DeliveryState::Waiting => Some(format!("waiting for {}", members(group))),
+        DeliveryState::Offline => Some(format!("offline, {}", members(group))),
+    };
+    groups.iter().filter_map(line).collect()
 }
 
 pub fn warn_of_unwinnable(cabinets: &[String]) -> Result<()> {
@@ -155,13 +202,16 @@ fn deliver(changed: Changed, waiting: &Waiting, session: &Session) -> Result<()>
         return session.show(&Delivered { changed, progress: None }, |_| Ok(()));
     }
     // A group's cabinets may be switched off for the night, but one that was asked for by name is waited for.
-    let missing = |ChangeDetail { change, progress }: &ChangeDetail| {
+    let missing = |ChangeDetail { change, progress, .. }: &ChangeDetail| {
         progress.waiting + if matches!(change.target.parse(), Ok(Target::Cabinet(_))) { progress.offline } else { 0 }
     };
     let timeout = Duration::from_secs(waiting.timeout.into());
     let detail = session.follow(&GetChange { number }, timeout, |now| now.progress.refused > 0 || missing(now) == 0)?;
     let progress = &detail.progress;
-    session.show(&Delivered { changed, progress: Some(progress.clone()) }, |_| say(tally(progress)))?;
+    session.show(&Delivered { changed, progress: Some(progress.clone()) }, |_| {
+        say(tally(progress))?;
+        exceptions(&progress.groups).iter().try_for_each(|line| say(format!("  {line}")))
+    })?;
     if let Some((first, others)) = progress.refusals.split_first() {
         others.iter().for_each(|other| note(format!("{} refused it: {}", other.cabinet, other.reason)));
         bail!("{} refused it: {}\n{}", first.cabinet, first.reason, describe_after_refusal(number, session));
@@ -175,10 +225,15 @@ fn deliver(changed: Changed, waiting: &Waiting, session: &Session) -> Result<()>
     Ok(())
 }
 
-pub fn tally(Progress { confirmed, waiting, offline, refused, held_back, .. }: &Progress) -> String {
-    let others = [(refused, "refused"), (waiting, "yet to answer"), (offline, "offline, to catch up on connecting")];
+pub fn tally(Progress { confirmed, waiting, offline, refused, overridden, held_back, .. }: &Progress) -> String {
+    let others = [
+        (refused, "refused"),
+        (overridden, "with another value"),
+        (waiting, "yet to answer"),
+        (offline, "offline, to catch up on connecting"),
+    ];
     let others = others.iter().filter(|(count, _)| **count > 0).map(|(count, what)| format!("; {count} {what}"));
-    let all = counted(confirmed + waiting + offline + refused, "cabinet");
+    let all = counted(confirmed + waiting + offline + refused + overridden, "cabinet");
     let held_back = held_back.iter().map(|HeldBack { keys, cabinets }| {
         format!(" Held back from {}: {}.", words::some_of(cabinets), keys.join(", "))
     });

@@ -41,7 +41,7 @@ impl Waiting {
             now.command.state == CommandState::Done && now.command.request["action"] == "flight" && now.flight.is_none()
         };
         session.follow(&GetCommand { number: command.number }, timeout, |now| {
-            !now.command.state.is_open() && !lacks_record(now)
+            !now.command.state.is_open() && !now.command.is_checking && !lacks_record(now)
         })
     }
 
@@ -67,7 +67,10 @@ pub fn describe(command: &Command) -> String {
 pub fn outcome(command: &Command, session: &Session) -> Result<String> {
     let Command { number, cabinet, refusal, .. } = command;
     let standing = match command.state {
-        CommandState::Done if command.request["action"] == "self_test" => {
+        CommandState::Done if !command.faults.is_empty() => {
+            format!("has acted, but the cabinet still had {}", command.faults.join(", "))
+        }
+        CommandState::Done if command.is_checking => {
             format!("has begun. What it finds is a fault in `clawfleet show {cabinet}`")
         }
         CommandState::Done => "is done".to_owned(),

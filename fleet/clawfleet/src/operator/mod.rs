@@ -103,6 +103,8 @@ pub enum Command {
     Unset(Changing<change::Unset>),
     /// Send the office's settings again, undoing what was changed at the cabinet
     Push(Changing<change::Push>),
+    /// Keep what was set in a cabinet's menu, as its own settings at the office
+    Adopt(Changing<change::Adopt>),
     /// List the changes of settings
     History(Reading<settings::History>),
     /// Put back what one change altered
@@ -182,6 +184,7 @@ pub fn run(command: Command) -> Result<()> {
         Command::Set(it) => it.run(change::set),
         Command::Unset(it) => it.run(change::unset),
         Command::Push(it) => it.run(change::push),
+        Command::Adopt(it) => it.run(change::adopt),
         Command::History(it) => it.run(settings::history),
         Command::Revert(it) => it.run(change::revert),
         Command::Schedule(it) => it.run(schedules::run),

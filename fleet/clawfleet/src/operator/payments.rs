@@ -68,7 +68,7 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
 
 fn print(payments: &[Payment]) -> Result<()> {
     let mut table = Table::new(&[">number", "time", "id", "cabinet", ">amount", "state", "reason"]);
-    for Payment { number, id, cabinet, amount, currency, received_ms, state, reason } in payments {
+    for Payment { number, id, cabinet, amount, currency, received_ms, state, reason, .. } in payments {
         let amount = words::money(currency, Amount(*amount));
         table.row(&[number, &words::time(*received_ms), id, cabinet, &amount, &words::word(state), reason]);
     }

@@ -123,7 +123,15 @@ pub fn statements(Month { month, site, csv }: Month, session: &Session) -> Resul
             let month = format!("{}{}", it.month, if it.is_running { " so far" } else { "" });
             table.row(&[&it.site, &month, &takings, &rate, &share, &rent, &due]);
         }
-        table.print_or("No site earned anything in that month.")
+        table.print_or("No site earned anything in that month.")?;
+        for it in statements.iter().filter(|it| !it.unreported.is_empty()) {
+            let cabinets = super::words::some_of(&it.unreported);
+            super::output::note(format!(
+                "{} is not final: {cabinets} may hold takings that have not reached the hub",
+                it.site
+            ));
+        }
+        Ok(())
     })
 }
 

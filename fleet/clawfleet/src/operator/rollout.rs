@@ -1,5 +1,6 @@
 //! `rollout`: a change in waves, and watching it go.
 
+use clawfleet_hub::control::settings::{DeliveryGroup, DeliveryState};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -139,7 +140,15 @@ fn tally(cabinets: &MemberCounts) -> String {
 
 /// The rollout's status, on one line.
 pub fn status_line(rollout: &Rollout) -> String {
-    let (cabinets, detail) = (tally(&rollout.cabinets), &rollout.detail);
+    let back = DeliveryGroup::count(&rollout.rollback, DeliveryState::Confirmed);
+    let cabinets = match rollout.state {
+        RolloutState::RolledBack => {
+            let behind = super::change::exceptions(&rollout.rollback).into_iter().map(|line| format!(", {line}"));
+            format!("{back} back on their earlier settings{}", behind.collect::<String>())
+        }
+        _ => tally(&rollout.cabinets),
+    };
+    let detail = &rollout.detail;
     let until = rollout.soak_until_ms.filter(|_| detail == "soaking").map(|ms| format!(" until {}", words::time(ms)));
     let doing = if detail.is_empty() { String::new() } else { format!("; {detail}{}", until.unwrap_or_default()) };
     match rollout.state {
@@ -166,7 +175,7 @@ fn list(page: Page, session: &Session) -> Result<()> {
     Ok(())
 }
 
-fn print_detail(RolloutDetail { rollout, members }: &RolloutDetail, all: bool, session: &Session) -> Result<()> {
+fn print_detail(RolloutDetail { rollout, members, .. }: &RolloutDetail, all: bool, session: &Session) -> Result<()> {
     let (guards, mut table) = (&rollout.guards, Table::default());
     table.row(&[&"rollout", &format!("{} for {}", rollout.number, rollout.target)]);
     table.row(&[&"started", &format!("{} by {}", words::time(rollout.created_ms), rollout.author)]);

@@ -143,9 +143,14 @@ pub fn history(History { target, change, page }: History, session: &Session) -> 
 fn print_changes(changes: &[Change], session: &Session) -> Result<()> {
     let mut known = BTreeMap::new();
     let mut table = Table::new(&[">change", "time", "author", "target", "what"]);
-    for Change { number, time_ms, author, target, note, differences, .. } in changes {
+    for Change { number, time_ms, author, target, note, differences, groups, reverted_by, .. } in changes {
         let currencies = known.entry(target).or_insert_with(|| session.currencies(target));
-        let mut lines = words::differences(differences, currencies);
+        let mut lines = if groups.is_empty() { words::differences(differences, currencies) } else { Vec::new() };
+        for group in groups {
+            let for_those = |line| format!("{line} for {}", words::some_of(&group.cabinets));
+            lines.extend(words::differences(&group.differences, currencies).into_iter().map(for_those));
+        }
+        lines.extend(reverted_by.map(|number| format!("(reverted by change {number})")));
         lines.extend((!note.is_empty()).then(|| format!("({note})")));
         table.rows(&[number, &words::time(*time_ms), author, target], &lines);
     }

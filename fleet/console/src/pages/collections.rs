@@ -1,11 +1,15 @@
 //! Cash boxes: which to empty next, and each count against the ledger.
 
 use axum::response::Response;
-use clawfleet_hub::accounting::collections::{Collection, ListCollections, RecordCollection, RemoveCollection};
+use clawfleet_hub::accounting::collections::{
+    Collection, GetCollection, ListCollections, RecordCollection, RemoveCollection,
+};
 use clawfleet_hub::accounting::corrections::Correction;
 use clawfleet_hub::accounting::stock::{GetStock, ListStock, Stock, StockSort};
 use clawfleet_hub::registry::calendar;
-use clawfleet_hub::{Error, Result, Role};
+use clawfleet_hub::{Result, Role};
+use clawfleet_language::t;
+use clawfleet_protocol::money::Amount;
 use maud::{Markup, html};
 
 use super::cabinet::Page;
@@ -14,27 +18,24 @@ use crate::chart::meter;
 use crate::fields::Field;
 use crate::format::{self, money_of};
 use crate::layout::{Frame, Section};
+use crate::live::live;
+use crate::outcome::Outcome;
 use crate::parts::{
-    self, Column, PAGE, Tone, author, badge, cabinet_cell, card, cell, confirm, empty, facts, hidden, notice, once,
-    post,
+    self, Column, PAGE, Tone, author, badge, cabinet_cell, card, cell, confirm, empty, facts, hidden, notice, post,
 };
 use crate::request::UserRequest;
-use crate::serve::go;
-use crate::tr;
 
 /// The choice of a collection that has not been marked at the cabinet.
 const NEW: &str = "new";
 
 fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
-    let tabs = [
-        ("/collections", tr!(v, "Cash boxes", "钱箱", "錢箱")),
-        ("/collections/history", tr!(v, "History", "收款记录", "收帳紀錄")),
-    ];
+    let tabs =
+        [("/collections", t!(v, "collections-cash-boxes")), ("/collections/history", t!(v, "collections-history"))];
     Frame::of(v, Section::Collections).tabs(tabs, tab)
 }
 
 pub fn by_site(v: &UserRequest) -> Result<Markup> {
-    Ok(html! { form.filters { (site_filter(v)?) button { (tr!(v, "Filter", "筛选", "篩選")) } } })
+    Ok(html! { form.filters { (site_filter(v)?) button { (t!(v, "common-filter")) } } })
 }
 
 fn in_box(stock: &Stock) -> Markup {
@@ -46,7 +47,7 @@ fn fullness(stock: &Stock) -> Markup {
 }
 
 fn last_emptied(v: &UserRequest, stock: &Stock) -> Markup {
-    stock.collected_ms.map_or_else(|| cell(tr!(v, "Never", "从未", "從未")), |time| format::ago(v, time))
+    stock.collected_ms.map_or_else(|| cell(t!(v, "common-never")), |time| format::ago(v, time))
 }
 
 pub fn boxes(v: &UserRequest) -> Result<Response> {
@@ -57,10 +58,10 @@ pub fn boxes(v: &UserRequest) -> Result<Response> {
         limit: Some(PAGE),
     })?;
     let columns = [
-        Column::text(tr!(v, "Cabinet", "机台", "機台")),
-        Column::number(tr!(v, "In the box", "箱内现金", "箱內現金")),
-        Column::text(tr!(v, "Full", "容量", "容量")),
-        Column::text(tr!(v, "Last emptied", "上次收款", "上次收帳")),
+        Column::text(t!(v, "common-cabinet")),
+        Column::number(t!(v, "collections-in-the-box")),
+        Column::text(t!(v, "collections-full")),
+        Column::text(t!(v, "collections-last-emptied")),
         Column::buttons(),
     ];
     let rows = stocks.rows.iter().map(|stock| [
@@ -68,9 +69,9 @@ pub fn boxes(v: &UserRequest) -> Result<Response> {
         in_box(stock),
         fullness(stock),
         last_emptied(v, stock),
-        html! { @if v.is(Role::Technician) { a.button.small href={ "/cabinets/" (stock.cabinet) "/cash" } { (tr!(v, "Collect", "收款", "收帳")) } } },
+        html! { @if v.is(Role::Technician) { a.button.small href={ "/cabinets/" (stock.cabinet) "/cash" } { (t!(v, "collections-collect")) } } },
     ]);
-    frame(v, "/collections").show(html! { (by_site(v)?) (parts::list(columns, rows, super::shared::no_cabinets(v))) (parts::pages(v, stocks.count)) })
+    frame(v, "/collections").show(html! { (by_site(v)?) (live(v, html! { (parts::list(columns, rows, super::shared::no_cabinets(v))) (parts::pages(v, stocks.count)) })) })
 }
 
 pub fn history(v: &UserRequest) -> Result<Response> {
@@ -80,40 +81,38 @@ pub fn history(v: &UserRequest) -> Result<Response> {
         limit: Some(PAGE),
         ..ListCollections::default()
     };
-    frame(v, "/collections/history").show(html! { (by_site(v)?) (list(v, &v.run(request)?, None)) })
+    frame(v, "/collections/history").show(html! { (by_site(v)?) (live(v, list(v, &v.run(request)?, None))) })
 }
 
 fn variance(v: &UserRequest, collection: &Collection) -> Markup {
     if collection.is_partial && collection.counted_by.is_some() {
-        return badge(Tone::Plain, tr!(v, "Counted", "已清点", "已清點"));
+        return badge(Tone::Plain, t!(v, "collections-counted"));
     }
     let Some(variance) = collection.variance else {
-        return badge(Tone::Warning, tr!(v, "Not counted", "待清点", "待清點"));
+        return badge(Tone::Warning, t!(v, "collections-not-counted"));
     };
-    let amount = format::money_text(clawfleet_protocol::money::Amount(variance.unsigned_abs()), collection.currency);
+    let amount = format::money_text(Amount(variance.unsigned_abs()), collection.currency);
     match variance {
-        0 => badge(Tone::Good, tr!(v, "Agrees", "相符", "相符")),
-        _ if collection.agrees() == Some(true) => {
-            badge(Tone::Good, tr!(v, "Agrees, with test coins", "相符（含测试币）", "相符（含測試幣）"))
-        }
-        ..0 => badge(Tone::Bad, tr!(v, "{amount} short", "短款 {amount}", "短少 {amount}")),
-        _ => badge(Tone::Warning, tr!(v, "{amount} over", "长款 {amount}", "多出 {amount}")),
+        0 => badge(Tone::Good, t!(v, "collections-agrees")),
+        _ if collection.agrees() == Some(true) => badge(Tone::Good, t!(v, "collections-agrees-with-test-coins")),
+        ..0 => badge(Tone::Bad, t!(v, "collections-amount-short", amount)),
+        _ => badge(Tone::Warning, t!(v, "collections-amount-over", amount)),
     }
 }
 
 /// Who corrected a record, and what it said before.
 pub fn corrected(v: &UserRequest, correction: &Correction, old: Markup) -> Markup {
-    html! { small { (tr!(v, "Before the correction: ", "更正前：", "更正前：")) (old) " · " (author(&correction.author)) " " (correction.note) } }
+    html! { small { (t!(v, "collections-before-the-correction")) (old) " · " (author(v, &correction.author)) " " (correction.note) } }
 }
 
 /// On a cabinet's own page, times are by its clock, and a count can be entered or corrected.
 fn list(v: &UserRequest, collections: &[Collection], page: Option<&Page>) -> Markup {
     let columns = [
-        Column::text(tr!(v, "Emptied", "收款时间", "收帳時間")),
-        Column::number(tr!(v, "Ledger", "账面", "帳面")),
-        Column::number(tr!(v, "Test coins", "测试币", "測試幣")),
-        Column::number(tr!(v, "Counted", "实点", "實點")),
-        Column::wide(tr!(v, "Variance", "差额", "差額")),
+        Column::text(t!(v, "collections-emptied")),
+        Column::number(t!(v, "collections-ledger")),
+        Column::number(t!(v, "collections-test-coins")),
+        Column::number(t!(v, "collections-counted-name")),
+        Column::wide(t!(v, "collections-variance")),
         Column::buttons(),
     ];
     let rows = collections.iter().map(|one| {
@@ -123,7 +122,7 @@ fn list(v: &UserRequest, collections: &[Collection], page: Option<&Page>) -> Mar
                 (format::moment_in(v, one.time_ms, page.map_or(&v.zone, |page| &page.zone)))
                 small {
                     @if page.is_none() { a.id href=(path) { (one.cabinet) } " " }
-                    @if let Some(by) = one.counted_by.as_ref().or(one.marked_by.as_ref()) { (author(by)) }
+                    @if let Some(by) = one.counted_by.as_ref().or(one.marked_by.as_ref()) { (author(v, by)) }
                 }
             },
             money_of(one.expected, one.currency),
@@ -131,33 +130,30 @@ fn list(v: &UserRequest, collections: &[Collection], page: Option<&Page>) -> Mar
             one.counted.map_or(cell("–"), |counted| money_of(counted, one.currency)),
             html! {
                 (variance(v, one))
-                @if one.is_provisional { " " (badge(Tone::Plain, tr!(v, "Cabinet offline: may change", "机台离线，可能变动", "機台離線，可能變動"))) }
+                @if one.is_provisional { " " (badge(Tone::Plain, t!(v, "collections-cabinet-offline-may-change"))) }
                 small { (one.note) }
-                @if one.is_partial { small { (tr!(v, "Cash from another site is left out.", "不含其他场地的现金。", "不含其他場地的現金。")) } }
+                @if one.is_partial { small { (t!(v, "collections-cash-from-another-site")) } }
                 @for correction in &one.corrections {
                     (corrected(v, correction, money_of(correction.old.get("counted").copied().unwrap_or(0), one.currency)))
                 }
             },
             html! {
-                @if one.counted_by.is_none() && v.is(Role::Technician) { a.button.small href={ (path) "?collection=" (number) } { (tr!(v, "Enter the count", "录入金额", "輸入金額")) } }
-                @if page.is_some() && v.is(Role::Manager) {
-                    @if one.counted.is_some() { a.button.small href={ (path) "?collection=" (number) } { (tr!(v, "Correct", "更正", "更正")) } }
-                    (confirm(v, &format!("{path}/remove"), &[("number", &number)], tr!(v, "Remove", "删除", "刪除"),
-                        tr!(v, "Only for a collection that never took place. Its cash goes to the next one.", "仅用于并未发生的收款。其金额将并入下一次收款。", "僅用於並未發生的收帳。其金額將併入下一次收帳。")))
+                @if one.counted_by.is_none() && v.is(Role::Technician) { a.button.small href={ (path) "?collection=" (number) } { (t!(v, "collections-enter-the-count")) } }
+                @if page.is_some() && v.is(Role::Manager) && !one.is_partial {
+                    @if one.counted.is_some() { a.button.small href={ (path) "?collection=" (number) } { (t!(v, "common-correct")) } }
+                    (confirm(v, &format!("{path}/remove"), &[("number", &number)], t!(v, "common-remove"),
+                        t!(v, "collections-only-for-collection-never")))
                 }
             },
         ]
     });
-    let nothing = empty(
-        tr!(v, "No collections yet", "还没有收款记录", "尚無收帳紀錄"),
-        tr!(
-            v,
-            "Enter what you count from a cash box, and it is checked against the ledger.",
-            "录入钱箱实点金额后，会自动与账本核对。",
-            "輸入錢箱實點金額後，會自動與帳本核對。"
-        ),
-    );
+    let nothing = empty(t!(v, "collections-no-collections-yet"), t!(v, "collections-enter-what-you-count"));
     html! { (parts::list(columns, rows, nothing)) (parts::older(v, parts::last_of(collections).map(|one| one.number))) }
+}
+
+/// A collection's count, as its field holds it.
+fn counted_text(collection: &Collection) -> String {
+    collection.counted.map(|counted| collection.currency.major(Amount(counted))).unwrap_or_default()
 }
 
 pub fn tab(v: &UserRequest) -> Result<Response> {
@@ -169,67 +165,79 @@ pub fn tab(v: &UserRequest) -> Result<Response> {
         ..ListCollections::default()
     };
     let collections = v.run(request)?;
-    let numbered = |field| collections.iter().find(|one| Some(one.number) == v.form.cursor(field));
-    let earlier = numbered("collection");
-    let waiting = collections.iter().filter(|one| one.counted_by.is_none()).map(|one| {
+    let numbered = |field| {
+        let found = v.form.cursor(field).map(|number| v.run(GetCollection { number })).transpose()?;
+        if found.as_ref().is_some_and(|one| one.cabinet != stock.cabinet) { Err(parts::not_found()) } else { Ok(found) }
+    };
+    let (earlier, made) = (numbered("collection")?, numbered("made")?);
+    let (earlier, is_correction) = (earlier.as_ref(), earlier.as_ref().is_some_and(|one| one.counted.is_some()));
+    let uncounted =
+        v.run(ListCollections { cabinet: Some(v.id.clone()), uncounted: true, ..ListCollections::default() })?;
+    let waiting = uncounted.iter().map(|one| {
         let time = calendar::local_text(one.time_ms, &page.zone);
-        (
-            one.number.to_string(),
-            tr!(v, "The one marked at the cabinet at {time}", "{time} 在机台上登记的收款", "{time} 在機台上登記的收帳"),
-        )
+        (one.number.to_string(), t!(v, "collections-one-marked-at-cabinet", time))
     });
-    let choices = [
-        (String::new(), tr!(v, "Choose one", "请选择", "請選擇")),
-        (NEW.to_owned(), tr!(v, "A new collection", "新的收款", "新的收帳")),
-    ];
+    let choices =
+        [(String::new(), t!(v, "collections-choose-one")), (NEW.to_owned(), t!(v, "collections-a-new-collection"))];
     let choices: Vec<_> = choices.into_iter().chain(waiting).collect();
     let currency = earlier.map(|one| one.currency).or(stock.currency);
     let form = currency.filter(|_| v.is(Role::Technician)).map(|currency| post(v, &v.path, html! {
-        (once(v)) (hidden("currency", currency.code()))
+        (hidden("currency", currency.code()))
         div.fields {
-            (Field::new(v, "counted", tr!(v, "Counted cash", "实点现金", "實點現金")).unit(currency).required().number())
+            (Field::new(v, "counted", t!(v, "collections-counted-cash")).edits(earlier.map(counted_text).unwrap_or_default()).unit(currency).required().number())
             @if let Some(earlier) = earlier { (hidden("collection", earlier.number)) } @else {
-                @if choices.len() > 2 { (Field::new(v, "collection", tr!(v, "Which collection is it?", "属于哪一次收款？", "屬於哪一次收帳？")).select(choices)) }
-                (Field::new(v, "time_ms", tr!(v, "Emptied at", "开箱时间", "開箱時間"))
-                    .hint(tr!(v, "For a new collection. Leave it blank if that was just now.", "仅用于新的收款。刚刚开箱的，请留空。", "僅用於新的收帳。剛剛開箱的，請留空。")).typed("datetime-local"))
+                @if choices.len() > 2 { (Field::new(v, "collection", t!(v, "collections-which-collection")).select(choices)) }
+                (Field::new(v, "time_ms", t!(v, "collections-emptied-at"))
+                    .unit(page.offset()).hint(t!(v, "collections-for-new-collection-leave")).typed("datetime-local"))
             }
-            (Field::new(v, "note", tr!(v, "Note", "备注", "備註")).text())
+            (Field::new(v, "note", t!(v, "common-note")).text())
         }
-        div.actions { button.primary #collect { (tr!(v, "Record the collection", "登记收款", "登記收帳")) } }
+        div.actions { button.primary #collect {
+            @if is_correction { (t!(v, "common-save-the-correction")) } @else { (t!(v, "collections-record-the-collection")) }
+        } }
     }));
-    let title = html! { (tr!(v, "Record a collection", "登记收款", "登記收帳")) @if let Some(one) = earlier { " · " (format::moment_in(v, one.time_ms, &page.zone)) } };
+    let title = if is_correction {
+        t!(v, "collections-correct-the-collection")
+    } else {
+        t!(v, "collections-record-a-collection")
+    };
+    let title = html! { (title) @if let Some(one) = earlier { " · " (format::moment_in(v, one.time_ms, &page.zone)) } };
     page.frame("/cash").show(html! {
-        @if let Some(made) = numbered("made") { (notice(Tone::Plain, html! { b { (tr!(v, "Collection recorded.", "收款已登记。", "收帳已登記。")) } " " (variance(v, made)) })) }
-        div.card { (facts([
-            (tr!(v, "In the box", "箱内现金", "箱內現金"), in_box(&stock)),
-            (tr!(v, "Test coins", "测试币", "測試幣"), stock.currency.map_or(cell("–"), |currency| money_of(stock.in_box.test, currency))),
-            (tr!(v, "Full", "容量", "容量"), fullness(&stock)),
-            (tr!(v, "Last emptied", "上次收款", "上次收帳"), last_emptied(v, &stock)),
-        ])) }
+        @if let Some(made) = &made { (notice(Tone::Plain, html! { b #result { (t!(v, "collections-collection-recorded")) } " " (variance(v, made)) })) }
+        (live(v, html! { div.card { (facts([
+            (t!(v, "collections-in-the-box"), in_box(&stock)),
+            (t!(v, "collections-test-coins"), stock.currency.map_or(cell("–"), |currency| money_of(stock.in_box.test, currency))),
+            (t!(v, "collections-full"), fullness(&stock)),
+            (t!(v, "collections-last-emptied"), last_emptied(v, &stock)),
+        ])) } }))
         @if let Some(form) = form { (card(title, form)) }
-        (list(v, &collections, Some(&page)))
+        (live(v, list(v, &collections, Some(&page))))
     })
 }
 
 pub fn record(v: &UserRequest) -> Result<Response> {
-    let currency = v.form.text("currency").parse().map_err(|message| Error::invalid("currency", message))?;
+    let currency = v.needed("currency", v.currency("currency")?)?;
     let (is_new, time_ms) = (v.form.text("collection") == NEW, Page::load(v)?.time("time_ms")?);
     if v.form.raw("collection").is_some() {
         v.needed("collection", v.form.given("collection"))?;
     }
-    let made = v.run_once(RecordCollection {
+    let collection = if is_new { None } else { v.whole("collection")? };
+    if let Some(number) = collection {
+        v.require_unchanged("counted", &counted_text(&v.run(GetCollection { number })?))?;
+    }
+    let record = RecordCollection {
         cabinet: v.id.clone(),
         counted: v.needed("counted", v.amount("counted", currency)?)?.0,
         currency: Some(currency),
-        collection: if is_new { None } else { v.whole("collection")? },
+        collection,
         time_ms,
         now: is_new && time_ms.is_none(),
         note: v.form.text("note"),
-    })?;
-    go(&made.map_or_else(|| format!("{}?done", v.path), |made| format!("{}?made={}", v.path, made.number)))
+    };
+    v.submit(record, |made| Outcome::page(format!("{}?made={}", v.path, made.number)))
 }
 
 pub fn remove(v: &UserRequest) -> Result<Response> {
-    v.run(RemoveCollection { number: v.needed("number", v.whole("number")?)? })?;
-    go(&format!("/cabinets/{}/cash?done", v.id))
+    let number = v.needed("number", v.whole("number")?)?;
+    v.submit(RemoveCollection { number }, |_| Outcome::removed(format!("/cabinets/{}/cash", v.id)))
 }

@@ -3,6 +3,7 @@
 use axum::response::Response;
 use clawfleet_hub::Result;
 use clawfleet_hub::management::overview::{GetOverview, Overview, OverviewSort};
+use clawfleet_language::t;
 use clawfleet_protocol::status::State;
 use maud::html;
 
@@ -13,9 +14,9 @@ use crate::fields::Field;
 use crate::form::word;
 use crate::format::{count, money_of, rate};
 use crate::layout::{Frame, Section};
+use crate::live::live;
 use crate::parts::{self, Column, PAGE, Tone, badge, cabinet_cell, cell, choices, empty, hidden};
 use crate::request::UserRequest;
-use crate::tr;
 use crate::words::Translated;
 
 pub fn page(v: &UserRequest) -> Result<Response> {
@@ -38,14 +39,14 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         column.sorted(href, (by == sort).then_some(if is_rising != reverse { "ascending" } else { "descending" }))
     };
     let columns = [
-        sorted(Column::text(tr!(v, "Cabinet", "机台", "機台")), OverviewSort::Id, true),
-        sorted(Column::wide(tr!(v, "State", "状态", "狀態")), OverviewSort::Attention, false),
-        sorted(Column::number(tr!(v, "Today", "今日营收", "今日營收")), OverviewSort::Takings, false),
-        sorted(Column::number(tr!(v, "On last week", "较上周", "較上週")), OverviewSort::Change, true),
-        sorted(Column::number(tr!(v, "Games", "局数", "局數")), OverviewSort::Plays, false),
-        sorted(Column::number(tr!(v, "Prizes", "出奖数", "出貨數")).minor(), OverviewSort::Prizes, false),
-        Column::number(tr!(v, "Payout", "出奖率", "出貨率")).minor(),
-        Column::text(tr!(v, "Version", "版本", "版本")).minor(),
+        sorted(Column::text(t!(v, "common-cabinet")), OverviewSort::Id, true),
+        sorted(Column::wide(t!(v, "common-state")), OverviewSort::Attention, false),
+        sorted(Column::number(t!(v, "fleet-today")), OverviewSort::Takings, false),
+        sorted(Column::number(t!(v, "fleet-on-last-week")), OverviewSort::Change, true),
+        sorted(Column::number(t!(v, "common-games")), OverviewSort::Plays, false),
+        sorted(Column::number(t!(v, "common-prizes")).minor(), OverviewSort::Prizes, false),
+        Column::number(t!(v, "common-win-rate")).minor(),
+        Column::text(t!(v, "common-version")).minor(),
     ];
     let rows = rows.iter().map(|row| {
         let (cabinet, today) = (&row.cabinet, counted(row.earnings.iter().map(|one| &one.today)));
@@ -53,7 +54,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             cabinet_cell(cabinet.id.as_str(), &cabinet.name, cabinet.site.as_deref()),
             html! {
                 (if row.needs_attention { troubles(v, row) } else { state(v, cabinet) })
-                @if cabinet.settings.unwinnable { " " (badge(Tone::Warning, tr!(v, "Cannot be won", "无法中奖", "無法夾中"))) }
+                @if cabinet.settings.unwinnable { " " (badge(Tone::Warning, t!(v, "fleet-cannot-be-won"))) }
             },
             html! { @for one in &row.earnings { (money_of(one.today.takings, one.currency)) } @if row.earnings.is_empty() { "0" } },
             html! { @for one in &row.earnings { (trend(one.today.takings, one.last_week.takings)) } },
@@ -66,38 +67,30 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let nothing = if v.fleet.cabinets == 0 {
         no_cabinets(v)
     } else {
-        empty(
-            tr!(v, "No cabinet matches", "没有符合条件的机台", "沒有符合條件的機台"),
-            tr!(
-                v,
-                "Try fewer words, or another filter.",
-                "请减少关键词，或更换筛选条件。",
-                "請減少關鍵字，或更換篩選條件。"
-            ),
-        )
+        empty(t!(v, "fleet-no-cabinet-matches"), t!(v, "fleet-try-fewer-words-or"))
     };
     let shows = [
-        ("", tr!(v, "All", "全部", "全部"), Some(counts.cabinets)),
-        ("attention", tr!(v, "Needs attention", "需要处理", "需要處理"), Some(counts.attention)),
+        ("", t!(v, "common-all"), Some(counts.cabinets)),
+        ("attention", t!(v, "common-needs-attention"), Some(counts.attention)),
         ("faulted", State::Fault.word(v.language), Some(counts.faulted)),
-        ("online", tr!(v, "Online", "在线", "上線"), Some(counts.online)),
-        ("offline", tr!(v, "Offline", "离线", "離線"), Some(counts.cabinets.saturating_sub(counts.online))),
-        ("revoked", tr!(v, "Revoked", "已吊销", "已撤銷"), None),
+        ("online", t!(v, "common-online"), Some(counts.online)),
+        ("offline", t!(v, "delivery-offline"), Some(counts.cabinets.saturating_sub(counts.online))),
+        ("revoked", t!(v, "common-revoked"), None),
     ];
     let shows = shows.map(|(value, name, number)| (value, format!("{name} {}", number.map(count).unwrap_or_default())));
-    Frame::of(v, Section::Cabinets).actions(import_button(v)).show(html! {
+    Frame::of(v, Section::Cabinets).actions(import_button(v)).refreshed_every(10).show(html! {
         form.filters role="search" hx-get="/cabinets" hx-trigger="input delay:250ms" hx-target="#found" hx-select="#found"
-            hx-swap="outerHTML" hx-replace-url="true" hx-sync="this:replace" {
-            (Field::new(v, "q", tr!(v, "Search", "搜索", "搜尋")).placeholder(tr!(v, "Id, name, site or tag", "编号、名称、场地或标签", "編號、名稱、場地或標籤")).typed("search"))
+            hx-swap="outerHTML" hx-replace-url="true" hx-select-oob="#poll" hx-sync="#poll:replace" {
+            (Field::new(v, "q", t!(v, "fleet-search")).placeholder(t!(v, "fleet-id-name-site-or")).typed("search"))
             (site_filter(v)?)
             @for name in ["show", "sort", "reverse", "tag"] { @if let Some(value) = v.form.given(name) { (hidden(name, value)) } }
-            noscript { button { (tr!(v, "Search", "搜索", "搜尋")) } }
+            noscript { button { (t!(v, "fleet-search")) } }
         }
-        div #found .stack {
+        div #found { (live(v, html! {
             (choices(v, "show", shows))
-            @if let Some(tag) = v.form.given("tag") { p { (tr!(v, "Tag {tag}", "标签 {tag}", "標籤 {tag}")) " · " a href=(v.here(&[("tag", "")])) { (tr!(v, "Show all", "显示全部", "顯示全部")) } } }
+            @if let Some(tag) = v.form.given("tag") { p { (t!(v, "fleet-tag-tag", tag)) " · " a href=(v.here(&[("tag", "")])) { (t!(v, "fleet-show-all")) } } }
             (parts::list(columns, rows, nothing))
             (parts::pages(v, total))
-        }
+        })) }
     })
 }

@@ -3,6 +3,7 @@
 pub mod account;
 pub mod activity;
 pub mod alerts;
+pub mod audit;
 pub mod cabinet;
 pub mod collections;
 pub mod fleet;
@@ -11,7 +12,9 @@ pub mod overview;
 pub mod reports;
 pub mod settings;
 mod shared;
+pub mod sign_in;
 pub mod sites;
 pub mod statements;
 pub mod stock;
 pub mod users;
+pub mod webhooks;

@@ -1,8 +1,9 @@
 //! The first page of the morning: what earned, what broke, and where to drive.
 
+use clawfleet_language::t;
 use std::collections::BTreeMap;
 
-use axum::response::Response;
+use axum::response::{Html, IntoResponse, Response};
 use clawfleet_hub::Result;
 use clawfleet_hub::accounting::reports::{GetReport, Report, Total};
 use clawfleet_hub::control::settings::ListCurrencies;
@@ -17,9 +18,9 @@ use super::shared::{self, troubles};
 use crate::form::url;
 use crate::format::{self, count, money_of, rate};
 use crate::layout::{Frame, Section};
-use crate::parts::{self, Tone, cabinet_link, card_with, empty, figure, live, site_link};
+use crate::live::live;
+use crate::parts::{self, Tone, cabinet_link, card_with, empty, figure, site_link};
 use crate::request::UserRequest;
-use crate::tr;
 
 /// The most cabinets that the list of where to drive names.
 const MAX_IN_NEED: u32 = 12;
@@ -28,28 +29,22 @@ const MAX_EARNERS: u32 = 5;
 
 pub fn page(v: &UserRequest) -> Result<Response> {
     let overview = v.run(GetOverview { show: Show::Attention, limit: Some(MAX_IN_NEED), ..GetOverview::default() })?;
+    let frame = Frame::of(v, Section::Overview).refreshed_every(10);
     if overview.counts.cabinets == 0 {
-        return Frame::of(v, Section::Overview).show(html! { div.card { (shared::no_cabinets(v)) } });
+        return frame.show(html! { (live(v, html! { div.card { (shared::no_cabinets(v)) } })) });
     }
-    let now = live(
-        "/",
-        Some(15),
-        html! { (today(v, &overview.totals, Some(overview.counts))) (attention(v, &overview.rows, overview.count)) },
-    );
-    if parts::is_refresh(v) {
-        return parts::refresh(v, now);
+    let yesterday = v.run(GetReport { days_ago: Some(1), days: Some(1), ..GetReport::default() })?.totals;
+    let figures = today(v, &overview.totals, Some((overview.counts, &yesterday)));
+    let now = live(v, html! { (figures) (attention(v, &overview.rows, overview.count)) });
+    if v.is_refresh() {
+        return frame.show(now);
     }
     let month = v.run(GetReport::default())?;
     let date = format::full_day(v.language, format::local(v.now_ms, &v.zone).date());
-    Frame::of(v, Section::Overview)
-        .subtitle(tr!(
-            v,
-            "{date}, against this time last week",
-            "{date}，与上周同一时间相比",
-            "{date}，與上週同一時間相比"
-        ))
+    frame
+        .subtitle(t!(v, "overview-date-against-time-last", date))
         .actions(html! { form action="/cabinets" role="search" {
-            @let name = tr!(v, "Find a cabinet", "搜索机台", "搜尋機台");
+            @let name = t!(v, "overview-find-a-cabinet");
             div.control { input type="search" name="q" placeholder=(name) aria-label=(name); }
         } })
         .show(html! { (now) div.columns { (reports::takings_charts(v, &month)) (lately(v, &month)?) (best_later(v)) } })
@@ -78,11 +73,12 @@ pub fn counted<'a>(all: impl Iterator<Item = &'a Earnings>) -> Earnings {
     })
 }
 
-/// The day's four figures.
-pub fn today(v: &UserRequest, totals: &[Comparison], counts: Option<Counts>) -> Markup {
+/// The day's figures. The whole fleet's also have its counts of cabinets, and yesterday's takings.
+pub fn today(v: &UserRequest, totals: &[Comparison], fleet: Option<(Counts, &[Total])>) -> Markup {
     let (now, before) =
         (counted(totals.iter().map(|one| &one.today)), counted(totals.iter().map(|one| &one.last_week)));
-    let against = |now, before, shown: String| html! { (trend(now, before)) " " (tr!(v, "last week {shown}", "上周 {shown}", "上週 {shown}")) };
+    let against =
+        |now, before, shown: String| html! { (trend(now, before)) " " (t!(v, "overview-last-week-shown", shown)) };
     let earning: Vec<_> = totals.iter().filter(|one| one.today.takings > 0 || one.last_week.takings > 0).collect();
     let takings = html! {
         @for total in &earning {
@@ -99,22 +95,29 @@ pub fn today(v: &UserRequest, totals: &[Comparison], counts: Option<Counts>) -> 
     };
     html! {
         div.figures {
-            div.figure { span.name { (tr!(v, "Takings today", "今日营收", "今日營收")) } (takings) }
-            (figure(tr!(v, "Games", "局数", "局數"), count(now.plays), against(now.plays, before.plays, count(before.plays))))
-            (figure(tr!(v, "Prizes", "出奖数", "出貨數"), count(now.prizes), {
+            div.figure { span.name { (t!(v, "overview-takings-today")) } (takings) }
+            @if let Some((_, yesterday)) = fleet {
+                div.figure #yesterday {
+                    a.name href="/reports?by=cabinet&days_ago=1&days=1" { (t!(v, "overview-takings-yesterday")) }
+                    @for total in yesterday { strong { (money_of(total.figures.takings, total.currency)) } }
+                    @if yesterday.is_empty() { strong { "0" } }
+                }
+            }
+            (figure(t!(v, "common-games"), count(now.plays), against(now.plays, before.plays, count(before.plays))))
+            (figure(t!(v, "common-prizes"), count(now.prizes), {
                 let before = count(before.prizes);
-                tr!(v, "last week {before}", "上周 {before}", "上週 {before}")
+                t!(v, "overview-last-week-before", before)
             }))
-            (figure(tr!(v, "Payout", "出奖率", "出貨率"), rate(now.win_ppm()), html! {
-                (tr!(v, "last week {last_rate}", "上周 {last_rate}", "上週 {last_rate}"))
-                @if let Some(cost) = cost { br; (tr!(v, "prizes cost {cost} of takings", "礼品成本占营收 {cost}", "獎品成本占營收 {cost}")) }
+            (figure(t!(v, "common-win-rate"), rate(now.win_ppm()), html! {
+                (t!(v, "overview-last-week-last-rate", last_rate))
+                @if let Some(cost) = cost { br; (t!(v, "overview-payout-cost-takings", cost)) }
             }))
         }
-        @if let Some(Counts { cabinets, online, faulted, .. }) = counts {
+        @if let Some((Counts { cabinets, online, faulted, .. }, _)) = fleet {
             nav.choices {
-                a href="/cabinets?show=online" { (tr!(v, "{online} of {cabinets} online", "在线 {online} / {cabinets}", "上線 {online} / {cabinets}")) }
-                @if online < cabinets { @let offline = cabinets - online; a href="/cabinets?show=offline" { (tr!(v, "{offline} offline", "离线 {offline}", "離線 {offline}")) } }
-                @if faulted > 0 { a href="/cabinets?show=faulted" { (tr!(v, "{faulted} out of service", "暂停营业 {faulted}", "暫停營業 {faulted}")) } }
+                a href="/cabinets?show=online" { (t!(v, "overview-online-cabinets-online", online, cabinets)) }
+                @if online < cabinets { @let offline = cabinets - online; a href="/cabinets?show=offline" { (t!(v, "overview-offline-offline", offline)) } }
+                @if faulted > 0 { a href="/cabinets?show=faulted" { (t!(v, "overview-faulted-out-service", faulted)) } }
             }
         }
     }
@@ -128,19 +131,19 @@ fn attention(v: &UserRequest, rows: &[CabinetSummary], total: u64) -> Markup {
         sites.entry(first).or_default().push(row);
     }
     let all = format::cabinets(v.language, total);
-    let aside = html! { @if total > 0 { a href="/cabinets?show=attention" { (tr!(v, "See {all}", "查看全部 {all}", "查看全部 {all}")) } } };
+    let aside = html! { @if total > 0 { a href="/cabinets?show=attention" { (t!(v, "overview-see-all", all)) } } };
     card_with(
-        tr!(v, "Needs attention", "需要处理", "需要處理"),
+        t!(v, "common-needs-attention"),
         aside,
         html! {
             @if rows.is_empty() {
-                (empty(tr!(v, "Nowhere to drive", "一切正常", "一切正常"), tr!(v, "No cabinet has a fault or an open alert.", "没有机台出现故障或告警。", "沒有機台出現故障或警示。")))
+                (empty(t!(v, "overview-nowhere-to-drive"), t!(v, "overview-no-cabinet-has-fault")))
             } @else {
                 div.stops { @for rows in sites.values() {
                     section {
                         h3 { @match rows.first().and_then(|row| row.cabinet.site.as_ref()) {
                             Some(site) => (site_link(site)),
-                            None => (tr!(v, "No site", "未分配场地", "未指定場地")),
+                            None => (t!(v, "common-no-site")),
                         } }
                         ul.rows { @for row in rows {
                             li { div { (cabinet_link(row.cabinet.id.as_str())) small { (row.cabinet.name) } } (troubles(v, row)) }
@@ -155,9 +158,7 @@ fn attention(v: &UserRequest, rows: &[CabinetSummary], total: u64) -> Markup {
 /// In the morning there is little of today yet.
 fn lately(v: &UserRequest, month: &Report) -> Result<Markup> {
     let mut spans = Vec::new();
-    for (name, days) in
-        [(tr!(v, "Yesterday", "昨日", "昨日"), 1), (tr!(v, "The last 7 days", "最近 7 天", "最近 7 天"), 7)]
-    {
+    for (name, days) in [(t!(v, "overview-yesterday"), 1), (t!(v, "overview-last-7-days"), 7)] {
         // Each site has its own yesterday.
         let until = |days_ago| GetReport { days_ago: Some(days_ago), days: Some(days), ..GetReport::default() };
         spans.push((name, days.to_string(), v.run(until(1))?.totals, v.run(until(8))?.totals));
@@ -165,7 +166,7 @@ fn lately(v: &UserRequest, month: &Report) -> Result<Markup> {
     let sum = |totals: &[Total], currency| {
         totals.iter().find(|it| it.currency == currency).map_or(0, |it| it.figures.takings)
     };
-    let aside = html! { small { (tr!(v, "against the week before", "与前一周相比", "與前一週相比")) } };
+    let aside = html! { small { (t!(v, "overview-against-week-before")) } };
     let list = html! {
         ul.rows { @for (name, days, now, before) in &spans {
             li {
@@ -176,14 +177,14 @@ fn lately(v: &UserRequest, month: &Report) -> Result<Markup> {
             }
         } }
     };
-    Ok(card_with(tr!(v, "Before today", "近期营收", "近期營收"), aside, list))
+    Ok(card_with(t!(v, "overview-before-today"), aside, list))
 }
 
 /// Ranking is a second pass over the whole fleet, so the page does not wait for it.
 fn best_later(v: &UserRequest) -> Markup {
     html! {
         section.card hx-get="/best" hx-trigger="load" hx-swap="outerHTML" {
-            h2 { a href="/cabinets?sort=takings" { (tr!(v, "Best today", "今日最佳", "今日最佳")) } }
+            h2 { a href="/cabinets?sort=takings" { (t!(v, "overview-best-today")) } }
         }
     }
 }
@@ -194,7 +195,7 @@ pub fn best(v: &UserRequest) -> Result<Response> {
         let (sort, limit) = (OverviewSort::Takings, Some(MAX_EARNERS));
         rows.extend(v.run(GetOverview { currency: Some(currency), sort, limit, ..GetOverview::default() })?.rows);
     }
-    parts::refresh(v, earners(v, &rows))
+    Ok(Html(earners(v, &rows).0).into_response())
 }
 
 fn earners(v: &UserRequest, rows: &[CabinetSummary]) -> Markup {
@@ -202,12 +203,12 @@ fn earners(v: &UserRequest, rows: &[CabinetSummary]) -> Markup {
         .iter()
         .filter_map(|row| Some((&row.cabinet, row.earnings.first().filter(|one| one.today.takings > 0)?)))
         .collect();
-    let aside = html! { a href="/cabinets?sort=change" { (tr!(v, "Biggest falls", "跌幅最大", "跌幅最大")) } };
+    let aside = html! { a href="/cabinets?sort=change" { (t!(v, "overview-biggest-falls")) } };
     card_with(
-        tr!(v, "Best today", "今日最佳", "今日最佳"),
+        t!(v, "overview-best-today"),
         aside,
         html! {
-            @if earned.is_empty() { (empty(tr!(v, "No takings yet today", "今天还没有营收", "今天尚無營收"), "")) }
+            @if earned.is_empty() { (empty(t!(v, "overview-no-takings-yet-today"), "")) }
             @else { ul.rows { @for (cabinet, Comparison { currency, today, last_week }) in earned {
                 li {
                     div.inline { (parts::cabinet_cell(cabinet.id.as_str(), "", cabinet.site.as_deref())) }

@@ -7,6 +7,7 @@ use clawfleet_hub::accounting::reports::{
     Download, ExportReport, GetReport, Grouping, Report, ReportRow, ReportSort, Total,
 };
 use clawfleet_hub::registry::calendar::Day;
+use clawfleet_language::t;
 use clawfleet_protocol::money::{Amount, Currency};
 use maud::{Markup, html};
 
@@ -19,18 +20,23 @@ use crate::layout::{Frame, Section};
 use crate::parts::{
     self, Column, PAGE, Tone, badge, cabinet_cell, card_with, cell, choices, empty, figure, hidden, notice,
 };
+use crate::pickers;
 use crate::request::UserRequest;
-use crate::tr;
+
+/// How many months a list of months has.
+pub const MONTHS_OFFERED: usize = 36;
 
 pub fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
-    let tabs = [
-        ("/reports", tr!(v, "Takings", "营收", "營收")),
-        ("/statements", tr!(v, "Commission", "场地分成", "場地抽成")),
-    ];
-    let file = v.here(&[("page", "")]).replacen(tab, &format!("{tab}/csv"), 1);
-    Frame::of(v, Section::Reports)
-        .tabs(tabs, tab)
-        .actions(html! { a.button #download href=(file) { (tr!(v, "Download CSV", "下载 CSV", "下載 CSV")) } })
+    let tabs = [("/reports", t!(v, "common-takings")), ("/statements", t!(v, "common-commission"))];
+    Frame::of(v, Section::Reports).tabs(tabs, tab)
+}
+
+/// The buttons of a form of filters. Both send what is typed in it now.
+pub fn show_or_download(v: &UserRequest, path: &str) -> Markup {
+    html! {
+        button { (t!(v, "reports-show")) }
+        button #download formaction={ (path) "/csv" } { (t!(v, "reports-download-csv")) }
+    }
 }
 
 fn request(v: &UserRequest) -> GetReport {
@@ -39,7 +45,19 @@ fn request(v: &UserRequest) -> GetReport {
     let [from, to, site, cabinet, tag] = ["from", "to", "site", "cabinet", "tag"].map(|name| v.form.given(name));
     let ([days_ago, days], sort) =
         (["days_ago", "days"].map(|name| v.form.cursor(name)), v.form.word("sort").unwrap_or(usual));
-    GetReport { by, from, to, days_ago, days, site, cabinet, tag, sort, ..GetReport::default() }
+    GetReport {
+        by,
+        from,
+        to,
+        days_ago,
+        days,
+        site,
+        cabinet,
+        tag,
+        sort,
+        month: v.form.given("month"),
+        ..GetReport::default()
+    }
 }
 
 fn is_period(by: Grouping) -> bool {
@@ -56,25 +74,33 @@ pub fn csv(v: &UserRequest) -> Result<Response> {
 
 /// The form alone, when what it asked for was refused.
 pub fn again(v: &UserRequest) -> Result<Response> {
-    frame(v, "/reports").actions(html! {}).show(filters(v, "", "")?)
+    frame(v, "/reports").show(filters(v, "", "")?)
 }
 
 fn filters(v: &UserRequest, from: &str, to: &str) -> Result<Markup> {
     let groupings = [
-        ("", tr!(v, "By day", "按日", "依日")),
-        ("week", tr!(v, "By week", "按周", "依週")),
-        ("month", tr!(v, "By month", "按月", "依月")),
-        ("site", tr!(v, "By site", "按场地", "依場地")),
-        ("cabinet", tr!(v, "By cabinet", "按机台", "依機台")),
+        ("", t!(v, "reports-by-day")),
+        ("week", t!(v, "reports-by-week")),
+        ("month", t!(v, "reports-by-month")),
+        ("site", t!(v, "reports-by-site")),
+        ("cabinet", t!(v, "reports-by-cabinet")),
     ];
+    let kept = |names: &[&str]| html! { @for name in names { @if let Some(value) = v.form.given(name) { (hidden(name, value)) } } };
+    let month = Day::parse_month("month", &v.form.text("month")).ok();
+    let months = pickers::months(v.language, Day::at(v.now_ms, &v.zone), MONTHS_OFFERED, month);
     Ok(html! {
-        form.filters {
-            (Field::new(v, "from", tr!(v, "From", "开始日期", "開始日期")).value(from).typed("date"))
-            (Field::new(v, "to", tr!(v, "To", "结束日期", "結束日期")).value(to).typed("date"))
+        form.filters action="/reports" {
+            (Field::new(v, "from", t!(v, "reports-from")).value(from).typed("date"))
+            (Field::new(v, "to", t!(v, "reports-to")).value(to).typed("date"))
             (site_filter(v)?)
-            (Field::new(v, "cabinet", tr!(v, "Cabinet id", "机台编号", "機台編號")).text())
-            @for name in ["by", "tag"] { @if let Some(value) = v.form.given(name) { (hidden(name, value)) } }
-            button { (tr!(v, "Show", "查询", "查詢")) }
+            (Field::new(v, "cabinet", t!(v, "common-cabinet-id")).text())
+            (kept(&["by", "tag", "sort"]))
+            (show_or_download(v, "/reports"))
+        }
+        form.filters action="/reports" {
+            (Field::new(v, "month", t!(v, "reports-or-whole-month")).value(month.map(Day::month).unwrap_or_default()).select(months))
+            (kept(&["by", "tag", "site", "cabinet"]))
+            button #month { (t!(v, "reports-show-the-month")) }
         }
         (choices(v, "by", groupings))
     })
@@ -92,21 +118,22 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         column.sorted(v.here(&[("sort", &word(by)), ("page", "")]), (by == sort).then_some(order))
     };
     let first = match report.by {
-        Grouping::Day => tr!(v, "Day", "日期", "日期"),
-        Grouping::Week => tr!(v, "Week from", "周（起始日）", "週（起始日）"),
-        Grouping::Month => tr!(v, "Month", "月份", "月份"),
-        Grouping::Site => tr!(v, "Site", "场地", "場地"),
-        Grouping::Cabinet => tr!(v, "Cabinet", "机台", "機台"),
+        Grouping::Day => t!(v, "reports-day"),
+        Grouping::Week => t!(v, "reports-week-from"),
+        Grouping::Month => t!(v, "common-month"),
+        Grouping::Site => t!(v, "common-site"),
+        Grouping::Cabinet => t!(v, "common-cabinet"),
     };
     let columns = [
         sorted(Column::text(first), ReportSort::Key),
-        sorted(Column::number(tr!(v, "Takings", "营收", "營收")), ReportSort::Takings),
-        Column::number(tr!(v, "Cash", "现金", "現金")).minor(),
-        Column::number(tr!(v, "Cashless", "非现金", "非現金")).minor(),
-        sorted(Column::number(tr!(v, "Games", "局数", "局數")), ReportSort::Plays),
-        sorted(Column::number(tr!(v, "Prizes", "出奖数", "出貨數")), ReportSort::Prizes),
-        Column::number(tr!(v, "Payout", "出奖率", "出貨率")).minor(),
-        Column::number(tr!(v, "Prize cost", "礼品成本", "獎品成本")).minor(),
+        sorted(Column::number(t!(v, "common-takings")), ReportSort::Takings),
+        Column::number(t!(v, "common-cash")).minor(),
+        Column::number(t!(v, "common-cashless")).minor(),
+        sorted(Column::number(t!(v, "common-games")), ReportSort::Plays),
+        sorted(Column::number(t!(v, "common-prizes")), ReportSort::Prizes),
+        Column::number(t!(v, "common-win-rate")).minor(),
+        Column::number(t!(v, "reports-prize-cost")).minor(),
+        Column::number(t!(v, "reports-payout")).minor(),
     ];
     let rows = report.rows.iter().map(|row @ ReportRow { currency, figures, .. }| {
         [
@@ -118,24 +145,22 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             cell(count(figures.prizes)),
             cell(rate(figures.win_ppm())),
             if figures.payout_ppm().is_some() { money_of(figures.prize_cost, *currency) } else { cell("–") },
+            cell(rate(figures.payout_ppm())),
         ]
     });
-    let nothing = empty(
-        tr!(v, "Nothing in these days", "这段时间没有数据", "這段期間沒有資料"),
-        tr!(v, "Try other dates, or another site.", "请更换日期或场地。", "請更換日期或場地。"),
-    );
+    let nothing = empty(t!(v, "reports-nothing-in-days"), t!(v, "reports-try-other-dates-or"));
     frame(v, "/reports").show(html! {
         (filters(v, &report.from, &report.to)?)
         @for total in &report.totals { (totals(v, total)) }
         @if let Some(series) = series.filter(|series| series.count <= u64::from(MAX_POINTS)) { div.columns { (takings_charts(v, &series)) } }
         (parts::list(columns, rows, nothing))
         (parts::pages(v, report.count))
-        p.hint { (tr!(v, "A day is the local one at each site. Test coins are not takings.", "日期按各场地的当地时间计算。测试投币不计入营收。", "日期依各場地的當地時間計算。測試投幣不計入營收。")) }
+        p.hint { (t!(v, "reports-day-local-one-at")) }
     })
 }
 
 pub fn unsure(v: &UserRequest) -> Markup {
-    badge(Tone::Warning, tr!(v, "Clock not synced", "时钟未同步", "時鐘未同步"))
+    badge(Tone::Warning, t!(v, "reports-clock-not-synced"))
 }
 
 fn heading(v: &UserRequest, by: Grouping, row: &ReportRow) -> Markup {
@@ -143,8 +168,8 @@ fn heading(v: &UserRequest, by: Grouping, row: &ReportRow) -> Markup {
         Grouping::Day | Grouping::Week => {
             cell(row.key.parse().map_or_else(|_| row.key.clone(), |date| format::full_day(v.language, date)))
         }
-        Grouping::Month => cell(&row.key),
-        Grouping::Site if row.key.is_empty() => cell(tr!(v, "No site", "未分配场地", "未指定場地")),
+        Grouping::Month => cell(format::month_of(v.language, &row.key)),
+        Grouping::Site if row.key.is_empty() => cell(t!(v, "common-no-site")),
         Grouping::Site => {
             html! { a href=(v.here(&[("by", "cabinet"), ("site", &row.key), ("page", "")])) { (row.key) } }
         }
@@ -158,20 +183,17 @@ fn totals(v: &UserRequest, Total { currency, figures }: &Total) -> Markup {
     let (free, target, share) = (count(figures.free_plays), rate(figures.target_ppm()), rate(figures.payout_ppm()));
     html! {
         div.figures {
-            (figure(tr!(v, "Takings", "营收", "營收"), money_of(figures.takings, *currency), tr!(v, "{cash} in cash", "其中现金 {cash}", "其中現金 {cash}")))
-            (figure(tr!(v, "Games", "局数", "局數"), count(figures.plays), tr!(v, "{free} free", "其中免费 {free}", "其中免費 {free}")))
-            (figure(tr!(v, "Prizes", "出奖数", "出貨數"), count(figures.prizes), html! { @if figures.payout_ppm().is_some() {
-                (tr!(v, "cost {cost}, {share} of takings", "成本 {cost}，占营收 {share}", "成本 {cost}，占營收 {share}"))
+            (figure(t!(v, "common-takings"), money_of(figures.takings, *currency), t!(v, "reports-cash-in-cash", cash)))
+            (figure(t!(v, "common-games"), count(figures.plays), t!(v, "reports-free-free", free)))
+            (figure(t!(v, "common-prizes"), count(figures.prizes), html! { @if figures.payout_ppm().is_some() {
+                (t!(v, "reports-cost-cost-payout-share", cost, share))
             } }))
-            (figure(tr!(v, "Payout", "出奖率", "出貨率"), rate(figures.win_ppm()), html! { @if figures.target_ppm().is_some() {
-                (tr!(v, "target {target}", "目标 {target}", "目標 {target}"))
+            (figure(t!(v, "common-win-rate"), rate(figures.win_ppm()), html! { @if figures.target_ppm().is_some() {
+                (t!(v, "reports-target-target", target))
             } }))
         }
         @if figures.unsure_takings > 0 {
-            (notice(Tone::Warning, tr!(v,
-                "{doubt} was taken while a cabinet's clock was not synced, so its day is a guess.",
-                "其中 {doubt} 是在机台时钟未同步时收取的，日期为推测值。",
-                "其中 {doubt} 是在機台時鐘未同步時收取的，日期為推估值。")))
+            (notice(Tone::Warning, t!(v, "reports-doubt-was-taken-while", doubt)))
         }
     }
 }
@@ -186,7 +208,10 @@ fn points(
     point: impl Fn(&Figures) -> (Option<f64>, Option<f64>, String),
 ) -> Vec<Point> {
     let each = |row: &ReportRow| {
-        let label = row.key.parse().map_or_else(|_| row.key.clone(), |date| format::day(v.language, date));
+        let label = row
+            .key
+            .parse()
+            .map_or_else(|_| format::month_of(v.language, &row.key), |date| format::day(v.language, date));
         let (value, target, about) = point(&row.figures);
         Point { about: format!("{label}: {about}"), label, value, target }
     };
@@ -206,7 +231,7 @@ pub fn takings_charts(v: &UserRequest, report: &Report) -> Markup {
         @for Total { currency, figures } in &report.totals {
             @let unit = 10_f64.powi(currency.decimals().cast_signed());
             @let points = points(v, report, *currency, |day| (Some(day.takings as f64 / unit), None, format::money_text(Amount(day.takings), *currency)));
-            @let name = tr!(v, "Takings", "营收", "營收");
+            @let name = t!(v, "common-takings");
             (card_with(&name, html! { small { (span(v, report)) " · " (money_of(figures.takings, *currency)) } }, chart::bars(&name, &points, is_open)))
         }
     }
@@ -214,7 +239,7 @@ pub fn takings_charts(v: &UserRequest, report: &Report) -> Markup {
 
 /// Prizes over games, against the policy's target. A quiet day's few games say nothing, so each day of `report` is
 /// shown with the six before it.
-pub fn payout_charts(v: &UserRequest, report: &Report) -> Markup {
+pub fn win_rate_charts(v: &UserRequest, report: &Report) -> Markup {
     let mut weekly = report.clone();
     for (place, row) in weekly.rows.iter_mut().enumerate() {
         let before = report.rows[..place].iter().rev().filter(|other| other.currency == row.currency).take(6);
@@ -224,11 +249,11 @@ pub fn payout_charts(v: &UserRequest, report: &Report) -> Markup {
     html! {
         @for Total { currency, figures } in &report.totals {
             @let points = points(v, &weekly, *currency, |day| (percent(day.win_ppm()), percent(day.target_ppm()), format!("{} / {}", day.prizes, day.plays)));
-            @let (name, target) = (tr!(v, "Payout", "出奖率", "出貨率"), rate(figures.target_ppm()));
+            @let (name, target) = (t!(v, "common-win-rate"), rate(figures.target_ppm()));
             (card_with(html! { (name) " " (rate(figures.win_ppm())) },
                 html! {
-                    small { (tr!(v, "7-day average", "7 日平均", "7 日平均")) }
-                    @if figures.target_ppm().is_some() { span.key { (tr!(v, "target {target}", "目标 {target}", "目標 {target}")) } }
+                    small { (t!(v, "reports-7-day-average")) }
+                    @if figures.target_ppm().is_some() { span.key { (t!(v, "reports-target-target", target)) } }
                 },
                 chart::trace(&name, &points)))
         }

@@ -5,24 +5,24 @@ use clawfleet_hub::alerts::AlertKind;
 use clawfleet_hub::management::cabinets::{Cabinet, Sync};
 use clawfleet_hub::management::overview::CabinetSummary;
 use clawfleet_hub::registry::sites::ListSites;
+use clawfleet_language::t;
 use clawfleet_protocol::status::State;
 use maud::{Markup, html};
 
 use crate::fields::Field;
 use crate::parts::{Tone, badge, empty};
 use crate::request::UserRequest;
-use crate::tr;
 use crate::words::{Translated, trouble_badge};
 
 pub fn import_button(v: &UserRequest) -> Markup {
-    html! { @if v.manages_fleet() { a.button href="/import" { (tr!(v, "Import a spreadsheet", "导入表格", "匯入試算表")) } } }
+    html! { @if v.manages_fleet() { a.button href="/import" { (t!(v, "common-import-a-spreadsheet")) } } }
 }
 
 pub fn no_cabinets(v: &UserRequest) -> Markup {
     empty(
-        tr!(v, "No cabinets yet", "还没有机台", "尚無機台"),
+        t!(v, "page-no-cabinets-yet"),
         html! {
-            (tr!(v, "A cabinet appears here when it first connects. Make its credentials with", "机台首次联网后会显示在这里。生成机台凭据请运行", "機台首次連線後會顯示在這裡。產生機台憑證請執行"))
+            (t!(v, "page-cabinet-appears-here-when"))
             " " code { "clawfleet enroll" } br; br; (import_button(v))
         },
     )
@@ -31,11 +31,11 @@ pub fn no_cabinets(v: &UserRequest) -> Markup {
 /// What it is doing, in one badge.
 pub fn state(v: &UserRequest, cabinet: &Cabinet) -> Markup {
     match cabinet.state.as_deref().and_then(|state| serde_json::from_value::<State>(state.into()).ok()) {
-        _ if cabinet.revoked => badge(Tone::Plain, tr!(v, "Revoked", "已吊销", "已撤銷")),
-        _ if cabinet.heard_ms.is_none() => badge(Tone::Plain, tr!(v, "Never connected", "从未联网", "從未連線")),
-        _ if !cabinet.online => badge(Tone::Plain, tr!(v, "Offline", "离线", "離線")),
+        _ if cabinet.revoked => badge(Tone::Plain, t!(v, "common-revoked")),
+        _ if cabinet.heard_ms.is_none() => badge(Tone::Plain, t!(v, "page-never-connected")),
+        _ if !cabinet.online => badge(Tone::Plain, t!(v, "delivery-offline")),
         Some(state) => state.badge(v.language),
-        None => badge(Tone::Good, tr!(v, "Online", "在线", "上線")),
+        None => badge(Tone::Good, t!(v, "common-online")),
     }
 }
 
@@ -56,6 +56,14 @@ pub fn troubles(v: &UserRequest, CabinetSummary { cabinet, open_alerts, .. }: &C
 pub fn site_filter(v: &UserRequest) -> Result<Markup> {
     let sites = v.run(ListSites {})?;
     let options = sites.iter().map(|site| (site.name.as_str(), site.name.clone()));
-    let options = [("", tr!(v, "All sites", "全部场地", "所有場地"))].into_iter().chain(options);
-    Ok(html! { @if !sites.is_empty() { (Field::new(v, "site", tr!(v, "Site", "场地", "場地")).select(options)) } })
+    let options = [("", t!(v, "common-all-sites"))].into_iter().chain(options);
+    Ok(html! { @if !sites.is_empty() { (Field::new(v, "site", t!(v, "common-site")).select(options)) } })
+}
+
+pub fn name_field(v: &UserRequest) -> Field<'_> {
+    Field::new(v, "name", t!(v, "common-name")).required()
+}
+
+pub fn zone_field(v: &UserRequest) -> Field<'_> {
+    Field::new(v, "time_zone", t!(v, "common-time-zone"))
 }

@@ -2,10 +2,11 @@
 
 use axum::response::Response;
 use clawfleet_hub::accounting::stock::{
-    CorrectRefill, EditStock, GetStock, ListRefills, ListStock, RecordRefill, Refill, Stock,
+    CorrectRefill, EditStock, GetRefill, GetStock, ListRefills, ListStock, RecordRefill, Refill, Stock,
 };
 use clawfleet_hub::{Result, Role};
-use clawfleet_protocol::money::Amount;
+use clawfleet_language::{message, t};
+use clawfleet_protocol::money::{Amount, Currency};
 use maud::{Markup, html};
 
 use super::cabinet::Page;
@@ -13,10 +14,10 @@ use super::collections::by_site;
 use crate::fields::Field;
 use crate::format::{self, count, money_of};
 use crate::layout::{Frame, Section};
-use crate::parts::{self, Column, PAGE, Tone, author, badge, cabinet_cell, card, cell, empty, facts, once, post};
+use crate::live::live;
+use crate::outcome::Outcome;
+use crate::parts::{self, Column, PAGE, Tone, author, badge, cabinet_cell, card, cell, empty, facts, post};
 use crate::request::UserRequest;
-use crate::serve::go;
-use crate::tr;
 
 fn stock_figures(v: &UserRequest, stock: &Stock) -> [(String, Markup); 4] {
     let left = html! { @match stock.left {
@@ -24,17 +25,14 @@ fn stock_figures(v: &UserRequest, stock: &Stock) -> [(String, Markup); 4] {
         Some(left) => (count(left)),
         None => "–",
     } };
-    let cost = stock.cost.zip(stock.currency).map_or(cell("–"), |(cost, currency)| money_of(cost, currency));
+    let cost = stock.cost.zip(stock.cost_currency).map_or(cell("–"), |(cost, currency)| money_of(cost, currency));
     [
-        (tr!(v, "Left", "剩余", "剩餘"), left),
+        (t!(v, "stock-left"), left),
+        (t!(v, "stock-days-until-empty"), stock.days_left.map_or(cell("–"), |days| cell(count(days)))),
+        (t!(v, "stock-cost-each"), cost),
         (
-            tr!(v, "Days until empty", "预计可售天数", "預估可售天數"),
-            stock.days_left.map_or(cell("–"), |days| cell(count(days))),
-        ),
-        (tr!(v, "Cost each", "单件成本", "單件成本"), cost),
-        (
-            tr!(v, "Last refill", "上次补货", "上次補貨"),
-            stock.refilled_ms.map_or_else(|| cell(tr!(v, "Never", "从未", "從未")), |time| format::ago(v, time)),
+            t!(v, "stock-last-refill"),
+            stock.refilled_ms.map_or_else(|| cell(t!(v, "common-never")), |time| format::ago(v, time)),
         ),
     ]
 }
@@ -47,47 +45,53 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         ..ListStock::default()
     })?;
     let [left, days, cost, refilled] = stock_figures(v, &Stock::default()).map(|(name, _)| Column::number(name));
-    let [cabinet, prize] = [tr!(v, "Cabinet", "机台", "機台"), tr!(v, "Prize", "礼品", "獎品")].map(Column::text);
+    let [cabinet, prize] = [t!(v, "common-cabinet"), t!(v, "common-prize")].map(Column::text);
     let rows = stocks.rows.iter().map(|stock| {
         let [left, days, cost, refilled] = stock_figures(v, stock).map(|(_, value)| value);
-        let refill = html! { @if v.is(Role::Technician) { a.button.small href={ "/cabinets/" (stock.cabinet) "/prizes" } { (tr!(v, "Refill", "补货", "補貨")) } } };
+        let refill = html! { @if v.is(Role::Technician) { a.button.small href={ "/cabinets/" (stock.cabinet) "/prizes" } { (t!(v, "stock-refill")) } } };
         [cabinet_cell(&stock.cabinet, &stock.name, stock.site.as_deref()), cell(&stock.prize), left, days, cost, refilled, refill]
     });
     let columns = [cabinet, prize, left, days, cost.minor(), refilled.minor(), Column::buttons()];
     Frame::of(v, Section::Stock)
-        .subtitle(tr!(v, "The soonest to run out first, at the rate of the last 14 days.", "按最近 14 天的出奖速度，最先售罄的排在前面。", "依最近 14 天的出貨速度，最先售完的排在前面。"))
-        .show(html! { (by_site(v)?) (parts::list(columns, rows, super::shared::no_cabinets(v))) (parts::pages(v, stocks.count)) })
+        .subtitle(t!(v, "stock-soonest-to-run-out"))
+        .show(html! { (by_site(v)?) (live(v, html! { (parts::list(columns, rows, super::shared::no_cabinets(v))) (parts::pages(v, stocks.count)) })) })
 }
 
 pub fn tab(v: &UserRequest) -> Result<Response> {
     let (page, stock) = (Page::load(v)?, v.run(GetStock { cabinet: v.id.clone() })?);
     let refills =
         v.run(ListRefills { cabinet: Some(v.id.clone()), before: v.form.cursor("before"), limit: Some(PAGE) })?;
-    let earlier = v.form.cursor::<i64>("refill");
+    let earlier = v.form.cursor("refill").map(|number| v.run(GetRefill { number })).transpose()?;
+    let count_field = |name, label, stored: fn(&Refill) -> u64| {
+        let field = Field::new(v, name, label);
+        if let Some(earlier) = &earlier { field.edits(stored(earlier)) } else { field }.number()
+    };
     let title = match earlier {
-        Some(_) => tr!(v, "Correct the refill", "更正补货", "更正補貨"),
-        None => tr!(v, "Record a refill", "登记补货", "登記補貨"),
+        Some(_) => t!(v, "stock-correct-the-refill"),
+        None => t!(v, "stock-record-a-refill"),
     };
     let refill = post(
         v,
         &v.path,
         html! {
-            (once(v)) @if let Some(number) = earlier { (parts::hidden("refill", number)) }
+            @if let Some(earlier) = &earlier { (parts::hidden("refill", earlier.number)) }
             div.fields {
-                (Field::new(v, "added", tr!(v, "Prizes put in", "放入数量", "放入數量")).number())
-                (Field::new(v, "level", tr!(v, "Inside now, if counted", "现有总数（如已清点）", "現有總數（如已清點）")).number())
-                (Field::new(v, "note", tr!(v, "Note", "备注", "備註")).text())
+                (count_field("added", t!(v, "stock-prizes-put-in"), |refill| refill.added))
+                (count_field("level", if earlier.is_some() { t!(v, "stock-inside-after") } else { t!(v, "stock-inside-now-if-counted") }, |refill| refill.level))
+                (Field::new(v, "note", t!(v, "common-note")).text())
             }
-            div.actions { button.primary { (tr!(v, "Record the refill", "登记补货", "登記補貨")) } }
+            div.actions { button.primary {
+                @if earlier.is_some() { (t!(v, "common-save-the-correction")) } @else { (t!(v, "stock-record-the-refill")) }
+            } }
         },
     );
     page.frame("/prizes").show(html! {
-        div.card { @if !stock.prize.is_empty() { h2 { (stock.prize) } } (facts(stock_figures(v, &stock))) }
+        (live(v, html! { div.card { @if !stock.prize.is_empty() { h2 { (stock.prize) } } (facts(stock_figures(v, &stock))) } }))
         div.columns {
             @if v.is(Role::Technician) { (card(title, refill)) }
-            @if v.is(Role::Manager) { (card(tr!(v, "Prize and cash box", "礼品与钱箱", "獎品與錢箱"), details(v, &stock))) }
+            @if v.is(Role::Manager) { (card(t!(v, "stock-prize-and-cash-box"), details(v, &stock))) }
         }
-        (history(v, &page, &refills))
+        (live(v, history(v, &page, &refills)))
     })
 }
 
@@ -97,37 +101,37 @@ fn details(v: &UserRequest, stock: &Stock) -> Markup {
         &format!("/cabinets/{}/prizes/details", stock.cabinet),
         html! {
             div.fields {
-                (Field::new(v, "prize", tr!(v, "Prize", "礼品", "獎品")).value(&stock.prize).text())
-                (Field::new(v, "low_at", tr!(v, "Alert at this many left", "低库存告警数量", "低庫存警示數量")).value(stock.low_at).number())
-                @if let Some(currency) = stock.currency {
-                    @let money = |name, label, amount: Option<u64>| Field::new(v, name, label).value(amount.map(|amount| currency.major(Amount(amount))).unwrap_or_default()).unit(currency).number();
-                    (money("cost", tr!(v, "Cost each", "单件成本", "單件成本"), stock.cost))
-                    (money("box_capacity", tr!(v, "A full cash box holds", "钱箱容量", "錢箱容量"), stock.box_capacity))
-                    (Field::new(v, "cost_since", tr!(v, "That cost held from", "该成本的起始日期", "該成本的起始日期"))
-                        .hint(tr!(v, "Give dates only to correct a cost in the past.", "仅在更正过去的成本时填写日期。", "僅在更正過去的成本時填寫日期。")).typed("date"))
-                    (Field::new(v, "cost_until", tr!(v, "Until, if it has changed since", "截止日期（如之后有变动）", "截止日期（如之後有變動）")).typed("date"))
+                (Field::new(v, "prize", t!(v, "common-prize")).edits(&stock.prize).text())
+                (Field::new(v, "low_at", t!(v, "stock-alert-at-many-left")).edits(stock.low_at).number())
+                @if let Some(currency) = stock.currency.or(stock.cost_currency) {
+                    @let money = |name, label, amount: Option<u64>| Field::new(v, name, label).edits(amount_text(amount, currency)).unit(currency).number();
+                    (money("cost", t!(v, "stock-cost-each"), stock.cost))
+                    (money("box_capacity", t!(v, "stock-full-cash-box-holds"), stock.box_capacity))
+                    (Field::new(v, "cost_since", t!(v, "stock-cost-held-from"))
+                        .hint(t!(v, "stock-give-dates-only-to")).typed("date"))
+                    (Field::new(v, "cost_until", t!(v, "stock-until-if-has-changed")).typed("date"))
                 }
             }
-            div.actions { button { (tr!(v, "Save", "保存", "儲存")) } }
+            div.actions { button { (t!(v, "common-save")) } }
         },
     )
 }
 
 fn history(v: &UserRequest, page: &Page, refills: &[Refill]) -> Markup {
     let columns = [
-        Column::text(tr!(v, "When", "时间", "時間")),
-        Column::number(tr!(v, "Put in", "放入", "放入")),
-        Column::number(tr!(v, "Inside after", "补货后总数", "補貨後總數")),
-        Column::wide(tr!(v, "Note", "备注", "備註")),
+        Column::text(t!(v, "common-when")),
+        Column::number(t!(v, "stock-put-in")),
+        Column::number(t!(v, "stock-inside-after")),
+        Column::wide(t!(v, "common-note")),
         Column::buttons(),
     ];
     let rows = refills.iter().map(|refill| [
-        html! { (format::moment_in(v, refill.time_ms, &page.zone)) small { (author(&refill.author)) } },
+        html! { (format::moment_in(v, refill.time_ms, &page.zone)) small { (author(v, &refill.author)) } },
         cell(count(refill.added)),
         cell(count(refill.level)),
         html! {
             @if let Some(expected) = refill.expected.filter(|expected| *expected != refill.level) {
-                (badge(Tone::Warning, tr!(v, "The ledger expected {expected}", "账面应为 {expected}", "帳面應為 {expected}"))) " "
+                (badge(Tone::Warning, t!(v, "stock-ledger-expected-expected", expected))) " "
             }
             (refill.note)
             @for correction in &refill.corrections {
@@ -135,47 +139,50 @@ fn history(v: &UserRequest, page: &Page, refills: &[Refill]) -> Markup {
                 (super::collections::corrected(v, correction, html! { (added) " / " (level) }))
             }
         },
-        html! { @if v.is(Role::Manager) { a.button.small href=(v.here(&[("refill", &refill.number.to_string())])) { (tr!(v, "Correct", "更正", "更正")) } } },
+        html! { @if v.is(Role::Manager) { a.button.small href=(v.here(&[("refill", &refill.number.to_string())])) { (t!(v, "common-correct")) } } },
     ]);
-    let nothing = empty(
-        tr!(v, "No refills yet", "还没有补货记录", "尚無補貨紀錄"),
-        tr!(
-            v,
-            "After the first, every prize that is won comes off the stock.",
-            "首次补货后，每出一个奖都会自动扣减库存。",
-            "首次補貨後，每出一個獎品都會自動扣除庫存。"
-        ),
-    );
+    let nothing = empty(t!(v, "stock-no-refills-yet"), t!(v, "stock-after-first-every-prize"));
     html! { (parts::list(columns, rows, nothing)) (parts::older(v, parts::last_of(refills).map(|refill| refill.number))) }
 }
 
 pub fn refill(v: &UserRequest) -> Result<Response> {
+    let note = v.form.text("note");
+    if let Some(number) = v.whole("refill")? {
+        let old = v.run(GetRefill { number })?;
+        let (added, level) = (v.changed_whole("added", old.added)?, v.changed_whole("level", old.level)?);
+        if added.or(level).is_none() {
+            return Err(parts::nothing_changed());
+        }
+        return v.submit(CorrectRefill { number, added, level, note }, |_| Outcome::saved(&v.path));
+    }
     let (added, level) = (v.whole("added")?, v.whole("level")?);
     v.needed("added", added.or(level))?;
-    let note = v.form.text("note");
-    match v.whole("refill")? {
-        Some(number) => drop(v.run(CorrectRefill { number, added, level, note })?),
-        None => drop(v.run_once(RecordRefill { cabinet: v.id.clone(), added: added.unwrap_or(0), level, note })?),
-    }
-    go(&format!("{}?done", v.path))
+    let refill = RecordRefill { cabinet: v.id.clone(), added: added.unwrap_or(0), level, note };
+    v.submit(refill, |_| Outcome::said(&v.path, message!("stock-refill-recorded")))
+}
+
+fn amount_text(amount: Option<u64>, currency: Currency) -> String {
+    amount.map(|amount| currency.major(Amount(amount))).unwrap_or_default()
 }
 
 pub fn edit(v: &UserRequest) -> Result<Response> {
     let stock = v.run(GetStock { cabinet: v.id.clone() })?;
-    let amount = |name| {
-        Ok::<_, clawfleet_hub::Error>(
-            stock.currency.map(|currency| v.amount(name, currency)).transpose()?.flatten().map(|amount| amount.0),
-        )
-    };
-    v.run(EditStock {
+    let mut edit = EditStock {
         cabinet: v.id.clone(),
-        prize: Some(v.form.text("prize")),
-        cost: amount("cost")?.filter(|cost| Some(*cost) != stock.cost || v.form.given("cost_since").is_some()),
+        prize: v.changed("prize", &stock.prize)?,
         cost_since: v.form.given("cost_since"),
         cost_until: v.form.given("cost_until"),
-        low_at: v.whole("low_at")?,
-        box_capacity: amount("box_capacity")?.or(stock.box_capacity.map(|_| 0)),
+        currency: stock.currency.or(stock.cost_currency),
+        low_at: v.changed_whole("low_at", stock.low_at)?,
         ..EditStock::default()
-    })?;
-    go(&format!("/cabinets/{}/prizes?done", v.id))
+    };
+    if let Some(currency) = edit.currency {
+        if v.changed("cost", &amount_text(stock.cost, currency))?.is_some() || edit.cost_since.is_some() {
+            edit.cost = Some(v.needed("cost", v.amount("cost", currency)?)?.0);
+        }
+        if v.changed("box_capacity", &amount_text(stock.box_capacity, currency))?.is_some() {
+            edit.box_capacity = Some(v.amount("box_capacity", currency)?.unwrap_or_default().0);
+        }
+    }
+    v.submit(edit, |_| Outcome::saved(format!("/cabinets/{}/prizes", v.id)))
 }

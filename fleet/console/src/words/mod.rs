@@ -1,31 +1,28 @@
-//! The vocabulary that pages share. Each `match` is exhaustive or has a test, so nothing new can go untranslated.
+//! The vocabulary that pages share. The text itself is in the catalogues of `clawfleet-language`.
 //!
-//! - `states`: roles, states and actions. `settings`: keys and policies. `troubles`: faults and their causes.
-//! - `events`: a ledger's entries. `operations`: the audit log's actions.
+//! - `states`: roles, states and actions. `settings`: keys and policies. `events`: a ledger's entries.
 
 mod events;
-mod operations;
 mod settings;
 mod states;
-mod troubles;
 
+use clawfleet_hub::auth::users::author_label;
+use clawfleet_hub::{Actor, Error, ErrorKind};
+use clawfleet_language::{Language, Message, t, terms};
 use clawfleet_protocol::trouble::Trouble;
 pub use events::event;
 use maud::Markup;
-pub use operations::operation;
-pub use settings::{Label, group, option, parameter, policy, setting};
+pub use settings::{Label, parameter, policy, setting};
 pub use states::action;
-pub use troubles::causes;
 
-use crate::Language;
 use crate::tone::{self, Tone};
 
 /// A value that has a name in each language.
 pub trait Translated: Copy {
-    fn words(self) -> (Tone, [&'static str; 3]);
+    fn words(self) -> (Tone, Message);
 
     fn word(self, language: Language) -> String {
-        language.pick(self.words().1).to_owned()
+        self.words().1.text(language)
     }
 
     fn badge(self, language: Language) -> Markup {
@@ -33,7 +30,57 @@ pub trait Translated: Copy {
     }
 }
 
+impl Translated for Trouble {
+    fn words(self) -> (Tone, Message) {
+        (if self.is_fault() { Tone::Bad } else { Tone::Warning }, terms::trouble(self.name()))
+    }
+}
+
 /// A fault or an alert by its name. One that is newer than the hub is shown as it came.
 pub fn trouble_badge(language: Language, name: &str) -> Markup {
     name.parse::<Trouble>().map_or_else(|_| tone::badge(Tone::Bad, name), |trouble| trouble.badge(language))
+}
+
+/// What to look at, likeliest first.
+pub fn causes(language: Language, trouble: Trouble) -> String {
+    terms::causes(trouble).text(language)
+}
+
+/// See [`terms::name`].
+pub fn name(language: Language, family: &str, name: &str) -> String {
+    terms::name(family, name).text(language)
+}
+
+/// English from a cabinet or from another program, marked as such for a reader of another language.
+pub fn quoted(language: Language, english: &str) -> String {
+    if english.is_empty() { String::new() } else { Message::untranslated(english).text(language) }
+}
+
+/// A reason that the hub has stored. One that an older hub stored, or a newer one, is known only in English.
+pub fn reason(language: Language, cause: Option<&Message>, english: &str) -> String {
+    match cause.filter(|cause| cause.is_known()) {
+        Some(cause) => cause.sentence(language),
+        None if english.is_empty() => String::new(),
+        None => Message::untranslated(english).sentence(language),
+    }
+}
+
+/// Why a request failed.
+pub fn problem(language: Language, error: &Error) -> String {
+    let why = reason(language, error.cause.as_deref(), &error.message);
+    match error.kind {
+        ErrorKind::Unavailable => {
+            t!(language, "action-hub-cannot-do-at", why)
+        }
+        _ => why,
+    }
+}
+
+/// Who did something: a user, a token, the hub, or a schedule.
+pub fn author(language: Language, author: &str) -> String {
+    match author.strip_prefix("schedule ") {
+        Some(name) => t!(language, "action-the-schedule-name", name),
+        None if author == Actor::HUB => t!(language, "action-the-hub"),
+        None => author_label(author).text(language),
+    }
 }

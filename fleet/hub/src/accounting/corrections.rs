@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use clawfleet_language::message;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +27,7 @@ pub(crate) fn add(tx: &mut Tx, by: &Actor, kind: &str, record: i64, note: &str, 
     let earlier: u64 =
         tx.one("SELECT COUNT(*) FROM corrections WHERE kind = $1 AND record = $2", params![kind, record])?;
     if earlier >= MAX_OF_A_RECORD {
-        return Err(Error::conflict(format!("it has been corrected {MAX_OF_A_RECORD} times, which is the most")));
+        return Err(Error::conflict(message!("hub-has-been-corrected-most", most = MAX_OF_A_RECORD)));
     }
     tx.queue(
         "INSERT INTO corrections (kind, record, time_ms, author, note, old) VALUES ($1, $2, $3, $4, $5, $6)",

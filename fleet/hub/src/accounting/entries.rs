@@ -1,5 +1,6 @@
 //! The hub's copy of a cabinet's ledger.
 
+use clawfleet_language::Message;
 use clawfleet_protocol::entry::Entry;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -41,7 +42,8 @@ impl Operation for ListEntries {
         let cabinet = find(tx, by, &self.cabinet)?.number;
         let cursor = self.after.as_deref().unwrap_or("0-0").split_once('-');
         let cursor = cursor.and_then(|(chain, seq)| Some((chain.parse::<i64>().ok()?, seq.parse::<i64>().ok()?)));
-        let (from, after) = cursor.ok_or_else(|| Error::invalid("after", "after must be the `next` of a page"))?;
+        let (from, after) = cursor
+            .ok_or_else(|| Error::invalid("after", Message::untranslated("after must be the `next` of a page")))?;
         let (limit, mut bytes, mut entries) = (page(self.limit)?, 0, Entries::default());
         let mut filter = EntryFilter::new(tx, by, cabinet)?;
         let sql = "SELECT number FROM strands WHERE cabinet = $1 AND number >= $2 ORDER BY number";

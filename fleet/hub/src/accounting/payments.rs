@@ -1,10 +1,10 @@
 //! Phone payments. A provider's webhook becomes one `pay` command, whose id is made from the payment's, so the hub,
 //! the cabinet and the ledger all know a repeat when they see one.
 
+use clawfleet_language::{Message, message, terms};
 use clawfleet_protocol::money::{Amount, Currency};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::auth::scope;
 use crate::registry::cabinets;
@@ -42,6 +42,9 @@ pub struct Payment {
     pub state: PaymentState,
     /// Why it was not credited.
     pub reason: String,
+    /// `reason` as a code and its values.
+    #[serde(default)]
+    pub cause: Option<Message>,
 }
 
 /// The state follows from the command's, so the two cannot disagree.
@@ -50,12 +53,12 @@ const SELECT: &str = "SELECT * FROM (
         CASE WHEN p.refunded_by IS NOT NULL THEN 'refunded' WHEN m.state IS NULL THEN 'refused'
             WHEN m.state = 'done' THEN 'credited' WHEN m.state IN ('refused', 'cancelled') THEN 'refund_due'
             WHEN m.state IN ('held', 'dropped') THEN 'review' ELSE 'pending' END AS state,
-        COALESCE(m.refusal, p.refusal) AS reason, p.cabinet AS cabinet_number
+        COALESCE(m.refusal, p.refusal) AS reason, COALESCE(m.cause, p.cause) AS cause, p.cabinet AS cabinet_number
     FROM payments p JOIN cabinets c ON c.number = p.cabinet
     LEFT JOIN commands m ON m.cabinet = p.cabinet AND m.id = 'pay:' || p.id
 ) c";
 
-from_row!(Payment { number, id, cabinet, amount, currency, received_ms, state: word, reason });
+from_row!(Payment { number, id, cabinet, amount, currency, received_ms, state: word, reason, cause: json });
 
 fn visibility_condition() -> String {
     scope::sees("c.cabinet_number", "c.received_ms")
@@ -64,7 +67,7 @@ fn visibility_condition() -> String {
 pub(crate) fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<Payment> {
     let found =
         tx.optional(&format!("{SELECT} WHERE {} AND c.id = $3", visibility_condition()), by.seeing(params![id]))?;
-    found.ok_or_else(|| Error::not_found(format!("there is no payment {:?}", text::detail(id))))
+    found.ok_or_else(|| Error::not_found(message!("hub-there-no-payment-id", id = text::detail(id))))
 }
 
 /// Phone payments, newest first.
@@ -124,10 +127,10 @@ impl Operation for MarkRefunded {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Payment> {
         let payment = find(tx, by, &self.id)?;
         if !matches!(payment.state, PaymentState::RefundDue | PaymentState::Review) {
-            return Err(Error::conflict(format!(
-                "payment {:?} is {}; no refund is due",
-                self.id,
-                json!(payment.state)
+            return Err(Error::conflict(message!(
+                "hub-payment-id-state-no",
+                id = self.id,
+                state = terms::name("payment-state", &text::word(payment.state))
             )));
         }
         tx.execute("UPDATE payments SET refunded_by = $2 WHERE id = $1", params![self.id, by.name])?;

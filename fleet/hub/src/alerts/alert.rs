@@ -1,12 +1,13 @@
 //! An alert and its kinds, as they are stored.
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::trouble::Trouble;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::auth::scope;
 use crate::registry::cabinets;
-use crate::store::db::{Tx, Value, Word, from_row};
+use crate::store::db::{Json, Tx, Value, Word, from_row};
 use crate::{Actor, Result, params, text};
 
 /// Gravest first.
@@ -77,8 +78,11 @@ pub struct Alert {
     pub kind: AlertKind,
     /// The name of the cabinet's fault or alert, or the kind of the hub's finding, that it stands for. Otherwise empty.
     pub subject: String,
-    /// What was seen when it opened, in English.
+    /// What was seen, in English. A count of prizes or of cash is kept up to date while the alert is open.
     pub detail: String,
+    /// `detail` as a code and its values.
+    #[serde(default)]
+    pub cause: Option<Message>,
     pub opened_ms: i64,
     pub acknowledged_by: Option<String>,
     pub acknowledged_ms: Option<i64>,
@@ -89,20 +93,25 @@ pub struct Alert {
 pub(super) fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<Vec<Alert>> {
     // The details of a finding or a cash box can reveal other cabinets, or takings from before a move.
     let sql = format!(
-        "SELECT a.number, c.id AS cabinet, CASE WHEN {present} THEN c.name ELSE '' END AS name, s.name AS site,
-            a.kind, a.subject,
-            CASE WHEN $1 = 1 THEN a.detail
-                WHEN a.subject IN ('gap', 'fork') THEN 'the hub has a finding about its ledger'
+        "SELECT CASE WHEN $1 = 1 THEN 0 WHEN a.subject IN ('gap', 'fork') THEN 1
                 WHEN a.kind = 'cash_box_full' AND EXISTS (SELECT 1 FROM stays y WHERE y.cabinet = a.cabinet
-                    AND y.from_ms <= a.opened_ms AND NOT (y.site IN LIST($2))) THEN 'the cash box is nearly full'
-                ELSE a.detail END AS detail,
-            a.opened_ms, a.acknowledged_by, a.acknowledged_ms, a.cleared_ms
+                    AND y.from_ms <= a.opened_ms AND NOT (y.site IN LIST($2))) THEN 1 ELSE 0 END AS is_hidden,
+            a.number, c.id AS cabinet, CASE WHEN {present} THEN c.name ELSE '' END AS name, s.name AS site,
+            a.kind, a.subject, a.detail, a.cause, a.opened_ms, a.acknowledged_by, a.acknowledged_ms, a.cleared_ms
          FROM alerts a JOIN cabinets c ON c.number = a.cabinet LEFT JOIN sites s ON s.number = {site}
          WHERE ($1 = 1 OR s.number IN LIST($2)) AND {clauses}",
         present = Actor::SEES,
         site = scope::site_at("a.cabinet", "a.opened_ms"),
     );
-    tx.all(&sql, by.seeing(values))
+    let shown = |(is_hidden, alert): (bool, Alert)| {
+        let cause = match alert.kind {
+            _ if !is_hidden => return alert,
+            AlertKind::CashBoxFull => message!("hub-cash-box-nearly-full"),
+            _ => message!("hub-hub-has-finding-about"),
+        };
+        Alert { detail: cause.to_string(), cause: Some(cause), ..alert }
+    };
+    Ok(tx.all(&sql, by.seeing(values))?.into_iter().map(shown).collect())
 }
 
 from_row!(Alert {
@@ -113,6 +122,7 @@ from_row!(Alert {
     kind: word,
     subject,
     detail,
+    cause: json,
     opened_ms,
     acknowledged_by,
     acknowledged_ms,
@@ -120,10 +130,10 @@ from_row!(Alert {
 });
 
 /// Opens an alert, unless it is open. Returns its number if it is new.
-pub(super) fn open(tx: &mut Tx, cabinet: i64, kind: AlertKind, subject: &str, detail: &str) -> Result<Option<i64>> {
+pub(super) fn open(tx: &mut Tx, cabinet: i64, kind: AlertKind, subject: &str, cause: &Message) -> Result<Option<i64>> {
     tx.optional(
-        "INSERT INTO alerts (cabinet, kind, subject, detail, opened_ms) VALUES ($1, $2, $3, $4, $5)
+        "INSERT INTO alerts (cabinet, kind, subject, detail, opened_ms, cause) VALUES ($1, $2, $3, $4, $5, $6)
          ON CONFLICT DO NOTHING RETURNING number",
-        params![cabinet, Word(kind), subject, text::detail(detail), tx.now],
+        params![cabinet, Word(kind), subject, text::detail(&cause.to_string()), tx.now, Json(cause)],
     )
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use clawfleet_language::{Message, message, terms};
 use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::trouble::Trouble;
 use serde::Deserialize;
@@ -32,9 +33,10 @@ struct Open {
     number: i64,
     opened_ms: i64,
     is_acknowledged: bool,
+    cause: Option<Message>,
 }
 
-from_row!(Open { number, opened_ms, is_acknowledged });
+from_row!(Open { number, opened_ms, is_acknowledged, cause: json });
 
 #[derive(Debug)]
 struct Watched {
@@ -74,7 +76,9 @@ impl FromRow for Watched {
 #[derive(Debug, Default)]
 struct AlertChanges {
     open: HashMap<Key, Open>,
-    new: BTreeMap<Key, String>,
+    new: BTreeMap<Key, Message>,
+    /// Open alerts whose figures have changed, by their numbers.
+    updated: Vec<(i64, Message)>,
     kept: Vec<Key>,
 }
 
@@ -83,23 +87,35 @@ impl AlertChanges {
         self.open.contains_key(&(cabinet, kind, String::new()))
     }
 
-    fn keep_open(&mut self, cabinet: i64, kind: AlertKind, subject: &str, detail: impl FnOnce() -> String) {
+    fn keep_open(&mut self, cabinet: i64, kind: AlertKind, subject: &str, detail: impl FnOnce() -> Message) {
         let key = (cabinet, kind, subject.to_owned());
         if self.open.contains_key(&key) { self.kept.push(key) } else { _ = self.new.insert(key, detail()) }
+    }
+
+    /// As [`Self::keep_open`], for a cause that has a figure which changes.
+    fn keep_current(&mut self, cabinet: i64, kind: AlertKind, cause: Message) {
+        let outdated =
+            self.open.get(&(cabinet, kind, String::new())).filter(|open| open.cause.as_ref() != Some(&cause));
+        self.updated.extend(outdated.map(|open| (open.number, cause.clone())));
+        self.keep_open(cabinet, kind, "", || cause);
     }
 }
 
 /// Opens and clears alerts. The hub has been listening without a break since `listening_ms`, and a cabinet's silence
 /// before that says nothing about the cabinet.
 pub fn update_alerts(db: &Db, listening_ms: i64) -> Result<()> {
-    let AlertChanges { open, new, .. } = db.read(|tx| find_changes(tx, listening_ms))?;
-    if open.is_empty() && new.is_empty() {
+    let AlertChanges { open, new, updated, .. } = db.read(|tx| find_changes(tx, listening_ms))?;
+    if open.is_empty() && new.is_empty() && updated.is_empty() {
         return Ok(());
     }
     db.write(|tx| {
         let cleared: Vec<_> = open.values().map(|open| open.number).collect();
         tx.queue("UPDATE alerts SET cleared_ms = $2 WHERE number IN LIST($1)", params![cleared, tx.now])?;
         notices::queue(tx, NoticeType::Cleared, cleared)?;
+        for (number, cause) in &updated {
+            let sql = "UPDATE alerts SET detail = $2, cause = $3 WHERE number = $1";
+            tx.queue(sql, params![number, cause.to_string(), Json(cause)])?;
+        }
         let mut opened = Vec::new();
         for ((cabinet, kind, subject), detail) in &new {
             opened.extend(alert::open(tx, *cabinet, *kind, subject, detail)?);
@@ -114,7 +130,7 @@ pub fn prune(tx: &mut Tx) -> Result<()> {
 
 fn find_changes(tx: &mut Tx, listening_ms: i64) -> Result<AlertChanges> {
     let (rules, mut changes) = (AlertRules::load(tx)?, AlertChanges::default());
-    let sql = "SELECT cabinet, kind, subject, number, opened_ms, acknowledged_by IS NOT NULL AS is_acknowledged
+    let sql = "SELECT cabinet, kind, subject, number, opened_ms, cause, acknowledged_by IS NOT NULL AS is_acknowledged
                FROM alerts WHERE cleared_ms IS NULL";
     for (cabinet, Word(kind), subject, open) in tx.all(sql, params![])? {
         changes.open.insert((cabinet, kind, subject), open);
@@ -126,10 +142,12 @@ fn find_changes(tx: &mut Tx, listening_ms: i64) -> Result<AlertChanges> {
     troubles(tx, &mut changes, &cabinets)?;
     doors(tx, &mut changes)?;
     contents(tx, &mut changes, rules)?;
-    let sql = "SELECT f.cabinet, f.kind, f.detail FROM findings f JOIN cabinets c ON c.number = f.cabinet
+    let sql = "SELECT f.cabinet, f.kind, f.detail, f.cause FROM findings f JOIN cabinets c ON c.number = f.cabinet
                WHERE f.dismissed_by IS NULL AND f.kind IN ('gap', 'fork', 'clone') AND c.revoked = 0";
-    for (cabinet, kind, detail) in tx.all::<(_, String, _)>(sql, params![])? {
-        changes.keep_open(cabinet, AlertKind::LedgerDamage, &kind, || detail);
+    for (cabinet, kind, detail, Json(cause)) in tx.all::<(_, String, String, Json<Option<_>>)>(sql, params![])? {
+        changes.keep_open(cabinet, AlertKind::LedgerDamage, &kind, || {
+            cause.unwrap_or_else(|| Message::untranslated(detail))
+        });
     }
     std::mem::take(&mut changes.kept).iter().for_each(|key| _ = changes.open.remove(key));
     Ok(changes)
@@ -163,7 +181,7 @@ fn silences(
         };
         if !online && rules.offline_minutes > 0 && (changes.is_open(*number, AlertKind::Offline) || is_missed()) {
             changes.keep_open(*number, AlertKind::Offline, "", || {
-                format!("offline since {}", calendar::local_text(*since_ms, zone))
+                message!("hub-offline-since-time", time = calendar::local_text(*since_ms, zone))
             });
         }
         // A fault or a lost link has its own alert, and explains this one.
@@ -175,7 +193,7 @@ fn silences(
             && has_lasted(*sale_ms, rules.no_sales_hours * 60)
         {
             changes.keep_open(*number, AlertKind::NoSales, "", || {
-                format!("no money and no game since {}", calendar::local_text(*sale_ms, zone))
+                message!("hub-no-money-and-no", time = calendar::local_text(*sale_ms, zone))
             });
         }
     }
@@ -190,16 +208,19 @@ fn troubles(tx: &mut Tx, changes: &mut AlertChanges, cabinets: &[Watched]) -> Re
     }
     for (cabinet, name) in cabinets.iter().flat_map(|it| it.troubles.iter().map(|name| (it.number, name))) {
         let Some(kind) = AlertKind::of_trouble(name) else { continue };
-        let (subject, mut detail) = (if kind == AlertKind::DoorOpened { "" } else { name }, String::new());
+        let (subject, mut seen) = (if kind == AlertKind::DoorOpened { "" } else { name }, String::new());
         if !changes.open.contains_key(&(cabinet, kind, subject.to_owned())) {
             let message: Option<String> =
                 tx.optional("SELECT message FROM telemetry WHERE cabinet = $1", params![cabinet])?;
             let mut told: Telemetry = serde_json::from_str(&message.unwrap_or_default()).unwrap_or_default();
             let written = LedgerState::load(tx, cabinet)?.and_then(|mut ledger| ledger.details.remove(name));
-            let seen = told.details.remove(name).or(written).unwrap_or_default();
-            detail = name.parse().map_or_else(|_| format!("{name}: {seen}"), |trouble: Trouble| trouble.explain(&seen));
+            seen = text::detail(&told.details.remove(name).or(written).unwrap_or_default());
         }
-        changes.keep_open(cabinet, kind, subject, || detail);
+        changes.keep_open(cabinet, kind, subject, || match name.parse::<Trouble>() {
+            Ok(trouble) => message!("hub-trouble", name = terms::trouble(name), causes = terms::causes(trouble))
+                .for_programs(trouble.explain(&seen)),
+            Err(_) => Message::untranslated(format!("{name}: {seen}")),
+        });
     }
     Ok(())
 }
@@ -224,15 +245,13 @@ fn contents(tx: &mut Tx, changes: &mut AlertChanges, rules: AlertRules) -> Resul
     for (cabinet, stock) in Stock::select(tx, &Actor::hub(), clauses, params![])? {
         if stock.is_low() {
             let left = stock.left.unwrap_or(0);
-            changes.keep_open(cabinet, AlertKind::LowStock, "", || format!("{} left", text::counted(left, "prize")));
+            changes.keep_current(cabinet, AlertKind::LowStock, message!("hub-left-prizes-left", left));
         }
         let is_full = |percent: &u64| rules.cash_box_percent > 0 && *percent >= rules.cash_box_percent.into();
         if let Some(percent) = stock.box_percent().filter(is_full) {
-            let held =
-                || stock.currency.unwrap_or_default().format(Amount(stock.in_box.cash) + Amount(stock.in_box.test));
-            changes.keep_open(cabinet, AlertKind::CashBoxFull, "", || {
-                format!("the cash box is {percent}% full, with {}", held())
-            });
+            let held = stock.currency.unwrap_or_default().format(Amount(stock.in_box.cash) + Amount(stock.in_box.test));
+            let cause = message!("hub-cash-box-percent-full", percent, held);
+            changes.keep_current(cabinet, AlertKind::CashBoxFull, cause);
         }
     }
     Ok(())

@@ -1,5 +1,7 @@
 //! Alerts that open or clear because of one event, such as a move or an opened door.
 
+use clawfleet_language::message;
+
 use super::alert::{AlertKind, open};
 use super::notices::{self, NoticeType};
 use crate::registry::calendar::{self, Zones};
@@ -23,7 +25,7 @@ pub(crate) fn door_opened(tx: &mut Tx, cabinet: i64, time_ms: i64) -> Result<()>
         return Ok(());
     }
     let site = tx.one("SELECT site FROM cabinets WHERE number = $1", params![cabinet])?;
-    let detail = format!("the door was opened {}", calendar::local_text(time_ms, &Zones::one(tx, site)?));
+    let detail = message!("hub-door-was-opened-time", time = calendar::local_text(time_ms, &Zones::one(tx, site)?));
     let opened = open(tx, cabinet, AlertKind::DoorOpened, "", &detail)?;
     notices::queue(tx, NoticeType::Opened, opened.into_iter().collect())
 }

@@ -1,9 +1,11 @@
 //! Notices to webhooks. One is queued in the transaction that changes its alert, and leaves the queue once it has been
 //! answered, so it is sent at least once. Each webhook gets its own in order, on a thread of its own.
 
+use crate::auth::users::author_label;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use clawfleet_language::{Language, Message, message};
 use clawfleet_protocol::bytes::Hex;
 use jiff::fmt::rfc2822::DateTimeParser;
 use schemars::JsonSchema;
@@ -56,14 +58,22 @@ pub struct Notice {
     pub data: Option<Alert>,
 }
 
-fn notice_text(r#type: NoticeType, alert: &Alert) -> String {
-    let site = alert.site.as_ref().map(|site| format!(" at {site}")).unwrap_or_default();
-    let (cabinet, detail) = (&alert.cabinet, &alert.detail);
-    let line = match (r#type, &alert.acknowledged_by) {
-        (NoticeType::Acknowledged, Some(author)) => format!("{cabinet}{site}, acknowledged by {author}: {detail}"),
-        (NoticeType::Cleared, _) => format!("{cabinet}{site}, cleared: {detail}"),
-        _ => format!("{cabinet}{site}: {detail}"),
+fn notice_text(r#type: NoticeType, alert: &Alert, language: Language) -> String {
+    let (cabinet, detail) =
+        (&alert.cabinet, alert.cause.clone().unwrap_or_else(|| Message::untranslated(&alert.detail)));
+    let place = match &alert.site {
+        Some(site) => message!("notice-place", cabinet, site),
+        None => message!("language-name", name = cabinet),
     };
+    let line = match (r#type, &alert.acknowledged_by) {
+        (NoticeType::Acknowledged, Some(author)) => {
+            message!("notice-acknowledged", place, author = author_label(author), detail)
+        }
+        (NoticeType::Cleared, _) => message!("notice-cleared", place, detail),
+        _ => message!("notice-opened", place, detail),
+    };
+    // The English line has a fault's number and what the cabinet saw, which are not translated.
+    let line = if language == Language::default() { line.to_string() } else { line.text(language) };
     // Chat rooms take these for links and mentions.
     line.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
@@ -73,20 +83,24 @@ pub(super) fn queue(tx: &mut Tx, r#type: NoticeType, alerts: Vec<i64>) -> Result
     if alerts.is_empty() {
         return Ok(());
     }
-    let webhooks: Vec<(String, Json<Vec<AlertKind>>)> = tx.all("SELECT name, kinds FROM webhooks", params![])?;
+    let webhooks: Vec<(String, Json<Vec<AlertKind>>, String)> =
+        tx.all("SELECT name, kinds, language FROM webhooks", params![])?;
     if webhooks.is_empty() {
         return Ok(());
     }
     let alerts = select(tx, &Actor::hub(), "a.number IN LIST($3) ORDER BY a.number", params![alerts])?;
-    for (webhook, Json(kinds)) in webhooks {
+    for (webhook, Json(kinds), language) in webhooks {
+        let language = language.parse().unwrap_or_default();
         let wanted = alerts.iter().filter(|alert| kinds.is_empty() || kinds.contains(&alert.kind));
-        add(tx, &webhook, r#type, wanted.map(|alert| (notice_text(r#type, alert), Some(alert.clone()))))?;
+        add(tx, &webhook, r#type, wanted.map(|alert| (notice_text(r#type, alert, language), Some(alert.clone()))))?;
     }
     Ok(())
 }
 
 pub(super) fn queue_test(tx: &mut Tx, webhook: &str) -> Result<()> {
-    add(tx, webhook, NoticeType::Test, [("Clawfleet's alerts will arrive here.".to_owned(), None)].into_iter())
+    let language: String = tx.one("SELECT language FROM webhooks WHERE name = $1", params![webhook])?;
+    let text = message!("notice-test").text(language.parse().unwrap_or_default());
+    add(tx, webhook, NoticeType::Test, [(text, None)].into_iter())
 }
 
 fn add(

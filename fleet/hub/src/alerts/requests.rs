@@ -1,5 +1,6 @@
 //! Listing alerts and acknowledging them.
 
+use clawfleet_language::message;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -58,7 +59,7 @@ impl Operation for AcknowledgeAlert {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Alert> {
         let alert = (select(tx, by, "a.number = $3", params![self.number])?.pop())
-            .ok_or_else(|| Error::not_found(format!("there is no alert {}", self.number)))?;
+            .ok_or_else(|| Error::not_found(message!("hub-there-no-alert-number", number = self.number)))?;
         if alert.acknowledged_by.is_some() || alert.cleared_ms.is_some() {
             return Ok(alert);
         }

@@ -1,5 +1,6 @@
 //! The thresholds of the alerts that the hub raises by itself.
 
+use clawfleet_language::message;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -67,7 +68,11 @@ impl Operation for EditAlertRules {
         ] {
             *rule = new.unwrap_or(*rule);
             if *rule > most {
-                return Err(Error::invalid(field, format!("{field} is {rule}; use 1 to {most}, or 0 for no alert")));
+                return Err(Error::invalid(
+                    field,
+                    message!("hub-use-1-to-most", most)
+                        .for_programs(format!("{field} is {rule}; use 1 to {most}, or 0 for no alert")),
+                ));
             }
         }
         tx.set_meta("alert_rules", &rules).map(|()| rules)

@@ -1,5 +1,6 @@
 //! Where alerts are sent.
 
+use clawfleet_language::{Language, Message, message};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ureq::http::Uri;
@@ -21,11 +22,14 @@ pub struct Webhook {
     pub origin: String,
     /// Empty for all.
     pub kinds: Vec<AlertKind>,
+    /// The language of its notices' `text`.
+    #[serde(default)]
+    pub language: String,
     /// Notices that have yet to be delivered.
     pub waiting: u64,
     /// Notices that were given up on.
     pub dropped: u64,
-    /// Failed tries in a row, and why the last one failed.
+    /// Failed tries in a row, and why the last one failed. `problem` stays until a notice has been delivered.
     pub failures: u64,
     pub problem: String,
     pub delivered_ms: Option<i64>,
@@ -37,6 +41,7 @@ impl FromRow for Webhook {
             name: row.get("name")?,
             origin: origin(&row.get::<String>("url")?).unwrap_or_default(),
             kinds: row.json("kinds")?,
+            language: row.get("language")?,
             waiting: row.get("waiting")?,
             dropped: row.get("dropped")?,
             failures: row.get("failures")?,
@@ -64,7 +69,7 @@ impl Operation for ListWebhooks {
 
     fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Self::Output> {
         tx.all(
-            "SELECT name, url, kinds, (SELECT COUNT(*) FROM notices WHERE webhook = name) AS waiting, dropped,
+            "SELECT name, url, kinds, language, (SELECT COUNT(*) FROM notices WHERE webhook = name) AS waiting, dropped,
                 failures, problem, delivered_ms FROM webhooks ORDER BY name",
             params![],
         )
@@ -86,6 +91,9 @@ pub struct AddWebhook {
     /// Empty for all.
     #[serde(default)]
     pub kinds: Vec<AlertKind>,
+    /// The language of its notices' `text`, such as `zh-Hans`. English unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub language: Option<String>,
 }
 
 impl Operation for AddWebhook {
@@ -96,26 +104,29 @@ impl Operation for AddWebhook {
     fn run(mut self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<WebhookSecret> {
         let (name, url) = (names::stored(tx, "webhooks", &text::label("name", &self.name)?)?, self.url.trim());
         if url.len() > MAX_URL_BYTES || origin(url).is_none_or(|origin| !url.starts_with(&origin[..5])) {
-            let message = format!("write the URL as https://example.com/path, in up to {MAX_URL_BYTES} characters");
+            let message = message!("hub-write-url-as-https", most = MAX_URL_BYTES);
             return Err(Error::invalid("url", message));
         }
         if tx.one::<u64>("SELECT COUNT(*) FROM webhooks", params![])? >= MAX_WEBHOOKS {
-            return Err(Error::conflict(format!("there are {MAX_WEBHOOKS} webhooks, which is the most")));
+            return Err(Error::conflict(message!("hub-there-most-webhooks-which", most = MAX_WEBHOOKS)));
         }
+        let language = self.language.as_deref().map_or(Ok(Language::default()), str::parse);
+        let language = language.map_err(|unknown| Error::invalid("language", Message::untranslated(unknown)))?;
         self.kinds.sort_unstable();
         self.kinds.dedup();
         let secret = webhook_signature::new_secret()?;
-        let sql = "INSERT INTO webhooks (name, url, secret, kinds) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
-        if tx.execute(sql, params![name, url, secret, Json(self.kinds)])? == 0 {
-            let taken = Error::conflict(format!("there is a webhook {name:?} already"));
-            return Err(Error { field: Some("name".to_owned()), ..taken });
+        let sql = "INSERT INTO webhooks (name, url, secret, kinds, language) VALUES ($1, $2, $3, $4, $5)
+            ON CONFLICT DO NOTHING";
+        if tx.execute(sql, params![name, url, secret, Json(self.kinds), language.tag()])? == 0 {
+            let taken = Error::conflict(message!("hub-there-webhook-name-already", name));
+            return Err(taken.at("name"));
         }
         Ok(WebhookSecret { secret })
     }
 }
 
 fn missing(name: &str) -> Error {
-    Error::not_found(format!("there is no webhook {:?}", text::detail(name)))
+    Error::not_found(message!("hub-there-no-webhook-name", name = text::detail(name)))
 }
 
 /// Stops sending to a webhook, and drops what waits for it.

@@ -1,5 +1,6 @@
 //! Finding a site by its typed name among those that an actor may see, and the sites that a user is limited to.
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::text::excerpt;
 
 use crate::store::db::Tx;
@@ -10,7 +11,7 @@ use crate::{Actor, Error, Result, Role, params};
 pub fn find(tx: &mut Tx, by: &Actor, name: &str) -> Result<i64> {
     let site = find_any(tx, by, name)?;
     if tx.one("SELECT archived FROM sites WHERE number = $1", params![site])? {
-        return Err(missing(format!("the site {:?} has been removed; add it again to use it", excerpt(name))));
+        return Err(missing(message!("hub-site-name-has-been", name = excerpt(name))));
     }
     Ok(site)
 }
@@ -24,18 +25,18 @@ pub fn find_any(tx: &mut Tx, by: &Actor, name: &str) -> Result<i64> {
     let in_sight =
         tx.all::<String>("SELECT name FROM sites WHERE $1 = 1 OR number IN LIST($2)", by.seeing(params![]))?;
     let stored = Spellings::from_iter(in_sight).find(name)?;
-    let stored = stored.ok_or_else(|| missing(format!("there is no site {:?}", excerpt(name))))?;
+    let stored = stored.ok_or_else(|| missing(message!("hub-there-no-site-name", name = excerpt(name))))?;
     tx.one(sql, by.seeing(params![stored]))
 }
 
-fn missing(message: String) -> Error {
-    Error { field: Some("site".to_owned()), ..Error::not_found(message) }
+fn missing(message: Message) -> Error {
+    Error::not_found(message).at("site")
 }
 
 /// An [`Actor::sites`] from names. None means the whole fleet.
 pub fn limit(tx: &mut Tx, by: &Actor, role: Role, names: &[String]) -> Result<Option<Vec<i64>>> {
     if role == Role::Admin && !names.is_empty() {
-        return Err(Error::invalid("sites", "an admin has the whole fleet; make a manager to limit them to sites"));
+        return Err(Error::invalid("sites", message!("hub-admin-has-whole-fleet")));
     }
     let number = |name: &String| match (find_any(tx, by, name), name.strip_prefix('#').map(str::parse::<i64>)) {
         (Err(_), Some(Ok(erased)))

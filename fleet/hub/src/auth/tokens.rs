@@ -1,5 +1,6 @@
 //! Tokens for the API. Only a token's digest is stored.
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::bytes::{Hex, Sha256Sum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,7 +29,12 @@ pub struct NewToken {
 
 pub fn authenticate(tx: &mut Tx, token: &str) -> Result<Actor> {
     let found = tx.optional("SELECT name, role, sites FROM tokens WHERE digest = $1", params![digest(token)])?;
-    let unknown = || Error::new(ErrorKind::Unauthenticated, "the hub does not know this token; it may be revoked");
+    let unknown = || {
+        Error::new(
+            ErrorKind::Unauthenticated,
+            Message::untranslated("the hub does not know this token; it may be revoked"),
+        )
+    };
     found.map(|(name, Word(role), Json(sites))| Actor { name, role, sites }).ok_or_else(unknown)
 }
 
@@ -55,10 +61,10 @@ impl Operation for AddToken {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<NewToken> {
         let name = text::label("name", &self.name)?;
         if name == Actor::HUB {
-            return Err(Error::invalid("name", format!("the name {name:?} is kept for what the hub does by itself")));
+            return Err(Error::invalid("name", message!("hub-name-name-kept-for", name)));
         }
         if name.to_lowercase().starts_with(AUTHOR_PREFIX) {
-            return Err(Error::invalid("name", format!("names that begin with {AUTHOR_PREFIX:?} are kept for users")));
+            return Err(Error::invalid("name", message!("hub-names-begin-with-prefix", prefix = AUTHOR_PREFIX)));
         }
         let (name, sites) = (names::stored(tx, "tokens", &name)?, site_access::limit(tx, by, self.role, &self.sites)?);
         let token = format!("cf_{}", Hex(text::random::<32>()?));
@@ -68,7 +74,7 @@ impl Operation for AddToken {
             params![name, digest(&token), Word(self.role), Json(sites), tx.now],
         )?;
         if added == 0 {
-            return Err(Error::conflict(format!("there is a token named {name:?}; revoke it, or use another name")));
+            return Err(Error::conflict(message!("hub-there-token-named-name", name)));
         }
         Ok(NewToken { name, token })
     }
@@ -106,7 +112,7 @@ impl Operation for RevokeToken {
     fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Done> {
         let name = names::stored(tx, "tokens", &self.name)?;
         if tx.execute("DELETE FROM tokens WHERE name = $1", params![name])? == 0 {
-            return Err(Error::not_found(format!("there is no token named {:?}", text::detail(&self.name))));
+            return Err(Error::not_found(message!("hub-there-no-token-named", name = text::detail(&self.name))));
         }
         Ok(Done {})
     }

@@ -3,6 +3,7 @@
 //! After a rotation each cabinet is told, under the old key, to trust the new one instead. Until it has, the hub goes
 //! on signing for it with the old key, so one that has been in a warehouse through several rotations still catches up.
 
+use clawfleet_language::Message;
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::message::Action;
@@ -96,7 +97,9 @@ impl Operation for RotateKey {
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Self::Output> {
         if KeyRing::load(tx)?.older.len() + 1 >= MAX_KEYS {
-            return Err(Error::conflict(format!("the hub has {MAX_KEYS} keys in use; retire an old one first")));
+            return Err(Error::conflict(Message::untranslated(format!(
+                "the hub has {MAX_KEYS} keys in use; retire an old one first"
+            ))));
         }
         add(tx)?;
         let ring = KeyRing::load(tx)?;
@@ -126,13 +129,15 @@ impl Operation for RetireKey {
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Done> {
         let keys = ListKeys {}.run(tx, by, hub)?;
         match keys.iter().enumerate().find(|(_, key)| key.number == self.number) {
-            None => Err(Error::not_found(format!("there is no key {}", self.number))),
-            Some((0, _)) => Err(Error::conflict("that is the newest key; rotate first")),
-            Some((_, key)) if key.trusted_by > 0 && !self.force => Err(Error::conflict(format!(
-                "key {} is still trusted by {}, which would be cut off; wait until they have connected, or force it",
-                key.number,
-                text::counted(key.trusted_by, "cabinet")
-            ))),
+            None => Err(Error::not_found(Message::untranslated(format!("there is no key {}", self.number)))),
+            Some((0, _)) => Err(Error::conflict(Message::untranslated("that is the newest key; rotate first"))),
+            Some((_, key)) if key.trusted_by > 0 && !self.force => {
+                Err(Error::conflict(Message::untranslated(format!(
+                    "key {} is still trusted by {}, which would be cut off; wait until they have connected, or force it",
+                    key.number,
+                    text::counted(key.trusted_by, "cabinet")
+                ))))
+            }
             _ => tx
                 .execute("UPDATE signing_keys SET seed = NULL WHERE number = $1", params![self.number])
                 .map(|_| Done {}),

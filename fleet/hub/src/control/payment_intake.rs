@@ -1,5 +1,6 @@
 //! Taking a provider's payment, and turning it into a command that gives credit.
 
+use clawfleet_language::{Message, message, terms};
 use clawfleet_protocol::message::Action;
 use clawfleet_protocol::money::{Amount, Currency};
 use schemars::JsonSchema;
@@ -50,13 +51,16 @@ impl PaymentNotice {
         if text::line("id", &self.id)? != self.id || !(1..=MAX_ID_CHARS).contains(&self.id.chars().count()) {
             return Err(Error::invalid(
                 "id",
-                format!("id needs 1 to {MAX_ID_CHARS} characters, and no space at an end"),
+                Message::untranslated(format!("id needs 1 to {MAX_ID_CHARS} characters, and no space at an end")),
             ));
         }
-        let currency: Currency =
-            self.currency.to_ascii_uppercase().parse().map_err(|message| Error::invalid("currency", message))?;
+        let currency: Currency = self
+            .currency
+            .to_ascii_uppercase()
+            .parse()
+            .map_err(|message| Error::invalid("currency", Message::untranslated(message)))?;
         let (hub_itself, action) = (Actor::hub(), Action::Pay { amount: Amount(self.amount), currency });
-        action.check().map_err(|message| Error::invalid("amount", message))?;
+        action.check().map_err(|message| Error::invalid("amount", Message::untranslated(message)))?;
         // A sticker or a provider may still have the id that the cabinet had before it was renamed.
         let renamed = rename::present_id(tx, &self.cabinet)?;
         let cabinet = names::cabinet_id(tx, renamed.as_ref().map_or(self.cabinet.as_str(), |id| id.as_str()))?;
@@ -67,34 +71,35 @@ impl PaymentNotice {
             {
                 return Ok(earlier);
             }
-            Ok(_) => return Err(Error::conflict(format!("the id {:?} has been used for another payment", self.id))),
+            Ok(_) => {
+                return Err(Error::conflict(Message::untranslated(format!(
+                    "the id {:?} has been used for another payment",
+                    self.id
+                ))));
+            }
             Err(error) if error.kind == ErrorKind::NotFound => {}
             Err(error) => return Err(error),
         }
         let known = cabinets::find(tx, &hub_itself, &cabinet)?;
-        let ready = readiness(hub, &known, currency);
-        let (is_ready, may_be_credited) = (ready.is_ok(), may_have_forgotten(tx, &known)?);
-        let obstacle = ready.err().map(|error| error.message).unwrap_or_default();
-        let refusal = match commands::address(tx, &known, &action) {
-            _ if !is_ready && !may_be_credited => obstacle,
+        let (obstacle, may_be_credited) = (obstacle(hub, &known, currency), may_have_forgotten(tx, &known)?);
+        let cause = match commands::address(tx, &known, &action) {
+            _ if obstacle.is_some() && !may_be_credited => obstacle,
             Ok(epoch) => {
                 let (cabinet, id) = (known.number, format!("{ID_PREFIX}{}", self.id));
                 let order =
                     Order { cabinet, epoch, id: &id, action: &action, author: AUTHOR, reason: "", lasts_s: LASTS_S };
-                if is_ready {
-                    order.place(tx)?
-                } else {
-                    order.place_cancelling(tx, &obstacle)?
+                match obstacle {
+                    Some(obstacle) => order.place_cancelling(tx, &obstacle)?,
+                    None => order.place(tx)?,
                 }
-                String::new()
+                None
             }
-            Err(error) if error.kind == ErrorKind::Conflict => error.message,
+            Err(error) if error.kind == ErrorKind::Conflict => Some(error.to_message()),
             Err(error) => return Err(error),
         };
-        tx.execute(
-            "INSERT INTO payments (id, cabinet, amount, currency, received_ms, refusal) VALUES ($1, $2, $3, $4, $5, $6)",
-            params![self.id, known.number, self.amount, currency, tx.now, refusal],
-        )?;
+        let refusal = cause.as_ref().map(Message::to_string).unwrap_or_default();
+        let row = params![self.id, known.number, self.amount, currency, tx.now, refusal, Json(cause)];
+        tx.insert("payments (id, cabinet, amount, currency, received_ms, refusal, cause)", vec![row], "")?;
         audit::record(tx, AUTHOR, "take_payment", &json!(self))?;
         find(tx, &hub_itself, &self.id)
     }
@@ -108,17 +113,17 @@ fn may_have_forgotten(tx: &mut Tx, cabinet: &CabinetRecord) -> Result<bool> {
     Ok(!cabinet.revoked && sums.tally.last_ms <= restored_ms)
 }
 
-fn readiness(hub: &Hub, cabinet: &CabinetRecord, currency: Currency) -> Result<()> {
-    let fault = cabinet.troubles.iter().find(|trouble| cabinets::is_fault(trouble));
-    let why = match (cabinet.state.as_deref(), fault, cabinet.currency) {
-        _ if !cabinet.online || !hub.is_connected() => "is offline".to_owned(),
-        (_, Some(fault), _) => format!("is out of service: {fault}"),
-        (Some("fault" | "stopped"), ..) => "is out of service".to_owned(),
-        (Some("service"), ..) => "is being serviced".to_owned(),
-        (.., Some(its)) if its != currency => format!("takes {its}, not {currency}"),
-        _ => return Ok(()),
-    };
-    Err(Error::conflict(format!("{} {why}", cabinet.id)))
+/// Why the cabinet cannot take a payment now.
+fn obstacle(hub: &Hub, cabinet: &CabinetRecord, currency: Currency) -> Option<Message> {
+    let (id, fault) = (&cabinet.id, cabinet.troubles.iter().find(|trouble| cabinets::is_fault(trouble)));
+    Some(match (cabinet.state.as_deref(), fault, cabinet.currency) {
+        _ if !cabinet.online || !hub.is_connected() => message!("hub-id-is-offline", id),
+        (_, Some(fault), _) => message!("hub-id-out-service-fault", id, fault = terms::trouble(fault)),
+        (Some("fault" | "stopped"), ..) => message!("hub-id-out-service", id),
+        (Some("service"), ..) => message!("hub-id-being-serviced", id),
+        (.., Some(its)) if its != currency => message!("hub-id-takes-not-currency", id, its, currency),
+        _ => return None,
+    })
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use clawfleet_language::Message;
 use clawfleet_protocol::bytes::Sha256Sum;
 use clawfleet_protocol::is_plugin_name;
 use clawfleet_protocol::message::{CHUNK_BYTES, MAX_PLUGIN_BYTES, PluginChunk, PluginFile, PluginWant};
@@ -38,7 +39,7 @@ pub(crate) fn find(tx: &mut Tx, name: &str, which: &str) -> Result<PluginFile, E
             0 => format!("the hub has no plugin {:?}; add its file first", excerpt(name)),
             _ => format!("{name} has no file {:?}; use \"latest\", or 6 or more digits of a hash", excerpt(which)),
         };
-        Error::invalid(&format!("plugin.{name}"), message)
+        Error::invalid(&format!("plugin.{name}"), Message::untranslated(message))
     })?;
     Ok(PluginFile { hash: file.hash, bytes: file.bytes })
 }
@@ -75,20 +76,29 @@ impl Operation for AddPlugin {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Plugin> {
         if !is_plugin_name(&self.name) {
-            return Err(Error::invalid("name", format!("{:?} cannot be a policy's name", excerpt(&self.name))));
+            return Err(Error::invalid(
+                "name",
+                Message::untranslated(format!("{:?} cannot be a policy's name", excerpt(&self.name))),
+            ));
         }
-        let file =
-            BASE64_STANDARD.decode(self.file).map_err(|_| Error::invalid("file", "the file is not in base64"))?;
+        let file = BASE64_STANDARD
+            .decode(self.file)
+            .map_err(|_| Error::invalid("file", Message::untranslated("the file is not in base64")))?;
         if !file.starts_with(b"\x7fELF") || file.len() as u64 > MAX_PLUGIN_BYTES {
             let wanted = format!("a plugin is a Linux shared library (.so) of up to {} MiB", MAX_PLUGIN_BYTES >> 20);
-            return Err(Error::invalid("file", format!("this file cannot be a plugin: {wanted}")));
+            return Err(Error::invalid(
+                "file",
+                Message::untranslated(format!("this file cannot be a plugin: {wanted}")),
+            ));
         }
         let (hash, bytes) = (Sha256Sum::digest(&file), file.len() as u64);
         // Adding a file again makes it the latest, and mends a wrong name.
         let sql = "UPDATE plugins SET name = $2, author = $3, added_ms = $4 WHERE hash = $1";
         if tx.execute(sql, params![hash, self.name, by.name, tx.now])? == 0 {
             if tx.one::<u64>("SELECT COUNT(*) FROM plugins", params![])? >= MAX_STORED {
-                return Err(Error::conflict(format!("the hub holds {MAX_STORED} plugin files, which is the most")));
+                return Err(Error::conflict(Message::untranslated(format!(
+                    "the hub holds {MAX_STORED} plugin files, which is the most"
+                ))));
             }
             let row = params![hash, self.name, bytes, by.name, tx.now];
             tx.insert("plugins (hash, name, bytes, author, added_ms)", vec![row], "")?;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use clawfleet_language::Message;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::Request;
@@ -32,12 +33,15 @@ impl Client {
     pub fn new(url: &str, token: &str) -> Result<Self> {
         let (url, token) = (url.trim().trim_end_matches('/'), token.trim());
         if !url.starts_with("http://") && !url.starts_with("https://") {
-            return Err(Error::invalid("hub", "write the hub's address as a URL, such as http://127.0.0.1:8750"));
+            return Err(Error::invalid(
+                "hub",
+                Message::untranslated("write the hub's address as a URL, such as http://127.0.0.1:8750"),
+            ));
         }
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::invalid(
                 "token",
-                "that is not a token; it is one line, such as the text of admin.token",
+                Message::untranslated("that is not a token; it is one line, such as the text of admin.token"),
             ));
         }
         Ok(Self {
@@ -58,14 +62,14 @@ impl Client {
 
     fn call<O: Operation>(&self, operation: &O, is_dry: bool) -> Result<O::Output> {
         let Value::Object(mut fields) = serde_json::to_value(operation)? else {
-            return Err(Error::invalid("", "an operation is a struct"));
+            return Err(Error::invalid("", Message::untranslated("an operation is a struct")));
         };
         fields.retain(|_, value| !value.is_null());
         let mut path = O::ROUTE.path.to_owned();
         for name in O::ROUTE.fields() {
             let value = escape(&fields.remove(name).unwrap_or_default());
             if value.chars().all(|character| character == '.') {
-                return Err(Error::invalid(name, format!("{name} is missing")));
+                return Err(Error::invalid(name, Message::untranslated(format!("{name} is missing"))));
             }
             path = path.replace(&format!("{{{name}}}"), &value);
         }

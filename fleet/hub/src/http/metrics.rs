@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use clawfleet_language::Message;
 use clawfleet_protocol::message::Health;
 use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::trouble::Trouble;
@@ -248,7 +249,10 @@ impl Operation for SetScrapeAddress {
         let is_whole = |it: Authority| !it.host().is_empty() && it.port_u16().is_some_and(|port| port > 0);
         if !address.is_empty() && (address.len() > 260 || address.contains('@') || !address.parse().is_ok_and(is_whole))
         {
-            return Err(Error::invalid("address", "write the address as HOST:PORT, such as mall-07.vpn:9750"));
+            return Err(Error::invalid(
+                "address",
+                Message::untranslated("write the address as HOST:PORT, such as mall-07.vpn:9750"),
+            ));
         }
         tx.queue("UPDATE cabinets SET scrape_address = $2 WHERE number = $1", params![cabinet, address])
             .map(|()| Done {})

@@ -1,5 +1,6 @@
 //! Adding, changing and removing sites, and the details of one site.
 
+use clawfleet_language::message;
 use clawfleet_protocol::text::excerpt;
 use jiff::civil::Time;
 use schemars::JsonSchema;
@@ -56,7 +57,7 @@ pub(crate) fn add(tx: &mut Tx, name: &str, time_zone: Option<&str>) -> Result<i6
 }
 
 fn taken(name: &str) -> Error {
-    Error { field: Some("name".to_owned()), ..Error::conflict(format!("there is a site {name:?} already")) }
+    Error { field: Some("name".to_owned()), ..Error::conflict(message!("hub-there-site-name-already", name)) }
 }
 
 /// A new name for `site`, which no other site has in any spelling.
@@ -73,10 +74,9 @@ fn unused(tx: &mut Tx, site: i64, name: &str) -> Result<String> {
 fn day_end(text: &str) -> Result<i64> {
     let time = Time::strptime("%H:%M", text::narrow(text).replace("24:00", "00:00")).ok();
     let minutes = time.map(|time| i64::from(time.hour()) * 60 + i64::from(time.minute()));
-    minutes.filter(|minutes| minutes % 15 == 0 && *minutes <= 12 * 60).ok_or_else(|| {
-        let hint = "write a time from 00:00 to 12:00, on a quarter of an hour, such as 04:00";
-        Error::invalid("day_ends", format!("a day cannot end at {:?}; {hint}", excerpt(text)))
-    })
+    minutes
+        .filter(|minutes| minutes % 15 == 0 && *minutes <= 12 * 60)
+        .ok_or_else(|| Error::invalid("day_ends", message!("hub-day-cannot-end-at", text = excerpt(text))))
 }
 
 /// Renames a site, or changes its time zone or the end of its day. Past days are divided again.
@@ -131,10 +131,11 @@ impl Operation for RemoveSite {
         let site = find(tx, by, &self.site)?;
         let cabinets: u64 = tx.one("SELECT COUNT(*) FROM cabinets WHERE site = $1 AND retired = 0", params![site])?;
         if cabinets > 0 {
-            let cabinets = text::counted(cabinets, "cabinet");
-            return Err(Error::conflict(format!("{:?} still has {cabinets}; move or retire them first", self.site)));
+            return Err(Error::conflict(message!("hub-site-still-has-cabinets", site = self.site, cabinets)));
         }
         tx.execute("DELETE FROM layers WHERE scope = $1", params![Scope::Site(site)])?;
+        let sql = "DELETE FROM schedule_refusals WHERE schedule IN (SELECT name FROM schedules WHERE scope = $1)";
+        tx.execute(sql, params![Scope::Site(site)])?;
         tx.execute("DELETE FROM schedules WHERE scope = $1", params![Scope::Site(site)])?;
         let next_month = Zones::of_sites(tx, vec![site])?.day(site, tx.now).last_of_month().plus(1);
         tx.execute("UPDATE sites SET archived = $2 WHERE number = $1", params![site, next_month])?;

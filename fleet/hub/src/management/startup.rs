@@ -1,5 +1,6 @@
 //! Starting a hub: its database is opened, and a new fleet gets its first key and token.
 
+use clawfleet_language::Message;
 use clawfleet_protocol::topic::Name;
 
 use crate::auth::tokens::{self, AddToken};
@@ -27,7 +28,10 @@ impl Hub {
         }
         match tx.meta::<Name>("fleet")? {
             Some(fleet) if fleet == *self.fleet() => Ok(()),
-            Some(other) => Err(Error::conflict(format!("this database holds the fleet {other}, not {}", self.fleet()))),
+            Some(other) => Err(Error::conflict(Message::untranslated(format!(
+                "this database holds the fleet {other}, not {}",
+                self.fleet()
+            )))),
             None => {
                 let zone = jiff::tz::TimeZone::system();
                 Preferences { time_zone: zone.iana_name().unwrap_or("UTC").to_owned(), ..Preferences::default() }

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use clawfleet_language::message;
 use clawfleet_protocol::text::excerpt;
 use jiff::civil::{Date, Time, date};
 use jiff::tz::TimeZone;
@@ -20,6 +21,12 @@ const YEARS: std::ops::RangeInclusive<i16> = 2000..=2999;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Day(pub i64);
 
+/// A day or a month with ASCII digits and dashes, also if it was written as `2027年1月5日` or `2027/1/5`.
+fn dashed(text: &str) -> String {
+    let text = crate::text::narrow(text).replace(' ', "");
+    text.trim_end_matches(['月', '日', '号', '號']).replace(['年', '月', '/'], "-")
+}
+
 impl Day {
     pub fn of(date: Date) -> Self {
         Self(date.duration_since(FIRST).as_hours() / 24)
@@ -31,14 +38,24 @@ impl Day {
 
     /// Reads `2027-01-31`.
     pub fn parse(field: &str, text: &str) -> Result<Self> {
-        Self::read(text.trim())
-            .ok_or_else(|| Error::invalid(field, format!("{field} is {:?}; write a day as 2027-01-31", excerpt(text))))
+        Self::read(&dashed(text)).ok_or_else(|| {
+            Error::invalid(
+                field,
+                message!("hub-text-not-day-write", text = excerpt(text))
+                    .for_programs(format!("{field} is {:?}; write a day as 2027-01-31", excerpt(text))),
+            )
+        })
     }
 
     /// Reads `2027-01`, as that month's first day.
     pub fn parse_month(field: &str, text: &str) -> Result<Self> {
-        Self::read(&format!("{}-01", text.trim()))
-            .ok_or_else(|| Error::invalid(field, format!("{field} is {:?}; write a month as 2027-01", excerpt(text))))
+        Self::read(&format!("{}-01", dashed(text))).ok_or_else(|| {
+            Error::invalid(
+                field,
+                message!("hub-text-not-month-write", text = excerpt(text))
+                    .for_programs(format!("{field} is {:?}; write a month as 2027-01", excerpt(text))),
+            )
+        })
     }
 
     fn read(text: &str) -> Option<Self> {
@@ -101,7 +118,18 @@ pub fn local(time_ms: i64, zone: &TimeZone) -> ZonedDateTime {
 
 /// A time for people to read, as `2027-01-31 14:05`.
 pub fn local_text(time_ms: i64, zone: &TimeZone) -> String {
-    local(time_ms, zone).strftime("%Y-%m-%d %H:%M").to_string()
+    let time = local(time_ms, zone);
+    format!("{} {}", time.strftime("%Y-%m-%d %H:%M"), offset_text(time.offset()))
+}
+
+/// As `UTC+8` or `UTC+5:30`. An abbreviation such as CST stands for several zones.
+pub fn offset_text(offset: jiff::tz::Offset) -> String {
+    let (sign, minutes) = (if offset.is_negative() { '-' } else { '+' }, offset.seconds().abs() / 60);
+    match (minutes / 60, minutes % 60) {
+        (0, 0) => "UTC".to_owned(),
+        (hours, 0) => format!("UTC{sign}{hours}"),
+        (hours, minutes) => format!("UTC{sign}{hours}:{minutes:02}"),
+    }
 }
 
 /// What the clock on the wall reads, counted as if it were UTC.
@@ -188,7 +216,11 @@ impl Zones {
 pub fn time_zone(name: &str) -> Result<TimeZone> {
     TimeZone::get(name.trim()).ok().filter(|zone| zone.iana_name().is_some()).ok_or_else(|| {
         let hint = "use an IANA name, such as Asia/Taipei or Europe/London";
-        Error::invalid("time_zone", format!("there is no time zone {:?}; {hint}", excerpt(name)))
+        Error::invalid(
+            "time_zone",
+            message!("hub-there-no-time-zone", name = excerpt(name))
+                .for_programs(format!("there is no time zone {:?}; {hint}", excerpt(name))),
+        )
     })
 }
 

@@ -1,12 +1,13 @@
 //! Problems that the hub has found in a cabinet's ledger or messages. Each is listed until it is dismissed.
 
+use clawfleet_language::{Message, message};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cabinets;
 use crate::auth::scope;
 use crate::request::operation::page;
-use crate::store::db::{Tx, Word, from_row};
+use crate::store::db::{Json, Tx, Word, from_row};
 use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -46,28 +47,32 @@ pub struct Finding {
     pub cabinet: String,
     pub kind: FindingKind,
     pub detail: String,
+    /// `detail` as a code and its values.
+    #[serde(default)]
+    pub cause: Option<Message>,
     pub first_ms: i64,
     pub last_ms: i64,
     pub times: u64,
     pub dismissed_by: Option<String>,
 }
 
-from_row!(Finding { number, cabinet, kind: word, detail, first_ms, last_ms, times, dismissed_by });
+from_row!(Finding { number, cabinet, kind: word, detail, cause: json, first_ms, last_ms, times, dismissed_by });
 
 /// Opens a finding, or opens it again. A cabinet has one for each kind and `subject`, so those must be few.
-pub(crate) fn note(tx: &mut Tx, cabinet: i64, kind: FindingKind, subject: &str, detail: &str) -> Result<()> {
+pub(crate) fn note(tx: &mut Tx, cabinet: i64, kind: FindingKind, subject: &str, cause: &Message) -> Result<()> {
     tx.queue(
-        "INSERT INTO findings (cabinet, kind, subject, detail, first_ms, last_ms, times) VALUES ($1, $2, $3, $4, $5, $5, 1)
+        "INSERT INTO findings (cabinet, kind, subject, detail, cause, first_ms, last_ms, times)
+         VALUES ($1, $2, $3, $4, $6, $5, $5, 1)
          ON CONFLICT (cabinet, kind, subject)
-         DO UPDATE SET detail = $4, last_ms = $5, times = findings.times + 1, dismissed_by = NULL",
-        params![cabinet, Word(kind), subject, text::detail(detail), tx.now],
+         DO UPDATE SET detail = $4, cause = $6, last_ms = $5, times = findings.times + 1, dismissed_by = NULL",
+        params![cabinet, Word(kind), subject, text::detail(&cause.to_string()), tx.now, Json(cause)],
     )
 }
 
 /// Opens a finding, unless the cabinet has ever had it.
-pub(crate) fn note_once(tx: &mut Tx, cabinet: i64, kind: FindingKind, subject: &str, detail: &str) -> Result<()> {
+pub(crate) fn note_once(tx: &mut Tx, cabinet: i64, kind: FindingKind, subject: &str, cause: &Message) -> Result<()> {
     let sql = "SELECT COUNT(*) FROM findings WHERE cabinet = $1 AND kind = $2 AND subject = $3";
-    if tx.one(sql, params![cabinet, Word(kind), subject])? { Ok(()) } else { note(tx, cabinet, kind, subject, detail) }
+    if tx.one(sql, params![cabinet, Word(kind), subject])? { Ok(()) } else { note(tx, cabinet, kind, subject, cause) }
 }
 
 /// Closes findings whose cause is known to have gone.
@@ -103,17 +108,23 @@ impl Operation for ListFindings {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
         let sql = format!(
-            "SELECT f.number, c.id AS cabinet, f.kind,
-                    CASE WHEN $1 = 0 AND f.kind = 'fork' AND f.subject LIKE '% with %'
-                    THEN 'it shares entries with another cabinet; ask a manager of the whole fleet'
-                    ELSE f.detail END AS detail,
-                f.first_ms, f.last_ms, f.times, f.dismissed_by
+            "SELECT CASE WHEN $1 = 0 AND f.kind = 'fork' AND f.subject LIKE '% with %' THEN 1 ELSE 0 END AS is_hidden,
+                f.number, c.id AS cabinet, f.kind, f.detail, f.cause, f.first_ms, f.last_ms, f.times, f.dismissed_by
              FROM findings f JOIN cabinets c ON c.number = f.cabinet
              WHERE {} AND ($3 IS NULL OR f.cabinet = $3) AND ($4 = 1 OR f.dismissed_by IS NULL) AND f.number < $5
              ORDER BY f.number DESC LIMIT $6",
             scope::sees("f.cabinet", "f.last_ms")
         );
-        tx.all(&sql, by.seeing(params![cabinet, self.all, self.before.unwrap_or(i64::MAX), page(self.limit)?]))
+        let values = params![cabinet, self.all, self.before.unwrap_or(i64::MAX), page(self.limit)?];
+        let hidden = message!("hub-shares-entries-with-another");
+        let shown = |(is_hidden, finding): (bool, Finding)| {
+            if is_hidden {
+                Finding { detail: hidden.to_string(), cause: Some(hidden.clone()), ..finding }
+            } else {
+                finding
+            }
+        };
+        Ok(tx.all(&sql, by.seeing(values))?.into_iter().map(shown).collect())
     }
 }
 
@@ -134,7 +145,7 @@ impl Operation for DismissFinding {
             scope::sees("findings.cabinet", "findings.last_ms")
         );
         if tx.execute(&sql, by.seeing(params![self.number, by.name]))? == 0 {
-            return Err(Error::not_found(format!("there is no finding {}", self.number)));
+            return Err(Error::not_found(message!("hub-there-no-finding-number", number = self.number)));
         }
         Ok(Done {})
     }

@@ -1,5 +1,6 @@
 //! Hours that repeat every week, for opening hours and for schedules.
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::text::excerpt;
 use jiff::ZonedDateTime;
 use jiff::civil::{Time, Weekday};
@@ -48,7 +49,13 @@ impl Hours {
         let day = |name: &str| {
             let name = name.trim().to_lowercase();
             DAYS.iter().position(|day| name.len() >= 3 && day.starts_with(&name)).ok_or_else(|| {
-                Error::invalid("days", format!("{:?} is not a day; write days as sat,sun or mon-fri", excerpt(&name)))
+                Error::invalid(
+                    "days",
+                    Message::untranslated(format!(
+                        "{:?} is not a day; write days as sat,sun or mon-fri",
+                        excerpt(&name)
+                    )),
+                )
             })
         };
         let mut days = [false; 7];
@@ -63,6 +70,11 @@ impl Hours {
 
 fn time(field: &str, text: &str) -> Result<Time> {
     let text = if text.trim() == "24:00" { "00:00" } else { text.trim() };
-    Time::strptime("%H:%M", text)
-        .map_err(|_| Error::invalid(field, format!("{field} is {:?}; write a time as 18:00", excerpt(text))))
+    Time::strptime("%H:%M", text).map_err(|_| {
+        Error::invalid(
+            field,
+            message!("hub-text-not-time-write", text = excerpt(text))
+                .for_programs(format!("{field} is {:?}; write a time as 18:00", excerpt(text))),
+        )
+    })
 }

@@ -1,5 +1,6 @@
 //! Sites' opening hours. Cabinets are switched off at night, so silence means something only while the site is open.
 
+use clawfleet_language::message;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -59,7 +60,7 @@ impl Operation for SetOpeningHours {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         let site = site_access::find(tx, by, &self.site)?;
         if self.hours.len() > MAX_SPANS {
-            return Err(Error::invalid("hours", format!("a site may have {MAX_SPANS} spans of hours at most")));
+            return Err(Error::invalid("hours", message!("hub-site-may-have-most", most = MAX_SPANS)));
         }
         let tidy = |Hours { days, from, until }: &Hours| {
             Ok(Hours {

@@ -1,5 +1,6 @@
 //! Giving a cabinet another id.
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::topic::Name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,10 +28,17 @@ impl Operation for RenameCabinet {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         by.require_whole_fleet("renaming a cabinet")?;
-        let (old, new) = (&self.cabinet, self.new_id.parse::<Name>().map_err(|why| Error::invalid("new_id", why))?);
+        let (old, new) = (
+            &self.cabinet,
+            self.new_id.parse::<Name>().map_err(|why| Error::invalid("new_id", Message::untranslated(why)))?,
+        );
         match present_id(tx, old)? {
             Some(present) if present == new => return Ok(Done {}),
-            Some(present) => return Err(Error::conflict(format!("{old} has already been renamed to {present}"))),
+            Some(present) => {
+                return Err(Error::conflict(Message::untranslated(format!(
+                    "{old} has already been renamed to {present}"
+                ))));
+            }
             None => {}
         }
         let CabinetRecord { number, id: old, .. } = find(tx, by, old)?.in_fleet()?;
@@ -41,10 +49,10 @@ impl Operation for RenameCabinet {
             )?
             .is_some()
         {
-            return Err(Error::conflict(format!(
+            return Err(Error::conflict(Message::untranslated(format!(
                 "there is already a cabinet {new}, and two cabinets cannot be joined. Choose another id; or if {old} \
                  already runs as {new}, revoke {old}: its history stays under that id, and is not counted again"
-            )));
+            ))));
         }
         let sql = "UPDATE cabinets SET id = $2, link = NULL, online = 0,
             since_ms = CASE WHEN online = 1 THEN $3 ELSE since_ms END WHERE number = $1";
@@ -61,9 +69,9 @@ pub(crate) fn reuse(tx: &mut Tx, cabinet: i64, id: &Name) -> Result<()> {
     let sql = "SELECT c.id FROM former_ids f JOIN cabinets c ON c.number = f.cabinet
                WHERE f.id = $1 AND c.number <> $2 AND c.link IS NULL AND c.epoch IS NOT NULL AND c.revoked = 0";
     if let Some(other) = tx.optional::<Name>(sql, params![id, cabinet])? {
-        return Err(Error::conflict(format!(
+        return Err(Error::conflict(Message::untranslated(format!(
             "{id} was renamed to {other}, but that cabinet may still send as {id}; first let it connect as {other}, or revoke it"
-        )));
+        ))));
     }
     if tx.execute("DELETE FROM former_ids WHERE id = $1", params![id])? > 0 {
         // The broker still holds the other cabinet's settings under this id. Publishing any version replaces them.
@@ -92,10 +100,7 @@ pub(crate) fn former_ids(tx: &mut Tx, ids: Vec<String>) -> Result<Vec<(Name, i64
 }
 
 pub(crate) fn note_use_of_former_id(tx: &mut Tx, cabinet: i64, old: &Name, new: &Name) -> Result<()> {
-    let detail = format!(
-        "a cabinet still sends as {old}, which was renamed to {new}, and nothing is taken from it; change id in its \
-         config file, or if it is another cabinet, run `clawfleet add {old}` once {new} has connected"
-    );
+    let detail = message!("hub-cabinet-still-sends-as", old, new);
     findings::note(tx, cabinet, FindingKind::BadMessage, FINDING, &detail)
 }
 

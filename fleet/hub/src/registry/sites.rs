@@ -1,5 +1,6 @@
 //! The sites where cabinets stand.
 
+use clawfleet_language::message;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -66,5 +67,5 @@ pub(crate) fn select(tx: &mut Tx, sites: Option<Vec<i64>>) -> Result<Vec<Site>> 
 }
 
 pub(crate) fn one(tx: &mut Tx, site: i64) -> Result<Site> {
-    select(tx, Some(vec![site]))?.pop().ok_or_else(|| Error::not_found("the site has gone"))
+    select(tx, Some(vec![site]))?.pop().ok_or_else(|| Error::not_found(message!("hub-site-has-gone")))
 }

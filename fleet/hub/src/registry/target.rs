@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::text::excerpt;
 use clawfleet_protocol::topic::Name;
 use serde::{Deserialize, Serialize};
@@ -77,6 +78,16 @@ impl From<Target> for String {
 }
 
 impl Target {
+    pub fn label(&self) -> Message {
+        let label = match self {
+            Self::Fleet => message!("target-fleet"),
+            Self::Site(name) => message!("target-site", name),
+            Self::Tag(name) => message!("target-tag", name),
+            Self::Cabinet(name) => message!("language-name", name),
+        };
+        label.for_programs(self.to_string())
+    }
+
     /// The layers that a change to it is written to. A revoked cabinet takes none.
     pub fn scopes(&self, tx: &mut Tx, by: &Actor) -> Result<Vec<Scope>> {
         let scopes = self.layers(tx, by)?;
@@ -93,10 +104,8 @@ impl Target {
             Self::Site(name) => vec![Scope::Site(site_access::find(tx, by, name)?)],
             Self::Cabinet(id) => match cabinets::find(tx, by, id.as_str()) {
                 Err(error) if site_access::find(tx, by, id.as_str()).is_ok() => {
-                    return Err(Error {
-                        message: format!("there is no cabinet {id}; for the site, write site:{id}"),
-                        ..error
-                    });
+                    let hint = format!("there is no cabinet {id}; for the site, write site:{id}");
+                    return Err(error.within(|missing| missing.for_programs(hint)));
                 }
                 found => vec![Scope::Cabinet(found?.number)],
             },
@@ -106,7 +115,7 @@ impl Target {
                 let stored = names::tag(tx, tag)?;
                 let tagged: Vec<i64> = tx.all(&sql, by.seeing(params![stored]))?;
                 if tagged.is_empty() {
-                    return Err(Error::not_found(format!("no cabinet has the tag {:?}", excerpt(tag))));
+                    return Err(Error::not_found(message!("hub-no-cabinet-has-tag", tag = excerpt(tag))));
                 }
                 tagged.into_iter().map(Scope::Cabinet).collect()
             }
@@ -161,7 +170,10 @@ impl Scope {
 
     pub fn require(tx: &mut Tx, scopes: &[Self], by: &Actor) -> Result<()> {
         if !Self::are_within(tx, scopes, by)? {
-            return Err(Error::forbidden(format!("this reaches beyond the sites that {} has", by.name)));
+            return Err(Error::forbidden(
+                message!("hub-reaches-beyond-your-sites")
+                    .for_programs(format!("this reaches beyond the sites that {} has", by.name)),
+            ));
         }
         Ok(())
     }

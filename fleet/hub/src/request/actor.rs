@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use clawfleet_language::{Message, message, terms};
 use clawfleet_protocol::text::excerpt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,10 @@ pub enum Role {
 
 impl Role {
     pub const ALL: [Self; 4] = [Self::Viewer, Self::Technician, Self::Manager, Self::Admin];
+
+    pub fn label(self) -> Message {
+        terms::name("role", self.name())
+    }
 
     pub const fn name(self) -> &'static str {
         match self {
@@ -84,17 +89,20 @@ impl Actor {
     /// `what` is a subject, as in "changing pricing.price".
     pub fn require(&self, role: Role, what: &str) -> Result<()> {
         if self.role < role {
-            return Err(Error::forbidden(format!(
-                "{what} needs the {role} role, and {} is a {}",
-                self.name, self.role
-            )));
+            return Err(Error::forbidden(
+                message!("hub-needs-needed-role-and", needed = role.label(), held = self.role.label())
+                    .for_programs(format!("{what} needs the {role} role, and {} is a {}", self.name, self.role)),
+            ));
         }
         Ok(())
     }
 
     pub fn require_whole_fleet(&self, what: &str) -> Result<()> {
         if self.sites.is_some() {
-            return Err(Error::forbidden(format!("{what} concerns the whole fleet, and {} has only sites", self.name)));
+            return Err(Error::forbidden(
+                message!("hub-concerns-whole-fleet-and")
+                    .for_programs(format!("{what} concerns the whole fleet, and {} has only sites", self.name)),
+            ));
         }
         Ok(())
     }

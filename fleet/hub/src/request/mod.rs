@@ -9,3 +9,4 @@ pub mod audit;
 pub mod hub;
 pub mod operation;
 pub mod slots;
+pub mod submission;

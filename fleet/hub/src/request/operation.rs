@@ -3,16 +3,17 @@
 //! The HTTP API, its OpenAPI document, the client and the console all go through [`Hub::run`], so none of them can
 //! forget a permission or the audit log.
 
-use clawfleet_protocol::bytes::Sha256Sum;
+use clawfleet_language::Message;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::audit::{self, AuditScope};
+use super::submission::Submission;
 use crate::store::db::Tx;
-use crate::time::DAY_MS;
-use crate::{Actor, Error, Hub, Result, Role, params};
+
+use crate::{Actor, Error, Hub, Result, Role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -94,7 +95,7 @@ pub const MAX_PAGE: u32 = 10_000;
 pub fn page(limit: Option<u32>) -> Result<u32> {
     match limit.unwrap_or(100) {
         limit @ 1..=MAX_PAGE => Ok(limit),
-        limit => Err(Error::invalid("limit", format!("limit is {limit}; use 1 to {MAX_PAGE}"))),
+        limit => Err(Error::invalid("limit", Message::untranslated(format!("limit is {limit}; use 1 to {MAX_PAGE}")))),
     }
 }
 
@@ -122,17 +123,17 @@ impl Hub {
         self.db().write(|tx| self.run_in(tx, by, operation)).inspect(|_| self.wake())
     }
 
-    /// As [`run`](Self::run), unless something has been done under `key` in the last week: then nothing is done, and
-    /// the answer is `None`. It is for a form that may be sent twice.
-    pub fn run_once<O: Operation>(&self, by: &Actor, key: &str, operation: O) -> Result<Option<O::Output>> {
+    /// As [`run`](Self::run), for a form that may be sent twice. A repeat does nothing, and gets the first outcome.
+    pub fn run_once<O: Operation, T: Serialize + DeserializeOwned>(
+        &self,
+        by: &Actor,
+        submission: &Submission,
+        operation: O,
+        outcome: impl FnOnce(O::Output) -> T,
+    ) -> Result<T> {
         let operation = prepared(by, operation)?;
-        let run = |tx: &mut Tx| {
-            tx.execute("DELETE FROM submissions WHERE time_ms < $1", params![tx.now - 7 * DAY_MS])?;
-            let sql = "INSERT INTO submissions (digest, time_ms) VALUES ($1, $2) ON CONFLICT DO NOTHING";
-            let is_new = tx.execute(sql, params![Sha256Sum::digest(key), tx.now])? == 1;
-            is_new.then(|| self.run_in(tx, by, operation)).transpose()
-        };
-        self.db().write(run).inspect(|_| self.wake())
+        let run = |tx: &mut Tx| self.run_in(tx, by, operation).map(outcome);
+        self.db().write(|tx| submission.once(tx, run)).inspect(|_| self.wake())
     }
 
     /// Answers as [`run`](Self::run) would, and changes nothing.

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use clawfleet_language::Message;
 use clawfleet_protocol::bytes::Hex;
 
 use super::db::{Db, Json, Location, Tx, Value, system_clock};
@@ -36,15 +37,19 @@ pub fn back_up(from: &Location, to: &Path) -> Result<Contents> {
     if let Location::Sqlite(path) = from
         && !path.exists()
     {
-        return Err(Error::not_found(format!("there is no hub database at {}", path.display())));
+        return Err(Error::not_found(Message::untranslated(format!("there is no hub database at {}", path.display()))));
     }
     if to.exists() {
-        return Err(Error::conflict(format!("{} exists; a backup never overwrites a file", to.display())));
+        return Err(Error::conflict(Message::untranslated(format!(
+            "{} exists; a backup never overwrites a file",
+            to.display()
+        ))));
     }
     let source = Db::open(from.clone(), system_clock())?;
     build_beside(to, |target| {
         source.read(|source| {
-            let contents = contents(source)?.ok_or_else(|| Error::not_found("no hub has ever run on that database"))?;
+            let contents = contents(source)?
+                .ok_or_else(|| Error::not_found(Message::untranslated("no hub has ever run on that database")))?;
             target.write(|target| tables(target).and_then(|tables| copy(&tables, source, target))).map(|()| contents)
         })
     })
@@ -59,7 +64,9 @@ pub fn restore(from: &Path, data: &Path, to: Option<&Location>, replace: bool) -
     let scratch = Scratch::new(&data.join("restoring"))?;
     let unreadable = |error: std::io::Error| Error::caused(format!("cannot read {}", from.display()), &error);
     fs::copy(from, &scratch.0).map_err(unreadable)?;
-    let foreign = |why: &str| Error::invalid("", format!("{} is not a whole backup of a hub: {why}", from.display()));
+    let foreign = |why: &str| {
+        Error::invalid("", Message::untranslated(format!("{} is not a whole backup of a hub: {why}", from.display())))
+    };
     let source =
         Db::open(Location::Sqlite(scratch.0.clone()), system_clock()).map_err(|error| foreign(&error.message))?;
     let check = |tx: &mut Tx| Ok((tx.one::<String>("PRAGMA integrity_check", params![])?, contents(tx)?));
@@ -74,7 +81,7 @@ pub fn restore(from: &Path, data: &Path, to: Option<&Location>, replace: bool) -
         source.read(|source| {
             target.write(|target| {
                 if target.meta::<String>("fleet")?.is_some() {
-                    return Err(Error::conflict("that database holds a fleet; restore into an empty one"));
+                    return Err(Error::conflict(Message::untranslated("that database holds a fleet; restore into an empty one")));
                 }
                 copy(&tables, source, target)?;
                 target.set_meta(RESTORED_MS, &None::<i64>)?;
@@ -84,10 +91,10 @@ pub fn restore(from: &Path, data: &Path, to: Option<&Location>, replace: bool) -
         })
     };
     match &to {
-        Location::Sqlite(path) if path.exists() && !replace => Err(Error::conflict(format!(
+        Location::Sqlite(path) if path.exists() && !replace => Err(Error::conflict(Message::untranslated(format!(
             "{} exists; restore into an empty folder, or have it set aside",
             path.display()
-        ))),
+        )))),
         Location::Sqlite(path) => build_beside(path, fill),
         Location::Postgres(_) => fill(&Db::open(to, system_clock())?),
     }

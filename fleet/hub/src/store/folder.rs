@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
+use clawfleet_language::Message;
+
 use crate::{Error, Result};
 
 pub const DATABASE: &str = "hub.sqlite";
@@ -25,9 +27,10 @@ pub(crate) fn lock(data: &Path) -> Result<File> {
         OpenOptions::new().create(true).append(true).open(data.join("hub.lock")).map_err(|error| failed(&error))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => {
-            Err(Error::conflict(format!("a hub is running in {}; stop it first", data.display())))
-        }
+        Err(TryLockError::WouldBlock) => Err(Error::conflict(Message::untranslated(format!(
+            "a hub is running in {}; stop it first",
+            data.display()
+        )))),
         Err(TryLockError::Error(error)) => Err(failed(&error)),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use clawfleet_language::message;
 use clawfleet_protocol::text::excerpt;
 use unicode_normalization::UnicodeNormalization;
 
@@ -29,7 +30,7 @@ impl Spellings {
             all if all.iter().any(|name| name == typed.trim()) => Ok(Some(typed.trim().to_owned())),
             [one, other, ..] => {
                 let typed = excerpt(typed);
-                Err(Error::invalid("", format!("{typed:?} could mean {one:?} or {other:?}; write one of them exactly")))
+                Err(Error::invalid("", message!("hub-typed-could-mean-one", typed, one, other)))
             }
             one_or_none => Ok(one_or_none.first().cloned()),
         }

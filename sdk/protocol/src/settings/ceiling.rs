@@ -1,5 +1,6 @@
 //! The keys that protect the hardware. The config file's value, or else the default, is the most that they can be.
 
+use crate::refusal::RefusalCode;
 use serde_json::Value;
 
 use super::{Key, Layer, Layers, Settings, SettingsError};
@@ -14,7 +15,7 @@ impl Layers {
                 let message = format!(
                     "{key} is {value}, but it protects the coil from heat, so only the cabinet's config file can raise it above {most}"
                 );
-                errors.push(SettingsError::new(key, message));
+                errors.push(SettingsError::new(key, message).coded(RefusalCode::AboveCeiling, Some(most)));
             }
         }
         errors

@@ -4,11 +4,12 @@ use clawfleet_plugin::grip::Volts;
 use clawfleet_plugin::hardware::{Input, Wiring};
 
 use super::{Hold, MoneyInputs, Settings, SettingsError};
+use crate::refusal::RefusalCode;
 
 const LOWEST_STRONG_GRIP: Volts = Volts::new(15);
 
-fn refuse(key: &str, value: impl std::fmt::Display, why: impl std::fmt::Display) -> Result<(), SettingsError> {
-    Err(SettingsError::new(key, format!("{key} is {value}, {why}")))
+fn refusal(key: &str, value: impl std::fmt::Display, why: impl std::fmt::Display) -> SettingsError {
+    SettingsError::new(key, format!("{key} is {value}, {why}"))
 }
 
 impl Settings {
@@ -29,7 +30,8 @@ impl Settings {
         for (input, money) in MoneyInputs::INPUTS.into_iter().zip(self.money.all()) {
             if money.min_ms > money.max_ms {
                 let why = format!("which is above its max_ms of {}, so no pulse would count", money.max_ms);
-                refuse(&format!("money.{input}.min_ms"), money.min_ms, why)?;
+                let error = refusal(&format!("money.{input}.min_ms"), money.min_ms, why);
+                return Err(error.coded(RefusalCode::PulseLimits, Some(money.max_ms)));
             }
         }
         let grip = &self.grip;
@@ -42,21 +44,24 @@ impl Settings {
             ("grip.guarantee_volts", grip.guarantee_volts, grip.strong_volts.as_f64()),
         ] {
             if let Some(volts) = volts.filter(|volts| *volts > supply) {
-                refuse(
+                let error = refusal(
                     key,
                     volts.as_f64(),
                     format!("but the coil supply is {supply}; use {least} to {}", supply.as_f64()),
-                )?;
+                );
+                return Err(error.coded(RefusalCode::AboveSupply, Some((supply.as_f64() * 1000.0).round() as u64)));
             }
         }
         if let Some(volts) = grip.guarantee_volts.filter(|volts| *volts < grip.strong_volts) {
             let why = format!("but a guarantee cannot be weaker than grip.strong_volts, {}", grip.strong_volts);
-            refuse("grip.guarantee_volts", volts.as_f64(), why)?;
+            let error = refusal("grip.guarantee_volts", volts.as_f64(), why);
+            return Err(error.coded(RefusalCode::GuaranteeTooWeak, None));
         }
         let worst_s = grip.worst_heat_ms().div_ceil(1000);
         if worst_s > grip.heat_budget_s {
             let why = format!("but one game may take {worst_s} s of it; raise it, or lower grip.max_on_ms");
-            refuse("grip.heat_budget_s", grip.heat_budget_s, why)?;
+            let error = refusal("grip.heat_budget_s", grip.heat_budget_s, why);
+            return Err(error.coded(RefusalCode::HeatBudget, Some(worst_s)));
         }
         Ok(())
     }
@@ -64,14 +69,17 @@ impl Settings {
     /// Checks that the cabinet has the sensors that these settings rely on.
     pub fn check_wiring(&self, wiring: &Wiring) -> Result<(), SettingsError> {
         if !wiring.inputs.contains(Input::LimitBottom) && self.motion.cord_ms.is_none() {
-            refuse("motion.cord_ms", "unset", "but limit_bottom is not wired, so nothing would end the drop")?;
+            let error =
+                refusal("motion.cord_ms", "unset", "but limit_bottom is not wired, so nothing would end the drop");
+            return Err(error.coded(RefusalCode::NotWired, None));
         }
         if !wiring.inputs.contains(Input::Prize) && !self.guarantee.amount.is_zero() {
-            refuse(
+            let error = refusal(
                 "guarantee.amount",
                 self.guarantee.amount,
                 "but no prize sensor is wired, so no prize could end it",
-            )?;
+            );
+            return Err(error.coded(RefusalCode::NotWired, None));
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Sparse sets of keys, and how they stack into [`Settings`].
 
+use crate::refusal::RefusalCode;
 use std::collections::{BTreeMap, BTreeSet};
 
 use clawfleet_plugin::text::excerpt;
@@ -178,8 +179,10 @@ impl Layer {
     }
 
     fn check(&self) -> Result<(), SettingsError> {
-        self.known()
-            .try_for_each(|(key, value)| key.check(value).map_err(|message| SettingsError::new(&key.name, message)))
+        self.known().try_for_each(|(key, value)| {
+            key.check(value)
+                .map_err(|message| SettingsError::new(&key.name, message).coded(RefusalCode::InvalidValue, None))
+        })
     }
 }
 

@@ -19,6 +19,7 @@ use serde_json::{Map, Value};
 
 use crate::bytes::Hex;
 use crate::money::{Amount, Currency};
+use crate::refusal::{Refusal, RefusalCode};
 
 /// Why settings were refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,11 +28,24 @@ pub struct SettingsError {
     /// The dotted key at fault, so that a file's reader can name its line.
     pub key: String,
     pub message: String,
+    pub code: RefusalCode,
+    /// See [`Refusal::limit`].
+    pub limit: Option<u64>,
 }
 
 impl SettingsError {
     pub fn new(key: &str, message: impl Into<String>) -> Self {
-        Self { key: key.to_owned(), message: message.into() }
+        Self { key: key.to_owned(), message: message.into(), code: RefusalCode::Refused, limit: None }
+    }
+
+    pub fn coded(self, code: RefusalCode, limit: Option<u64>) -> Self {
+        Self { code, limit, ..self }
+    }
+}
+
+impl From<SettingsError> for Refusal {
+    fn from(SettingsError { key, message, code, limit }: SettingsError) -> Self {
+        Self { code, reason: message, key: Some(key).filter(|key| !key.is_empty()), limit }
     }
 }
 

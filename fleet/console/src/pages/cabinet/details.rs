@@ -3,22 +3,24 @@
 use axum::response::Response;
 use clawfleet_hub::accounting::reports::ExportEvaDts;
 use clawfleet_hub::control::commands::ReplaceCard;
+use clawfleet_hub::control::settings::Plan;
 use clawfleet_hub::management::cabinets::{EditCabinet, RetireCabinet, RevokeCabinet};
 use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_hub::{Result, Role};
+use clawfleet_language::{message, t};
 use clawfleet_protocol::message::Telemetry;
 use maud::{Markup, html};
 
 use super::Page;
 use crate::fields::Field;
-use crate::form::url;
+use crate::form::{address, url};
 use crate::format::{self, count};
+use crate::outcome::Outcome;
 use crate::pages::reports;
 use crate::pages::settings::{changes, preview};
-use crate::parts::{card, cell, confirm, facts, hidden, post};
-use crate::request::UserRequest;
+use crate::parts::{card, cell, confirm, facts, hidden, post, post_with_preview};
+use crate::request::{UserRequest, WAS};
 use crate::serve::go;
-use crate::tr;
 
 pub fn history(v: &UserRequest) -> Result<Response> {
     let page = Page::load(v)?;
@@ -29,22 +31,22 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let page = Page::load(v)?;
     let cabinet = &page.detail.cabinet;
     page.frame("/details").show(html! {
-        @if v.is(Role::Manager) { (card(tr!(v, "Name and place", "名称与场地", "名稱與場地"), form(v, &page)?)) }
-        (card(tr!(v, "Health and lifetime totals", "运行状况与累计数据", "運作狀況與累計資料"), facts(health(v, &page))))
+        @if v.is(Role::Manager) { (card(t!(v, "cabinet-name-and-place"), form(v, &page)?)) }
+        (card(t!(v, "cabinet-health-and-lifetime-totals"), facts(health(v, &page))))
         div.actions {
-            a.button href=(url("/reports", &[("cabinet", &v.id)])) { (tr!(v, "Report", "报表", "報表")) }
-            @if cabinet.entries > 0 { a.button href=(page.path("/eva-dts")) { (tr!(v, "Download EVA-DTS", "下载 EVA-DTS", "下載 EVA-DTS")) } }
-            @if v.is(Role::Manager) && !cabinet.revoked {
-                (confirm(v, &page.path("/replace"), &[], tr!(v, "It has a new SD card", "已更换 SD 卡", "已更換 SD 卡"),
-                    tr!(v, "The old card's totals, credit and calibration will be added to the new one, once.", "旧卡的累计数据、余额和校准值将并入新卡，只执行一次。", "舊卡的累計資料、餘額與校正值將併入新卡，只執行一次。")))
+            a.button href=(url("/reports", &[("cabinet", &v.id)])) { (t!(v, "cabinet-report")) }
+            @if v.run(ExportEvaDts { cabinet: v.id.clone() }).is_ok() { a.button href=(page.path("/eva-dts")) { (t!(v, "cabinet-download-eva-dts")) } }
+            @if v.may(ReplaceCard { cabinet: v.id.clone() }) {
+                (confirm(v, &page.path("/replace"), &[], t!(v, "cabinet-has-new-sd-card"),
+                    t!(v, "cabinet-old-cards-totals-credit")))
             }
             @if v.is(Role::Admin) && !cabinet.retired {
-                (confirm(v, &page.path("/retire"), &[], tr!(v, "Retire", "报废或售出", "報廢或售出"),
-                    tr!(v, "For a cabinet that was sold or scrapped. It is revoked, and its history stays. One with no history is removed.", "用于已售出或报废的机台。机台将被吊销，历史数据保留；没有历史数据的机台将被删除。", "用於已售出或報廢的機台。機台將被撤銷，歷史資料保留；沒有歷史資料的機台將被刪除。")))
+                (confirm(v, &page.path("/retire"), &[], t!(v, "cabinet-retire"),
+                    t!(v, "cabinet-for-cabinet-was-sold")))
             }
             @if v.is(Role::Admin) && !cabinet.revoked {
-                (confirm(v, &page.path("/revoke"), &[], tr!(v, "Revoke", "吊销", "撤銷"),
-                    tr!(v, "The hub will take nothing from it, and send it nothing. Its history stays. To shut it out of the broker too, use clawfleet revoke.", "服务端将不再与它通信，历史数据保留。如需同时禁止其连接消息服务器，请使用 clawfleet revoke。", "主控端將不再與它通訊，歷史資料保留。如需一併禁止其連上訊息伺服器，請使用 clawfleet revoke。")))
+                (confirm(v, &page.path("/revoke"), &[], t!(v, "common-revoke"),
+                    t!(v, "cabinet-hub-take-nothing-from")))
             }
         }
     })
@@ -52,68 +54,96 @@ pub fn page(v: &UserRequest) -> Result<Response> {
 
 fn form(v: &UserRequest, page: &Page) -> Result<Markup> {
     let cabinet = &page.detail.cabinet;
-    let none = v.manages_fleet().then(|| (String::new(), tr!(v, "No site", "未分配场地", "未指定場地")));
+    let none = v.manages_fleet().then(|| (String::new(), t!(v, "common-no-site")));
     let sites = none.into_iter().chain(v.run(ListSites {})?.into_iter().map(|site| (site.name.clone(), site.name)));
-    Ok(post(
+    Ok(post_with_preview(
         v,
+        &page.path("/details"),
         &page.path("/details"),
         html! {
             div.fields {
-                (Field::new(v, "name", tr!(v, "Name", "名称", "名稱")).value(&cabinet.name).text())
-                (Field::new(v, "site", tr!(v, "Site", "场地", "場地")).value(cabinet.site.as_deref().unwrap_or_default()).select(sites))
-                (Field::new(v, "tag", tr!(v, "Tags", "标签", "標籤")).value(cabinet.tags.join(", ")).hint(tr!(v, "With commas between them.", "用逗号分隔。", "以逗號分隔。")).text())
+                (Field::new(v, "name", t!(v, "common-name")).edits(&cabinet.name).text())
+                (Field::new(v, "site", t!(v, "common-site")).edits(cabinet.site.as_deref().unwrap_or_default()).select(sites))
+                (Field::new(v, "tag", t!(v, "common-tags")).edits(cabinet.tags.join(", ")).hint(t!(v, "cabinet-with-commas-between-them")).text())
             }
-            div.actions { button.primary { (tr!(v, "Save", "保存", "儲存")) } }
+            div.actions { button.primary { (t!(v, "common-save")) } }
         },
     ))
 }
 
-#[rustfmt::skip]
 fn health(v: &UserRequest, page: &Page) -> Vec<(String, Markup)> {
     let cabinet = &page.detail.cabinet;
     let mut rows = vec![
-        (tr!(v, "Takings", "营收", "營收"), html! { @for (code, amount) in &cabinet.takings { div { (format::money_in(amount.0, code)) } } }),
-        (tr!(v, "Games", "局数", "局數"), cell(count(cabinet.totals.plays))),
-        (tr!(v, "Prizes", "出奖数", "出貨數"), cell(count(cabinet.totals.prizes))),
-        (tr!(v, "Rejected pulses", "无效脉冲", "無效脈衝"), cell(count(cabinet.totals.rejected_pulses))),
-        (tr!(v, "Ledger entries", "账本记录数", "帳本紀錄數"), cell(count(cabinet.entries))),
-        (tr!(v, "Software", "软件版本", "軟體版本"), cell(&cabinet.software)),
-        (tr!(v, "Rule profile", "当地规则", "當地規則"), cell(page.detail.reported.as_ref().and_then(|reported| reported["rules"].as_str()).unwrap_or_default())),
+        (
+            t!(v, "common-takings"),
+            html! { @for (code, amount) in &cabinet.takings { div { (format::money_in(amount.0, code)) } } },
+        ),
+        (t!(v, "common-games"), cell(count(cabinet.totals.plays))),
+        (t!(v, "common-prizes"), cell(count(cabinet.totals.prizes))),
+        (t!(v, "cabinet-rejected-pulses"), cell(count(cabinet.totals.rejected_pulses))),
+        (t!(v, "cabinet-ledger-entries"), cell(count(cabinet.entries))),
+        (t!(v, "cabinet-software"), cell(&cabinet.software)),
+        (
+            t!(v, "cabinet-rule-profile"),
+            cell(page.detail.reported.as_ref().and_then(|reported| reported["rules"].as_str()).unwrap_or_default()),
+        ),
     ];
+    if let Some(time_ms) = page.detail.telemetry_ms {
+        rows.push((t!(v, "cabinet-health-reported"), format::ago(v, time_ms)));
+    }
     if let Some(Telemetry { health, .. }) = page.detail.telemetry.as_ref().and_then(Telemetry::known_part) {
-        rows.push((tr!(v, "Running for", "已运行", "已運作"), cell(format::span(v.language, health.uptime_s))));
-        rows.push((tr!(v, "Entries not yet sent", "待上传记录", "待上傳紀錄"), cell(count(health.unsent_entries))));
-        rows.extend(health.disk_free_mib.map(|free| (tr!(v, "Free on the card", "SD 卡可用空间", "SD 卡可用空間"), html! { (count(free)) " MiB" })));
+        rows.push((t!(v, "cabinet-running-for"), cell(format::span(v.language, health.uptime_s))));
+        rows.push((t!(v, "cabinet-entries-not-yet-sent"), cell(count(health.unsent_entries))));
+        rows.extend(health.disk_free_mib.map(|free| (t!(v, "cabinet-free-on-card"), html! { (count(free)) " MiB" })));
     }
     rows.retain(|(_, value)| !value.0.is_empty());
     rows
 }
 
-pub fn edit(v: &UserRequest) -> Result<Response> {
-    let page = Page::load(v)?;
-    let (old, typed) = (&page.detail.cabinet.tags, v.form.text("tag"));
-    let tags = if typed == old.join(", ") { old.clone() } else { clawfleet_hub::text::list(&typed) };
-    let remove_tags = old.iter().filter(|tag| !tags.contains(tag)).cloned().collect();
+/// What the form asks for, and what that would do to the cabinet's settings.
+fn planned(v: &UserRequest, page: &Page) -> Result<(EditCabinet, Plan)> {
+    let cabinet = &page.detail.cabinet;
+    let tags = v.changed("tag", &cabinet.tags.join(", "))?.map(|typed| clawfleet_hub::text::list(&typed));
+    let remove_tags =
+        cabinet.tags.iter().filter(|tag| tags.as_ref().is_some_and(|tags| !tags.contains(tag))).cloned().collect();
     let edit = EditCabinet {
         cabinet: v.id.clone(),
-        name: Some(v.form.text("name")),
-        site: Some(v.form.text("site")),
-        add_tags: tags,
+        name: v.changed("name", &cabinet.name)?,
+        site: v.changed("site", cabinet.site.as_deref().unwrap_or_default())?,
+        add_tags: tags.unwrap_or_default(),
         remove_tags,
     };
-    let plan = v.dry_run(edit.clone())?;
+    v.dry_run(edit.clone()).map(|plan| (edit, plan))
+}
+
+fn edited_fields(v: &UserRequest) -> impl Iterator<Item = (&str, &str)> {
+    let fields = v.form.0.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    fields.filter(|(name, _)| ["name", "site", "tag"].contains(&name.trim_start_matches(WAS)))
+}
+
+pub fn edit(v: &UserRequest) -> Result<Response> {
+    let page = Page::load(v)?;
+    let (edit, plan) = planned(v, &page)?;
     if plan.groups.iter().any(|group| !group.differences.is_empty()) && v.form.given("seen").is_none() {
-        return page.frame("/details").show(html! {
-            h2 { (tr!(v, "The new site brings its settings", "新场地的设置将随之生效", "新場地的設定將隨之生效")) }
-            (preview::effects(v, &plan))
-            (post(v, &v.path, html! {
-                @for name in ["name", "site", "tag"] { (hidden(name, v.form.text(name))) } (hidden("seen", 1))
-                div.actions { button.primary { (tr!(v, "Move it", "确认迁移", "確認移機")) } a.button href=(v.path) { (tr!(v, "Cancel", "取消", "取消")) } }
-            }))
-        });
+        return go(&address(&page.path("/move"), edited_fields(v)));
     }
-    v.run(edit)?;
-    go(&format!("{}?done", v.path))
+    v.submit(edit, |_| Outcome::saved(page.path("/details")))
+}
+
+pub fn preview_move(v: &UserRequest) -> Result<Response> {
+    let page = Page::load(v)?;
+    let ((_, plan), details) = (planned(v, &page)?, page.path("/details"));
+    page.frame("/details").show(html! {
+        h2 { (t!(v, "cabinet-new-site-brings-settings")) }
+        (preview::effects(v, &page.target(), &plan))
+        (post(v, &details, html! {
+            @for (name, value) in edited_fields(v) { (hidden(name, value)) } (hidden("seen", 1))
+            div.actions {
+                button.primary { (t!(v, "cabinet-move-it")) }
+                a.button href=(address(&details, edited_fields(v))) { (t!(v, "common-back-to-form")) }
+            }
+        }))
+    })
 }
 
 pub fn eva_dts(v: &UserRequest) -> Result<Response> {
@@ -121,16 +151,18 @@ pub fn eva_dts(v: &UserRequest) -> Result<Response> {
 }
 
 pub fn replace_card(v: &UserRequest) -> Result<Response> {
-    v.run(ReplaceCard { cabinet: v.id.clone() })?;
-    go(&format!("/cabinets/{}/commands", v.id))
+    let said = message!("cabinet-old-cards-totals-on");
+    v.submit(ReplaceCard { cabinet: v.id.clone() }, |_| Outcome::said(format!("/cabinets/{}/commands", v.id), said))
 }
 
 pub fn revoke(v: &UserRequest) -> Result<Response> {
-    v.run(RevokeCabinet { cabinet: v.id.clone(), reason: String::new() })?;
-    go(&format!("/cabinets/{}/details?done", v.id))
+    let said = message!("cabinet-id-is-revoked", id = v.id);
+    v.submit(RevokeCabinet { cabinet: v.id.clone(), reason: String::new() }, |_| {
+        Outcome::said(format!("/cabinets/{}/details", v.id), said)
+    })
 }
 
 pub fn retire(v: &UserRequest) -> Result<Response> {
-    v.run(RetireCabinet { cabinet: v.id.clone() })?;
-    go("/cabinets?done")
+    let said = message!("cabinet-id-is-retired", id = v.id);
+    v.submit(RetireCabinet { cabinet: v.id.clone() }, |_| Outcome::said("/cabinets", said))
 }

@@ -12,17 +12,17 @@ use clawfleet_hub::management::sites::GetSite;
 use clawfleet_hub::registry::calendar;
 use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Error, Result, Role};
+use clawfleet_language::{message, t};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use maud::html;
 
 use super::settings::editor_url;
-use crate::form::url;
+use crate::form::{narrow, url};
 use crate::layout::{Frame, Section};
 use crate::parts::site_link;
 use crate::request::UserRequest;
 use crate::request::viewer;
-use crate::tr;
 
 /// What all of a cabinet's pages have.
 #[derive(Debug)]
@@ -49,19 +49,18 @@ impl<'a> Page<'a> {
         Target::Cabinet(self.detail.cabinet.id.clone())
     }
 
-    #[rustfmt::skip]
     pub fn frame(&self, tab: &str) -> Frame<'a> {
         let (v, cabinet) = (self.v, &self.detail.cabinet);
         let tabs = [
-            ("", tr!(v, "Summary", "概况", "概況")),
-            ("/timeline", tr!(v, "Timeline", "流水", "明細")),
-            ("/cash", tr!(v, "Cash", "收款", "收帳")),
-            ("/prizes", tr!(v, "Prizes", "礼品", "獎品")),
-            ("/commands", tr!(v, "Commands", "指令", "指令")),
-            ("/history", tr!(v, "Changes", "设置记录", "設定紀錄")),
-            ("/details", tr!(v, "Details", "资料", "資料")),
+            ("", t!(v, "cabinet-summary")),
+            ("/timeline", t!(v, "cabinet-timeline")),
+            ("/cash", t!(v, "cabinet-cash")),
+            ("/prizes", t!(v, "cabinet-prizes")),
+            ("/commands", t!(v, "common-commands")),
+            ("/history", t!(v, "cabinet-changes")),
+            ("/details", t!(v, "cabinet-details")),
         ];
-        let name = if v.is(Role::Technician) { tr!(v, "Change settings", "修改设置", "變更設定") } else { Section::Settings.name(v) };
+        let name = if v.is(Role::Technician) { t!(v, "common-change-settings") } else { Section::Settings.name(v) };
         Frame::new(v, Section::Cabinets, cabinet.id.as_str())
             .subtitle(html! {
                 (cabinet.name)
@@ -72,12 +71,17 @@ impl<'a> Page<'a> {
             .tabs(tabs.map(|(tab, name)| (self.path(tab), name)), &self.path(tab))
     }
 
+    /// This cabinet's time zone, as `UTC+8`.
+    pub fn offset(&self) -> String {
+        calendar::offset_text(self.zone.to_offset(jiff::Timestamp::from_millisecond(self.v.now_ms).unwrap_or_default()))
+    }
+
     /// A field that holds a date and a time by this cabinet's clock, if it is given.
     pub fn time(&self, field: &str) -> Result<Option<i64>> {
         let v = self.v;
-        let read = |text: String| Some(self.zone.to_timestamp(text.parse::<DateTime>().ok()?).ok()?.as_millisecond());
-        let malformed =
-            || Error::invalid(field, tr!(v, "Enter a date and a time.", "请输入日期和时间。", "請輸入日期與時間。"));
+        let read =
+            |text: String| Some(self.zone.to_timestamp(narrow(&text).parse::<DateTime>().ok()?).ok()?.as_millisecond());
+        let malformed = || Error::invalid(field, message!("cabinet-enter-date-and-time"));
         v.form.given(field).map(|text| read(text).ok_or_else(malformed)).transpose()
     }
 }

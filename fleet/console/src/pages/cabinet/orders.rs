@@ -1,18 +1,21 @@
 //! Sending a cabinet commands, and following them.
 
 use axum::response::Response;
-use clawfleet_hub::control::commands::{Instruction, ListCommands, SendCommand};
+use clawfleet_hub::control::commands::{GetCommand, Instruction, ListCommands, SendCommand};
 use clawfleet_hub::{Result, Role};
+use clawfleet_language::t;
 use clawfleet_protocol::message::Action;
+use clawfleet_protocol::trouble::{Clearing, Trouble};
 use maud::{Markup, html};
 
 use super::Page;
 use crate::fields::Field;
-use crate::pages::activity::command_list;
-use crate::parts::{self, PAGE, Tone, card, hidden, live, notice, once, post};
+use crate::live::live;
+use crate::outcome::Outcome;
+use crate::pages::activity::{command_list, command_name, command_state};
+use crate::parts::{PAGE, Tone, card, hidden, notice, post};
 use crate::request::UserRequest;
-use crate::serve::go;
-use crate::{tr, words};
+use crate::words;
 
 pub fn page(v: &UserRequest) -> Result<Response> {
     let page = Page::load(v)?;
@@ -22,53 +25,76 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         before: v.form.cursor("before"),
         limit: Some(PAGE),
     })?;
-    let (here, is_waiting) = (page.path("/commands"), commands.iter().any(|command| command.state.is_open()));
-    let list =
-        live(&here, (is_waiting && v.form.given("before").is_none()).then_some(1), command_list(v, &commands, &here));
-    if parts::is_refresh(v) {
-        return parts::refresh(v, list);
-    }
-    page.frame("/commands").show(html! {
-        @if v.is(Role::Technician) {
-            @if !page.detail.cabinet.online {
-                (notice(Tone::Warning, tr!(v, "This cabinet is offline. A command waits 10 minutes for it; going out of service or back waits a week.", "机台离线。指令会保留 10 分钟；暂停或恢复营业的指令保留一周。", "機台離線。指令會保留 10 分鐘；暫停或恢復營業的指令保留一週。")))
+    let (cabinet, here) = (&page.detail.cabinet, page.path("/commands"));
+    let sent = v.form.cursor("sent").map(|number| v.run(GetCommand { number })).transpose()?.map(|sent| sent.command);
+    let may_send = v.is(Role::Technician) && !cabinet.revoked && cabinet.epoch.is_some();
+    let is_busy = commands.iter().any(|command| command.state.is_open() || command.is_checking);
+    page.frame("/commands").refreshed_every(if is_busy { 1 } else { 3 }).show(html! {
+        (live(v, html! {
+            @if let Some(sent) = sent.filter(|sent| sent.cabinet == cabinet.id.as_str()) {
+                @let (tone, state) = command_state(v, &sent);
+                (notice(tone, html! { b #result { (command_name(v, &sent)) } " " (state) }))
             }
-            (forms(v, &page, &here))
-        }
-        (list)
+            @if may_send && !cabinet.online {
+                (notice(Tone::Warning, t!(v, "cabinet-cabinet-offline-command-waits")))
+            } @else if v.is(Role::Technician) && !may_send {
+                (notice(Tone::Plain, t!(v, "cabinet-cabinet-takes-no-commands")))
+            }
+        }))
+        @if may_send { div.columns { (give_form(v, &here)) (live(v, other_commands(v, &page, &here))) } }
+        (live(v, command_list(v, &commands)))
     })
 }
 
-fn forms(v: &UserRequest, page: &Page, here: &str) -> Markup {
-    let is_closed = page.detail.cabinet.faults.iter().any(|fault| fault == "out_of_service");
-    let service = if is_closed { Action::InService } else { Action::OutOfService };
-    let actions = [
-        Action::Identify { seconds: 10 },
-        Action::Clear { name: None },
-        Action::SelfTest,
-        Action::Restart,
-        Action::Flight,
-        service,
-    ];
-    let reason = Field::new(v, "reason", tr!(v, "Reason", "原因", "原因"));
-    html! {
-        div.columns {
-            (card(tr!(v, "Give free games", "赠送局数", "贈送局數"), post(v, here, html! {
-                (once(v)) (hidden("action", "credit"))
+fn give_form(v: &UserRequest, here: &str) -> Markup {
+    let reason = Field::new(v, "reason", t!(v, "cabinet-reason"));
+    card(
+        t!(v, "cabinet-give-free-games"),
+        post(
+            v,
+            here,
+            html! {
+                (hidden("action", "credit"))
                 div.fields {
-                    (Field::new(v, "plays", tr!(v, "Games", "局数", "局數")).value(1).required().number())
+                    (Field::new(v, "plays", t!(v, "common-games")).value(1).required().number())
                     (if v.is(Role::Manager) { reason.text() } else { reason.required().text() })
                 }
-                div.actions { button.primary #give { (tr!(v, "Give", "赠送", "贈送")) } }
-            })))
-            (card(tr!(v, "Other commands", "其他指令", "其他指令"), post(v, here, html! {
-                (once(v))
-                div.actions { @for action in &actions {
+                div.actions { button.primary #give { (t!(v, "cabinet-give")) } }
+            },
+        ),
+    )
+}
+
+fn other_commands(v: &UserRequest, page: &Page, here: &str) -> Markup {
+    let cabinet = &page.detail.cabinet;
+    let is_closed = cabinet.faults.iter().any(|fault| fault == Trouble::OutOfService.name());
+    let troubles = cabinet.faults.iter().chain(&cabinet.alerts).filter_map(|name| name.parse::<Trouble>().ok());
+    let has_clearable = troubles.filter(|trouble| *trouble != Trouble::OutOfService).any(is_clearable);
+    let actions = [
+        Some(Action::Identify { seconds: 10 }),
+        has_clearable.then_some(Action::Clear { name: None }),
+        cabinet.faults.is_empty().then_some(Action::SelfTest),
+        Some(Action::Restart),
+        Some(Action::Flight),
+        Some(if is_closed { Action::InService } else { Action::OutOfService }),
+    ];
+    card(
+        t!(v, "cabinet-other-commands"),
+        post(
+            v,
+            here,
+            html! {
+                div.actions { @for action in actions.iter().flatten() {
                     button.danger[*action == Action::OutOfService] name="action" value=(action.name()) { (words::action(v.language, action)) }
                 } }
-            })))
-        }
-    }
+            },
+        ),
+    )
+}
+
+/// Whether a command can clear it.
+pub fn is_clearable(trouble: Trouble) -> bool {
+    !matches!(trouble.clearing(), Clearing::WhileLive(_))
 }
 
 pub fn send(v: &UserRequest) -> Result<Response> {
@@ -80,6 +106,5 @@ pub fn send(v: &UserRequest) -> Result<Response> {
         reason: v.form.text("reason"),
         ..SendCommand::new(&v.id, action)
     };
-    v.run_once(command)?;
-    go(&v.path)
+    v.submit(command, |sent| Outcome::page(format!("{}?sent={}", v.path, sent.number)))
 }

@@ -1,21 +1,26 @@
 //! The history of settings, and one change on its way.
 
 use axum::response::Response;
+use clawfleet_hub::Result;
 use clawfleet_hub::control::settings::{
-    Change, ChangeDetail, GetChange, ListChanges, Progress, PushSettings, RevertChange,
+    AdoptSettings, Change, ChangeDetail, ChangeGroup, Changed, GetChange, ListChanges, Progress, PushSettings,
+    RevertChange,
 };
 use clawfleet_hub::registry::target::Target;
-use clawfleet_hub::{Error, Result, Role};
+use clawfleet_language::{message, t};
 use maud::{Markup, html};
 
 use super::values::ValueFormatter;
-use super::{frame, target_link, warnings};
-use crate::chart::meter;
+use super::{delivery, frame, target_link, warnings};
+use crate::live::live;
+use crate::outcome::Outcome;
+
 use crate::layout::{Frame, Section};
-use crate::parts::{self, Column, PAGE, Tone, author, cabinet_link, card, cell, confirm, empty, facts, live, notice};
+use crate::parts::{self, Column, PAGE, Tone, author, badge, card, confirm, empty, notice};
 use crate::request::UserRequest;
-use crate::serve::go;
-use crate::{format, tr};
+use crate::{format, words};
+
+const MAX_GROUPS_SHOWN: usize = 10;
 
 pub fn list(v: &UserRequest) -> Result<Response> {
     frame(v, "/changes")
@@ -26,128 +31,111 @@ pub fn history(v: &UserRequest, target: Option<Target>) -> Result<Markup> {
     let changes = v.run(ListChanges { target, before: v.form.cursor("before"), limit: Some(PAGE) })?;
     let mut formatter = ValueFormatter::new(v);
     let columns = [
-        Column::text(tr!(v, "When", "时间", "時間")),
-        Column::wide(tr!(v, "Change", "变更", "變更")),
-        Column::text(tr!(v, "For", "对象", "對象")),
-        Column::text(tr!(v, "By", "操作人", "操作者")),
+        Column::text(t!(v, "common-when")),
+        Column::wide(t!(v, "settings-change")),
+        Column::text(t!(v, "settings-for")),
+        Column::text(t!(v, "common-by")),
     ];
     let rows = changes.iter().map(|change| {
         [
             html! { a href={ "/changes/" (change.number) } { (format::moment(v, change.time_ms)) } },
-            html! { (formatter.differences(&change.target, &change.differences)) small { (change.note) } },
+            html! { (what_changed(v, &mut formatter, change)) small { (note(v, change)) } (undone(v, change)) },
             target_link(v, &change.target),
-            author(&change.author),
+            author(v, &change.author),
         ]
     });
-    let nothing = empty(
-        tr!(v, "No settings have been changed from the office", "后台还没有改过设置", "後台尚未變更過設定"),
-        tr!(
-            v,
-            "Every change will be listed here with its author, and can be undone.",
-            "每次变更及其操作人都会列在这里，并可撤销。",
-            "每次變更及其操作者都會列在這裡，並可復原。"
-        ),
-    );
-    Ok(
+    let nothing = empty(t!(v, "settings-no-settings-have-been"), t!(v, "settings-every-change-listed-here"));
+    Ok(live(
+        v,
         html! { (parts::list(columns, rows, nothing)) (parts::older(v, parts::last_of(&changes).map(|change| change.number))) },
-    )
+    ))
+}
+
+fn what_changed(v: &UserRequest, formatter: &mut ValueFormatter, change: &Change) -> Markup {
+    html! {
+        @if change.groups.is_empty() { (formatter.differences(&change.target, &change.differences)) }
+        @for ChangeGroup { differences, cabinets } in change.groups.iter().take(MAX_GROUPS_SHOWN) {
+            div {
+                small { (warnings::some_cabinets(v, cabinets)) }
+                @if differences.is_empty() { p { (t!(v, "settings-they-had-values-already")) } }
+                (formatter.differences(&format!("cabinet:{}", cabinets.first().map_or("", String::as_str)), differences))
+            }
+        }
+        @if change.groups.len() > MAX_GROUPS_SHOWN {
+            @let rest = format::cabinets(v.language, change.groups[MAX_GROUPS_SHOWN..].iter().map(|group| group.cabinets.len() as u64).sum());
+            small { (t!(v, "settings-and-rest-more-from", rest)) }
+        }
+    }
+}
+
+fn note(v: &UserRequest, Change { note, cause, .. }: &Change) -> String {
+    cause.as_ref().map_or_else(|| note.clone(), |cause| words::reason(v.language, Some(cause), note))
+}
+
+fn undone(v: &UserRequest, change: &Change) -> Markup {
+    html! { @if let Some(number) = change.reverted_by {
+        a href={ "/changes/" (number) } { (badge(Tone::Plain, t!(v, "settings-undone-by-change-number", number))) }
+    } }
 }
 
 pub fn page(v: &UserRequest) -> Result<Response> {
-    let ChangeDetail { change, progress } = v.run(GetChange { number: v.number()? })?;
-    let Change { number, time_ms, author: by, target, note, differences, .. } = change;
-    let progress = delivery(v, number, &progress);
-    if parts::is_refresh(v) {
-        return parts::refresh(v, progress);
-    }
-    let undo = html! { @if v.is(Role::Technician) && !differences.is_empty() {
-        (confirm(v, &format!("/changes/{number}/revert"), &[], tr!(v, "Undo", "撤销", "復原"),
-            tr!(v, "The values from before this change will be sent at once.", "将立即恢复此次变更之前的值。", "將立即恢復此次變更之前的值。")))
-    } };
-    Frame::new(v, Section::Settings, tr!(v, "Change {number}", "变更 {number}", "變更 {number}"))
-        .subtitle(html! { (target_link(v, &target)) " · " (author(&by)) " · " (format::moment(v, time_ms)) })
-        .actions(undo)
-        .show(html! {
-            (progress)
-            (card(tr!(v, "What changed", "变更内容", "變更內容"), html! {
-                (ValueFormatter::new(v).differences(&target, &differences))
-                @if !note.is_empty() { p.hint { (note) } }
+    let ChangeDetail { change, progress, may_revert } = v.run(GetChange { number: v.number()? })?;
+    let (number, target) = (change.number, &change.target);
+    let undo = live(
+        v,
+        html! { @if may_revert {
+            (confirm(v, &format!("/changes/{number}/revert"), &[], t!(v, "settings-undo"), warnings::with_lost(v,
+                t!(v, "settings-values-from-before-change"), target)))
+        } },
+    );
+    Frame::new(v, Section::Settings, t!(v, "settings-change-number", number))
+.subtitle(html! { (target_link(v, target)) " · " (author(v, &change.author)) " · " (format::moment(v, change.time_ms)) })
+.actions(undo)
+.refreshed_every(if progress.waiting > 0 { 1 } else { 3 })
+.show(html! {
+            (live(v, state(v, &change, &progress)))
+            (card(t!(v, "settings-what-changed"), html! {
+                (what_changed(v, &mut ValueFormatter::new(v), &change))
+                @if !change.note.is_empty() { p.hint { (note(v, &change)) } }
             }))
         })
 }
 
-fn delivery(v: &UserRequest, number: i64, progress: &Progress) -> Markup {
-    let Progress { confirmed, waiting, offline, refused, ref refusals, ref held_back } = *progress;
-    let whole = confirmed + waiting + offline + refused;
+fn state(
+    v: &UserRequest,
+    change: &Change,
+    Progress { groups, held_back, refused, confirmed, .. }: &Progress,
+) -> Markup {
+    // An undone change is in force again if the change that undid it has been undone.
+    let is_undone = change.reverted_by.is_some() && *refused + *confirmed == 0;
     let (tone, headline) = match () {
-        () if refused > 0 => (Tone::Bad, tr!(v, "Refused.", "被机台拒绝。", "遭機台拒絕。")),
-        () if waiting > 0 => (
-            Tone::Busy,
-            tr!(
-                v,
-                "Sent. A cabinet takes new settings between games.",
-                "已发送。机台会在两局之间应用新设置。",
-                "已送出。機台會在兩局之間套用新設定。"
-            ),
-        ),
-        () if offline > 0 => (
-            Tone::Warning,
-            tr!(
-                v,
-                "A cabinet that is offline gets it when it connects.",
-                "离线的机台会在上线后收到。",
-                "離線的機台會在上線後收到。"
-            ),
-        ),
-        () if !held_back.is_empty() => (
-            Tone::Warning,
-            tr!(
-                v,
-                "Saved, but not every cabinet can run all of it.",
-                "已保存，但部分机台无法应用全部设置。",
-                "已儲存，但部分機台無法套用全部設定。"
-            ),
-        ),
-        () if whole == 0 => (
-            Tone::Plain,
-            tr!(v, "Saved. No cabinet needed it.", "已保存。没有机台需要更新。", "已儲存。沒有機台需要更新。"),
-        ),
-        () => {
-            let all = format::cabinets(v.language, whole);
-            (Tone::Good, tr!(v, "Confirmed by {all}.", "{all}已确认生效。", "{all}已確認生效。"))
-        }
+        () if is_undone => (Tone::Plain, t!(v, "settings-change-has-been-undone")),
+        () if groups.is_empty() => (Tone::Plain, t!(v, "settings-saved-no-cabinet-being")),
+        () => delivery::headline(v, groups),
     };
-    let counts = [
-        (tr!(v, "Confirmed", "已生效", "已生效"), confirmed),
-        (tr!(v, "Waiting", "等待确认", "等待確認"), waiting),
-        (tr!(v, "Offline", "离线", "離線"), offline),
-        (tr!(v, "Refused", "被拒绝", "遭拒"), refused),
-    ];
-    let every = if waiting > 0 { Some(1) } else { (offline > 0).then_some(5) };
-    live(
-        &format!("/changes/{number}"),
-        every,
-        html! {
-            (notice(tone, html! {
-                b { (headline) }
-                @if refused > 0 { ul { @for refusal in refusals { li { (cabinet_link(&refusal.cabinet)) ": " (refusal.reason) } } } }
-            }))
-            (warnings::held_back(v, held_back))
-            @if whole > 1 {
-                div.card {
-                    (meter(whole, &[(Tone::Good, confirmed), (Tone::Bad, refused), (Tone::Busy, waiting), (Tone::Warning, offline)]))
-                    (facts(counts.map(|(name, count)| (name, cell(format::count(count))))))
-                }
-            }
-        },
-    )
+    html! {
+        (notice(tone, html! { b #result { (headline) } @if *confirmed == 0 { " " (undone(v, change)) } }))
+        (warnings::held_back(v, held_back))
+        @if !groups.is_empty() && !is_undone { div.card { @if delivery::total(groups) > 1 { (delivery::bar(groups)) } (delivery::list(v, groups)) } }
+    }
+}
+
+/// The page that follows a change.
+pub fn follow(changed: Changed) -> Outcome {
+    Outcome::page(format!("/changes/{}", changed.change))
 }
 
 pub fn revert(v: &UserRequest) -> Result<Response> {
-    go(&format!("/changes/{}", v.run(RevertChange { number: v.number()?, note: String::new() })?.change))
+    v.submit(RevertChange { number: v.number()?, note: String::new() }, follow)
 }
 
 pub fn push(v: &UserRequest) -> Result<Response> {
-    let target = v.form.text("target").parse().map_err(|message| Error::invalid("target", message))?;
-    go(&format!("/changes/{}", v.run(PushSettings { target })?.change))
+    v.submit(PushSettings { target: v.target()? }, follow)
+}
+
+/// It leads back to its page, which may be the preview of a change that would have removed the values.
+pub fn adopt(v: &UserRequest) -> Result<Response> {
+    v.submit(AdoptSettings { target: v.target()? }, |Changed { change, .. }| {
+        Outcome::said(v.here(&[]), message!("settings-values-from-cabinets-menu", change))
+    })
 }

@@ -1,8 +1,11 @@
 //! The fields of the settings form for one target, and the change that they make.
 //!
 //! Each field comes with what it held when the form was made, and only those that differ from that are sent. A form
-//! that was left open therefore cannot undo what somebody else has changed since.
+//! that was left open therefore cannot undo what somebody else has changed since, and it stops where both have changed
+//! the same value.
 
+use clawfleet_hub::control::settings::schedule::Schedule;
+use clawfleet_language::message;
 use std::collections::BTreeMap;
 
 use clawfleet_hub::control::settings::{GetSettings, Sourced};
@@ -17,12 +20,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::values;
-use crate::request::UserRequest;
-use crate::tr;
+use crate::parts;
+use crate::request::{UserRequest, WAS};
 use crate::words::{self, Label};
 
-/// Before a field's name: what it held at first.
-pub const WAS: &str = "was:";
 pub const POLICY: &str = "payout";
 const CURRENCY: &str = "pricing.currency";
 const LOCKS: [&str; 5] = ["payout", "pricing", "guarantee", "grip", "money"];
@@ -56,6 +57,8 @@ pub struct Draft {
     /// The one that amounts are shown in.
     pub currency: Currency,
     pub slots: Vec<Slot>,
+    /// Those that are in force now for any of its cabinets.
+    pub schedules: Vec<Schedule>,
     /// Empty if each cabinet has its own.
     pub policy: String,
     pub policies: Vec<(String, Vec<Slot>)>,
@@ -75,7 +78,7 @@ pub fn reported(v: &UserRequest, cabinet: &str) -> Result<Option<Reported>> {
 
 impl Draft {
     pub fn load(v: &UserRequest) -> Result<Self> {
-        let target: Target = v.form.text("target").parse().map_err(|message| Error::invalid("target", message))?;
+        let target: Target = v.target()?;
         let office = if matches!(target, Target::Tag(_)) {
             BTreeMap::new()
         } else {
@@ -95,8 +98,8 @@ impl Draft {
         let settings = keys().iter().filter(|key| !key.calibration && key.shape != Shape::Payout);
         let locks = LOCKS.map(|group| (format!("locked.{group}"), Shape::Simple(Kind::Flag), true));
         let slots = (settings.map(|key| (key.name.clone(), key.shape.clone(), key.guarded)).chain(locks))
-            .filter_map(|(key, shape, guarded)| {
-                Some(slot(key.clone(), words::setting(v.language, &key)?, shape, value(&key), guarded))
+            .map(|(key, shape, guarded)| {
+                slot(key.clone(), words::setting(v.language, &key), shape, value(&key), guarded)
             })
             .collect();
 
@@ -122,57 +125,75 @@ impl Draft {
             let parameters = parameters.collect();
             policies.push((name, parameters));
         }
-        Ok(Self { target, office, reported, currencies, currency, slots, policy, policies })
+        Ok(Self {
+            schedules: super::schedules::in_force(v, &target)?,
+            target,
+            office,
+            reported,
+            currencies,
+            currency,
+            slots,
+            policy,
+            policies,
+        })
+    }
+
+    /// The fields that a preview must pass on: those that were changed, and those that a change may have to be read with.
+    pub fn carried<'a>(&self, v: &'a UserRequest) -> Vec<(&'a str, &'a str)> {
+        let chosen = format!("{POLICY}.{}.", v.form.text(POLICY));
+        let is_needed = |slot: &Slot| slot.is_money() || v.is_touched(&slot.name, &slot.text);
+        let is_carried = |name: &str| {
+            name == "target"
+                || name == POLICY
+                || name.starts_with(&chosen)
+                || self.slots.iter().any(|slot| slot.name == name && is_needed(slot))
+        };
+        let fields = v.form.0.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        fields.filter(|(name, _)| is_carried(name.trim_start_matches(WAS))).collect()
     }
 
     /// What the form that was sent asks for.
     pub fn edits(&self, v: &UserRequest) -> Result<Edits> {
-        let is_touched = |name: &str, at_first: &str| {
-            v.form
-                .raw(name)
-                .is_some_and(|typed| typed.trim() != v.form.raw(&format!("{WAS}{name}")).unwrap_or(at_first))
-        };
-        let typed_currency =
-            v.form.given(CURRENCY).and_then(|code| values::read(&Shape::Currency, &code, self.currency));
-        let typed_currency = typed_currency.and_then(|code| Currency::deserialize(code).ok());
-        let currency = typed_currency.unwrap_or(self.currency);
+        let is_touched = |slot: &Slot| v.is_touched(&slot.name, &slot.text);
+        let has_new_currency = self.slots.iter().any(|slot| slot.name == CURRENCY && is_touched(slot));
+        let currency = if has_new_currency { v.currency(CURRENCY)?.unwrap_or(self.currency) } else { self.currency };
         // With other decimals, an amount that still reads the same is another number of minor units.
         let is_rescaled = |slot: &Slot| {
             slot.is_money() && currency.decimals() != self.currency.decimals() && v.form.given(&slot.name).is_some()
         };
-        let is_changed = |slot: &Slot| is_touched(&slot.name, &slot.text) || is_rescaled(slot);
-        let is_mixed = self.currencies.iter().any(|other| *other != currency) && !is_touched(CURRENCY, "");
+        let is_changed = |slot: &Slot| is_touched(slot) || is_rescaled(slot);
+        let is_mixed = self.currencies.len() > 1 && !has_new_currency;
         let read = |slot: &Slot| {
-            let Some(text) = v.form.given(&slot.name) else { return Ok(None) };
-            if slot.is_money() && is_mixed && self.currencies.len() > 1 {
-                return Err(Error::invalid(
-                    &slot.name,
-                    tr!(
-                        v,
-                        "These cabinets take different currencies. Set amounts for one site, tag or cabinet at a time.",
-                        "这些机台使用不同币种。请按场地、标签或单台分别设置金额。",
-                        "這些機台使用不同幣別。請依場地、標籤或單一機台分別設定金額。"
-                    ),
-                ));
+            let text = if is_changed(slot) { v.form.text(&slot.name) } else { slot.text.clone() };
+            if text.is_empty() {
+                return Ok(None);
+            }
+            if slot.is_money() && is_mixed {
+                return Err(Error::invalid(&slot.name, message!("settings-cabinets-take-different-currencies")));
             }
             let value = values::read(&slot.shape, &text, currency);
-            value
-                .map(Some)
-                .ok_or_else(|| Error::invalid(&slot.name, values::allowed(v.language, &slot.shape, currency)))
+            value.map(Some).ok_or_else(|| Error::invalid(&slot.name, values::allowed(&slot.shape, currency)))
         };
 
         let mut edits = Edits::default();
         for slot in self.slots.iter().filter(|slot| is_changed(slot)) {
-            match read(slot)? {
+            let value = read(slot)?;
+            if value != values::read(&slot.shape, &slot.text, self.currency) {
+                v.require_unchanged(&slot.name, &slot.text)?;
+            }
+            match value {
                 Some(value) => _ = edits.set.insert(slot.name.clone(), value),
                 None => edits.unset.push(slot.name.clone()),
             }
         }
-        let (chosen, is_switched) = (v.form.text(POLICY), is_touched(POLICY, &self.policy));
-        match self.policies.iter().find(|(name, _)| *name == chosen) {
+        let (chosen, is_switched) = (v.form.raw(POLICY).unwrap_or(&self.policy), v.is_touched(POLICY, &self.policy));
+        match self.policies.iter().find(|(name, _)| name == chosen) {
             Some((_, slots)) if is_switched || slots.iter().any(is_changed) => {
+                // A policy and its parameters are one setting, and each parameter changes what the others mean.
+                v.require_unchanged(POLICY, &self.policy)?;
                 let mut payout = json!({"policy": chosen});
                 for slot in slots {
+                    v.require_unchanged(&slot.name, &slot.text)?;
                     if let (Some(value), Some(name)) =
                         (read(slot)?, slot.name.strip_prefix(&format!("{POLICY}.{chosen}.")))
                     {
@@ -181,18 +202,13 @@ impl Draft {
                 }
                 edits.set.insert(POLICY.to_owned(), payout);
             }
-            None if is_switched && chosen.is_empty() => edits.unset.push(POLICY.to_owned()),
-            None if is_switched => {
-                return Err(Error::invalid(POLICY, values::allowed(v.language, &Shape::Payout, currency)));
+            None if is_switched && chosen.is_empty() => {
+                v.require_unchanged(POLICY, &self.policy)?;
+                edits.unset.push(POLICY.to_owned());
             }
+            None if is_switched => return Err(Error::invalid(POLICY, values::allowed(&Shape::Payout, currency))),
             _ => {}
         }
-        if edits.set.is_empty() && edits.unset.is_empty() {
-            return Err(Error::invalid(
-                "",
-                tr!(v, "Every field is as it was.", "所有字段都与原来相同。", "所有欄位都與原本相同。"),
-            ));
-        }
-        Ok(edits)
+        if edits.set.is_empty() && edits.unset.is_empty() { Err(parts::nothing_changed()) } else { Ok(edits) }
     }
 }

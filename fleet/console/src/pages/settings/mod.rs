@@ -2,9 +2,11 @@
 //!
 //! - `draft`: the form's fields, and the change that they make. `values`: a value as text, both ways.
 //! - `editor`: the form. `preview`: the differences, and sending them at once, in waves or on a schedule.
-//! - `changes`, `rollouts`, `schedules`: what has been sent.
+//! - `changes`, `rollouts`, `schedules`: what has been sent. `delivery`: which cabinets run it.
+//! - `warnings`: what several pages say about settings that do not do what the office expects.
 
 pub mod changes;
+mod delivery;
 mod draft;
 pub mod editor;
 pub mod preview;
@@ -16,6 +18,7 @@ pub mod warnings;
 use clawfleet_hub::Role;
 use clawfleet_hub::control::settings::ListCurrencies;
 use clawfleet_hub::registry::target::Target;
+use clawfleet_language::t;
 use clawfleet_protocol::money::Currency;
 use maud::{Markup, html};
 
@@ -23,16 +26,15 @@ use crate::form::url;
 use crate::layout::{Frame, Section};
 use crate::parts::{cabinet_link, target_name};
 use crate::request::UserRequest;
-use crate::tr;
 
-#[rustfmt::skip]
 fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
     let tabs = [
-        ("/changes", tr!(v, "History", "变更记录", "變更紀錄")),
-        ("/rollouts", tr!(v, "Rollouts", "分批发布", "分批發布")),
-        ("/schedules", tr!(v, "Schedules", "定时设置", "排程")),
+        ("/changes", t!(v, "settings-history")),
+        ("/rollouts", t!(v, "settings-rollouts")),
+        ("/schedules", t!(v, "settings-schedules")),
     ];
-    let action = html! { @if v.is(Role::Manager) { a.button.primary href="/settings" { (tr!(v, "Change settings", "修改设置", "變更設定")) } } };
+    let action =
+        html! { @if v.is(Role::Manager) { a.button.primary href="/settings" { (t!(v, "common-change-settings")) } } };
     Frame::of(v, Section::Settings).tabs(tabs, tab).actions(action)
 }
 

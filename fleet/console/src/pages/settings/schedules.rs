@@ -1,63 +1,88 @@
 //! Settings for some hours of the week.
 
 use axum::response::Response;
-use clawfleet_hub::control::settings::Config;
-use clawfleet_hub::control::settings::schedule::{ListSchedules, RemoveSchedule};
+use clawfleet_hub::control::settings::schedule::{ListSchedules, RemoveSchedule, Schedule};
+use clawfleet_hub::control::settings::{Config, DeliveryGroup, DeliveryState};
+use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Result, Role};
-use maud::html;
+use clawfleet_language::{message, t};
+use maud::{Markup, html};
 
-use super::preview::DAYS;
 use super::values::ValueFormatter;
-use super::{frame, target_link};
-use crate::parts::{self, Column, author, confirm, empty};
+use super::{delivery, frame, target_link, warnings};
+use crate::live::live;
+use crate::outcome::Outcome;
+use crate::parts::{self, Column, Tone, author, badge, confirm, empty};
+use crate::pickers;
 use crate::request::UserRequest;
-use crate::serve::go;
-use crate::{Language, format, tr};
+use crate::words::Translated;
 
-/// Days as they were given, such as `mon-fri,sunday`, in a language.
-pub fn days(language: Language, given: &str) -> String {
-    let day = |name: &str| {
-        let place = DAYS.iter().position(|day| name.trim().to_lowercase().starts_with(day));
-        place.map_or_else(|| name.to_owned(), |place| format::weekday(language, place).to_owned())
+/// Those whose hours are running for any of a target's cabinets.
+pub fn in_force(v: &UserRequest, target: &Target) -> Result<Vec<Schedule>> {
+    let mut schedules = v.run(ListSchedules { target: Some(target.clone()) })?;
+    schedules.retain(|schedule| schedule.in_force);
+    Ok(schedules)
+}
+
+pub fn name_and_state(v: &UserRequest, schedule: &Schedule) -> Markup {
+    let has = |state| DeliveryGroup::count(&schedule.cabinets, state) > 0;
+    let (tone, state) = match () {
+        () if has(DeliveryState::Refused) && schedule.in_force => DeliveryState::Refused.words(),
+        () if has(DeliveryState::Refused) => (Tone::Bad, message!("settings-refused-when-last-ran")),
+        () if !schedule.in_force => (Tone::Plain, message!("settings-not-in-force-now")),
+        () if has(DeliveryState::Waiting) => DeliveryState::Waiting.words(),
+        () if !has(DeliveryState::Confirmed) && has(DeliveryState::Offline) => DeliveryState::Offline.words(),
+        () if !has(DeliveryState::Confirmed) => DeliveryState::Overridden.words(),
+        () if has(DeliveryState::Overridden) || has(DeliveryState::Offline) => {
+            (Tone::Warning, message!("settings-in-force-on-some"))
+        }
+        () => (Tone::Good, message!("settings-in-force-now")),
     };
-    let spans = given.split(',').map(|span| span.split('-').map(day).collect::<Vec<_>>().join("–"));
-    spans.collect::<Vec<_>>().join(language.pick([", ", "、", "、"]))
+    html! { a href="/schedules" { b { (schedule.name) } } " " (badge(tone, state.text(v.language))) }
+}
+
+pub fn settings(v: &UserRequest, schedule: &Schedule) -> Markup {
+    ValueFormatter::new(v).differences(&schedule.target.to_string(), &Config::default().differences(&schedule.settings))
 }
 
 pub fn list(v: &UserRequest) -> Result<Response> {
-    let mut formatter = ValueFormatter::new(v);
     let columns = [
-        Column::text(tr!(v, "Name", "名称", "名稱")),
-        Column::wide(tr!(v, "Settings", "设置", "設定")),
-        Column::text(tr!(v, "Hours", "时段", "時段")),
-        Column::text(tr!(v, "For", "对象", "對象")),
-        Column::text(tr!(v, "By", "操作人", "操作者")),
+        Column::text(t!(v, "common-name")),
+        Column::wide(t!(v, "common-settings")),
+        Column::text(t!(v, "common-hours")),
+        Column::text(t!(v, "settings-for")),
+        Column::text(t!(v, "common-by")),
         Column::buttons(),
     ];
-    let rows = v.run(ListSchedules {})?.into_iter().map(|schedule| [
-        html! { b { (schedule.name) } },
-        formatter.differences(&schedule.target.to_string(), &Config::default().differences(&schedule.settings)),
-        html! { (schedule.hours.from) "–" (schedule.hours.until) small { (days(v.language, &schedule.hours.days)) } },
-        target_link(v, &schedule.target.to_string()),
-        author(&schedule.author),
-        html! { @if v.is(Role::Manager) {
-            (confirm(v, "/schedules/remove", &[("name", &schedule.name)], tr!(v, "Remove", "删除", "刪除"),
-                tr!(v, "If its hours are running, they end at once.", "若正在生效，将立即结束。", "若正在生效，將立即結束。")))
-        } },
-    ]);
-    let nothing = empty(
-        tr!(v, "No schedules", "还没有定时设置", "尚無排程"),
-        tr!(
-            v,
-            "A schedule holds settings for some hours of the week, such as a weekend price. Add one from the preview of a change.",
-            "定时设置只在每周的特定时段生效，例如周末价。可在变更预览页添加。",
-            "排程只在每週的特定時段生效，例如週末價。可在變更預覽頁新增。"
-        ),
-    );
-    frame(v, "/schedules").show(parts::list(columns, rows, nothing))
+    let rows = v.run(ListSchedules::default())?.into_iter().map(|schedule| {
+        [
+            name_and_state(v, &schedule),
+            html! { (settings(v, &schedule)) (delivery::list(v, &schedule.cabinets)) },
+            pickers::show_hours(v, &schedule.hours),
+            target_link(v, &schedule.target.to_string()),
+            author(v, &schedule.author),
+            html! { @if v.manages_fleet() || (v.is(Role::Manager) && schedule.target != Target::Fleet) {
+                (confirm(v, "/schedules/remove", &[("name", &schedule.name)], t!(v, "common-remove"),
+                    removal_warning(v, &schedule)))
+            } },
+        ]
+    });
+    let nothing = empty(t!(v, "settings-no-schedules"), t!(v, "settings-schedule-holds-settings-for"));
+    frame(v, "/schedules").show(html! {
+        (live(v, parts::list(columns, rows, nothing)))
+        p.hint { (t!(v, "settings-hours-by-clock-at")) }
+    })
+}
+
+fn removal_warning(v: &UserRequest, schedule: &Schedule) -> Markup {
+    let warning = t!(v, "settings-if-hours-running-they");
+    if schedule.in_force {
+        warnings::with_lost(v, warning, &schedule.target.to_string())
+    } else {
+        html! { (warning) }
+    }
 }
 
 pub fn remove(v: &UserRequest) -> Result<Response> {
-    v.run(RemoveSchedule { name: v.form.text("name") })?;
-    go("/schedules?done")
+    v.submit(RemoveSchedule { name: v.form.text("name") }, |_| Outcome::removed("/schedules"))
 }

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use clawfleet_hub::control::settings::Difference;
+use clawfleet_hub::control::settings::{Config, Difference};
+use clawfleet_language::{Language, Message, message, t};
 use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::schema::{Field, Kind};
 use clawfleet_protocol::settings::{Bundle, Key, Payout, Shape};
@@ -10,9 +11,9 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::form::{decimal, narrow};
+use crate::form::{self, decimal, narrow};
 use crate::request::UserRequest;
-use crate::{Language, format, tr, words};
+use crate::{format, words};
 
 /// As a field holds it.
 pub fn write(shape: &Shape, value: &Value, currency: Currency) -> String {
@@ -33,11 +34,11 @@ pub fn write(shape: &Shape, value: &Value, currency: Currency) -> String {
 
 /// What was typed, if it is within the shape's range.
 pub fn read(shape: &Shape, text: &str, currency: Currency) -> Option<Value> {
-    let amount = |text: &str| currency.parse_major(&decimal(text)).ok();
+    let amount = |text: &str| form::amount(text, currency);
     match shape {
         Shape::Simple(kind) => match kind {
             Kind::Flag => text.parse::<bool>().ok().map(Value::from),
-            Kind::Integer { .. } => narrow(text).parse::<u64>().ok().map(Value::from),
+            Kind::Integer { .. } => form::ungrouped(text).parse::<u64>().ok().map(Value::from),
             Kind::Amount { .. } => amount(text).map(|amount| json!(amount)),
             // A whole number is stored as one, so that it equals what a cabinet reports.
             Kind::Number { .. } => (decimal(text).parse::<u64>().ok().map(Value::from))
@@ -49,7 +50,10 @@ pub fn read(shape: &Shape, text: &str, currency: Currency) -> Option<Value> {
         Shape::Bundles => {
             let bundle = |text: &str| {
                 let (pay, plays) = text.split_once('=')?;
-                Some(Bundle { pay: amount(pay)?, plays: plays.trim().parse().ok()? })
+                Some(Bundle {
+                    pay: amount(pay)?,
+                    plays: plays.trim().split(' ').next()?.trim_end_matches('局').parse().ok()?,
+                })
             };
             let text = narrow(text).replace(", ", ";");
             let bundles = text.split(';').filter(|part| !matches!(part.trim(), "" | "0")).map(bundle);
@@ -61,21 +65,22 @@ pub fn read(shape: &Shape, text: &str, currency: Currency) -> Option<Value> {
 }
 
 /// What [`read`] takes.
-#[rustfmt::skip]
-pub fn allowed(to: Language, shape: &Shape, currency: Currency) -> String {
+pub fn allowed(shape: &Shape, currency: Currency) -> Message {
     match shape {
-        Shape::Simple(Kind::Integer { min, max }) => tr!(to, "Enter a whole number from {min} to {max}.", "请输入 {min} 到 {max} 的整数。", "請輸入 {min} 到 {max} 的整數。"),
-        Shape::Simple(Kind::Number { min, max, .. }) => tr!(to, "Enter a number from {min} to {max}.", "请输入 {min} 到 {max} 的数字。", "請輸入 {min} 到 {max} 的數字。"),
+        Shape::Simple(Kind::Integer { min, max }) => message!("settings-enter-whole-number-from", min, max),
+        Shape::Simple(Kind::Number { min, max, .. }) => message!("settings-enter-number-from-min", min, max),
         Shape::Simple(Kind::Amount { min, max }) => {
             let [min, max, example] = [*min, *max, 1250].map(|amount| currency.major(Amount(amount)));
-            tr!(to, "Enter {min} to {max} {currency}, written as {example}.", "请输入 {min} 到 {max} {currency}，例如 {example}。", "請輸入 {min} 到 {max} {currency}，例如 {example}。")
+            message!("settings-enter-min-to-max", min, max, currency, example)
         }
-        Shape::Currency => tr!(to, "Enter a currency's code, such as USD or TWD.", "请输入币种代码，例如 CNY 或 USD。", "請輸入幣別代碼，例如 TWD 或 USD。"),
+
         Shape::Bundles => {
             let most = Bundle::MAX_COUNT;
-            tr!(to, "Write up to {most} as amount = games, such as 5 = 6; 10 = 13. 0 is none.", "最多 {most} 个，格式为“金额 = 局数”，例如“5 = 6; 10 = 13”；0 表示没有。", "最多 {most} 組，格式為「金額 = 局數」，例如「50 = 6; 100 = 13」；0 表示沒有。")
+            message!("settings-write-up-to-most", most)
         }
-        Shape::Simple(Kind::Flag | Kind::Choice { .. }) | Shape::Payout => tr!(to, "Choose one from the list.", "请从列表中选择。", "請從清單中選擇。"),
+        Shape::Simple(Kind::Flag | Kind::Choice { .. }) | Shape::Currency | Shape::Payout => {
+            message!("common-choose-one-from-list")
+        }
     }
 }
 
@@ -98,6 +103,11 @@ impl<'a> ValueFormatter<'a> {
 
     /// A list of `from → to`, for a change to `target`.
     pub fn differences(&mut self, target: &str, differences: &[Difference]) -> Markup {
+        self.differences_with(target, differences, &Config::default())
+    }
+
+    /// `results` has the value that a key falls back to, for those that are no longer set.
+    pub fn differences_with(&mut self, target: &str, differences: &[Difference], results: &Config) -> Markup {
         let v = self.v;
         let change = differences.iter().find(|difference| difference.key == "pricing.currency");
         let named = |value: Option<&Value>| Currency::deserialize(value?).ok();
@@ -106,11 +116,14 @@ impl<'a> ValueFormatter<'a> {
             ul.differences {
                 @for Difference { key, from, to } in differences {
                     li {
-                        (words::setting(v.language, key).map_or_else(|| key.clone(), |label| label.name)) (v.language.pick([": ", "：", "："]))
+                        (t!(v, "common-label", label = self.label(key)))
                         @if let Some(from) = from { del { (self.value(target, key, from, old)) } " → " }
                         ins {
                             @if let Some(to) = to { (self.value(target, key, to, new)) }
-                            @else { (tr!(v, "no longer set here", "不再单独设置", "不再個別設定")) }
+                            @else if let Some(result) = results.0.get(key) {
+                                (t!(v, "settings-value-cabinets-own-value", value = self.value(target, key, result, new)))
+                            }
+                            @else { (t!(v, "settings-no-longer-set-here")) }
                         }
                     }
                 }
@@ -118,9 +131,21 @@ impl<'a> ValueFormatter<'a> {
         }
     }
 
+    /// The label of a key. The command line can also set one parameter of the policy, as `payout.games`.
+    fn label(&self, key: &str) -> String {
+        let Some(name) = key.strip_prefix("payout.") else { return words::setting(self.v.language, key).name };
+        let mut fields =
+            self.policies.iter().flat_map(|(policy, fields)| fields.iter().map(move |field| (policy, field)));
+        match fields.find(|(_, field)| field.name == name) {
+            Some((policy, field)) => words::parameter(self.v.language, policy, field).name,
+            None if name == "policy" => words::setting(self.v.language, "payout").name,
+            None => key.to_owned(),
+        }
+    }
+
     pub fn value(&mut self, target: &str, key: &str, value: &Value, currency: Option<Currency>) -> String {
         let language = self.v.language;
-        let unit = words::setting(language, key).map(|label| label.unit).unwrap_or_default();
+        let unit = words::setting(language, key).unit;
         match Key::find(key).map(|key| &key.shape) {
             Some(Shape::Simple(kind)) => self.simple(target, kind, value, &unit, currency),
             Some(Shape::Payout) => Payout::deserialize(value)
@@ -131,8 +156,9 @@ impl<'a> ValueFormatter<'a> {
                     format!("{} = {}", self.money(target, pay, currency), format::games(language, plays))
                 };
                 let told = bundles.map(tell).collect::<Vec<_>>().join("; ");
-                if told.is_empty() { tr!(language, "None", "无", "無") } else { told }
+                if told.is_empty() { t!(language, "settings-none") } else { told }
             }
+            _ if key == "payout.policy" => words::name(language, "policy", value.as_str().unwrap_or_default()),
             _ => value["hash"].as_str().map_or_else(|| plain(language, value), |hash| hash.chars().take(12).collect()),
         }
     }
@@ -145,19 +171,9 @@ impl<'a> ValueFormatter<'a> {
         let odds = match (policy.as_str(), count("games"), count("wins")) {
             ("fixed", Some(games), wins @ None) | ("random", Some(games), wins @ Some(_)) => {
                 let wins = wins.unwrap_or(1);
-                Some(tr!(
-                    language,
-                    "{wins} strong in {games}",
-                    "每 {games} 局强抓 {wins} 次",
-                    "每 {games} 局強爪 {wins} 次"
-                ))
+                Some(t!(language, "settings-wins-strong-in-games", wins, games))
             }
-            ("feedback", Some(games), Some(wins)) => Some(tr!(
-                language,
-                "{wins} won in {games}",
-                "每 {games} 局出奖 {wins} 个",
-                "每 {games} 局出貨 {wins} 個"
-            )),
+            ("feedback", Some(games), Some(wins)) => Some(t!(language, "settings-wins-won-in-games", wins, games)),
             _ => None,
         };
         let mut told = Vec::from_iter(odds.clone());
@@ -178,12 +194,8 @@ impl<'a> ValueFormatter<'a> {
                 None => told.push(format!("{name} {}", plain(language, value))),
             }
         }
-        let (name, told) = (words::policy(language, policy).0, told.join(language.pick([", ", "，", "，"])));
-        if told.is_empty() {
-            name
-        } else {
-            tr!(language, "{name} ({told})", "{name}（{told}）", "{name}（{told}）")
-        }
+        let (name, told) = (words::policy(language, policy).0, language.list(&told));
+        if told.is_empty() { name } else { t!(language, "settings-name-told", name, told) }
     }
 
     fn simple(&mut self, target: &str, kind: &Kind, value: &Value, unit: &str, currency: Option<Currency>) -> String {
@@ -193,7 +205,7 @@ impl<'a> ValueFormatter<'a> {
         }
     }
 
-    fn money(&mut self, target: &str, amount: Amount, currency: Option<Currency>) -> String {
+    pub fn money(&mut self, target: &str, amount: Amount, currency: Option<Currency>) -> String {
         let v = self.v;
         let only = || match super::currencies(v, &target.parse().ok()?).as_slice() {
             [only] => Some(*only),
@@ -201,14 +213,14 @@ impl<'a> ValueFormatter<'a> {
         };
         match currency.or_else(|| *self.currencies.entry(target.to_owned()).or_insert_with(only)) {
             Some(currency) => format::money_text(amount, currency),
-            None => tr!(v, "{amount} in minor units", "{amount}（最小货币单位）", "{amount}（最小貨幣單位）"),
+            None => t!(v, "settings-amount-in-currencys-smallest", amount = amount.0),
         }
     }
 }
 
 fn plain(language: Language, value: &Value) -> String {
     let text = value.as_str().map(str::to_owned).or_else(|| Some(value.as_f64()?.to_string()));
-    words::option(language, &text.unwrap_or_else(|| value.to_string()))
+    words::name(language, "option", &text.unwrap_or_else(|| value.to_string()))
 }
 
 #[cfg(test)]
@@ -225,6 +237,10 @@ mod tests {
             Some(json!([{"pay": 500, "plays": 6}, {"pay": 1050, "plays": 13}]))
         );
         assert_eq!(read("pricing.bundles", "0", "USD"), Some(json!([])));
+        assert_eq!(
+            read("pricing.bundles", "1,000.00 USD = 7 games; 5 = 2局", "USD"),
+            Some(json!([{"pay": 100_000, "plays": 7}, {"pay": 500, "plays": 2}]))
+        );
         for refused in ["1.005", "1,000", "0", "-1", "1e2"] {
             assert_eq!(read("pricing.price", refused, "USD"), None, "{refused}");
         }

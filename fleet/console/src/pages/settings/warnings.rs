@@ -1,35 +1,60 @@
 //! What several pages say about settings that do not do what the office expects.
 
-use clawfleet_hub::control::settings::HeldBack;
+use clawfleet_hub::Role;
+use clawfleet_hub::control::settings::{Config, Drift, HeldBack, ListDrift, is_guarded};
 use clawfleet_hub::management::cabinets::Cabinet;
+use clawfleet_hub::registry::target::Target;
+use clawfleet_language::t;
 use maud::{Markup, html};
 
-use crate::parts::{Tone, cabinet_link, notice};
+use super::values::ValueFormatter;
+use crate::parts::{Tone, button, cabinet_link, cabinet_links, notice};
 use crate::request::UserRequest;
-use crate::{tr, words};
+use crate::words;
 
 const MAX_CABINETS_NAMED: usize = 12;
 
 /// Links to the first few of these cabinets.
-pub fn some_cabinets(ids: &[String]) -> Markup {
-    html! {
-        @for (place, id) in ids.iter().take(MAX_CABINETS_NAMED).enumerate() { @if place > 0 { ", " } (cabinet_link(id)) }
-        @if ids.len() > MAX_CABINETS_NAMED { "… (" (ids.len()) ")" }
-    }
+pub fn some_cabinets(v: &UserRequest, ids: &[String]) -> Markup {
+    cabinet_links(v, &ids[..ids.len().min(MAX_CABINETS_NAMED)], ids.len() as u64)
+}
+
+/// Names the values that were set in cabinets' menus, and that are about to be lost.
+pub fn lost(v: &UserRequest, lost: &[Drift]) -> Markup {
+    let mut formatter = ValueFormatter::new(v);
+    html! { @if !lost.is_empty() {
+        b { (t!(v, "settings-removes-values-were-set")) }
+        ul.rows { @for Drift { cabinet, values, .. } in lost.iter().take(MAX_CABINETS_NAMED) {
+            li { div { (cabinet_link(cabinet)) (formatter.differences(&format!("cabinet:{cabinet}"), &Config::default().differences(values))) } }
+        } }
+        @if lost.len() > MAX_CABINETS_NAMED { (t!(v, "common-and-more-more", more = lost.len() - MAX_CABINETS_NAMED)) }
+    } }
+}
+
+/// `warning`, and what a new version would remove from the menus of a target's cabinets.
+pub fn with_lost(v: &UserRequest, warning: String, target: &str) -> Markup {
+    let drift = target.parse().ok().and_then(|target| v.run(ListDrift { target }).ok());
+    html! { p { (warning) } (lost(v, &drift.unwrap_or_default())) }
+}
+
+/// The button that keeps the values of a target's menus, if there are some and the user may set them.
+pub fn adopt_button<'a>(v: &UserRequest, target: &Target, keys: impl Iterator<Item = &'a String>) -> Markup {
+    let keys = Vec::from_iter(keys);
+    let is_open_to_technicians = matches!(target, Target::Cabinet(_)) && !keys.iter().any(|key| is_guarded(key));
+    html! { @if !keys.is_empty() && v.is(if is_open_to_technicians { Role::Technician } else { Role::Manager }) {
+        (button(v, "/settings/adopt", &[("target", &target.to_string())], t!(v, "settings-adopt-cabinets-values")))
+    } }
 }
 
 /// Names the keys that these cabinets do not get.
 pub fn held_back(v: &UserRequest, groups: &[HeldBack]) -> Markup {
-    let name = |key: &String| words::setting(v.language, key).map_or_else(|| key.clone(), |label| label.name);
+    let name = |key: &String| words::setting(v.language, key).name;
     html! { @for HeldBack { keys, cabinets } in groups {
-        @let keys = keys.iter().map(name).collect::<Vec<_>>().join(", ");
+        @let keys = v.language.list(keys.iter().map(name));
         (notice(Tone::Warning, html! {
-            b { (tr!(v, "Held back: {keys}.", "暂不发送：{keys}。", "暫不傳送：{keys}。")) } " "
-            (tr!(v,
-                "The software in these cabinets is too old for that, and gets it after an upgrade:",
-                "以下机台的软件版本太旧，升级后才会收到：",
-                "以下機台的軟體版本太舊，升級後才會收到："))
-            " " (some_cabinets(cabinets))
+            b { (t!(v, "settings-held-back-keys", keys)) } " "
+            (t!(v, "settings-software-in-cabinets-too"))
+            " " (some_cabinets(v, cabinets))
         }))
     } }
 }
@@ -38,12 +63,9 @@ pub fn held_back(v: &UserRequest, groups: &[HeldBack]) -> Markup {
 pub fn unwinnable(v: &UserRequest, cabinets: &[String]) -> Markup {
     html! { @if !cabinets.is_empty() {
         (notice(Tone::Warning, html! {
-            b { (tr!(v, "No game can be won with these settings:", "按此设置，玩家无法中奖：", "依此設定，玩家無法夾中：")) }
-            " " (some_cabinets(cabinets)) br;
-            (tr!(v,
-                "Every game has the weak grip, and there is no guarantee. Choose another policy or the strong grip, or set a guarantee.",
-                "每局都是弱抓，且没有保夹。请改用其他出奖策略或强抓，或设置保夹。",
-                "每局都是弱爪，且沒有保夾。請改用其他出貨策略或強爪，或設定保夾。"))
+            b { (t!(v, "settings-no-game-can-won")) }
+            " " (some_cabinets(v, cabinets)) br;
+            (t!(v, "settings-every-game-has-weak"))
         }))
     } }
 }

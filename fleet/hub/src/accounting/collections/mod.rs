@@ -9,6 +9,7 @@
 mod marks;
 mod record;
 
+use clawfleet_language::message;
 use clawfleet_protocol::money::Currency;
 pub(crate) use marks::{Mark, correct_marks, take_late, take_mark, take_recounted};
 pub use record::RecordCollection;
@@ -136,7 +137,7 @@ impl FromRow for Collection {
 
 fn find(tx: &mut Tx, by: &Actor, number: i64) -> Result<Collection> {
     let found = select(tx, by, "k.number = $3", params![number])?.pop();
-    found.ok_or_else(|| Error::not_found(format!("there is no collection {number}")))
+    found.ok_or_else(|| Error::not_found(message!("hub-there-no-collection-number", number)))
 }
 
 /// Who may read the audit log's lines about a collection. A count that has cash from two sites is for the whole fleet.
@@ -178,6 +179,22 @@ impl Operation for ListCollections {
              AND (k.time_ms, k.number) < ($6, $7) ORDER BY k.time_ms DESC, k.number DESC LIMIT $8"
         );
         select(tx, by, &sql, params![cabinet, site, self.uncounted, time_ms, number, page(self.limit)?])
+    }
+}
+
+/// One collection.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetCollection {
+    pub number: i64,
+}
+
+impl Operation for GetCollection {
+    type Output = Collection;
+    const ROUTE: Route = Route::get("/collections/{number}", Role::Viewer);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Collection> {
+        find(tx, by, self.number)
     }
 }
 

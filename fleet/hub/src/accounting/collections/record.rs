@@ -1,5 +1,6 @@
 //! Entering a count, and correcting one.
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::event::{Event, MoneyClass};
 use clawfleet_protocol::money::{Amount, Currency};
 use schemars::JsonSchema;
@@ -56,7 +57,7 @@ impl Operation for RecordCollection {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Collection> {
         let note = text::line("note", &self.note)?;
         if self.counted > MAX_COUNTED {
-            return Err(Error::invalid("counted", "that is more than any cash box holds"));
+            return Err(Error::invalid("counted", message!("hub-more-than-any-cash")));
         }
         let number = match (self.collection, self.time_ms, self.now) {
             (Some(number), None, false) => {
@@ -68,7 +69,10 @@ impl Operation for RecordCollection {
                 number
             }
             (Some(_), ..) | (_, Some(_), true) => {
-                return Err(Error::invalid("time_ms", "give a collection, a time or now, but only one of them"));
+                return Err(Error::invalid(
+                    "time_ms",
+                    Message::untranslated("give a collection, a time or now, but only one of them"),
+                ));
             }
             (None, time_ms, now) => {
                 let known = cabinets::find(tx, by, &self.cabinet)?;
@@ -125,10 +129,16 @@ impl RecordCollection {
 
     fn check_is_of(&self, old: &Collection) -> Result<()> {
         if names::fold(&old.cabinet) != names::fold(&self.cabinet) {
-            return Err(Error::invalid("collection", format!("collection {} is of {}", old.number, old.cabinet)));
+            return Err(Error::invalid(
+                "collection",
+                message!("hub-collection-number", number = old.number, of = old.cabinet),
+            ));
         }
         if self.currency.is_some_and(|currency| currency != old.currency) {
-            return Err(Error::invalid("currency", format!("collection {} is of {}", old.number, old.currency)));
+            return Err(Error::invalid(
+                "currency",
+                message!("hub-collection-number", number = old.number, of = old.currency),
+            ));
         }
         Ok(())
     }
@@ -152,7 +162,7 @@ impl RecordCollection {
 /// What it last reported; or failing that, what it last took.
 pub(crate) fn currency_of(tx: &mut Tx, known: &CabinetRecord) -> Result<Currency> {
     let sql = "SELECT currency FROM slots WHERE cabinet = $1 ORDER BY start_ms DESC LIMIT 1";
-    let unknown = || Error::invalid("currency", format!("{} has yet to report its currency; give one", known.id));
+    let unknown = || Error::invalid("currency", message!("hub-id-has-yet-to", id = known.id));
     known.currency.map_or_else(|| tx.optional(sql, params![known.number])?.ok_or_else(unknown), Ok)
 }
 
@@ -182,9 +192,9 @@ fn marked_at(
         return Ok(None);
     };
     let when = calendar::local_text(time_ms, &Zones::one(tx, cabinet.site)?);
-    Err(ask_which(format!(
+    Err(ask_which(message!("hub-collection-number-when-has", number, when).for_programs(format!(
         "collection {number} of {when} has another count already; to correct it, give its number (--number {number})"
-    )))
+    ))))
 }
 
 /// The marked collection that a count with no time of its own is for. It is an error if that is in doubt.
@@ -221,14 +231,14 @@ fn awaiting_count(
         let when = calendar::local_text(*time_ms, &zone);
         format!("collection {number} was marked at the cabinet on {when} and has no count (--number {number})")
     });
-    Err(ask_which(format!(
+    Err(ask_which(message!("hub-collection-was-marked-at").for_programs(format!(
         "{}; say which collection this count is for, or that the box was emptied just now (--now)",
         marks.collect::<Vec<_>>().join("; ")
-    )))
+    ))))
 }
 
-fn ask_which(message: String) -> Error {
-    Error { field: Some("collection".to_owned()), ..Error::conflict(message) }
+fn ask_which(message: Message) -> Error {
+    Error::conflict(message).at("collection")
 }
 
 pub(crate) fn all_cash(tx: &mut Tx, cabinet: i64, currency: Currency) -> Result<Cash> {
@@ -264,10 +274,7 @@ fn add(tx: &mut Tx, cabinet: i64, currency: Currency, time_ms: Option<i64>) -> R
     let (time_ms, by) = match time_ms {
         None => (tx.now, all_cash(tx, cabinet, currency)?),
         Some(time_ms) if !(tx.now - 3660 * DAY_MS..=tx.now).contains(&time_ms) => {
-            return Err(Error::invalid(
-                "time_ms",
-                "a collection's time must be in the last ten years, and not to come",
-            ));
+            return Err(Error::invalid("time_ms", message!("hub-collections-time-must-in")));
         }
         Some(time_ms) => (time_ms, cash_before(tx, cabinet, currency, time_ms)?),
     };

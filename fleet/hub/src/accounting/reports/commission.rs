@@ -1,7 +1,9 @@
 //! What each site is owed for a month: a share of the takings, a rent, or both.
 
+use super::unreported;
 use std::collections::{BTreeMap, HashMap};
 
+use clawfleet_language::message;
 use clawfleet_protocol::money::{Amount, Currency};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -82,13 +84,17 @@ impl Operation for SetCommission {
         let site = site_access::find_any(tx, by, &self.site)?;
         by.require_whole_fleet("changing what a site is owed")?;
         if self.basis_points > WHOLE {
-            return Err(Error::invalid("basis_points", "a site's share runs from 0 to 100%"));
+            return Err(Error::invalid("basis_points", message!("hub-sites-share-runs-from")));
         }
         if self.rent > Amount::MAX_SETTING.0 {
-            return Err(Error::invalid("rent", format!("rent may be {} minor units at most", Amount::MAX_SETTING)));
+            return Err(Error::invalid(
+                "rent",
+                message!("hub-too-large-rent")
+                    .for_programs(format!("rent may be {} minor units at most", Amount::MAX_SETTING)),
+            ));
         }
         if self.rent > 0 && self.currency.is_none() {
-            return Err(Error::invalid("currency", "a rent needs its currency"));
+            return Err(Error::invalid("currency", message!("hub-rent-needs-currency")));
         }
         let today = Zones::of_sites(tx, vec![site])?.day(site, tx.now);
         let since = match &self.since {
@@ -147,6 +153,9 @@ pub struct Statement {
     pub rent: u64,
     /// The share and the rent.
     pub due: u64,
+    /// The site's cabinets that may hold takings of this month which have not reached the hub.
+    #[serde(default)]
+    pub unreported: Vec<String>,
 }
 
 /// Commission statements for a month, by site and currency.
@@ -168,7 +177,7 @@ impl Operation for ListStatements {
         let this_month = zones.day(site.unwrap_or(0), tx.now).first_of_month();
         let first = self.month.as_deref().map_or(Ok(this_month), |month| Day::parse_month("month", month))?;
         if first > site.map_or(zones.latest_day(tx.now), |site| zones.day(site, tx.now)) {
-            return Err(Error::invalid("month", format!("{} has not begun, so it has no statements", first.month())));
+            return Err(Error::invalid("month", message!("hub-month-has-not-begun", month = first.month())));
         }
         let (last, sites) = (first.last_of_month(), site.map(|site| vec![site]).or_else(|| by.sites.clone()));
         let in_sight = Filter::new().and_any("site IN LIST(?)", sites);
@@ -193,6 +202,7 @@ impl Operation for ListStatements {
         }
 
         let names: HashMap<i64, String> = tx.all("SELECT number, name FROM sites", params![])?.into_iter().collect();
+        let unreported = unreported::by_site(tx, &zones, first)?;
         let mut statements = BTreeMap::new();
         for ((site, currency), (takings, cash, unsure_takings)) in earned {
             let (Some(name), terms) = (names.get(&site), terms.get(&site)) else { continue };
@@ -200,6 +210,7 @@ impl Operation for ListStatements {
             let share = share(takings, basis_points.unwrap_or(0));
             let rent = terms.filter(|terms| terms.currency == Some(currency)).map_or(0, |terms| terms.rent);
             let (month, is_running) = (first.month(), zones.day(site, tx.now) <= last);
+            let unreported = unreported.get(&site).cloned().unwrap_or_default();
             let (site, due) = (name.clone(), share.saturating_add(rent));
             statements.insert(
                 (name, currency.code()),
@@ -215,6 +226,7 @@ impl Operation for ListStatements {
                     share,
                     rent,
                     due,
+                    unreported,
                 },
             );
         }

@@ -1,5 +1,6 @@
 //! Files: CSV for spreadsheets, and EVA-DTS for vending back offices.
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::evadts::{self, Heading, History};
 use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::sheet::cell;
@@ -100,11 +101,14 @@ impl Operation for ExportReport {
     fn run(self, tx: &mut Tx, actor: &Actor, _: &Hub) -> Result<Download> {
         let Self(asked) = self;
         if let Some(field) = asked.offset.map(|_| "offset").or(asked.limit.map(|_| "limit")) {
-            return Err(Error::invalid(field, format!("{field}: the file always has the whole report")));
+            return Err(Error::invalid(
+                field,
+                Message::untranslated(format!("{field}: the file always has the whole report")),
+            ));
         }
         let report = asked.rows(tx, actor, MAX_ROWS)?;
         if report.count > MAX_ROWS as u64 {
-            return Err(Error::invalid("from", format!("the report has over {MAX_ROWS} rows; ask for less at once")));
+            return Err(Error::invalid("from", message!("hub-report-has-over-most", most = MAX_ROWS)));
         }
         let keys: &[&str] = match asked.by {
             Grouping::Day => &["day"],
@@ -173,7 +177,7 @@ impl Operation for ExportEvaDts {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Download> {
         let known = cabinets::find(tx, by, &self.cabinet)?;
         cabinets::require_whole_history(tx, by, &known, "an audit's totals")?;
-        let none = || Error::conflict(format!("the hub holds no entries of {} yet", known.id));
+        let none = || Error::conflict(message!("hub-hub-holds-no-entries", id = known.id));
         let books = EntryChain::present(tx, known.number)?.ok_or_else(none)?.books(tx)?;
         let mut history = History::default();
         let sql = r#"SELECT e.time_ms, e.line FROM strands s JOIN entries e ON e.strand = s.number WHERE s.cabinet = $1

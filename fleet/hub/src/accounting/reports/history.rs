@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use clawfleet_language::Message;
 use clawfleet_protocol::money::Currency;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -193,7 +194,7 @@ impl Operation for BackdateMove {
         let sql = "SELECT MAX(from_ms) FROM stays WHERE cabinet = $1";
         if tx.one::<Option<i64>>(sql, params![known.number])?.is_none_or(|moved_ms| moved_ms < from_ms) {
             let message = format!("{} is already counted at its present site from before that day", known.id);
-            return Err(Error::invalid("since", message));
+            return Err(Error::invalid("since", Message::untranslated(message)));
         }
         stay(tx, known.number, from_ms, known.site.unwrap_or(0)).map(|()| Done {})
     }

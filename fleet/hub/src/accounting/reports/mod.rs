@@ -13,6 +13,7 @@ pub mod figures;
 pub mod history;
 mod report;
 mod timeline;
+mod unreported;
 
 pub(crate) use commission::waive_rent_while_archived;
 pub use commission::{Commission, ListStatements, SetCommission, Statement, basis_points, commissions, terms_in};

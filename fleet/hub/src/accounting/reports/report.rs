@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::money::Currency;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -178,27 +179,37 @@ impl GetReport {
         if let Some(days_ago) = self.days_ago {
             let (to, days) = (today.plus(-i64::from(days_ago)), i64::from(self.days.unwrap_or(1)));
             if self.from.is_some() || self.to.is_some() || self.month.is_some() {
-                return Err(Error::invalid("days_ago", "give days_ago or dates, but not both"));
+                return Err(Error::invalid("days_ago", Message::untranslated("give days_ago or dates, but not both")));
             }
             if !(1..=MAX_DAYS).contains(&days) || i64::from(days_ago) > MAX_DAYS {
-                return Err(Error::invalid("days", format!("days runs from 1, and days_ago from 0, to {MAX_DAYS}")));
+                return Err(Error::invalid(
+                    "days",
+                    Message::untranslated(format!("days runs from 1, and days_ago from 0, to {MAX_DAYS}")),
+                ));
             }
             return Ok((to.plus(1 - days), to));
         }
         if self.days.is_some() {
-            return Err(Error::invalid("days", "days goes only with days_ago"));
+            return Err(Error::invalid("days", Message::untranslated("days goes only with days_ago")));
         }
         if let Some(month) = &self.month {
             if self.from.is_some() || self.to.is_some() {
-                return Err(Error::invalid("month", "give a month, or from and to, but not both"));
+                return Err(Error::invalid(
+                    "month",
+                    Message::untranslated("give a month, or from and to, but not both"),
+                ));
             }
             return Day::parse_month("month", month).map(|first| (first, first.last_of_month()));
         }
         let to = self.to.as_deref().map_or(Ok(today), |to| Day::parse("to", to))?;
         let from = self.from.as_deref().map_or(Ok(to.plus(-29)), |from| Day::parse("from", from))?;
         match to.0 - from.0 {
-            ..0 => Err(Error::invalid("from", format!("from is {from}, which is after the last day, {to}"))),
-            MAX_DAYS.. => Err(Error::invalid("from", format!("a report may span {MAX_DAYS} days at most"))),
+            ..0 => Err(Error::invalid(
+                "from",
+                message!("hub-first-day-from-after", from = from.to_string(), to = to.to_string())
+                    .for_programs(format!("from is {from}, which is after the last day, {to}")),
+            )),
+            MAX_DAYS.. => Err(Error::invalid("from", message!("hub-report-may-span-most", most = MAX_DAYS))),
             _ => Ok((from, to)),
         }
     }

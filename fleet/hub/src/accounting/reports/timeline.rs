@@ -1,5 +1,6 @@
 //! One cabinet's entries in order, with the time that each really happened.
 
+use clawfleet_language::Message;
 use clawfleet_protocol::entry::Envelope;
 use clawfleet_protocol::event::Event;
 use schemars::JsonSchema;
@@ -71,7 +72,9 @@ impl Operation for GetTimeline {
         let (last_chain, before) = match (&self.before, self.until_ms) {
             (Some(cursor), _) => (cursor.split_once('-'))
                 .and_then(|(chain, seq)| Some((chain.parse().ok()?, seq.parse().ok()?)))
-                .ok_or_else(|| Error::invalid("before", "before must be the `older` of a page"))?,
+                .ok_or_else(|| {
+                    Error::invalid("before", Message::untranslated("before must be the `older` of a page"))
+                })?,
             (None, Some(until_ms)) => entry_times.seek(tx, &chains, until_ms)?,
             (None, None) => (i64::MAX, u64::MAX),
         };

@@ -6,8 +6,9 @@ mod refills;
 
 use std::collections::{HashMap, HashSet};
 
+use clawfleet_language::{message, terms};
 use clawfleet_protocol::money::{Amount, Currency};
-pub use refills::{CorrectRefill, ListRefills, RecordRefill, Refill};
+pub use refills::{CorrectRefill, GetRefill, ListRefills, RecordRefill, Refill};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +39,10 @@ pub struct Stock {
     pub prize: String,
     /// Of one prize.
     pub cost: Option<u64>,
+    /// The currency of `cost`. An import can give it before the cabinet has connected.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub cost_currency: Option<Currency>,
     /// Absent until the first refill.
     pub left: Option<u64>,
     /// This many left, or fewer, raises an alert.
@@ -65,12 +70,14 @@ impl Stock {
     /// Those that `clauses` pick, with their numbers, but without `days_left`. It follows `WHERE`, over `cabinets c`
     /// and their `upkeep u`.
     pub(crate) fn select(tx: &mut Tx, by: &Actor, clauses: &str, params: Vec<Value>) -> Result<Vec<(i64, Self)>> {
+        let latest_cost =
+            "FROM prize_costs p WHERE p.cabinet = c.number AND p.currency = COALESCE(c.currency, p.currency)
+            ORDER BY from_ms DESC LIMIT 1";
         let sql = format!(
             "SELECT c.number, c.id AS cabinet, c.name, s.name AS site, c.currency, COALESCE(u.prize, '') AS prize,
                 COALESCE(u.low_at, 5) AS low_at, NULLIF(u.refilled_ms, 0) AS refilled_ms,
                 NULLIF(u.box_capacity, 0) AS box_capacity, u.level, COALESCE(u.prizes_then, 0) AS prizes_then, c.sums,
-                (SELECT cost FROM prize_costs p WHERE p.cabinet = c.number AND p.currency = COALESCE(c.currency, p.currency)
-                 ORDER BY from_ms DESC LIMIT 1) AS cost,
+                (SELECT cost {latest_cost}) AS cost, (SELECT p.currency {latest_cost}) AS cost_currency,
                 k.time_ms AS collected_ms, COALESCE(k.cash_by, 0) AS cash_by, COALESCE(k.test_by, 0) AS test_by
              FROM cabinets c LEFT JOIN upkeep u ON u.cabinet = c.number LEFT JOIN sites s ON s.number = c.site
              LEFT JOIN collections k ON k.number = (
@@ -102,6 +109,7 @@ impl FromRow for Stock {
             currency,
             prize: row.get("prize")?,
             cost: row.get("cost")?,
+            cost_currency: row.get("cost_currency")?,
             left: row.get::<Option<u64>>("level")?.map(|level| level.saturating_sub(paid_since)),
             low_at: row.get("low_at")?,
             refilled_ms: row.get("refilled_ms")?,
@@ -136,7 +144,7 @@ fn forecast(tx: &mut Tx, stocks: &mut [(i64, Stock)]) -> Result<()> {
 fn one(tx: &mut Tx, by: &Actor, cabinet: i64) -> Result<Stock> {
     let mut found = Stock::select(tx, by, "c.number = $1", params![cabinet])?;
     forecast(tx, &mut found)?;
-    found.pop().map(|(_, stock)| stock).ok_or_else(|| Error::not_found("the cabinet has gone"))
+    found.pop().map(|(_, stock)| stock).ok_or_else(|| Error::not_found(message!("hub-cabinet-has-gone")))
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -258,14 +266,18 @@ impl Operation for EditStock {
         if until_ms.is_some_and(|until_ms| since_ms.is_none_or(|since_ms| since_ms >= until_ms) || until_ms > tx.now) {
             return Err(Error::invalid(
                 "cost_until",
-                "cost_until needs cost_since, and a day from then on that has ended",
+                message!("hub-last-day-needs-first")
+                    .for_programs("cost_until needs cost_since, and a day from then on that has ended"),
             ));
         }
         if since_ms.is_some() {
             cabinets::require_whole_history(tx, by, &known, "the reports that a past cost changes")?;
         }
         if since_ms.is_some_and(|since_ms| since_ms > tx.now || self.cost.is_none()) {
-            return Err(Error::invalid("cost_since", "cost_since needs a cost, and a day that has begun"));
+            return Err(Error::invalid(
+                "cost_since",
+                message!("hub-first-day-needs-cost").for_programs("cost_since needs a cost, and a day that has begun"),
+            ));
         }
         if let Some(cost) = self.cost {
             let currency = self.currency.map_or_else(|| collections::currency_of(tx, &known), Ok)?;
@@ -280,5 +292,11 @@ impl Operation for EditStock {
 
 fn at_most<T: PartialOrd + std::fmt::Display>(field: &str, value: Option<T>, most: T) -> Result<()> {
     let over = value.filter(|value| *value > most);
-    over.map_or(Ok(()), |value| Err(Error::invalid(field, format!("{field} is {value}; use 0 to {most}"))))
+    over.map_or(Ok(()), |value| {
+        Err(Error::invalid(
+            field,
+            message!("hub-value-for-field-too", field = terms::name("field", field))
+                .for_programs(format!("{field} is {value}; use 0 to {most}")),
+        ))
+    })
 }

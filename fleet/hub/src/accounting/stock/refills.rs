@@ -1,5 +1,6 @@
 //! Prizes that were put into a cabinet or counted there, and corrections of those records.
 
+use clawfleet_language::message;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -34,9 +35,9 @@ impl Operation for RecordRefill {
         at_most("added", Some(self.added), MAX_PRIZES)?;
         at_most("level", self.level, MAX_PRIZES)?;
         match self.level {
-            None if self.added == 0 => return Err(Error::invalid("added", "give the prizes added, or those inside")),
+            None if self.added == 0 => return Err(Error::invalid("added", message!("hub-give-prizes-added-or"))),
             Some(level) if level < self.added => {
-                return Err(Error::invalid("level", "fewer are inside than were added; count them after the refill"));
+                return Err(Error::invalid("level", message!("hub-fewer-inside-than-were")));
             }
             _ => {}
         }
@@ -131,15 +132,12 @@ impl Operation for CorrectRefill {
     const ROUTE: Route = Route::post("/refills/{number}", Role::Manager);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Refill> {
-        let find = |tx: &mut Tx| {
-            let found = select(tx, by, "r.number = $3", params![self.number])?.pop();
-            found.ok_or_else(|| Error::not_found(format!("there is no refill {}", self.number)))
-        };
+        let find = |tx: &mut Tx| find(tx, by, self.number);
         let (old, note) = (find(tx)?, text::line("note", &self.note)?);
         at_most("added", self.added, MAX_PRIZES)?;
         at_most("level", self.level, MAX_PRIZES)?;
         if self.added.is_none() && self.level.is_none() {
-            return Err(Error::invalid("added", "give the prizes added, or those inside"));
+            return Err(Error::invalid("added", message!("hub-give-prizes-added-or")));
         }
         let sql = "SELECT cabinet, is_counted FROM refills WHERE number = $1";
         let (cabinet, was_counted): (i64, bool) = tx.one(sql, params![self.number])?;
@@ -147,7 +145,7 @@ impl Operation for CorrectRefill {
         let with_added = |prizes: u64| (prizes + added).saturating_sub(old.added);
         let level = self.level.map_or(if was_counted { old.level } else { with_added(old.level) }, u64::from);
         if level < added {
-            return Err(Error::invalid("level", "fewer are inside than were added; correct both"));
+            return Err(Error::invalid("level", message!("hub-fewer-inside-than-were-added")));
         }
         if (added, level) == (old.added, old.level) {
             return Ok(old);
@@ -178,4 +176,25 @@ fn carry_forward(tx: &mut Tx, cabinet: i64, refill: i64, change: impl Fn(u64) ->
     let sql = "UPDATE upkeep SET level = (SELECT level FROM refills WHERE cabinet = $1 ORDER BY number DESC LIMIT 1)
                WHERE cabinet = $1";
     tx.queue(sql, params![cabinet])
+}
+
+fn find(tx: &mut Tx, by: &Actor, number: i64) -> Result<Refill> {
+    let found = select(tx, by, "r.number = $3", params![number])?.pop();
+    found.ok_or_else(|| Error::not_found(message!("hub-there-no-refill-number", number)))
+}
+
+/// One refill.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetRefill {
+    pub number: i64,
+}
+
+impl Operation for GetRefill {
+    type Output = Refill;
+    const ROUTE: Route = Route::get("/refills/{number}", Role::Viewer);
+
+    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Refill> {
+        find(tx, by, self.number)
+    }
 }

@@ -7,6 +7,7 @@ mod attempts;
 mod password;
 mod session;
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::bytes::{Hex, Sha256Sum};
 use clawfleet_protocol::text::excerpt;
 pub use password::{MAX_PASSWORD_CHARS, MIN_PASSWORD_CHARS};
@@ -52,7 +53,7 @@ fn fold(name: &str) -> String {
 
 fn find(tx: &mut Tx, name: &str) -> Result<i64> {
     let found = tx.optional("SELECT number FROM users WHERE name = $1", params![text::detail(&fold(name))])?;
-    found.ok_or_else(|| Error::not_found(format!("there is no user {:?}", excerpt(name))))
+    found.ok_or_else(|| Error::not_found(message!("hub-there-no-user-name", name = excerpt(name))))
 }
 
 fn new_secret() -> Result<(String, Sha256Sum)> {
@@ -63,7 +64,9 @@ fn new_secret() -> Result<(String, Sha256Sum)> {
 
 fn refuse_self(by: &Actor, name: &str, what: &str) -> Result<()> {
     if by.name.strip_prefix(AUTHOR_PREFIX) == Some(&fold(name)) {
-        return Err(Error::conflict(format!("you cannot {what}; ask another admin")));
+        return Err(Error::conflict(
+            message!("hub-you-cannot-do-to").for_programs(format!("you cannot {what}; ask another admin")),
+        ));
     }
     Ok(())
 }
@@ -110,14 +113,14 @@ impl Operation for AddUser {
         let (name, sites) =
             (text::label("name", &fold(&self.name))?, site_access::limit(tx, by, self.role, &self.sites)?);
         if tx.one::<u64>("SELECT COUNT(*) FROM users", params![])? >= MAX_USERS {
-            return Err(Error::conflict(format!("the hub has {MAX_USERS} users, which is the most")));
+            return Err(Error::conflict(message!("hub-hub-has-most-users", most = MAX_USERS)));
         }
         let added = tx.execute(
             "INSERT INTO users (name, role, sites, created_ms) VALUES ($1, $2, $3, $4) ON CONFLICT (name) DO NOTHING",
             params![name, Word(self.role), Json(sites), tx.now],
         )?;
         if added == 0 {
-            let taken = Error::conflict(format!("there is a user {name:?} already; make them a new sign-in link"));
+            let taken = Error::conflict(message!("hub-there-user-name-already", name));
             return Err(Error { field: Some("name".to_owned()), ..taken });
         }
         NewSignInLink { name }.run(tx, by, hub)
@@ -197,4 +200,9 @@ impl Operation for RemoveUser {
         tx.execute("DELETE FROM sign_in_addresses WHERE name = $1", params![fold(&self.name)])?;
         tx.execute("DELETE FROM users WHERE number = $1", params![account]).map(|_| Done {})
     }
+}
+
+/// An author as a page names them: a user without the prefix that programs see.
+pub fn author_label(author: &str) -> Message {
+    message!("language-name", name = author.strip_prefix(AUTHOR_PREFIX).unwrap_or(author)).for_programs(author)
 }

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use clawfleet_language::message;
 use clawfleet_protocol::bytes::Sha256Sum;
 use serde_json::json;
 
@@ -9,6 +10,7 @@ use super::attempts::Attempt;
 use super::password::{self, MAX_PASSWORD_CHARS, MIN_PASSWORD_CHARS};
 use super::{AUTHOR_PREFIX, fold, new_secret};
 use crate::request::audit;
+use crate::request::submission::Submission;
 use crate::store::db::{Tx, from_row};
 use crate::{Actor, Error, ErrorKind, Hub, Result, Role, params, text};
 
@@ -116,15 +118,16 @@ impl Hub {
         self.db().read(|tx| tx.optional(sql, params![Sha256Sum::digest(key), tx.now]))
     }
 
-    /// Uses up a link, for the secret of a new session.
-    pub fn sign_in_by_link(&self, key: &str) -> Result<Option<String>> {
+    /// Uses up a link, for the secret of a new session. A repeat of the same submission gets the same session.
+    pub fn sign_in_by_link(&self, key: &str, submission: &Submission) -> Result<Option<String>> {
         if self.link_holder(key)?.is_none() {
-            return Ok(None);
+            return Ok(self.db().read(|tx| submission.outcome(tx))?.and_then(|(secret, _)| secret));
         }
-        self.db().write(|tx| {
+        let use_link = |tx: &mut Tx| {
             let sql = "DELETE FROM sign_in_links WHERE digest = $1 RETURNING account";
             tx.optional(sql, params![Sha256Sum::digest(key)])?.map(|account| begin(tx, account, true)).transpose()
-        })
+        };
+        self.db().write(|tx| submission.once(tx, use_link))
     }
 
     /// Whose session this is, with the role and the sites that they have now.
@@ -155,8 +158,14 @@ impl Hub {
         self.db().write(|tx| tx.execute("DELETE FROM sessions WHERE digest = $1", params![session.digest])).map(drop)
     }
 
-    /// Ends the user's other sessions, and any link of theirs.
-    pub fn change_password(&self, session: &Session, old: &str, new: &str) -> Result<Result<(), Denial>> {
+    /// Ends the user's other sessions, and any link of theirs. `also` runs in the transaction that stores the password.
+    pub fn change_password(
+        &self,
+        session: &Session,
+        old: &str,
+        new: &str,
+        also: impl FnOnce(&mut Tx) -> Result<()>,
+    ) -> Result<Result<(), Denial>> {
         let Session { name, actor, account, digest, .. } = session;
         if !(MIN_PASSWORD_CHARS..=MAX_PASSWORD_CHARS).contains(&new.chars().count()) || fold(new) == *name {
             return Ok(Err(Denial::Unfit));
@@ -164,13 +173,14 @@ impl Hub {
         let hash = password::hash(new)?;
         let store = |tx: &mut Tx, account: i64| {
             if tx.execute("UPDATE sessions SET by_link = 0 WHERE digest = $1", params![digest])? == 0 {
-                return Err(Error::new(ErrorKind::Unauthenticated, "this session has ended"));
+                return Err(Error::new(ErrorKind::Unauthenticated, message!("hub-session-has-ended")));
             }
             tx.execute("UPDATE users SET password = $2 WHERE number = $1", params![account, hash])?;
             tx.execute("DELETE FROM sessions WHERE account = $1 AND digest <> $2", params![account, digest])?;
             tx.execute("DELETE FROM sign_in_links WHERE account = $1", params![account])?;
             Attempt::new(name, None).clear_failures(tx)?;
-            audit::record(tx, &actor.name, "change_password", &json!({"name": name}))
+            audit::record(tx, &actor.name, "change_password", &json!({"name": name}))?;
+            also(tx)
         };
         if session.needs_old_password {
             return self.with_password(name, old, None, store);

@@ -1,10 +1,12 @@
 //! Sends commands until something proves how each ended.
 
+use clawfleet_language::{message, terms};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::message::{Action, Command, CommandResult, MAX_FLIGHT_BYTES, MAX_TEXT_CHARS};
-use clawfleet_protocol::refusal::RefusalCode;
+use clawfleet_protocol::money::Currency;
+use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::text::clip;
 use clawfleet_protocol::topic::{Channel, Name};
@@ -12,7 +14,7 @@ use clawfleet_protocol::topic::{Channel, Name};
 use super::{CommandState, Order};
 use crate::accounting::payments;
 use crate::control::outbox::Outbox;
-use crate::store::db::{Tx, from_row};
+use crate::store::db::{Json, Tx, from_row};
 use crate::{Result, params, text};
 
 const FIRST_RESEND_MS: i64 = 2000;
@@ -52,12 +54,14 @@ from_row!(DueCommand {
 
 /// Moves commands on as time and epochs pass, and posts those that are due.
 pub fn send_due(tx: &mut Tx, outbox: &mut Outbox) -> Result<()> {
+    let unsettled = message!("hub-cabinet-never-settled");
+    let reset = message!("hub-cabinet-began-new-epoch");
     tx.queue(
-        "UPDATE commands SET state = 'held', refusal = CASE WHEN tries > $1 THEN 'the cabinet never settled it'
-            ELSE 'the cabinet began a new epoch before it answered' END
+        "UPDATE commands SET state = 'held', refusal = CASE WHEN tries > $1 THEN $2 ELSE $3 END,
+            cause = CASE WHEN tries > $1 THEN $4 ELSE $5 END
          WHERE state IN ('queued', 'cancelling')
-           AND (tries > $1 OR epoch <> (SELECT c.epoch FROM cabinets c WHERE c.number = commands.cabinet))",
-        params![MAX_TRIES],
+            AND (tries > $1 OR epoch <> (SELECT c.epoch FROM cabinets c WHERE c.number = commands.cabinet))",
+        params![MAX_TRIES, unsettled.to_string(), reset.to_string(), Json(unsettled), Json(reset)],
     )?;
     tx.queue(
         "UPDATE commands SET state = 'cancelling', tries = 0, due_ms = 0
@@ -93,16 +97,17 @@ pub fn take_result(tx: &mut Tx, cabinet: i64, result: &CommandResult) -> Result<
     if result.ok {
         let flight = result.flight.as_deref().map(|flight| text::lines(flight, MAX_FLIGHT_BYTES));
         return tx.queue(
-            "UPDATE commands SET state = 'done', refusal = '',
+            "UPDATE commands SET state = 'done', refusal = '', cause = 'null',
                 flight = CASE WHEN action = '{\"action\":\"flight\"}' THEN COALESCE(flight, $3) END
              WHERE cabinet = $1 AND id = $2 AND state IN ('queued', 'cancelling', 'held', 'done')",
             params![cabinet, id, flight],
         );
     }
+    let refusal = Refusal::new(result.refusal_code().unwrap_or(RefusalCode::Refused), text::detail(&result.reason));
     tx.queue(
-        "UPDATE commands SET state = 'cancelling', refusal = $3, tries = 0, due_ms = 0
+        "UPDATE commands SET state = 'cancelling', refusal = $3, cause = $4, tries = 0, due_ms = 0
          WHERE cabinet = $1 AND id = $2 AND state = 'queued'",
-        params![cabinet, id, text::detail(&result.reason)],
+        params![cabinet, id, refusal.reason, Json(terms::refusal(&refusal, Currency::default()))],
     )
 }
 
@@ -131,7 +136,7 @@ pub fn take_entry(tx: &mut Tx, cabinet: i64, epoch: Epoch, event: &Event) -> Res
     let (id, reason) = (clip(id, MAX_TEXT_CHARS), text::detail(reason));
     let order = Order { cabinet, epoch, id: &id, action: &action, author: &author, reason: &reason, lasts_s: 0 };
     if action != Action::Cancel {
-        return order.store(tx, CommandState::Done, "DO UPDATE SET state = 'done', refusal = ''");
+        return order.store(tx, CommandState::Done, "DO UPDATE SET state = 'done', refusal = '', cause = 'null'");
     }
     // Only the epoch that it was sent to can know that it never acted.
     let proved = "DO UPDATE SET state = CASE WHEN commands.state = 'held' OR commands.refusal = '' THEN 'cancelled'

@@ -7,12 +7,15 @@
 //! ```
 //!
 //! - `delivery` sends commands and stores their results. `requests` are the commands that people can ask for.
+//! - `fault_check` finds whether a fault outlasted the command that should end it.
 //! - `replace` makes the command that fills a new SD card.
 
 pub(crate) mod delivery;
+pub(crate) mod fault_check;
 mod replace;
 mod requests;
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::message::Action;
 pub use replace::{ReplaceCard, Restored};
@@ -25,7 +28,7 @@ use serde_json::Value;
 
 use crate::registry::cabinets::{CabinetRecord, capabilities};
 use crate::registry::findings;
-use crate::store::db::{Json, Tx, Word, from_row};
+use crate::store::db::{self, Json, Tx, Word, from_row};
 use crate::{Error, Result, params};
 
 /// The most that may wait for one cabinet. It is far below the 4,096 that a cabinet remembers.
@@ -71,19 +74,43 @@ pub struct Command {
     pub state: CommandState,
     /// Why the cabinet refused it, or why it is held.
     pub refusal: String,
+    /// `refusal` as a code and its values.
+    #[serde(default)]
+    pub cause: Option<Message>,
+    /// For `clear` and `self_test`: the faults that remained, or that the cabinet raised within a minute.
+    #[serde(default)]
+    pub faults: Vec<String>,
+    /// For those two: the command has acted, but the cabinet is still homing, and may yet find a fault.
+    #[serde(default)]
+    pub is_checking: bool,
 }
 
 impl Command {
-    const SELECT: &str =
-        "SELECT m.number, c.id AS cabinet, m.id, m.action AS request, m.author, m.reason, m.created_ms,
-        m.expires_ms, m.state, m.refusal FROM commands m JOIN cabinets c ON c.number = m.cabinet";
+    /// Those that `clauses` pick. It follows `WHERE`, over `commands m` and their `cabinets c`.
+    fn select(tx: &mut Tx, clauses: &str, values: Vec<db::Value>) -> Result<Vec<Self>> {
+        let sql = format!(
+            "SELECT m.number, c.id AS cabinet, m.id, m.action AS request, m.author, m.reason, m.created_ms,
+                m.expires_ms, m.state, m.refusal, m.cause, m.faults, m.heard_ms, c.state AS cabinet_state
+             FROM commands m JOIN cabinets c ON c.number = m.cabinet WHERE {clauses}"
+        );
+        let mut commands = Vec::new();
+        for (mut command, heard) in tx.all::<(Self, fault_check::Heard)>(&sql, values)? {
+            let is_checked = matches!(command.request["action"].as_str(), Some("clear" | "self_test"));
+            command.is_checking = is_checked
+                && command.state == CommandState::Done
+                && command.faults.is_empty()
+                && heard.is_checking(command.expires_ms, tx.now);
+            commands.push(command);
+        }
+        Ok(commands)
+    }
 
     pub(crate) fn find(tx: &mut Tx, cabinet: i64, id: &str) -> Result<Option<Self>> {
-        tx.optional(&format!("{} WHERE m.cabinet = $1 AND m.id = $2", Self::SELECT), params![cabinet, id])
+        Ok(Self::select(tx, "m.cabinet = $1 AND m.id = $2", params![cabinet, id])?.pop())
     }
 }
 
-from_row!(Command { number, cabinet, id, request: json, author, reason, created_ms, expires_ms, state: word, refusal });
+from_row!(Command { number, cabinet, id, request: json, author, reason, created_ms, expires_ms, state: word, refusal, cause: json, faults: json; is_checking });
 
 /// A command to be stored and sent.
 #[derive(Clone, Copy, Debug)]
@@ -106,10 +133,11 @@ impl Order<'_> {
     }
 
     /// Stores it without sending it. The cabinet is sent a cancel, and its ledger then proves whether it ever acted.
-    pub fn place_cancelling(self, tx: &mut Tx, refusal: &str) -> Result<()> {
+    pub fn place_cancelling(self, tx: &mut Tx, cause: &Message) -> Result<()> {
         self.store(tx, CommandState::Cancelling, "DO NOTHING")?;
-        let sql = "UPDATE commands SET refusal = $3 WHERE cabinet = $1 AND id = $2 AND state = 'cancelling'";
-        tx.queue(sql, params![self.cabinet, self.id, refusal])
+        let sql = "UPDATE commands SET refusal = $3, cause = $4
+            WHERE cabinet = $1 AND id = $2 AND state = 'cancelling'";
+        tx.queue(sql, params![self.cabinet, self.id, cause.to_string(), Json(cause)])
     }
 
     fn store(self, tx: &mut Tx, state: CommandState, on_conflict: &str) -> Result<()> {
@@ -130,28 +158,26 @@ impl Order<'_> {
 /// The epoch to send a new command to, or why there is none.
 pub(crate) fn address(tx: &mut Tx, cabinet: &CabinetRecord, action: &Action) -> Result<Epoch> {
     let id = &cabinet.id;
-    let epoch = cabinet.epoch.ok_or_else(|| Error::conflict(format!("{id} has never connected")))?;
+    let epoch = cabinet.epoch.ok_or_else(|| Error::conflict(message!("hub-id-has-never-connected", id)))?;
     if !capabilities::of(tx, cabinet.number)?.commands.contains(action.name()) {
-        return Err(Error::conflict(format!(
-            "the version that {id} runs has no command {}; upgrade it",
-            action.name()
-        )));
+        return Err(Error::conflict(
+            message!("hub-version-id-runs-does", id)
+                .for_programs(format!("the version that {id} runs has no command {}; upgrade it", action.name())),
+        ));
     }
     let is_money = matches!(action, Action::Credit { .. } | Action::Pay { .. } | Action::Restore { .. });
     if is_money && findings::is_cloned(tx, cabinet.number)? {
-        return Err(Error::conflict(format!(
-            "two cabinets have the id {id}; give one another, and dismiss the finding"
-        )));
+        return Err(Error::conflict(message!("hub-two-cabinets-have-id", id)));
     }
     let sql = "SELECT COUNT(*) FROM commands WHERE cabinet = $1 AND state IN ('queued', 'cancelling')";
     if tx.one::<u64>(sql, params![cabinet.number])? >= MAX_OPEN {
-        return Err(Error::conflict(format!("{MAX_OPEN} commands are waiting for {id}, which is the most")));
+        return Err(Error::conflict(message!("hub-most-commands-waiting-for", most = MAX_OPEN, id)));
     }
     Ok(epoch)
 }
 
-pub(crate) fn hold_all(tx: &mut Tx, cabinet: i64, why: &str) -> Result<()> {
-    let sql =
-        "UPDATE commands SET state = 'held', refusal = $2 WHERE cabinet = $1 AND state IN ('queued', 'cancelling')";
-    tx.queue(sql, params![cabinet, why])
+pub(crate) fn hold_all(tx: &mut Tx, cabinet: i64, cause: &Message) -> Result<()> {
+    let sql = "UPDATE commands SET state = 'held', refusal = $2, cause = $3
+        WHERE cabinet = $1 AND state IN ('queued', 'cancelling')";
+    tx.queue(sql, params![cabinet, cause.to_string(), Json(cause)])
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use clawfleet_language::message;
 use clawfleet_protocol::books::{Books, Inheritance};
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::message::Action;
@@ -43,13 +44,7 @@ pub(super) fn check_recipient(tx: &mut Tx, known: &CabinetRecord) -> Result<()> 
            AND m.id LIKE 'replace:' || s.card || ':%' LIMIT 1",
         params![known.number, known.epoch],
     )?;
-    given.map_or(Ok(()), |number| {
-        Err(Error::conflict(format!(
-            "{} runs an old SD card again, whose books command {number} gave to a newer card; nothing can be added to \
-             it without counting them twice. The reports have the takings of both cards; give any missing credit by hand",
-            known.id
-        )))
-    })
+    given.map_or(Ok(()), |number| Err(Error::conflict(message!("hub-id-runs-old-sd", id = known.id, number))))
 }
 
 impl Operation for ReplaceCard {
@@ -67,9 +62,7 @@ impl Operation for ReplaceCard {
             chains.iter().filter(|chain| Some(chain.1) != present).map(|one| (one.1, one)).collect();
         let id = &known.id;
         if present.is_none() || old.is_empty() {
-            return Err(Error::conflict(format!(
-                "the hub has not heard from a new SD card in {id}; start the cabinet on one, with the same id, and then try again"
-            )));
+            return Err(Error::conflict(message!("hub-hub-has-not-heard", id)));
         }
         check_recipient(tx, &known)?;
         let (mut restored, mut done) = (Vec::new(), None);
@@ -85,9 +78,7 @@ impl Operation for ReplaceCard {
                     Some(earlier) if earlier.state == CommandState::Done || earlier.state.is_open() => break earlier,
                     Some(earlier) if earlier.state == CommandState::Held => {
                         let number = earlier.number;
-                        return Err(Error::conflict(format!(
-                            "an earlier try is held as command {number}; review it first"
-                        )));
+                        return Err(Error::conflict(message!("hub-earlier-try-held-as", number)));
                     }
                     Some(_) => {}
                     None => {
@@ -107,9 +98,7 @@ impl Operation for ReplaceCard {
             }
         }
         match done {
-            Some(number) if restored.is_empty() => {
-                Err(Error::conflict(format!("{id} has had all that its old card held, by command {number}")))
-            }
+            Some(number) if restored.is_empty() => Err(Error::conflict(message!("hub-id-has-had-all", id, number))),
             _ => Ok(restored),
         }
     }

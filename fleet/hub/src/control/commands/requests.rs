@@ -1,5 +1,6 @@
 //! The commands that people can ask for, and following them.
 
+use clawfleet_language::{Message, message, terms};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::message::Action;
 use schemars::JsonSchema;
@@ -68,14 +69,22 @@ impl SendCommand {
             ("seconds", self.seconds.is_some(), Instruction::Identify),
         ] {
             if is_given && self.action != owner {
-                return Err(Error::invalid(field, format!("{field} goes only with the action {}", json!(owner))));
+                return Err(Error::invalid(
+                    field,
+                    Message::untranslated(format!("{field} goes only with the action {}", json!(owner))),
+                ));
             }
         }
         let (action, field) = match self.action {
             Instruction::Credit => (Action::Credit { plays: self.plays.unwrap_or(0) }, "plays"),
             Instruction::Clear => {
                 let name = self.name.as_deref().map(str::parse).transpose();
-                (Action::Clear { name: name.map_err(|message| Error::invalid("name", message))? }, "name")
+                (
+                    Action::Clear {
+                        name: name.map_err(|message| Error::invalid("name", Message::untranslated(message)))?,
+                    },
+                    "name",
+                )
             }
             Instruction::Identify => (Action::Identify { seconds: self.seconds.unwrap_or(10) }, "seconds"),
             Instruction::OutOfService => (Action::OutOfService, ""),
@@ -84,7 +93,9 @@ impl SendCommand {
             Instruction::Restart => (Action::Restart, ""),
             Instruction::Flight => (Action::Flight, ""),
         };
-        action.check().map(|()| action).map_err(|message| Error::invalid(field, message))
+        let refuse =
+            |english| message!("hub-field-out-range", field = terms::name("field", field)).for_programs(english);
+        action.check().map(|()| action).map_err(|english| Error::invalid(field, refuse(english)))
     }
 }
 
@@ -100,12 +111,15 @@ impl Operation for SendCommand {
         }
         let id = match &self.id {
             // The hub's own ids have a colon.
-            Some(id) if id.contains(':') => return Err(Error::invalid("id", "a command's id may not have a colon")),
+            Some(id) if id.contains(':') => {
+                return Err(Error::invalid("id", Message::untranslated("a command's id may not have a colon")));
+            }
             Some(id) => text::label("id", id)?,
             None => Hex(text::random::<12>()?).to_string(),
         };
         if let Some(earlier) = Command::find(tx, known.number, &id)? {
-            let other = || Error::conflict(format!("the id {id:?} has been used for another command"));
+            let other =
+                || Error::conflict(Message::untranslated(format!("the id {id:?} has been used for another command")));
             return if earlier.request == json!(action) { Ok(earlier) } else { Err(other()) };
         }
         if let Action::Credit { plays } = action
@@ -116,7 +130,10 @@ impl Operation for SendCommand {
         let is_lasting = matches!(action, Action::OutOfService | Action::InService);
         let lasts_s = self.expires_s.unwrap_or(if is_lasting { 7 * DAY_S } else { SOON_S });
         if !(1..=MAX_LASTS_S).contains(&lasts_s) {
-            return Err(Error::invalid("expires_s", format!("expires_s is {lasts_s}; use 1 to {MAX_LASTS_S}")));
+            return Err(Error::invalid(
+                "expires_s",
+                Message::untranslated(format!("expires_s is {lasts_s}; use 1 to {MAX_LASTS_S}")),
+            ));
         }
         let (cabinet, epoch) = (known.number, address(tx, &known, &action)?);
         Order { cabinet, epoch, id: &id, action: &action, author: &by.name, reason: &reason, lasts_s }.place(tx)?;
@@ -126,12 +143,11 @@ impl Operation for SendCommand {
 
 fn check_credit_limit(tx: &mut Tx, by: &Actor, plays: u64, reason: &str) -> Result<()> {
     if reason.is_empty() {
-        return Err(Error::invalid("reason", "a technician's credit needs a reason"));
+        return Err(Error::invalid("reason", message!("hub-technicians-credit-needs-reason")));
     }
     let Preferences { goodwill_plays, goodwill_plays_a_day, .. } = Preferences::load(tx)?;
     if plays > goodwill_plays {
-        let most = text::counted(goodwill_plays, "game");
-        return Err(Error::forbidden(format!("a technician may give {most} at once; ask a manager for more")));
+        return Err(Error::forbidden(message!("hub-technician-may-give-most", most = goodwill_plays)));
     }
     let given: u64 = tx.one(
         "SELECT CAST(COALESCE(SUM(plays), 0) AS BIGINT) FROM commands
@@ -140,10 +156,10 @@ fn check_credit_limit(tx: &mut Tx, by: &Actor, plays: u64, reason: &str) -> Resu
     )?;
     if given + plays > goodwill_plays_a_day {
         let most = text::counted(goodwill_plays_a_day, "game");
-        return Err(Error::forbidden(format!(
-            "a technician may give {most} in 24 hours, and {} has given {given}",
-            by.name
-        )));
+        return Err(Error::forbidden(
+            message!("hub-technician-may-give-most-games", most = goodwill_plays_a_day, given)
+                .for_programs(format!("a technician may give {most} in 24 hours, and {} has given {given}", by.name)),
+        ));
     }
     Ok(())
 }
@@ -166,14 +182,13 @@ impl Operation for ListCommands {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
         let sql = format!(
-            "{} WHERE {} AND {} AND ($4 IS NULL OR m.state = $4) AND m.number < $5 ORDER BY m.number DESC LIMIT $6",
-            Command::SELECT,
+            "{} AND {} AND ($4 IS NULL OR m.state = $4) AND m.number < $5 ORDER BY m.number DESC LIMIT $6",
             visibility_condition(),
             // Spelled out, so that the index is used.
             if cabinet.is_some() { "m.cabinet = $3" } else { "$3 IS NULL" },
         );
         let (before, limit) = (self.before.unwrap_or(i64::MAX), page(self.limit)?);
-        tx.all(&sql, by.seeing(params![cabinet, self.state.map(Word), before, limit]))
+        Command::select(tx, &sql, by.seeing(params![cabinet, self.state.map(Word), before, limit]))
     }
 }
 
@@ -185,9 +200,10 @@ fn visibility_condition() -> String {
 }
 
 fn numbered(tx: &mut Tx, by: &Actor, number: i64) -> Result<Command> {
-    let sql = format!("{} WHERE {} AND m.number = $3", Command::SELECT, visibility_condition());
-    tx.optional(&sql, by.seeing(params![number]))?
-        .ok_or_else(|| Error::not_found(format!("there is no command {number}")))
+    let sql = format!("{} AND m.number = $3", visibility_condition());
+    Command::select(tx, &sql, by.seeing(params![number]))?
+        .pop()
+        .ok_or_else(|| Error::not_found(message!("hub-there-no-command-number", number)))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -236,7 +252,11 @@ impl Operation for CancelCommand {
             by.require(Role::Manager, "withdrawing somebody else's command")?;
         }
         if !command.state.is_open() {
-            return Err(Error::conflict(format!("command {} is {} already", self.number, json!(command.state))));
+            return Err(Error::conflict(message!(
+                "hub-command-number-state-already",
+                number = self.number,
+                state = terms::name("command-state", &text::word(command.state))
+            )));
         }
         let sql = "UPDATE commands SET state = 'cancelling', tries = 0, due_ms = 0 WHERE number = $1";
         tx.execute(sql, params![self.number])?;
@@ -267,7 +287,11 @@ impl Operation for ReviewCommand {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Command> {
         let command = numbered(tx, by, self.number)?;
         if command.state != CommandState::Held {
-            return Err(Error::conflict(format!("command {} is {}, not held", self.number, json!(command.state))));
+            return Err(Error::conflict(message!(
+                "hub-command-number-state-not",
+                number = self.number,
+                state = terms::name("command-state", &text::word(command.state))
+            )));
         }
         if self.verdict == Verdict::Drop {
             tx.execute("UPDATE commands SET state = 'dropped' WHERE number = $1", params![self.number])?;
@@ -279,7 +303,8 @@ impl Operation for ReviewCommand {
             }
             let epoch = address(tx, &known, &action)?;
             tx.execute(
-                "UPDATE commands SET state = 'queued', refusal = '', epoch = $2, expires_ms = $3, tries = 0, due_ms = 0
+                "UPDATE commands SET state = 'queued', refusal = '', cause = 'null', epoch = $2,
+                    expires_ms = $3, tries = 0, due_ms = 0
                  WHERE number = $1",
                 params![self.number, epoch, tx.now + i64::from(SOON_S) * 1000],
             )?;

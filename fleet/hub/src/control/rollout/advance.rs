@@ -1,17 +1,18 @@
 //! One step of each rollout that is under way.
 
+use clawfleet_language::{Message, message, terms};
 use clawfleet_protocol::bytes::Hex;
 use serde_json::json;
 
 use super::evidence::counts_against_rollout;
 use super::guards::Guards;
-use super::{MemberState, RolloutState};
-use crate::control::settings::{Config, Edit, commit, desired};
+use super::{MemberState, RolloutState, coded, refused};
+use crate::control::settings::{Config, Edit, Note, commit, desired};
 use crate::registry::cabinets::is_fault;
 use crate::registry::target::Scope;
 use crate::request::audit;
 use crate::store::db::{Json, Tx, Word, from_row};
-use crate::{Actor, Result, params, text};
+use crate::{Actor, Result, params};
 
 /// The longest that a cabinet pauses before it tries its broker again, and the time to connect.
 const RECONNECT_MS: i64 = 90_000;
@@ -54,12 +55,14 @@ struct Reached {
     /// What its ledger has raised under them.
     raised: Option<String>,
     detail: String,
+    cause: Option<Message>,
     online: bool,
     since_ms: i64,
     desired_version: u64,
     reported_version: u64,
     rejected_version: Option<u64>,
     rejection: String,
+    rejection_cause: Option<Message>,
     troubles: Vec<String>,
 }
 
@@ -75,12 +78,14 @@ from_row!(Reached {
     prizes,
     raised,
     detail,
+    cause: json,
     online,
     since_ms,
     desired_version,
     reported_version,
     rejected_version,
     rejection,
+    rejection_cause: json,
     troubles: json
 });
 
@@ -91,7 +96,7 @@ impl Reached {
     }
 
     /// The cabinet's state in the rollout now, and the reason if it has failed.
-    fn judge(&self, guards: &Guards, listening: &Listening, now: i64) -> (MemberState, String) {
+    fn judge(&self, guards: &Guards, listening: &Listening, now: i64) -> (MemberState, Option<Message>) {
         use MemberState::{Done, Failed, Pending, Sent};
         let reachable_ms = listening.since_ms + if (listening.has_heard)(&self.id) { 0 } else { RECONNECT_MS };
         let has_lasted = |from_ms: i64, seconds: u32| now - from_ms.max(reachable_ms) >= i64::from(seconds) * 1000;
@@ -103,31 +108,37 @@ impl Reached {
             |name: &&String| !self.was_offline && counts_against_rollout(name) && !self.troubles_before.contains(name);
         let trouble = self.raised.as_ref().or_else(|| self.troubles.iter().find(is_new));
         let why = match (self.state, trouble) {
-            (Failed, _) => self.detail.clone(),
+            (Failed, _) => coded(self.cause.clone(), &self.detail),
             // Neither a rollback nor the next wave may replace newer settings until a person has decided.
-            (state, _) if self.is_ahead() => return (state, String::new()),
-            _ if is_refused && !runs_it => format!("refused it: {}", self.rejection),
-            (Sent | Done, _) if !self.online && has_lasted(self.since_ms, guards.silence_s) => "went silent".to_owned(),
-            (Sent | Done, Some(trouble)) if runs_it => format!("raised {trouble}"),
-            _ if runs_it || self.state == Done => return (Done, String::new()),
-            (Sent, _) if has_lasted(self.sent_ms, guards.report_within_s) => {
-                format!("did not report the version within {} s", guards.report_within_s)
+            (state, _) if self.is_ahead() => return (state, None),
+            _ if is_refused && !runs_it => refused(self.rejection_cause.clone(), &self.rejection),
+            (Sent | Done, _) if !self.online && has_lasted(self.since_ms, guards.silence_s) => {
+                message!("hub-went-silent")
             }
-            (Pending, _) if !self.online => return (Pending, String::new()),
-            _ => return (Sent, String::new()),
+            (Sent | Done, Some(trouble)) if runs_it => {
+                message!("hub-raised-trouble", trouble = terms::trouble(trouble))
+            }
+            _ if runs_it || self.state == Done => return (Done, None),
+            (Sent, _) if has_lasted(self.sent_ms, guards.report_within_s) => {
+                message!("hub-did-not-report-version", seconds = guards.report_within_s)
+            }
+            (Pending, _) if !self.online => return (Pending, None),
+            _ => return (Sent, None),
         };
-        (Failed, why)
+        (Failed, Some(why))
     }
 
     fn update(&mut self, tx: &mut Tx, run: &Run, listening: &Listening) -> Result<()> {
-        let (state, detail) = self.judge(&run.guards, listening, tx.now);
+        let (state, cause) = self.judge(&run.guards, listening, tx.now);
         if state == self.state {
             return Ok(());
         }
-        (self.state, self.detail, self.sent_ms) = (state, detail, tx.now);
+        self.detail = cause.as_ref().map(Message::to_string).unwrap_or_default();
+        (self.state, self.cause, self.sent_ms) = (state, cause, tx.now);
         tx.queue(
-            "UPDATE rollout_cabinets SET state = $3, detail = $4, since_ms = $5 WHERE rollout = $1 AND cabinet = $2",
-            params![run.number, self.cabinet, Word(state), self.detail, tx.now],
+            "UPDATE rollout_cabinets SET state = $3, detail = $4, since_ms = $5, cause = $6
+             WHERE rollout = $1 AND cabinet = $2",
+            params![run.number, self.cabinet, Word(state), self.detail, tx.now, Json(&self.cause)],
         )
     }
 }
@@ -142,8 +153,8 @@ impl Run {
     fn step(mut self, tx: &mut Tx, listening: &Listening) -> Result<()> {
         let mut reached: Vec<Reached> = tx.all(
             "SELECT m.cabinet, c.id, m.state, m.version, m.since_ms AS sent_ms, m.troubles AS troubles_before, m.plays,
-                m.prizes, m.detail, m.was_offline, m.raised, c.online, c.since_ms, c.desired_version,
-                c.reported_version, c.rejected_version, c.rejection, c.troubles
+                m.prizes, m.detail, m.cause, m.was_offline, m.raised, c.online, c.since_ms, c.desired_version,
+                c.reported_version, c.rejected_version, c.rejection, c.rejection_cause, c.troubles
              FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet
              WHERE m.rollout = $1 AND m.wave IS NOT NULL AND c.revoked = 0",
             params![self.number],
@@ -153,9 +164,16 @@ impl Run {
         let counts = those(MemberState::Done).map(|member| (member.plays, member.prizes));
         let (plays, prizes) = counts.fold((0, 0), |(plays, prizes), more| (plays + more.0, prizes + more.1));
         let failure = those(MemberState::Failed).nth(self.guards.max_failures as usize);
-        let failure = failure.map(|member| format!("{} {}", member.id, member.detail));
+        let failure = failure.map(|member| {
+            message!("rollout-member-failed", id = member.id, why = coded(member.cause.clone(), &member.detail))
+        });
         if let Some(why) = failure.or_else(|| self.guards.breach(plays, prizes)) {
-            audit::record(tx, Actor::HUB, "roll_back_rollout", &json!({"number": self.number, "reason": why}))?;
+            audit::record(
+                tx,
+                Actor::HUB,
+                "roll_back_rollout",
+                &json!({"number": self.number, "reason": why.to_string()}),
+            )?;
             return roll_back(tx, self.number, Actor::HUB, &why);
         }
 
@@ -169,26 +187,27 @@ impl Run {
         let soak_ends = |from_ms: i64| (from_ms + soak_ms).max(listening.since_ms + soak_ms.min(BACKLOG_MS));
         let is_soaking = self.soak_from_ms.is_some_and(|from_ms| tx.now < soak_ends(from_ms));
         let plays_wanted = if self.wave > 0 { self.guards.plays_wanted(plays) } else { 0 };
-        self.detail = if let Some(Reached { id, .. }) = reached.iter().find(|member| member.is_ahead()) {
-            format!("waiting for a manager, because {id} runs newer settings than this hub knows")
+        let cause = if let Some(Reached { id, .. }) = reached.iter().find(|member| member.is_ahead()) {
+            message!("hub-waiting-for-manager-because", id)
         } else if unanswered > 0 {
-            format!("waiting for {} to report", text::counted(unanswered, "cabinet"))
+            message!("hub-waiting-for-count-cabinets", count = unanswered)
         } else if away > 0 {
-            format!("waiting for {} to come back", text::counted(away, "cabinet"))
+            message!("hub-waiting-for-count-cabinets-to", count = away)
         } else if is_soaking {
-            "soaking".to_owned()
+            message!("hub-watching-this-wave").for_programs("soaking")
         } else if plays_wanted > 0 {
-            format!("waiting for {} to judge the payout by", text::counted(plays_wanted, "more game"))
+            message!("hub-waiting-for-count-more", count = plays_wanted)
         } else if self.state == RolloutState::Paused {
-            "paused".to_owned()
+            message!("hub-paused")
         } else if self.go_on(tx, reached.len() as u64, those(MemberState::Done).next().is_some())? {
             return Ok(());
         } else {
-            "waiting for a cabinet that is online and has no fault".to_owned()
+            message!("hub-waiting-for-cabinet-online")
         };
+        self.detail = cause.to_string();
         if before != (self.soak_from_ms, self.detail.clone()) {
-            let sql = "UPDATE rollouts SET soak_from_ms = $2, detail = $3 WHERE number = $1";
-            tx.queue(sql, params![self.number, self.soak_from_ms, self.detail])?;
+            let sql = "UPDATE rollouts SET soak_from_ms = $2, detail = $3, cause = $4 WHERE number = $1";
+            tx.queue(sql, params![self.number, self.soak_from_ms, self.detail, Json(cause)])?;
         }
         Ok(())
     }
@@ -231,8 +250,9 @@ impl Run {
                 params![self.number, cabinet, version, tx.now],
             )?;
         }
-        let sql = "UPDATE rollouts SET wave = $2, soak_from_ms = NULL, detail = 'sending' WHERE number = $1";
-        tx.queue(sql, params![self.number, wave]).map(|()| true)
+        let sql = "UPDATE rollouts SET wave = $2, soak_from_ms = NULL, detail = $3, cause = $4 WHERE number = $1";
+        let cause = message!("rollout-sending");
+        tx.queue(sql, params![self.number, wave, cause.to_string(), Json(cause)]).map(|()| true)
     }
 
     /// Makes the rollout's layers permanent. The cabinets' settings are the same as before, so they get no new version.
@@ -244,9 +264,15 @@ impl Run {
         )?;
         let edits: Vec<_> = layers.into_iter().map(|(scope, Json(old), Json(new))| Edit { scope, old, new }).collect();
         let target: String = tx.one("SELECT target FROM rollouts WHERE number = $1", params![self.number])?;
-        let change = commit(tx, &self.author, &target, &format!("rollout {}", self.number), &edits)?;
+        let change = commit(
+            tx,
+            &self.author,
+            &target,
+            &Note::Coded(message!("rollout-numbered", number = self.number)),
+            &edits,
+        )?;
         tx.queue("DELETE FROM layers WHERE rollout = $1", params![self.number])?;
-        let sql = "UPDATE rollouts SET state = 'done', detail = '', change = $2 WHERE number = $1";
+        let sql = "UPDATE rollouts SET state = 'done', detail = '', cause = 'null', change = $2 WHERE number = $1";
         tx.queue(sql, params![self.number, change])?;
         // Cabinets may have joined the fleet or the site meanwhile.
         let cabinets = Scope::cabinets(tx, &edits.iter().map(|edit| edit.scope).collect::<Vec<_>>())?;
@@ -257,10 +283,16 @@ impl Run {
     }
 }
 
-pub(super) fn roll_back(tx: &mut Tx, rollout: i64, author: &str, why: &str) -> Result<()> {
-    tx.queue("UPDATE rollouts SET state = 'rolled_back', detail = $2 WHERE number = $1", params![rollout, why])?;
+pub(super) fn roll_back(tx: &mut Tx, rollout: i64, author: &str, why: &Message) -> Result<()> {
+    let sql = "UPDATE rollouts SET state = 'rolled_back', detail = $2, cause = $3 WHERE number = $1";
+    tx.queue(sql, params![rollout, why.to_string(), Json(why)])?;
     tx.queue("DELETE FROM layers WHERE rollout = $1", params![rollout])?;
     let sql = "SELECT cabinet FROM rollout_cabinets WHERE rollout = $1 AND wave IS NOT NULL";
     let reached: Vec<i64> = tx.all(sql, params![rollout])?;
-    desired::refresh(tx, &reached, &format!("{author} (rolling back {rollout})")).map(drop)
+    desired::refresh(tx, &reached, &format!("{author} (rolling back {rollout})"))?;
+    tx.queue(
+        "UPDATE rollout_cabinets SET rollback_version = (SELECT desired_version FROM cabinets WHERE number = cabinet)
+         WHERE rollout = $1 AND wave IS NOT NULL",
+        params![rollout],
+    )
 }

@@ -1,14 +1,16 @@
 //! Starting, pausing and rolling back.
 
+use crate::auth::users::author_label;
+use clawfleet_language::message;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::guards::Guards;
 use super::view::{GetRollout, Rollout};
 use super::{RolloutState, advance};
-use crate::control::settings::desired::{self, Assumption};
+use crate::control::settings::desired::{self, Assumption, Source};
 use crate::control::settings::editing_operation;
-use crate::control::settings::{Plan, RevertChange, edits};
+use crate::control::settings::{Difference, Given, Plan, edits, revert};
 use crate::registry::target::Scope;
 use crate::store::db::{Json, Tx, Word};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
@@ -44,9 +46,9 @@ impl Operation for StartRollout {
         let edits = edits(tx, &scopes, &self.set, &self.unset)?;
         if tx.one::<u64>("SELECT COUNT(*) FROM rollouts WHERE state IN ('running', 'paused')", params![])? >= MAX_ACTIVE
         {
-            return Err(Error::conflict(format!("{MAX_ACTIVE} rollouts are under way, which is the most")));
+            return Err(Error::conflict(message!("hub-most-rollouts-under-way", most = MAX_ACTIVE)));
         }
-        let differences = edits.iter().map(|edit| edit.old.differences(&edit.new)).max_by_key(Vec::len);
+        let differences: Vec<_> = edits.iter().map(|edit| edit.old.differences(&edit.new)).collect();
         let rollout: i64 = tx.one(
             "INSERT INTO rollouts (created_ms, author, target, note, differences, guards, state)
              VALUES ($1, $2, $3, $4, $5, $6, 'running') RETURNING number",
@@ -55,7 +57,7 @@ impl Operation for StartRollout {
                 by.name,
                 self.target.to_string(),
                 note,
-                Json(differences.unwrap_or_default()),
+                Json(Difference::common(differences.iter().map(Vec::as_slice))),
                 Json(&self.guards)
             ],
         )?;
@@ -69,10 +71,12 @@ impl Operation for StartRollout {
             params![cabinets],
         )?;
         if let Some((other, cabinet)) = busy {
-            return Err(Error::conflict(format!("{cabinet} is in rollout {other}; let that finish, or roll it back")));
+            return Err(Error::conflict(message!("hub-cabinet-in-rollout-other", cabinet, other)));
         }
         let drafts = desired::work_out(tx, &cabinets, Assumption::Rollout(rollout))?;
-        let plan = Plan::of(tx, hub, &drafts)?;
+        let mut plan = Plan::of(tx, hub, &drafts)?;
+        let given = Given::new(&edits, |scope| Source::Rollout(scope, rollout));
+        plan.add_exceptions(tx, &drafts, |draft| given.to(draft))?;
         // A cabinet that it changes nothing for would make a wave look safe without having tried it.
         let members = drafts.iter().filter(|draft| draft.is_news);
         let rows: Vec<_> = members.map(|draft| params![rollout, draft.cabinet.number, "waiting"]).collect();
@@ -82,9 +86,11 @@ impl Operation for StartRollout {
                 .first()
                 .map(|group| format!("; {} is held back until an upgrade", group.keys.join(", ")));
             let why = held_back.unwrap_or_default();
-            return Err(Error::conflict(format!(
-                "this changes nothing for any cabinet, so there is nothing to roll out{why}"
-            )));
+            return Err(Error::conflict(
+                message!("hub-changes-nothing-for-any").for_programs(format!(
+                    "this changes nothing for any cabinet, so there is nothing to roll out{why}"
+                )),
+            ));
         }
         let waves = self.guards.sizes(rows.len() as u64)?;
         tx.insert("rollout_cabinets (rollout, cabinet, state)", rows, "")?;
@@ -101,7 +107,7 @@ fn steerable(tx: &mut Tx, by: &Actor, hub: &Hub, number: i64) -> Result<Rollout>
 
 fn switch(tx: &mut Tx, by: &Actor, hub: &Hub, number: i64, state: RolloutState) -> Result<Rollout> {
     if !steerable(tx, by, hub, number)?.state.is_active() {
-        return Err(Error::conflict(format!("rollout {number} has ended")));
+        return Err(Error::conflict(message!("hub-rollout-number-has-ended", number)));
     }
     tx.execute("UPDATE rollouts SET state = $2 WHERE number = $1", params![number, Word(state)])?;
     steerable(tx, by, hub, number)
@@ -153,12 +159,12 @@ impl Operation for RollBackRollout {
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Rollout> {
         let (number, rollout) = (self.number, steerable(tx, by, hub, self.number)?);
         if rollout.state == RolloutState::RolledBack {
-            return Err(Error::conflict(format!("rollout {number} has been rolled back already")));
+            return Err(Error::conflict(message!("hub-rollout-number-has-been", number)));
         }
         if let Some(change) = rollout.change {
-            RevertChange { number: change, note: format!("rolls back rollout {number}") }.run(tx, by, hub)?;
+            revert(tx, by, hub, change, Some(message!("hub-rolls-back-rollout-number", number)))?;
         }
-        advance::roll_back(tx, number, &by.name, &format!("rolled back by {}", by.name))?;
+        advance::roll_back(tx, number, &by.name, &message!("hub-rolled-back-by-name", name = author_label(&by.name)))?;
         steerable(tx, by, hub, number)
     }
 }

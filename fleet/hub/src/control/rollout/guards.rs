@@ -1,5 +1,6 @@
 //! How fast a rollout goes, and what stops it.
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::text::excerpt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -58,8 +59,7 @@ impl Guards {
                     .map(|share| (cabinets * share).div_ceil(100)),
                 None => wave.parse().ok().filter(|count| *count > 0),
             };
-            let malformed =
-                || Error::invalid("waves", format!("{:?} is no wave; write waves as 1,10%,50%", excerpt(wave)));
+            let malformed = || Error::invalid("waves", message!("hub-wave-no-wave-write", wave = excerpt(wave)));
             let size = size.ok_or_else(malformed)?;
             if size < cabinets && sizes.last().is_none_or(|last| size > *last) {
                 sizes.push(size);
@@ -67,7 +67,7 @@ impl Guards {
         }
         sizes.push(cabinets);
         if sizes.len() > MAX_WAVES {
-            return Err(Error::invalid("waves", format!("a rollout may have {MAX_WAVES} waves at most")));
+            return Err(Error::invalid("waves", message!("hub-rollout-may-have-most", most = MAX_WAVES)));
         }
         Ok(sizes)
     }
@@ -77,18 +77,23 @@ impl Guards {
             [("soak_s", self.soak_s, 0), ("report_within_s", self.report_within_s, 1), ("silence_s", self.silence_s, 0)]
         {
             if !(least..=MAX_SECONDS).contains(&seconds) {
-                return Err(Error::invalid(field, format!("{field} is {seconds}; use {least} to {MAX_SECONDS}")));
+                return Err(Error::invalid(
+                    field,
+                    message!("hub-can-days-days-at", days = MAX_SECONDS / 86_400)
+                        .for_programs(format!("{field} is {seconds}; use {least} to {MAX_SECONDS}")),
+                ));
             }
         }
         let (least, most) = self.win_rates();
         if !(0.0 <= least && least <= most && most <= 1.0) {
             return Err(Error::invalid(
                 "max_win_rate",
-                "win rates run from 0 to 1, with the least no more than the most",
+                message!("hub-lowest-win-rate-cannot")
+                    .for_programs("win rates run from 0 to 1, with the least no more than the most"),
             ));
         }
         if self.min_plays == 0 {
-            return Err(Error::invalid("min_plays", "min_plays must be 1 or more"));
+            return Err(Error::invalid("min_plays", Message::untranslated("min_plays must be 1 or more")));
         }
         Ok(())
     }
@@ -97,21 +102,28 @@ impl Guards {
         (self.min_win_rate.unwrap_or(0.0), self.max_win_rate.unwrap_or(1.0))
     }
 
-    /// Games still to be played before payout can be judged.
+    /// Games still to be played before the win rate can be judged.
     pub(super) fn plays_wanted(&self, plays: u64) -> u64 {
         let is_bounded = self.min_win_rate.is_some() || self.max_win_rate.is_some();
         if is_bounded { u64::from(self.min_plays).saturating_sub(plays) } else { 0 }
     }
 
-    /// What is wrong with the payout so far. Too many prizes can be certain before the last game of the sample.
-    pub(super) fn breach(&self, plays: u64, prizes: u64) -> Option<String> {
+    /// What is wrong with the win rate so far. Too many prizes can be certain before the last game of the sample.
+    pub(super) fn breach(&self, plays: u64, prizes: u64) -> Option<Message> {
         let (sample, prizes_won) = (plays.max(self.min_plays.into()) as f64, prizes as f64);
         let (side, bound) = match (self.min_win_rate, self.max_win_rate) {
             (_, Some(most)) if prizes_won > most * sample => ("above", most),
             (Some(least), _) if self.plays_wanted(plays) == 0 && prizes_won < least * sample => ("below", least),
             _ => return None,
         };
-        Some(format!("payout is out of bounds: {prizes} prizes in {plays} games is {side} a win rate of {bound}"))
+        let percent = (bound * 1e6).round() / 1e4;
+        let cause = match side {
+            "above" => message!("hub-prizes-prizes-in-plays", prizes, plays, percent),
+            _ => message!("hub-prizes-prizes-in-plays-games", prizes, plays, percent),
+        };
+        Some(cause.for_programs(format!(
+            "the win rate is out of bounds: {prizes} prizes in {plays} games is {side} a win rate of {bound}"
+        )))
     }
 }
 
@@ -134,9 +146,9 @@ mod tests {
     fn a_flood_of_prizes_is_judged_early_and_a_drought_only_on_the_whole_sample() {
         let guards = Guards { min_win_rate: Some(0.05), max_win_rate: Some(0.2), ..Guards::default() };
         assert_eq!(guards.breach(20, 20), None);
-        assert!(guards.breach(21, 21).unwrap().contains("above"));
+        assert!(guards.breach(21, 21).unwrap().to_string().contains("above"));
         assert_eq!(guards.breach(99, 0), None);
-        assert!(guards.breach(100, 4).unwrap().contains("below"));
+        assert!(guards.breach(100, 4).unwrap().to_string().contains("below"));
         assert_eq!(Guards::default().breach(1000, 2000), None);
     }
 }

@@ -13,6 +13,7 @@ pub(crate) mod evidence;
 mod guards;
 mod view;
 
+use clawfleet_language::{Message, message};
 pub use control::{PauseRollout, ResumeRollout, RollBackRollout, StartRollout, Started};
 pub use guards::Guards;
 use schemars::JsonSchema;
@@ -46,4 +47,14 @@ pub enum MemberState {
     Sent,
     Done,
     Failed,
+}
+
+/// A stored reason. Release 0.1.0 stored only its English text.
+fn coded(cause: Option<Message>, english: &str) -> Message {
+    cause.unwrap_or_else(|| Message::untranslated(english))
+}
+
+/// Why a member has failed, if it refuses the rollout's settings.
+fn refused(cause: Option<Message>, english: &str) -> Message {
+    message!("hub-refused-it-why", why = coded(cause, english))
 }

@@ -1,12 +1,15 @@
 //! How rollouts stand.
 
+use clawfleet_language::{Message, message};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::guards::Guards;
-use super::{MemberState, RolloutState};
+use super::{MemberState, RolloutState, refused};
 use crate::auth::scope;
-use crate::control::settings::Difference;
+use crate::control::settings::desired::{self, Assumption, Draft};
+use crate::control::settings::{DeliveryGroup, DeliveryState, Difference, delivery, may_revert};
+use crate::registry::target::Scope;
 use crate::request::operation::page;
 use crate::store::db::{FromRow, Row, Tx, Word};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
@@ -27,9 +30,16 @@ pub struct Rollout {
     pub soak_until_ms: Option<i64>,
     /// What it is waiting for, or why it was rolled back.
     pub detail: String,
+    /// `detail` as a code and its values.
+    #[serde(default)]
+    pub cause: Option<Message>,
     /// Its line in the history of settings, once it is done.
     pub change: Option<i64>,
+    /// How far it has got. After a rollback, this is how far it had got.
     pub cabinets: MemberCounts,
+    /// After a rollback: which of the cabinets that it had reached have gone back.
+    #[serde(default)]
+    pub rollback: Vec<DeliveryGroup>,
 }
 
 /// How many cabinets are in each state.
@@ -65,7 +75,9 @@ impl FromRow for Rollout {
             wave: row.get("wave")?,
             soak_until_ms,
             detail: row.get("detail")?,
+            cause: row.json("cause")?,
             change: row.get("change")?,
+            rollback: Vec::new(),
             cabinets: MemberCounts::default(),
         })
     }
@@ -99,7 +111,8 @@ fn mentions_hidden_cabinets(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<boo
 
 fn select(tx: &mut Tx, by: &Actor, from: i64, before: i64, limit: u32) -> Result<Vec<Rollout>> {
     let sql = format!(
-        "SELECT number, created_ms, author, target, note, differences, state, guards, wave, soak_from_ms, detail, change
+        "SELECT number, created_ms, author, target, note, differences, state, guards, wave, soak_from_ms, detail, cause,
+            change
          FROM rollouts r WHERE number >= $3 AND number < $4 AND ($1 = 1 OR EXISTS (
             SELECT 1 FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet WHERE m.rollout = r.number AND {}))
          ORDER BY number DESC LIMIT $5",
@@ -107,9 +120,13 @@ fn select(tx: &mut Tx, by: &Actor, from: i64, before: i64, limit: u32) -> Result
     );
     let mut rollouts: Vec<Rollout> = tx.all(&sql, by.seeing(params![from, before, limit]))?;
     let sql = format!("SELECT {STATE} AS stage, COUNT(*) {MEMBERS} AND {} GROUP BY stage", visibility_condition());
-    for Rollout { number, cabinets, state, detail, .. } in &mut rollouts {
+    for Rollout { number, cabinets, state, detail, cause, rollback, .. } in &mut rollouts {
         if *state == RolloutState::RolledBack && by.sites.is_some() && mentions_hidden_cabinets(tx, by, *number)? {
-            "the cause is known only to users who have all of its sites".clone_into(detail);
+            let hidden = message!("hub-cause-known-only-to");
+            (*detail, *cause) = (hidden.to_string(), Some(hidden));
+        }
+        if *state == RolloutState::RolledBack {
+            *rollback = rollback_progress(tx, by, *number)?;
         }
         for (Word(state), count) in tx.all(&sql, by.seeing(params![*number]))? {
             match state {
@@ -122,6 +139,27 @@ fn select(tx: &mut Tx, by: &Actor, from: i64, before: i64, limit: u32) -> Result
         }
     }
     Ok(rollouts)
+}
+
+fn rollback_progress(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<Vec<DeliveryGroup>> {
+    // Release 0.1.0 did not store the version. Its rollbacks always gave a higher one than the rollout's.
+    let sql = format!(
+        "SELECT c.number, c.id, COALESCE(m.rollback_version, m.version + 1) <= c.reported_version {MEMBERS}
+            AND m.wave IS NOT NULL AND {} ORDER BY c.id",
+        visibility_condition()
+    );
+    let (mut groups, mut behind) = (Vec::new(), Vec::new());
+    for (number, id, is_back) in tx.all::<(i64, String, bool)>(&sql, by.seeing(params![rollout]))? {
+        if is_back {
+            DeliveryGroup::add(&mut groups, &id, (DeliveryState::Confirmed, None))
+        } else {
+            behind.push(number)
+        }
+    }
+    for Draft { cabinet, .. } in desired::work_out(tx, &behind, Assumption::Nothing)? {
+        DeliveryGroup::add(&mut groups, cabinet.id.as_str(), delivery::undelivered(&cabinet));
+    }
+    Ok(groups)
 }
 
 /// Rollouts that reach any cabinet that the actor may see, newest first.
@@ -150,6 +188,9 @@ pub struct Member {
     pub wave: Option<u64>,
     /// Why it failed.
     pub detail: String,
+    /// `detail` as a code and its values.
+    #[serde(default)]
+    pub cause: Option<Message>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -158,6 +199,9 @@ pub struct RolloutDetail {
     pub rollout: Rollout,
     /// Empty unless they were asked for.
     pub members: Vec<Member>,
+    /// Whether the actor can roll it back now, and can pause or resume it if it is under way.
+    #[serde(default)]
+    pub may_steer: bool,
 }
 
 /// One rollout.
@@ -176,23 +220,34 @@ impl Operation for GetRollout {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<RolloutDetail> {
         let rollout = select(tx, by, self.number, self.number.saturating_add(1), 1)?.pop();
-        let rollout = rollout.ok_or_else(|| Error::not_found(format!("there is no rollout {}", self.number)))?;
+        let rollout =
+            rollout.ok_or_else(|| Error::not_found(message!("hub-there-no-rollout-number", number = self.number)))?;
         let sql = format!(
-            "SELECT c.id AS cabinet, {STATE} AS state, m.wave, m.detail, c.rejection {MEMBERS} AND {} ORDER BY c.id",
+            "SELECT c.id AS cabinet, {STATE} AS state, m.wave, m.detail, m.cause, c.rejection, c.rejection_cause
+             {MEMBERS} AND {} ORDER BY c.id",
             visibility_condition()
         );
         let members = if self.members { tx.all(&sql, by.seeing(params![self.number]))? } else { Vec::new() };
-        Ok(RolloutDetail { rollout, members })
+        let scopes: Vec<Scope> = tx.all("SELECT scope FROM layers WHERE rollout = $1", params![self.number])?;
+        let may_steer = by.role >= Role::Manager
+            && match rollout.change {
+                _ if rollout.state == RolloutState::RolledBack => false,
+                Some(change) => may_revert(tx, by, change)?,
+                None => Scope::are_within(tx, &scopes, by)?,
+            };
+        Ok(RolloutDetail { rollout, members, may_steer })
     }
 }
 
 impl FromRow for Member {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (state, mut detail): (MemberState, String) = (row.word("state")?, row.get("detail")?);
+        let mut cause = row.json("cause")?;
         // A cabinet that refused the settings after its wave has no detail of its own.
         if state == MemberState::Failed && detail.is_empty() {
-            detail = format!("refused it: {}", row.get::<String>("rejection")?);
+            let why = refused(row.json("rejection_cause")?, &row.get::<String>("rejection")?);
+            (detail, cause) = (why.to_string(), Some(why));
         }
-        Ok(Self { cabinet: row.get("cabinet")?, state, wave: row.get("wave")?, detail })
+        Ok(Self { cabinet: row.get("cabinet")?, state, wave: row.get("wave")?, detail, cause })
     }
 }

@@ -1,15 +1,18 @@
-//! Changing settings, and changing them back.
+//! Changing settings.
 
 use std::collections::BTreeMap;
 
-use clawfleet_protocol::settings::{Key, Settings};
+use clawfleet_language::{Message, message, terms};
+use clawfleet_protocol::settings::{Key, Layer, Settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::config::{Config, is_guarded};
-use super::desired::{self, Assumption};
+use super::config::{Config, Difference, is_guarded};
+use super::desired::{self, Assumption, Draft, Source};
+use super::drift::Drift;
 use super::plan::{self, Plan};
+use super::reported::running;
 use crate::registry::target::{Scope, Target};
 use crate::store::db::{Json, Tx};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
@@ -20,6 +23,20 @@ pub struct Edit {
     pub scope: Scope,
     pub old: Config,
     pub new: Config,
+}
+
+/// The values that some edits give to each of their layers.
+pub struct Given(BTreeMap<Scope, (Source, Vec<Difference>)>);
+
+impl Given {
+    pub fn new(edits: &[Edit], source: impl Fn(Scope) -> Source) -> Self {
+        Self(edits.iter().map(|edit| (edit.scope, (source(edit.scope), edit.old.differences(&edit.new)))).collect())
+    }
+
+    /// Those that were meant for a cabinet. The edits are of one fleet or site, or else of cabinets' own layers.
+    pub fn to(&self, draft: &Draft) -> Option<&(Source, Vec<Difference>)> {
+        self.0.get(&Scope::Cabinet(draft.cabinet.number)).or_else(|| self.0.values().next())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -33,7 +50,10 @@ pub struct Changed {
 /// What `set` and `unset` make of each of `scopes`. It refuses a layer that a rollout is changing.
 pub fn edits(tx: &mut Tx, scopes: &[Scope], set: &BTreeMap<String, Value>, unset: &[String]) -> Result<Vec<Edit>> {
     if set.is_empty() && unset.is_empty() {
-        return Err(Error::invalid("set", "there is nothing to change; name a key to set or to unset"));
+        return Err(Error::invalid(
+            "set",
+            Message::untranslated("there is nothing to change; name a key to set or to unset"),
+        ));
     }
     let mut layers = free_layers(tx, scopes)?;
     let edit = |&scope: &Scope| {
@@ -53,30 +73,42 @@ pub(super) fn current(tx: &mut Tx, scope: Scope, set: &BTreeMap<String, Value>) 
         let payout = scopes.iter().rev().find_map(|scope| layers.get(&(*scope, 0))?.0.get("payout"));
         match (payout, scope) {
             (Some(payout), _) => settings.payout = Deserialize::deserialize(payout)?,
-            (None, Scope::Cabinet(cabinet)) => settings = plan::running(tx, cabinet)?.unwrap_or(settings),
+            (None, Scope::Cabinet(cabinet)) => settings = running(tx, cabinet)?.unwrap_or(settings),
             (None, _) if set.contains_key("payout") || set.contains_key("payout.policy") => {}
             (None, _) => {
                 let message = "the office sets no policy here for that parameter to belong to; set payout.policy too";
-                return Err(Error::invalid("payout", message));
+                return Err(Error::invalid("payout", Message::untranslated(message)));
             }
         }
     }
     Ok(settings)
 }
 
-fn free_layers(tx: &mut Tx, scopes: &[Scope]) -> Result<BTreeMap<Scope, Config>> {
+pub(super) fn free_layers(tx: &mut Tx, scopes: &[Scope]) -> Result<BTreeMap<Scope, Config>> {
     let layers = desired::load_layers(tx, scopes.iter().copied())?;
     if let Some((scope, rollout)) = layers.keys().find(|(_, rollout)| *rollout != 0) {
         let target = scope.target(tx)?;
-        return Err(Error::conflict(format!("rollout {rollout} is changing {target}; let it finish, or roll it back")));
+        return Err(Error::conflict(message!("hub-rollout-rollout-changing-target", rollout, target = target.label())));
     }
     Ok(layers.into_iter().map(|((scope, _), config)| (scope, config)).collect())
 }
 
+/// Why a change was made.
+pub enum Note {
+    /// In its author's words.
+    Typed(String),
+    /// In the hub's words.
+    Coded(Message),
+}
+
 /// Writes the layers and their line in the history. Returns the change's number.
-pub fn commit(tx: &mut Tx, author: &str, target: &str, note: &str, edits: &[Edit]) -> Result<i64> {
-    let sql = "INSERT INTO changes (time_ms, author, target, note) VALUES ($1, $2, $3, $4) RETURNING number";
-    let change: i64 = tx.one(sql, params![tx.now, author, target, note])?;
+pub fn commit(tx: &mut Tx, author: &str, target: &str, note: &Note, edits: &[Edit]) -> Result<i64> {
+    let sql = "INSERT INTO changes (time_ms, author, target, note, cause) VALUES ($1, $2, $3, $4, $5) RETURNING number";
+    let (text, cause) = match note {
+        Note::Typed(text) => (text.clone(), None),
+        Note::Coded(cause) => (cause.to_string(), Some(cause)),
+    };
+    let change: i64 = tx.one(sql, params![tx.now, author, target, text, Json(cause)])?;
     let rows = edits.iter().map(|edit| params![change, edit.scope, Json(&edit.old), Json(&edit.new)]).collect();
     tx.insert("change_layers (change, scope, old, new)", rows, "")?;
     let rows = edits.iter().map(|edit| params![edit.scope, 0_i64, Json(&edit.new)]).collect();
@@ -85,26 +117,28 @@ pub fn commit(tx: &mut Tx, author: &str, target: &str, note: &str, edits: &[Edit
 }
 
 /// A change on its way to the cabinets.
-struct Proposal<'a> {
-    author: &'a str,
-    target: &'a str,
-    note: &'a str,
-    edits: &'a [Edit],
+pub(super) struct Proposal<'a> {
+    pub author: &'a str,
+    pub target: &'a str,
+    pub note: &'a Note,
+    pub edits: &'a [Edit],
 }
 
 impl Proposal<'_> {
     /// `is_meant` picks the keys whose drift this is meant to end, even where the office's own value stays the same.
-    fn carry_out(&self, tx: &mut Tx, hub: &Hub, is_meant: impl Fn(&str) -> bool) -> Result<Changed> {
+    pub(super) fn carry_out(&self, tx: &mut Tx, hub: &Hub, is_meant: impl Fn(&str) -> bool) -> Result<Changed> {
         let change = commit(tx, self.author, self.target, self.note, self.edits)?;
         let scopes: Vec<_> = self.edits.iter().map(|edit| edit.scope).collect();
         let cabinets = Scope::cabinets(tx, &scopes)?;
         let mut drafts = desired::work_out(tx, &cabinets, Assumption::Nothing)?;
         drafts.iter_mut().try_for_each(|draft| draft.force_new_version(&is_meant))?;
-        let plan = Plan::of(tx, hub, &drafts)?;
+        let mut plan = Plan::of(tx, hub, &drafts)?;
+        let given = Given::new(self.edits, Source::Layer);
+        plan.add_exceptions(tx, &drafts, |draft| given.to(draft))?;
         if plan.groups.is_empty() {
             // No cabinet gets it yet, so nothing has checked it.
             for edit in self.edits.iter().filter(|edit| !matches!(edit.scope, Scope::Cabinet(_))) {
-                plan::check(hub, &edit.new, None, &[])?;
+                plan::check(hub, &edit.new, Layer::default())?;
             }
         }
         let versions = desired::issue(tx, &drafts, self.author)?;
@@ -115,7 +149,12 @@ impl Proposal<'_> {
 }
 
 /// A technician may change one cabinet at a time, and nothing that bears on odds or money.
-fn permit<'a>(tx: &mut Tx, by: &Actor, edits: &[Edit], keys: impl IntoIterator<Item = &'a String>) -> Result<()> {
+pub(super) fn permit<'a>(
+    tx: &mut Tx,
+    by: &Actor,
+    edits: &[Edit],
+    keys: impl IntoIterator<Item = &'a String>,
+) -> Result<()> {
     let scopes: Vec<_> = edits.iter().map(|edit| edit.scope).collect();
     Scope::require(tx, &scopes, by)?;
     if !matches!(scopes.as_slice(), [Scope::Cabinet(_)]) {
@@ -168,7 +207,7 @@ impl Operation for ChangeSettings {
             let is_under = |pattern: &String| Key::find(key).is_some_and(|key| key.is_under(pattern));
             named().any(|name| is_under(name) || (key == "payout" && name.starts_with("payout.")))
         };
-        let (target, note) = (self.target.to_string(), text::line("note", &self.note)?);
+        let (target, note) = (self.target.to_string(), Note::Typed(text::line("note", &self.note)?));
         let changed =
             Proposal { author: &by.name, target: &target, note: &note, edits: &edits }.carry_out(tx, hub, is_meant)?;
         refuse_side_effects(by, &changed.plan).map(|()| changed)
@@ -176,67 +215,23 @@ impl Operation for ChangeSettings {
 }
 
 /// A new version ends all drift, so a harmless change could undo a price that was set at the cabinet.
-fn refuse_side_effects(by: &Actor, plan: &Plan) -> Result<()> {
+pub(super) fn refuse_side_effects(by: &Actor, plan: &Plan) -> Result<()> {
     let mut differences = plan.groups.iter().flat_map(|group| &group.differences);
     differences.find(|difference| is_guarded(&difference.key)).map_or(Ok(()), |difference| {
-        by.require(
-            Role::Manager,
-            &format!("this would also undo {} as it was set at the cabinet, which", difference.key),
-        )
+        let what = format!("this would also undo {} as it was set at the cabinet, which", difference.key);
+        by.require(Role::Manager, &what).map_err(|error| {
+            error.within(|english| {
+                message!("hub-would-also-undo-setting", setting = terms::setting(&difference.key))
+                    .for_programs(english.to_string())
+            })
+        })
     })
 }
 
-/// Puts back what one change altered, as a new change. It is refused if a later one altered the same key.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RevertChange {
-    pub number: i64,
-    #[serde(default)]
-    pub note: String,
-}
-
-impl Operation for RevertChange {
-    type Output = Changed;
-    const ROUTE: Route = Route::post("/changes/{number}/revert", Role::Technician);
-
-    fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Changed> {
-        let number = self.number;
-        let target: Option<String> = tx.optional("SELECT target FROM changes WHERE number = $1", params![number])?;
-        let target = target.ok_or_else(|| Error::not_found(format!("there is no change {number}")))?;
-        let made: Vec<(Scope, Json<Config>, Json<Config>)> =
-            tx.all("SELECT scope, old, new FROM change_layers WHERE change = $1", params![number])?;
-        let scopes: Vec<_> = made.iter().map(|(scope, ..)| *scope).collect();
-        Scope::require(tx, &scopes, by)?;
-        let mut layers = free_layers(tx, &scopes)?;
-        let (mut edits, mut keys) = (Vec::new(), Vec::new());
-        for (scope, Json(before), Json(after)) in made {
-            let old = layers.remove(&scope).unwrap_or_default();
-            let mut new = old.clone();
-            for difference in before.differences(&after) {
-                let now = old.0.get(&difference.key);
-                if now != difference.to.as_ref() && now != difference.from.as_ref() {
-                    let (key, target) = (difference.key, scope.target(tx)?);
-                    let message =
-                        format!("{key} of {target} has been changed again since; revert that first, or set it");
-                    return Err(Error::conflict(message));
-                }
-                new.0.remove(&difference.key);
-                new.0.extend(difference.from.map(|value| (difference.key.clone(), value)));
-                keys.push(difference.key);
-            }
-            edits.push(Edit { scope, old, new });
-        }
-        permit(tx, by, &edits, &keys)?;
-        if edits.iter().all(|edit| edit.old == edit.new) {
-            return Err(Error::conflict(format!("nothing of change {number} is in force")));
-        }
-        let note = text::line("note", &self.note)?;
-        let note = format!("reverts change {number}{}{note}", if note.is_empty() { "" } else { ": " });
-        let changed =
-            Proposal { author: &by.name, target: &target, note: &note, edits: &edits }.carry_out(tx, hub, |_| false)?;
-        tx.execute("UPDATE changes SET reverts = $2 WHERE number = $1", params![changed.change, number])?;
-        refuse_side_effects(by, &changed.plan).map(|()| changed)
-    }
+/// What a change in the history did to each layer.
+pub(super) fn stored_edits(tx: &mut Tx, change: i64) -> Result<Vec<Edit>> {
+    let rows = tx.all("SELECT scope, old, new FROM change_layers WHERE change = $1 ORDER BY scope", params![change])?;
+    Ok(rows.into_iter().map(|(scope, Json(old), Json(new))| Edit { scope, old, new }).collect())
 }
 
 /// Sends the office's settings again to the cabinets that do not run them: those that have drifted, are ahead, or
@@ -260,6 +255,40 @@ impl Operation for PushSettings {
             Edit { scope, new: old.clone(), old }
         };
         let (edits, target): (Vec<_>, _) = (scopes.iter().map(same).collect(), self.target.to_string());
-        Proposal { author: &by.name, target: &target, note: "sent again", edits: &edits }.carry_out(tx, hub, |_| true)
+        Proposal { author: &by.name, target: &target, note: &Note::Coded(message!("hub-sent-again")), edits: &edits }
+            .carry_out(tx, hub, |_| true)
+    }
+}
+
+/// Makes the values that were set in the menus of a target's cabinets into each one's own settings at the office, so
+/// that later changes and schedules keep them.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AdoptSettings {
+    pub target: Target,
+}
+
+impl Operation for AdoptSettings {
+    type Output = Changed;
+    const ROUTE: Route = Route::post("/settings/adopt", Role::Technician);
+
+    fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Changed> {
+        let scopes = self.target.scopes(tx, by)?;
+        let (drifts, mut adopted) = (Drift::under(tx, by, &scopes)?, Vec::new());
+        if drifts.is_empty() {
+            return Err(Error::conflict(message!("hub-nothing-has-been-changed")));
+        }
+        for (cabinet, drift) in &drifts {
+            adopted.extend(edits(tx, &[Scope::Cabinet(*cabinet)], &drift.values.0, &[])?);
+        }
+        permit(tx, by, &adopted, drifts.iter().flat_map(|(_, drift)| drift.values.0.keys()))?;
+        let target = self.target.to_string();
+        Proposal {
+            author: &by.name,
+            target: &target,
+            note: &Note::Coded(message!("hub-adopted-from-cabinets-menu")),
+            edits: &adopted,
+        }
+        .carry_out(tx, hub, |_| true)
     }
 }

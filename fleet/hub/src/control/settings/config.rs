@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::capabilities::Capabilities;
 use clawfleet_protocol::message::{Desired, MAX_INBOUND_BYTES, PluginFile};
 use clawfleet_protocol::settings::{Key, Layer, Layers, Settings, is_under, keys};
@@ -30,6 +31,24 @@ pub struct Difference {
     pub key: String,
     pub from: Option<Value>,
     pub to: Option<Value>,
+}
+
+impl Difference {
+    /// What several layers' differences have in common. An old value that they do not share is left out, and so is a key
+    /// whose new value they do not share.
+    pub fn common<'a>(layers: impl Iterator<Item = &'a [Self]> + Clone) -> Vec<Self> {
+        let mut common: BTreeMap<&str, Option<Self>> = BTreeMap::new();
+        for difference in layers.clone().flatten() {
+            common.entry(&difference.key).or_insert_with(|| {
+                let those = layers.clone().map(|layer| layer.iter().find(|other| other.key == difference.key));
+                let is_from_shared =
+                    those.clone().all(|other| other.is_some_and(|other| other.from == difference.from));
+                let shared = Self { from: difference.from.clone().filter(|_| is_from_shared), ..difference.clone() };
+                those.flatten().all(|other| other.to == difference.to).then_some(shared)
+            });
+        }
+        common.into_values().flatten().collect()
+    }
 }
 
 impl Config {
@@ -82,9 +101,9 @@ impl Config {
     /// Whether a cabinet could take it at all.
     pub fn check_bounds(&self) -> Result<()> {
         let document = self.document(u64::MAX, &"x".repeat(512))?;
-        document.check_plugins().map_err(|message| Error::invalid("plugin", message))?;
+        document.check_plugins().map_err(|message| Error::invalid("plugin", Message::untranslated(message)))?;
         if serde_json::to_vec(&document)?.len() > MAX_INBOUND_BYTES {
-            return Err(Error::invalid("set", "the settings are too large for a cabinet to take"));
+            return Err(Error::invalid("set", message!("hub-settings-too-large-for")));
         }
         Ok(())
     }
@@ -113,12 +132,16 @@ impl Config {
             // A cabinet reports the value inside a few more objects.
             let most = MAX_JSON_DEPTH / 2;
             if text::json_depth(value.to_string().as_bytes()) + key.matches('.').count() > most {
-                return Err(Error::invalid(key, format!("{} is nested more than {most} deep", excerpt(key))));
+                return Err(Error::invalid(
+                    key,
+                    Message::untranslated(format!("{} is nested more than {most} deep", excerpt(key))),
+                ));
             }
             if let Some(pattern) = key.strip_prefix(LOCKED) {
                 Layers::check_patterns(&[pattern.to_owned()])?;
-                let locked =
-                    value.as_bool().ok_or_else(|| Error::invalid(key, format!("{key} must be true or false")))?;
+                let locked = value.as_bool().ok_or_else(|| {
+                    Error::invalid(key, Message::untranslated(format!("{key} must be true or false")))
+                })?;
                 self.0.insert(key.clone(), locked.into());
             } else if let Some(name) = key.strip_prefix(PLUGIN) {
                 let which = value.as_str().or_else(|| value["hash"].as_str()).unwrap_or_default();
@@ -129,7 +152,7 @@ impl Config {
         }
         if let Some(Key { name, .. }) = layer.keys().find(|key| key.calibration) {
             let message = format!("{name} is one cabinet's calibration; set it there, in its menu or its config");
-            return Err(Error::invalid(name, message));
+            return Err(Error::invalid(name, Message::untranslated(message)));
         }
         self.0.extend(layer.iter().map(|(key, value)| (key.to_owned(), value.clone())));
         Ok(())
@@ -142,7 +165,7 @@ fn check_pattern(pattern: &str) -> Result<()> {
     }
     if pattern.starts_with("payout.") {
         let message = format!("{} cannot be unset alone: set payout as a whole, or unset payout", excerpt(pattern));
-        return Err(Error::invalid(pattern, message));
+        return Err(Error::invalid(pattern, Message::untranslated(message)));
     }
     Ok(Layers::check_patterns(&[pattern.strip_prefix(LOCKED).unwrap_or(pattern).to_owned()])?)
 }

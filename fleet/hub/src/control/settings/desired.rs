@@ -1,5 +1,7 @@
 //! What each cabinet should run: its layers stacked, with the schedules and the rollout that bear on it now.
 
+use clawfleet_language::Message;
+use clawfleet_protocol::money::Currency;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
@@ -29,10 +31,15 @@ pub enum Assumption<'a> {
 pub struct CabinetVersions {
     pub number: i64,
     pub id: Name,
-    site: Option<i64>,
+    pub site: Option<i64>,
+    pub online: bool,
+    pub currency: Option<Currency>,
     pub desired_version: u64,
     pub reported_version: u64,
     pub rejected_version: Option<u64>,
+    rejection: String,
+    /// As JSON.
+    rejection_cause: String,
     pub settings_hash: Option<String>,
     /// As JSON, as are `config` and `held_back`.
     pub drift: String,
@@ -46,9 +53,13 @@ from_row!(CabinetVersions {
     number,
     id,
     site,
+    online,
+    currency,
     desired_version,
     reported_version,
     rejected_version,
+    rejection,
+    rejection_cause,
     settings_hash,
     drift,
     config,
@@ -56,11 +67,42 @@ from_row!(CabinetVersions {
     capabilities
 });
 
+impl CabinetVersions {
+    /// Why it refuses the version that it should run, if it does.
+    pub fn refusal(&self) -> Option<Message> {
+        let is_refused =
+            self.rejected_version == Some(self.desired_version) && self.reported_version < self.desired_version;
+        let coded = || serde_json::from_str(&self.rejection_cause).ok().flatten();
+        is_refused.then(|| coded().unwrap_or_else(|| Message::untranslated(&self.rejection)))
+    }
+}
+
+/// Where a cabinet's value comes from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    Layer(Scope),
+    /// A rollout's layer, which stands in for that scope's.
+    Rollout(Scope, i64),
+    Schedule(Scope, String),
+}
+
+impl Source {
+    pub fn scope(&self) -> Scope {
+        let (Self::Layer(scope) | Self::Rollout(scope, _) | Self::Schedule(scope, _)) = self;
+        *scope
+    }
+
+    pub fn schedule(&self) -> Option<&str> {
+        if let Self::Schedule(_, name) = self { Some(name) } else { None }
+    }
+}
+
 /// A config, and its JSON. Most cabinets share theirs with many others.
 #[derive(Debug)]
 pub struct Stacked {
     pub config: Config,
     pub json: String,
+    pub sources: BTreeMap<String, Source>,
     /// The keys that were left out, because the cabinet's version does not have them.
     pub held_back: Vec<String>,
     held_back_json: String,
@@ -78,10 +120,10 @@ impl Draft {
     /// Makes it a new version even with the same content, if the cabinet does not run that content: because it
     /// refused it, or runs another hub's, or has one of `keys` changed in its menu.
     pub fn force_new_version(&mut self, is_meant: impl Fn(&str) -> bool) -> Result<()> {
-        let CabinetVersions { desired_version, reported_version, rejected_version, drift, .. } = &self.cabinet;
+        let CabinetVersions { desired_version, reported_version, drift, .. } = &self.cabinet;
         let drift: BTreeMap<String, serde::de::IgnoredAny> = serde_json::from_str(drift)?;
         self.is_news |= reported_version > desired_version
-            || (*rejected_version == Some(*desired_version) && reported_version < desired_version)
+            || self.cabinet.refusal().is_some()
             || drift.keys().any(|key| is_meant(key));
         Ok(())
     }
@@ -95,14 +137,15 @@ pub fn load_layers(tx: &mut Tx, scopes: impl IntoIterator<Item = Scope>) -> Resu
 }
 
 /// Revoked cabinets are left out.
-pub fn work_out(tx: &mut Tx, cabinets: &[i64], suppose: Assumption) -> Result<Vec<Draft>> {
-    let standings: Vec<CabinetVersions> = tx.all(
-        "SELECT c.number, c.id, c.site, c.desired_version, c.reported_version, c.rejected_version, c.settings_hash,
-            c.drift, COALESCE(d.config, '{}') AS config, c.held_back, c.capabilities
+pub fn work_out(tx: &mut Tx, cabinets: &[i64], assumption: Assumption) -> Result<Vec<Draft>> {
+    let versions: Vec<CabinetVersions> = tx.all(
+        "SELECT c.number, c.id, c.site, c.online, c.desired_version, c.reported_version, c.rejected_version,
+            c.rejection, c.rejection_cause, c.currency, c.settings_hash, c.drift,
+            COALESCE(d.config, '{}') AS config, c.held_back, c.capabilities
          FROM cabinets c JOIN desired d ON d.cabinet = c.number WHERE c.number IN LIST($1) AND c.revoked = 0 ORDER BY c.id",
         params![cabinets.to_vec()],
     )?;
-    let mut scopes: Vec<_> = standings.iter().flat_map(|cabinet| Scope::stack(cabinet.number, cabinet.site)).collect();
+    let mut scopes: Vec<_> = versions.iter().flat_map(|cabinet| Scope::stack(cabinet.number, cabinet.site)).collect();
     scopes.sort();
     scopes.dedup();
     let layers = load_layers(tx, scopes)?;
@@ -111,30 +154,37 @@ pub fn work_out(tx: &mut Tx, cabinets: &[i64], suppose: Assumption) -> Result<Ve
          WHERE r.state IN ('running', 'paused') AND m.wave IS NOT NULL AND m.cabinet IN LIST($1)",
         params![cabinets.to_vec()],
     )?);
-    let timetable = Timetable::load(tx, if let Assumption::Schedule(name) = suppose { Some(name) } else { None })?;
+    let timetable = Timetable::load(tx, if let Assumption::Schedule(name) = assumption { Some(name) } else { None })?;
 
-    let capabilities = ByDigest::load(tx, standings.iter().map(|cabinet| &cabinet.capabilities))?;
+    let capabilities = ByDigest::load(tx, versions.iter().map(|cabinet| &cabinet.capabilities))?;
 
     let mut stacked: HashMap<(Vec<*const Config>, String), Rc<Stacked>> = HashMap::new();
     let draft = |cabinet: CabinetVersions| {
         let trial =
-            if let Assumption::Rollout(rollout) = &suppose { Some(rollout) } else { trials.get(&cabinet.number) };
-        let mut parts: Vec<&Config> = Vec::new();
+            if let Assumption::Rollout(rollout) = &assumption { Some(rollout) } else { trials.get(&cabinet.number) };
+        let mut parts: Vec<(Source, &Config)> = Vec::new();
         for scope in Scope::stack(cabinet.number, cabinet.site) {
-            parts.extend(trial.and_then(|trial| layers.get(&(scope, *trial))).or_else(|| layers.get(&(scope, 0))));
-            parts.extend(timetable.in_force(scope, cabinet.site));
+            let on_trial =
+                trial.and_then(|trial| Some((Source::Rollout(scope, *trial), layers.get(&(scope, *trial))?)));
+            parts.extend(on_trial.or_else(|| Some((Source::Layer(scope), layers.get(&(scope, 0))?))));
+            let schedules = timetable.in_force(scope, cabinet.site);
+            parts.extend(schedules.map(|(name, config)| (Source::Schedule(scope, name.to_owned()), config)));
         }
-        let likeness = (parts.iter().map(|part| std::ptr::from_ref(*part)).collect(), cabinet.capabilities.clone());
+        let likeness =
+            (parts.iter().map(|(_, part)| std::ptr::from_ref(*part)).collect(), cabinet.capabilities.clone());
         let new = stacked.entry(likeness).or_insert_with(|| {
-            let mut config = Config::default();
-            parts.iter().for_each(|part| config.overlay(part));
+            let (mut config, mut sources) = (Config::default(), BTreeMap::new());
+            for (source, part) in &parts {
+                config.overlay(part);
+                sources.extend(part.0.keys().map(|key| (key.clone(), source.clone())));
+            }
             let held_back = config.hold_back(capabilities.get(&cabinet.capabilities));
             let (json, held_back_json) = (json!(config).to_string(), json!(held_back).to_string());
-            Rc::new(Stacked { config, json, held_back, held_back_json })
+            Rc::new(Stacked { config, json, sources, held_back, held_back_json })
         });
         Draft { is_news: new.json != cabinet.config, new: new.clone(), cabinet }
     };
-    Ok(standings.into_iter().map(draft).collect())
+    Ok(versions.into_iter().map(draft).collect())
 }
 
 /// Gives each draft that differs a version above both the hub's own and the reported one, and leaves it to be

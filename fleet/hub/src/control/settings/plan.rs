@@ -2,16 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use clawfleet_protocol::books::Books;
-use clawfleet_protocol::event::InForce;
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::settings::{Key, Layer, Layers, Settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::config::{Config, Difference};
-use super::desired::Draft;
-use crate::store::db::{Json, Tx};
+use super::delivery::{self, DeliveryGroup, DeliveryState};
+use super::desired::{Draft, Source};
+use super::drift::Drift;
+use super::reported::{config_file, running};
+use crate::store::db::Tx;
 use crate::{Error, Hub, Result, params};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -27,6 +29,12 @@ pub struct Plan {
     /// Cabinets on which no game can be won after the change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unwinnable: Vec<String>,
+    /// Values that were set in cabinets' menus. A new version ends them, and reverting it does not bring them back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<Drift>,
+    /// Cabinets that will not run the new values, because they override them or refuse a schedule that is in force.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<DeliveryGroup>,
 }
 
 /// Keys that these cabinets get only once they are upgraded.
@@ -51,6 +59,9 @@ impl HeldBack {
 pub struct Group {
     /// `from` is what they run now. An absent `to` means that the cabinet's own config file decides.
     pub differences: Vec<Difference>,
+    /// For each absent `to`, the value that the config file or the default then gives, if the hub knows it.
+    #[serde(default)]
+    pub results: Config,
     /// The one that they run now, if they have said.
     #[schemars(with = "Option<String>")]
     pub currency: Option<Currency>,
@@ -62,9 +73,14 @@ impl Plan {
         self.groups.iter().map(|group| group.cabinets.len()).sum()
     }
 
-    /// The unchanged cabinets from which nothing is held back.
+    /// The unchanged cabinets from which nothing is held back, and that no exception names.
     pub fn unchanged_for_other_reasons(&self) -> Vec<String> {
-        let held: HashSet<_> = self.held_back.iter().flat_map(|group| &group.cabinets).collect();
+        let held: HashSet<_> = self
+            .held_back
+            .iter()
+            .flat_map(|group| &group.cabinets)
+            .chain(self.exceptions.iter().flat_map(|group| &group.cabinets))
+            .collect();
         self.unchanged.iter().filter(|cabinet| !held.contains(cabinet)).cloned().collect()
     }
 
@@ -79,17 +95,29 @@ impl Plan {
                 continue;
             }
             let is_ahead = cabinet.reported_version > cabinet.desired_version;
-            let likeness = (&cabinet.config, &new.json, &cabinet.settings_hash, &cabinet.drift, is_ahead);
+            let mut old: Config = serde_json::from_str(&cabinet.config)?;
+            let drift: Config = serde_json::from_str(&cabinet.drift)?;
+            // A new version ends all drift.
+            old.overlay(&drift);
+            plan.lost.extend(Drift::lost(cabinet, drift, &new.config));
+            let is_unset = |key: &String| !new.config.0.contains_key(key);
+            let file = if old.0.keys().any(is_unset) { config_file(tx, cabinet.number)? } else { None };
+            let file_json = file.as_ref().map(serde_json::to_string).transpose()?;
+            let likeness = (&cabinet.config, &new.json, &cabinet.settings_hash, &cabinet.drift, is_ahead, file_json);
             let (group, is_unwinnable) = match checked.get(&likeness) {
                 Some(verdict) => *verdict,
                 None => {
                     let running = running(tx, cabinet.number)?;
-                    let mut old: Config = serde_json::from_str(&cabinet.config)?;
-                    // A new version ends all drift.
-                    old.overlay(&serde_json::from_str(&cabinet.drift)?);
                     let mut differences = compare(&old, &new.config, running.as_ref());
-                    let named = |error: Error| Error { message: format!("{}: {}", cabinet.id, error.message), ..error };
-                    let settings = check(hub, &new.config, running.as_ref(), &differences).map_err(named)?;
+                    let named = |error: Error| {
+                        let (id, source) = (&cabinet.id, error.field.as_ref().and_then(|key| new.sources.get(key)));
+                        error.within(|why| match source.and_then(Source::schedule) {
+                            Some(name) => message!("hub-id-under-schedule-name", id, name, why),
+                            None => message!("hub-at-cabinet", id, why),
+                        })
+                    };
+                    let settings =
+                        check(hub, &new.config, base(running.as_ref(), file.as_ref(), &differences)).map_err(named)?;
                     // Where a key is unset, or nothing has been reported, the cabinet's own config file decides.
                     let is_known = running.is_some() && differences.iter().all(|difference| difference.to.is_some());
                     let is_unwinnable = is_known.then(|| settings.is_unwinnable());
@@ -97,7 +125,10 @@ impl Plan {
                         old.overlay(&forgotten(running, &new.config));
                         differences = compare(&old, &new.config, Some(running));
                     }
-                    let group = plan.group(differences, running.map(|settings| settings.pricing.currency));
+                    let unset = differences.iter().filter(|difference| file.is_some() && difference.to.is_none());
+                    let results =
+                        Config(unset.filter_map(|gone| Some((gone.key.clone(), settings.get(&gone.key)?))).collect());
+                    let group = plan.group(differences, results, running.map(|settings| settings.pricing.currency));
                     *checked.entry(likeness).or_insert((group, is_unwinnable))
                 }
             };
@@ -110,36 +141,51 @@ impl Plan {
         Ok(plan)
     }
 
-    fn group(&mut self, differences: Vec<Difference>, currency: Option<Currency>) -> usize {
-        let is_same = |group: &Group| group.differences == differences && group.currency == currency;
+    /// Adds the cabinets that will not run the values which a source has just been given.
+    pub(crate) fn add_exceptions<'a>(
+        &mut self,
+        tx: &mut Tx,
+        drafts: &[Draft],
+        given: impl Fn(&Draft) -> Option<&'a (Source, Vec<Difference>)>,
+    ) -> Result<()> {
+        let refused: HashSet<(i64, String)> =
+            HashSet::from_iter(tx.all("SELECT cabinet, schedule FROM schedule_refusals", params![])?);
+        for draft @ Draft { cabinet, new, .. } in drafts {
+            let Some((source, values)) = given(draft) else { continue };
+            let is_blocked = || {
+                new.sources
+                    .values()
+                    .filter_map(Source::schedule)
+                    .any(|name| refused.contains(&(cabinet.number, name.to_owned())))
+            };
+            let mut sent = values.iter().filter(|value| !new.held_back.contains(&value.key));
+            let exception = match cabinet.refusal().filter(|_| is_blocked()) {
+                Some(cause) => Some((DeliveryState::Refused, Some(cause))),
+                None => sent
+                    .find_map(|value| delivery::overriding(draft, source, value))
+                    .map(|cause| (DeliveryState::Overridden, Some(cause))),
+            };
+            exception
+                .into_iter()
+                .for_each(|exception| DeliveryGroup::add(&mut self.exceptions, cabinet.id.as_str(), exception));
+        }
+        Ok(())
+    }
+
+    fn group(&mut self, differences: Vec<Difference>, results: Config, currency: Option<Currency>) -> usize {
+        let is_same =
+            |group: &Group| group.differences == differences && group.results == results && group.currency == currency;
         self.groups.iter().position(is_same).unwrap_or_else(|| {
-            self.groups.push(Group { differences, currency, cabinets: Vec::new() });
+            self.groups.push(Group { differences, results, currency, cabinets: Vec::new() });
             self.groups.len() - 1
         })
     }
 }
 
-/// What a cabinet last said that it runs. Unknown keys are left out, and a value that the hub cannot read gives `None`.
-pub fn running(tx: &mut Tx, cabinet: i64) -> Result<Option<Settings>> {
-    let message: Option<String> = tx.optional("SELECT message FROM reported WHERE cabinet = $1", params![cabinet])?;
-    Ok(message.as_deref().and_then(reported))
-}
-
-/// The settings in a `settings/reported` message.
-pub(crate) fn reported(message: &str) -> Option<Settings> {
-    #[derive(Deserialize)]
-    struct Report {
-        settings: Settings,
-    }
-    serde_json::from_str(message).ok().map(|Report { settings }| settings)
-}
-
 /// Whether `config` leaves no game winnable, over the config file that the cabinet's ledger last recorded. Without such a
 /// record, only a payout that `config` itself sets can be judged.
 fn is_unwinnable_over_file(tx: &mut Tx, cabinet: i64, config: &Config) -> Result<bool> {
-    let sql = "SELECT books FROM strands WHERE cabinet = $1 ORDER BY number DESC LIMIT 1";
-    let recorded = tx.optional::<Json<Books>>(sql, params![cabinet])?.map(|Json(books)| books.in_force);
-    let file = recorded.filter(|in_force| *in_force != InForce::default()).map(|in_force| in_force.layers.file);
+    let file = config_file(tx, cabinet)?;
     let is_known = file.is_some() || config.0.contains_key("payout");
     let layers = Layers { file: file.unwrap_or_default(), fleet: config.layer()?, ..Layers::default() };
     Ok(is_known && layers.resolve().is_ok_and(|settings| settings.is_unwinnable()))
@@ -163,20 +209,26 @@ fn compare(old: &Config, new: &Config, running: Option<&Settings>) -> Vec<Differ
     differences
 }
 
+/// What lies beneath the office's settings on a cabinet: what it runs, with its config file's value for each key that the
+/// office no longer sets.
+fn base(running: Option<&Settings>, file: Option<&Layer>, differences: &[Difference]) -> Layer {
+    let mut base = running.map(|running| Layer::difference(running, &Settings::default())).unwrap_or_default();
+    let is_unset = |key: &Key| differences.iter().any(|gone| gone.to.is_none() && gone.key == key.name);
+    differences.iter().filter(|difference| difference.to.is_none()).for_each(|gone| _ = base.unset(&gone.key));
+    file.into_iter().for_each(|file| base.overlay(file, is_unset));
+    base
+}
+
 /// The checks that need no cabinet. Its rule profile and its wiring are for the cabinet itself to apply. Returns the
-/// settings that it would run, with defaults for what is unset.
-pub(super) fn check(
-    hub: &Hub,
-    config: &Config,
-    running: Option<&Settings>,
-    differences: &[Difference],
-) -> Result<Settings> {
+/// settings that it would run.
+pub(super) fn check(hub: &Hub, config: &Config, base: Layer) -> Result<Settings> {
     config.check_bounds()?;
-    let mut file = running.map(|running| Layer::difference(running, &Settings::default())).unwrap_or_default();
-    differences.iter().filter(|difference| difference.to.is_none()).for_each(|gone| _ = file.unset(&gone.key));
-    let settings = Layers { file, fleet: config.layer()?, ..Layers::default() }.resolve()?;
+    let settings = Layers { file: base, fleet: config.layer()?, ..Layers::default() }.resolve()?;
     if let Some(bundled) = hub.bundled().filter(|_| !config.has_plugin(&settings.payout.policy)) {
-        bundled.check(&settings).map_err(|message| Error::invalid("payout", message))?;
+        let refuse = |english: String| {
+            message!("hub-policy-does-not-take", why = Message::untranslated(&english)).for_programs(english)
+        };
+        bundled.check(&settings).map_err(|english| Error::invalid("payout", refuse(english)))?;
     }
     Ok(settings)
 }

@@ -2,7 +2,9 @@
 //!
 //! The hub sends them as the hours begin and end. A cabinet that is out of reach keeps what it has until it is back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use clawfleet_language::{Message, message};
+use clawfleet_protocol::settings::Layer;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use clawfleet_protocol::text::excerpt;
 use jiff::ZonedDateTime;
@@ -11,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::config::Config;
-use super::desired::{self, Assumption};
+use super::delivery::{Deliveries, DeliveryGroup, DeliveryState};
+use super::desired::{self, Assumption, Source};
 use super::plan::{self, Plan};
 use super::timetable::{Stored, Timetable, load};
 use super::{change, one_scope};
@@ -47,6 +50,13 @@ pub fn apply_due(tx: &mut Tx) -> Result<()> {
             let cabinets: Vec<i64> =
                 tx.all("SELECT number FROM cabinets WHERE COALESCE(site, 0) = $1", params![site])?;
             let author = clawfleet_protocol::text::clip(&format!("schedule {}", turned.join(", ")), 100);
+            // A refusal is out of date if the schedule is sent again now, or if the cabinet has taken it since.
+            let begun = Vec::from_iter(now.get(site).unwrap_or(&none).iter().cloned());
+            tx.queue(
+                "DELETE FROM schedule_refusals WHERE schedule IN LIST($1) AND cabinet IN LIST($2) AND (schedule IN LIST($3)
+                    OR EXISTS (SELECT 1 FROM cabinets WHERE number = cabinet AND reported_version = desired_version))",
+params![Vec::from_iter(turned.iter().map(ToString::to_string)), cabinets.clone(), begun],
+)?;
             desired::refresh(tx, &cabinets, &author)?;
         }
     }
@@ -60,23 +70,75 @@ pub struct Schedule {
     pub hours: Hours,
     pub settings: Config,
     pub author: String,
+    /// Whether its hours are running now, for any of its cabinets.
+    #[serde(default)]
+    pub in_force: bool,
+    /// The cabinets for which its hours are running, and those that refused it when its hours last ran.
+    #[serde(default)]
+    pub cabinets: Vec<DeliveryGroup>,
 }
 
 /// The schedules that bear on anything that the actor may see.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ListSchedules {}
+pub struct ListSchedules {
+    /// Only those that bear on its cabinets, and only with those cabinets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Target>,
+}
 
 impl Operation for ListSchedules {
     type Output = Vec<Schedule>;
     const ROUTE: Route = Route::get("/schedules", Role::Viewer);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
-        let mut schedules = Vec::new();
-        for Stored { name, scope, hours, config, author } in load(tx)? {
-            if scope == Scope::Fleet || Scope::are_within(tx, &[scope], by)? {
-                schedules.push(Schedule { name, target: scope.target(tx)?, hours, settings: config, author });
+        let wanted = self.target.as_ref().map_or(Ok(vec![Scope::Fleet]), |target| target.layers(tx, by))?;
+        let stored = load(tx)?;
+        if stored.is_empty() {
+            return Ok(Vec::new());
+        }
+        let scheduled = BTreeSet::from_iter(Scope::cabinets(tx, &Vec::from_iter(stored.iter().map(|one| one.scope)))?);
+        let cabinets =
+            Vec::from_iter(Scope::cabinets(tx, &wanted)?.into_iter().filter(|cabinet| scheduled.contains(cabinet)));
+        let drafts = desired::work_out(tx, &cabinets, Assumption::Nothing)?;
+        let mut under: BTreeMap<Scope, Vec<_>> = BTreeMap::new();
+        for draft in drafts.iter().filter(|draft| by.sees(draft.cabinet.site)) {
+            Scope::stack(draft.cabinet.number, draft.cabinet.site)
+                .for_each(|scope| under.entry(scope).or_default().push(draft));
+        }
+        let refusals: Vec<((String, i64), Json<Message>)> =
+            tx.all("SELECT schedule, cabinet, cause FROM schedule_refusals", params![])?;
+        let (refusals, timetable) = (HashMap::<_, _>::from_iter(refusals), Timetable::load(tx, None)?);
+        let (mut schedules, mut deliveries) = (Vec::new(), Deliveries::default());
+        for Stored { name, scope, hours, config, author } in stored {
+            let is_wanted = self.target.is_none() || under.contains_key(&scope) || wanted.contains(&scope);
+            if !is_wanted || !(scope == Scope::Fleet || Scope::are_within(tx, &[scope], by)?) {
+                continue;
             }
+            let (source, values) = (Source::Schedule(scope, name.clone()), Config::default().differences(&config));
+            let (mut in_force, mut cabinets) = (false, Vec::new());
+            for draft in under.get(&scope).into_iter().flatten() {
+                let is_running = timetable.in_force(scope, draft.cabinet.site).any(|(other, _)| other == name);
+                in_force |= is_running;
+                let now = is_running.then(|| deliveries.of(tx, draft, &source, &values, 0)).transpose()?;
+                let delivery = match (now, refusals.get(&(name.clone(), draft.cabinet.number))) {
+                    (None | Some((DeliveryState::Refused, _)), Some(Json(cause))) => {
+                        (DeliveryState::Refused, Some(cause.clone()))
+                    }
+                    (Some(now), _) => now,
+                    (None, None) => continue,
+                };
+                DeliveryGroup::add(&mut cabinets, draft.cabinet.id.as_str(), delivery);
+            }
+            schedules.push(Schedule {
+                name,
+                target: scope.target(tx)?,
+                hours,
+                settings: config,
+                author,
+                in_force,
+                cabinets,
+            });
         }
         Ok(schedules)
     }
@@ -106,24 +168,26 @@ impl Operation for AddSchedule {
         let (current, mut config) = (change::current(tx, scope, &self.set)?, Config::default());
         config.edit(tx, &self.set, &[], &current)?;
         if config.0.is_empty() {
-            return Err(Error::invalid("set", "a schedule needs a key to set"));
+            return Err(Error::invalid("set", Message::untranslated("a schedule needs a key to set")));
         }
         if tx.one::<u64>("SELECT COUNT(*) FROM schedules", params![])? >= MAX_SCHEDULES {
-            return Err(Error::conflict(format!("the fleet has {MAX_SCHEDULES} schedules, which is the most")));
+            return Err(Error::conflict(message!("hub-fleet-has-most-schedules", most = MAX_SCHEDULES)));
         }
         let added = tx.execute(
             "INSERT INTO schedules (name, scope, hours, config, author) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
             params![name, scope, Json(&self.hours), Json(&config), by.name],
         )?;
         if added == 0 {
-            return Err(Error::conflict(format!("there is a schedule {name:?}; remove it, or use another name")));
+            return Err(Error::conflict(message!("hub-there-schedule-name-remove", name)));
         }
         let cabinets = Scope::cabinets(tx, &[scope])?;
         let drafts = desired::work_out(tx, &cabinets, Assumption::Schedule(&name))?;
         if drafts.is_empty() {
-            plan::check(hub, &config, None, &[])?;
+            plan::check(hub, &config, Layer::default())?;
         }
-        let plan = Plan::of(tx, hub, &drafts)?;
+        let mut plan = Plan::of(tx, hub, &drafts)?;
+        let given = (Source::Schedule(scope, name), Config::default().differences(&config));
+        plan.add_exceptions(tx, &drafts, |_| Some(&given))?;
         apply_due(tx).map(|()| plan)
     }
 }
@@ -142,8 +206,10 @@ impl Operation for RemoveSchedule {
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Plan> {
         let name = names::stored(tx, "schedules", &self.name)?;
         let scope = tx.optional("DELETE FROM schedules WHERE name = $1 RETURNING scope", params![name])?;
-        let scope = scope.ok_or_else(|| Error::not_found(format!("there is no schedule {:?}", excerpt(&self.name))))?;
+        let scope = scope
+            .ok_or_else(|| Error::not_found(message!("hub-there-no-schedule-name", name = excerpt(&self.name))))?;
         Scope::require(tx, &[scope], by)?;
+        tx.execute("DELETE FROM schedule_refusals WHERE schedule = $1", params![name])?;
         let cabinets = Scope::cabinets(tx, &[scope])?;
         let drafts = desired::work_out(tx, &cabinets, Assumption::Nothing)?;
         let plan = match Plan::of(tx, hub, &drafts) {

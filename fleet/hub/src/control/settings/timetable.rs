@@ -60,8 +60,8 @@ impl Timetable {
 
     /// The scheduled settings that override the layer of `scope` for a cabinet at `site`. If two schedules overlap, the
     /// one whose name sorts last wins.
-    pub fn in_force(&self, scope: Scope, site: Option<i64>) -> impl Iterator<Item = &Config> {
-        self.at(site, scope..=scope).map(|schedule| &schedule.config)
+    pub fn in_force(&self, scope: Scope, site: Option<i64>) -> impl Iterator<Item = (&str, &Config)> {
+        self.at(site, scope..=scope).map(|schedule| (schedule.name.as_str(), &schedule.config))
     }
 
     pub(super) fn at(&self, site: Option<i64>, scopes: RangeInclusive<Scope>) -> impl Iterator<Item = &Stored> {

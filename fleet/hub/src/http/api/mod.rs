@@ -17,6 +17,7 @@ use axum::extract::{RawPathParams, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, any, get, on, post};
+use clawfleet_language::Message;
 pub use openapi::document;
 pub(crate) use routes::PREFIX;
 use routes::{Registry, WEBHOOK};
@@ -68,7 +69,9 @@ pub fn router(hub: Hub) -> Router {
     static DOCUMENT: LazyLock<Option<Box<RawValue>>> = LazyLock::new(|| to_raw_value(&document()).ok());
     let mut routes = Routes::default();
     routes::all(&mut routes);
-    let lost = || async { Error::not_found(format!("the API has no such route; {PREFIX}/openapi.json lists them")) };
+    let lost = || async {
+        Error::not_found(Message::untranslated(format!("the API has no such route; {PREFIX}/openapi.json lists them")))
+    };
     (routes.0)
         .route(&format!("{PREFIX}/openapi.json"), get(|| async { answer(StatusCode::OK, &*DOCUMENT) }))
         .route(&format!("{PREFIX}{WEBHOOK}"), post(take_payment))
@@ -101,14 +104,20 @@ fn answer(status: StatusCode, body: &impl Serialize) -> Response {
 pub async fn bearer(hub: &Hub, headers: &HeaderMap) -> Result<Actor> {
     let value = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let token = value.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.to_owned());
-    let token = token
-        .ok_or_else(|| Error::new(ErrorKind::Unauthenticated, "send a token, as `Authorization: Bearer TOKEN`"))?;
+    let token = token.ok_or_else(|| {
+        Error::new(ErrorKind::Unauthenticated, Message::untranslated("send a token, as `Authorization: Bearer TOKEN`"))
+    })?;
     hub.blocking(move |hub| hub.db().read(|tx| tokens::authenticate(tx, &token))).await
 }
 
 async fn read_body(body: Body, max_bytes: usize, within: Duration) -> Result<Bytes> {
     let read = tokio::time::timeout(within, axum::body::to_bytes(body, max_bytes)).await;
-    let why = || Error::invalid("", format!("the request's body was cut short, or has more than {max_bytes} bytes"));
+    let why = || {
+        Error::invalid(
+            "",
+            Message::untranslated(format!("the request's body was cut short, or has more than {max_bytes} bytes")),
+        )
+    };
     read.ok().and_then(Result::ok).ok_or_else(why)
 }
 
@@ -132,7 +141,8 @@ async fn handle(
     let by = bearer(&hub, &head.headers).await?;
     by.require(role, &format!("{} {}", head.method, text::detail(head.uri.path())))?;
     let query = serde_urlencoded::from_str(head.uri.query().unwrap_or_default());
-    let query = query.map_err(|error| Error::invalid("", format!("the query is malformed: {error}")))?;
+    let query =
+        query.map_err(|error| Error::invalid("", Message::untranslated(format!("the query is malformed: {error}"))))?;
     let body = read_body(body, max_bytes, BODY_WITHIN).await?;
     let slot = hub.slots().take(Some(&by.name)).await;
     hub.blocking(move |hub| call(hub, Call { by, path, query, body }).inspect(|_| drop(slot))).await
@@ -153,7 +163,9 @@ fn call<O: Operation>(hub: &Hub, mut call: Call) -> Result<Response> {
 impl Call {
     fn take_dry_run(&mut self) -> Result<bool> {
         let given: HashMap<_, _> = self.query.extract_if(.., |(name, _)| name == "dry_run").collect();
-        let parse = |value: &String| value.parse().map_err(|_| Error::invalid("dry_run", "dry_run is true or false"));
+        let parse = |value: &String| {
+            value.parse().map_err(|_| Error::invalid("dry_run", Message::untranslated("dry_run is true or false")))
+        };
         given.values().next().map_or(Ok(false), parse)
     }
 
@@ -161,7 +173,10 @@ impl Call {
     fn fields(&mut self) -> Result<Value> {
         if let Some((name, _)) = self.query.first() {
             let name = text::detail(name);
-            return Err(Error::invalid(&name, format!("{name} does not go in the query of a POST; only dry_run does")));
+            return Err(Error::invalid(
+                &name,
+                Message::untranslated(format!("{name} does not go in the query of a POST; only dry_run does")),
+            ));
         }
         let mut fields: Map<_, _> = if self.body.is_empty() { Map::new() } else { read_json(&self.body)? };
         for (name, value) in self.path.drain(..) {

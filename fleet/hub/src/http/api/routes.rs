@@ -1,14 +1,14 @@
 //! Every operation that the API offers.
 
 use crate::Operation;
-use crate::accounting::collections::{ListCollections, RecordCollection, RemoveCollection};
+use crate::accounting::collections::{GetCollection, ListCollections, RecordCollection, RemoveCollection};
 use crate::accounting::entries::ListEntries;
 use crate::accounting::payments::{GetPayment, ListPayments, MarkRefunded};
 use crate::accounting::reports::history::BackdateMove;
 use crate::accounting::reports::{
     ExportEvaDts, ExportReport, ExportStatements, GetReport, GetTimeline, ListStatements, SetCommission,
 };
-use crate::accounting::stock::{CorrectRefill, EditStock, GetStock, ListRefills, ListStock, RecordRefill};
+use crate::accounting::stock::{CorrectRefill, EditStock, GetRefill, GetStock, ListRefills, ListStock, RecordRefill};
 use crate::alerts::{
     AcknowledgeAlert, AddWebhook, EditAlertRules, GetAlertRules, ListAlerts, ListWebhooks, RemoveWebhook, TestWebhook,
 };
@@ -22,7 +22,8 @@ use crate::control::plugins::{AddPlugin, ListPlugins};
 use crate::control::rollout::{GetRollout, ListRollouts, PauseRollout, ResumeRollout, RollBackRollout, StartRollout};
 use crate::control::settings::schedule::{AddSchedule, ListSchedules, RemoveSchedule};
 use crate::control::settings::{
-    ChangeSettings, GetChange, GetSettings, ListChanges, ListCurrencies, PushSettings, RevertChange,
+    AdoptSettings, ChangeSettings, GetChange, GetSettings, ListChanges, ListCurrencies, ListDrift, PushSettings,
+    RevertChange,
 };
 use crate::http::metrics::{ListScrapeTargets, SetScrapeAddress};
 use crate::management::cabinets::{AddCabinet, EditCabinet, GetCabinet, ListCabinets, RetireCabinet, RevokeCabinet};
@@ -46,7 +47,7 @@ pub(super) fn all(registry: &mut impl Registry) {
         ListFindings, DismissFinding,
         Import,
         ListSites, AddSite, EditSite, RemoveSite,
-        GetSettings, ListCurrencies, ChangeSettings, PushSettings, ListChanges, GetChange, RevertChange,
+        GetSettings, ListCurrencies, ChangeSettings, PushSettings, AdoptSettings, ListDrift, ListChanges, GetChange, RevertChange,
         ListSchedules, AddSchedule, RemoveSchedule,
         ListRollouts, GetRollout, StartRollout, PauseRollout, ResumeRollout, RollBackRollout,
         ListPlugins, AddPlugin,
@@ -60,8 +61,8 @@ pub(super) fn all(registry: &mut impl Registry) {
         SetCommission, ListStatements, ExportStatements,
         ListScrapeTargets, SetScrapeAddress,
         GetSite, SetOpeningHours,
-        ListCollections, RecordCollection, RemoveCollection,
-        ListStock, GetStock, EditStock, ListRefills, RecordRefill, CorrectRefill,
+        GetCollection, ListCollections, RecordCollection, RemoveCollection,
+        ListStock, GetStock, EditStock, GetRefill, ListRefills, RecordRefill, CorrectRefill,
         ListAlerts, AcknowledgeAlert, GetAlertRules, EditAlertRules,
         ListWebhooks, AddWebhook, RemoveWebhook, TestWebhook,
     }

@@ -1,5 +1,6 @@
 //! Naming, placing and revoking cabinets.
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::topic::Name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,15 +31,14 @@ impl Operation for AddCabinet {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         by.require_whole_fleet("adding a cabinet")?;
-        let id: Name = self.cabinet.parse().map_err(|message| Error::invalid("cabinet", message))?;
+        let id: Name =
+            self.cabinet.parse().map_err(|message| Error::invalid("cabinet", Message::untranslated(message)))?;
         let stored = names::cabinet_id(tx, id.as_str())?;
         if stored != id.as_str() {
-            return Err(Error::conflict(format!(
-                "there is a cabinet {stored} already; {id} differs only in letter case"
-            )));
+            return Err(Error::conflict(message!("hub-there-cabinet-stored-already", stored, id)));
         }
         admit(tx, vec![stored])?;
-        let full = |_| Error::conflict(format!("the fleet has {MAX_CABINETS} cabinets, which is the most"));
+        let full = |_| Error::conflict(message!("hub-fleet-has-most-cabinets", most = MAX_CABINETS));
         let known = find(tx, by, &self.cabinet).map_err(full)?;
         rename::reuse(tx, known.number, &id)?;
         if known.revoked {
@@ -103,7 +103,7 @@ impl EditCabinet {
         }
         let tags: u64 = tx.one("SELECT COUNT(*) FROM tags WHERE cabinet = $1", params![known.number])?;
         if tags > MAX_TAGS as u64 || self.add_tags.len() > MAX_TAGS {
-            return Err(Error::invalid("add_tags", format!("a cabinet may have {MAX_TAGS} tags at most")));
+            return Err(Error::invalid("add_tags", message!("hub-cabinet-may-have-most", most = MAX_TAGS)));
         }
         let site = match self.site.as_deref().map(str::trim) {
             None => known.site,
@@ -142,6 +142,6 @@ impl Operation for RevokeCabinet {
         let number = find(tx, by, &self.cabinet)?.number;
         let sql = "UPDATE cabinets SET revoked = 1, online = 0, link = NULL, since_ms = $2 WHERE number = $1";
         tx.execute(sql, params![number, tx.now])?;
-        commands::hold_all(tx, number, "the cabinet was revoked").map(|()| Done {})
+        commands::hold_all(tx, number, &message!("hub-cabinet-was-revoked")).map(|()| Done {})
     }
 }

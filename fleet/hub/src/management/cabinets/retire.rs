@@ -13,7 +13,7 @@ use crate::{Actor, Hub, Operation, Result, Role, Route, params};
 const HISTORY: [&str; 5] = ["strands", "collections", "refills", "payments", "commands"];
 
 /// The other tables that have a column `cabinet`.
-const STATE: [&str; 13] = [
+const STATE: [&str; 14] = [
     "alerts",
     "deliveries",
     "desired",
@@ -22,6 +22,7 @@ const STATE: [&str; 13] = [
     "past_epochs",
     "prize_costs",
     "reported",
+    "schedule_refusals",
     "rollout_cabinets",
     "stays",
     "tags",

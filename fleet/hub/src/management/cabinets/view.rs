@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::books::Totals;
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::money::{Amount, Currency};
@@ -70,6 +71,9 @@ pub struct SettingsState {
     pub reported_version: u64,
     /// Why the cabinet refused the desired version.
     pub refusal: Option<String>,
+    /// `refusal` as a code and its values.
+    #[serde(default)]
+    pub cause: Option<Message>,
     /// What was changed at the cabinet, over the fleet's settings.
     pub drift: BTreeMap<String, Value>,
     /// The keys that the office sets but the cabinet's version does not have. They are sent once it is upgraded.
@@ -113,6 +117,7 @@ impl FromRow for SettingsState {
             sync,
             desired_version,
             reported_version,
+            cause: row.json::<Option<_>>("rejection_cause")?.filter(|_| refusal.is_some()),
             refusal,
             drift,
             held_back: row.json("held_back")?,
@@ -158,7 +163,7 @@ impl Cabinet {
         let sql = format!(
             "SELECT c.number, c.id, c.name, s.name AS site, c.revoked, c.online, c.since_ms, c.heard_ms, c.software,
                 c.epoch, c.state, c.currency, c.price, c.policy, c.desired_version, c.reported_version, c.rejected_version,
-                c.rejection, c.drift, c.held_back, c.unwinnable,
+                c.rejection, c.rejection_cause, c.drift, c.held_back, c.unwinnable,
                 (SELECT COUNT(*) FROM reported r WHERE r.cabinet = c.number) AS has_reported, c.troubles, c.sums, c.retired
              FROM cabinets c LEFT JOIN sites s ON s.number = c.site WHERE {clauses}"
         );
@@ -257,7 +262,7 @@ impl Operation for GetCabinet {
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<CabinetDetail> {
         let number = find(tx, by, &self.cabinet)?.number;
         let found = Cabinet::select(tx, by, "c.number = $1", params![number])?.pop();
-        let (_, cabinet) = found.ok_or_else(|| Error::not_found("the cabinet has gone"))?;
+        let (_, cabinet) = found.ok_or_else(|| Error::not_found(message!("hub-cabinet-has-gone")))?;
         type Message = Option<Json<Value>>;
         let (telemetry, telemetry_ms, reported, desired): (Message, _, Message, Option<Json<Config>>) = tx.one(
             "SELECT t.message, t.time_ms, r.message, d.config FROM desired d

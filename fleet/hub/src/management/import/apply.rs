@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use clawfleet_language::message;
 use clawfleet_protocol::money::{Amount, Currency};
 
 use super::column::Column;
@@ -57,7 +58,7 @@ fn refuse_former_ids(tx: &mut Tx, new_ids: &HashSet<String>) -> Result<()> {
         if let Some(old) = former.find(id)?
             && let Some(present) = rename::present_id(tx, &old)?
         {
-            let message = format!("{old} was renamed to {present}; write the new id in the file");
+            let message = message!("hub-old-was-renamed-to", old, present);
             return Err(Error::invalid("file", message));
         }
     }
@@ -79,11 +80,7 @@ fn match_names(
     let originals = Originals::new(stored.iter(), &in_file);
     for (row, new) in lines.iter().map(|line| (line.row, line.text(key))).filter(|(_, name)| !stored.contains(name)) {
         if let Some(original) = originals.of(&new) {
-            let message = format!(
-                "its `{key}` {new:?} is probably {original:?}, which the spreadsheet took for a number or a date, so \
-                 that it lost its leading zeros or its form; format the column as text and type it again. If it is \
-                 really another one, list both"
-            );
+            let message = message!("hub-key-new-probably-original", key = key.label(), new, original);
             return Err(in_row(row, Error::invalid("", message)));
         }
     }
@@ -179,7 +176,7 @@ impl Importer<'_, '_> {
 
     fn cabinet(&mut self, line: &Line, is_new: bool) -> Result<ImportedCabinet> {
         let id = line.text(Column::Id);
-        let full = || Error::conflict(format!("the fleet has {} cabinets, which is the most", MAX_CABINETS));
+        let full = || Error::conflict(message!("hub-fleet-has-most-cabinets", most = MAX_CABINETS));
         let (number, old) = Cabinet::select(self.tx, self.by, "c.id = $1", params![id])?.pop().ok_or_else(full)?;
         let name = line.get(Column::Name).map_or(old.name.clone(), str::to_owned);
         let site =
@@ -207,10 +204,7 @@ impl Importer<'_, '_> {
         }
         let (prize, prize_cost) = self.prize(line, number, &old, &mut changed)?;
         if old.retired && !changed.is_empty() {
-            return Err(Error::invalid(
-                "",
-                format!("{id} has been retired; remove its row, or add the cabinet again first"),
-            ));
+            return Err(Error::invalid("", message!("hub-id-has-been-retired", id)));
         }
         let outcome = if changed.is_empty() { Outcome::Same } else { Outcome::Changed };
         Ok(ImportedCabinet {
@@ -244,7 +238,7 @@ impl Importer<'_, '_> {
         let prize = line.get(Column::Prize).map_or(old_prize.clone(), str::to_owned);
         let cost = money(line, Column::PrizeCost, old.currency.or(old_cost.map(|(_, currency)| currency)))?;
         if let Some((its, (_, given))) = old.currency.zip(cost).filter(|(its, (_, given))| its != given) {
-            let message = format!("{} takes {its}, so no report would use a cost in {given}; give it in {its}", old.id);
+            let message = message!("hub-id-takes-so-no", id = old.id, its, given);
             return Err(Error::invalid("", message));
         }
         let [old_text, new_text] = [old_cost, cost.or(old_cost)].map(|cost| shown(cost).unwrap_or_default());
@@ -276,20 +270,18 @@ impl Importer<'_, '_> {
 /// An amount in the row's currency, or else in the one written beside it, or else in `known`.
 fn money(line: &Line, column: Column, known: Option<Currency>) -> Result<Option<(Amount, Currency)>> {
     let Some(number) = line.number(column) else { return Ok(None) };
-    let (refuse, written) = (|message: String| Error::invalid("", message), number.unit.as_deref());
+    let (refuse, written) = (|message| Error::invalid("", message), number.unit.as_deref());
     let currency = line.get(Column::Currency).and_then(unit::code).or(written.and_then(unit::only)).or(known);
-    let currency = currency
-        .ok_or_else(|| refuse(format!("the currency of this {column} is not known; add a column `currency`")))?;
+    let currency =
+        currency.ok_or_else(|| refuse(message!("hub-currency-column-not-known", column = column.label())))?;
     if let Some(written) = written.filter(|written| !unit::fits(written, currency)) {
-        return Err(refuse(format!(
-            "its `{column}` is written with {written:?}, but its currency is {currency}; correct the cell, or the column `currency`"
-        )));
+        return Err(refuse(message!("hub-column-written-with-written", column = column.label(), written, currency)));
     }
     if number.may_be_thousands && !unit::has_sure_point(currency) {
-        return Err(refuse(format!(
-            "its `{column}` has a point before three digits, which in {currency} could mark decimals or thousands; \
-             write it with two decimals or with none"
-        )));
+        return Err(refuse(message!("hub-column-has-point-before", column = column.label(), currency)));
     }
-    Ok(Some((currency.parse_major(&number.plain).map_err(refuse)?, currency)))
+    let malformed = |english| {
+        refuse(message!("hub-column-not-amount-currency", column = column.label(), currency).for_programs(english))
+    };
+    Ok(Some((currency.parse_major(&number.plain).map_err(malformed)?, currency)))
 }

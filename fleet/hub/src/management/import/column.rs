@@ -1,5 +1,6 @@
 //! The columns, and the headings that people give them.
 
+use clawfleet_language::{Message, terms};
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
@@ -53,6 +54,14 @@ impl Column {
     /// Whether it says something of the row's site, and not of its cabinet.
     pub(super) const fn is_of_site(self) -> bool {
         matches!(self, Self::TimeZone | Self::Commission | Self::Rent)
+    }
+}
+
+impl Column {
+    /// Its heading, in the reader's language.
+    pub fn label(self) -> Message {
+        let heading = self.to_string();
+        terms::name("column", &heading.replace(' ', "-")).for_programs(heading)
     }
 }
 

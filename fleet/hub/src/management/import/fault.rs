@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use clawfleet_language::{Message, message};
+
 use super::column::Column;
 use super::limits::{MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS};
 use crate::{Error, ErrorKind};
@@ -76,13 +78,13 @@ impl fmt::Display for Fault {
 }
 
 pub(super) fn refusal(faults: &[Fault]) -> Error {
-    Error::invalid("file", faults.iter().map(Fault::to_string).collect::<Vec<_>>().join(". "))
+    Error::invalid("file", Message::untranslated(faults.iter().map(Fault::to_string).collect::<Vec<_>>().join(". ")))
 }
 
 /// Says which row an operation's error is about.
 pub(super) fn in_row(row: usize, error: Error) -> Error {
     match error.kind {
         ErrorKind::Unavailable => error,
-        _ => Error::invalid("file", format!("row {row}: {error}")),
+        _ => Error::invalid("file", message!("hub-row-row-error", row, error = error.to_message())),
     }
 }

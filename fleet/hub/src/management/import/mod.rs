@@ -24,6 +24,7 @@ mod workbook;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use clawfleet_language::Message;
 pub use column::Column;
 pub use fault::{Cause, Fault};
 pub use limits::{MAX_COLUMNS, MAX_FILE_BYTES, MAX_ROWS};
@@ -59,7 +60,9 @@ impl Import {
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>> {
-        BASE64_STANDARD.decode(&self.file).map_err(|_| Error::invalid("file", "the file is not in base64"))
+        BASE64_STANDARD
+            .decode(&self.file)
+            .map_err(|_| Error::invalid("file", Message::untranslated("the file is not in base64")))
     }
 
     /// Reads the file now, and keeps the result so that running the import does not read it again. Returns what is

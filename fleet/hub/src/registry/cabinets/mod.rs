@@ -4,6 +4,7 @@
 
 pub(crate) mod capabilities;
 
+use clawfleet_language::message;
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::text::excerpt;
@@ -39,7 +40,7 @@ impl CabinetRecord {
     /// Refuses a cabinet that has been revoked.
     pub fn in_fleet(self) -> Result<Self> {
         if self.revoked {
-            return Err(Error::conflict(format!("{} has been revoked; enroll it again to bring it back", self.id)));
+            return Err(Error::conflict(message!("hub-id-has-been-revoked", id = self.id)));
         }
         Ok(self)
     }
@@ -51,7 +52,7 @@ pub fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<CabinetRecord> {
     let stored = names::cabinet_id(tx, id)?;
     tx.optional::<CabinetRecord>(sql, params![stored])?.filter(|known| by.sees(known.site)).ok_or_else(|| Error {
         field: Some("cabinet".to_owned()),
-        ..Error::not_found(format!("there is no cabinet {:?}; one appears when it first connects", excerpt(id)))
+        ..Error::not_found(message!("hub-there-no-cabinet-id", id = excerpt(id)))
     })
 }
 
@@ -80,7 +81,10 @@ pub fn is_fault(trouble: &str) -> bool {
 pub fn require_whole_history(tx: &mut Tx, by: &Actor, cabinet: &CabinetRecord, what: &str) -> Result<()> {
     if is_partly_hidden(tx, by, cabinet.number)? {
         let (id, name) = (&cabinet.id, &by.name);
-        return Err(Error::forbidden(format!("{what} include what {id} took at sites that {name} does not have")));
+        return Err(Error::forbidden(
+            message!("hub-includes-what-id-took", id)
+                .for_programs(format!("{what} include what {id} took at sites that {name} does not have")),
+        ));
     }
     Ok(())
 }

@@ -2,6 +2,8 @@
 //!
 //! Scripts are written for both databases: `NUMBERED` is a key that counts up, and `BLOB` is bytes.
 
+use clawfleet_language::Message;
+
 use super::transaction::Tx;
 use crate::{Error, Result};
 
@@ -11,7 +13,11 @@ const FORMATS: &[&[&str]] = &[
         include_str!("../../../migrations/1-office.sql"),
         include_str!("../../../migrations/1-users.sql"),
     ],
-    &[include_str!("../../../migrations/2-versions.sql"), include_str!("../../../migrations/2-office.sql")],
+    &[
+        include_str!("../../../migrations/2-versions.sql"),
+        include_str!("../../../migrations/2-office.sql"),
+        include_str!("../../../migrations/2-console.sql"),
+    ],
 ];
 
 /// The version of the tables that this program keeps.
@@ -22,7 +28,7 @@ pub fn run(tx: &mut Tx) -> Result<()> {
     let found = tx.meta("format")?.unwrap_or(0);
     if found > FORMAT {
         let newer = format!("the database has format {found}, but this program knows only up to {FORMAT}; upgrade it");
-        return Err(Error::conflict(newer));
+        return Err(Error::conflict(Message::untranslated(newer)));
     }
     for (scripts, format) in FORMATS.iter().zip(1..).filter(|(_, format)| *format > found) {
         scripts.iter().try_for_each(|script| tx.connection.script(&spell(script, tx.is_postgres)))?;

@@ -21,6 +21,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
+use clawfleet_language::Message;
+
 use connection::{Access, Connection};
 pub use migrate::FORMAT;
 use postgres::{Server, TRY_TO_LEAD};
@@ -56,7 +58,10 @@ impl Location {
             return Ok(Self::Sqlite(path.strip_prefix("//").unwrap_or(path).into()));
         }
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err(Error::invalid("database", "write the database as postgres://USER@HOST/NAME or sqlite:PATH"));
+            return Err(Error::invalid(
+                "database",
+                Message::untranslated("write the database as postgres://USER@HOST/NAME or sqlite:PATH"),
+            ));
         }
         Ok(Self::Postgres(Box::new(Server::from_url(url)?)))
     }

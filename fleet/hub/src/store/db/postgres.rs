@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::pin::pin;
 use std::time::Duration;
 
+use clawfleet_language::Message;
+
 use futures_util::TryStreamExt;
 use futures_util::future::poll_immediate;
 use tokio::runtime::Runtime;
@@ -49,7 +51,10 @@ impl Server {
         let tls: HashMap<_, _> =
             form_urlencoded::parse(tls.join("&").replace('+', "%2B").as_bytes()).into_owned().collect();
         let malformed = |error: tokio_postgres::Error| {
-            Error::invalid("database", Error::caused("the database's URL is malformed", &error).message)
+            Error::invalid(
+                "database",
+                Message::untranslated(Error::caused("the database's URL is malformed", &error).message),
+            )
         };
         let url = if rest.is_empty() { base.to_owned() } else { format!("{base}?{}", rest.join("&")) };
         let config = url.parse::<Config>().map_err(malformed)?;

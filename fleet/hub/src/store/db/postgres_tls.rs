@@ -4,6 +4,8 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use clawfleet_language::Message;
+
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
@@ -26,7 +28,7 @@ pub struct Tls {
 impl Tls {
     /// Takes the two parameters of the URL. The environment supplies one that is absent.
     pub fn new(sslmode: Option<String>, sslrootcert: Option<String>) -> Result<Self> {
-        let invalid = |message: String| Error::invalid("database", message);
+        let invalid = |message: String| Error::invalid("database", Message::untranslated(message));
         let root = sslrootcert.or_else(|| env::var("PGSSLROOTCERT").ok());
         let uses_system = root.as_deref() == Some("system");
         let sslmode = sslmode.or_else(|| env::var("PGSSLMODE").ok());

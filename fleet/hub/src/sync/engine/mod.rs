@@ -16,8 +16,10 @@ mod scheduler;
 mod spill;
 mod update;
 
+use crate::text;
 use std::collections::HashMap;
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::topic::Name;
 use contact::Contact;
 pub(crate) use inbox::Inbox;
@@ -78,7 +80,10 @@ impl Engine {
                 Ok(more) => outgoing.extend(more),
                 Err(error) => self.hub.db().write(|tx| {
                     let Ok(known) = cabinets::find(tx, &Actor::hub(), one.cabinet.as_str()) else { return Err(error) };
-                    let detail = format!("its messages could not be stored: {error}");
+                    let detail = message!(
+                        "hub-messages-could-not-stored",
+                        error = Message::untranslated(text::detail(&error.message))
+                    );
                     findings::note(tx, known.number, FindingKind::BadMessage, "store", &detail)
                 })?,
             }

@@ -1,7 +1,9 @@
 //! Taking one cabinet's messages into the database.
 
+use crate::control::settings::refusal;
 use std::collections::HashMap;
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::message::Presence;
@@ -96,7 +98,11 @@ impl CabinetUpdate<'_, '_> {
         for (channel, problem) in
             parsed.problems.iter().filter(|(channel, _)| self.is_leading || *channel == Channel::Ledger)
         {
-            let detail = format!("a message on {} was refused: {problem}", channel.path());
+            let detail = message!(
+                "hub-message-on-channel-was",
+                channel = channel.path(),
+                problem = Message::untranslated(text::detail(problem))
+            );
             findings::note(tx, number, FindingKind::BadMessage, channel.path(), &detail)?;
         }
         if let Some((report, text)) = &parsed.report {
@@ -268,10 +274,7 @@ impl CabinetUpdate<'_, '_> {
             return Ok(false);
         }
         if is_past {
-            let detail = format!(
-                "epochs {old} and {new} take turns under this id, so two cabinets have it, as from a copied SD card; \
-                 enroll one of them under an id of its own, with an empty data folder"
-            );
+            let detail = message!("hub-epochs-old-and-new", old, new);
             findings::note(tx, number, FindingKind::Clone, "", &detail)?;
         }
         if known < MAX_PAST_EPOCHS {
@@ -287,8 +290,8 @@ impl CabinetUpdate<'_, '_> {
         let (number, ring) = (self.stored.number, self.outbox.ring());
         // A cabinet with no keys leaves trust to the broker.
         if !keys.is_empty() && ring.among(keys).is_none() {
-            let detail = "it trusts none of the hub's keys; put the text of fleet.pub in its trusted_keys";
-            return findings::note(tx, number, FindingKind::Untrusted, "", detail);
+            let detail = message!("hub-trusts-none-hubs-keys");
+            return findings::note(tx, number, FindingKind::Untrusted, "", &detail);
         }
         findings::close(tx, number, FindingKind::Untrusted, "")?;
         connection.map_or(Ok(()), |(epoch, link)| keys::offer_newest(ring, tx, number, epoch, link, keys))
@@ -320,6 +323,9 @@ impl CabinetUpdate<'_, '_> {
         let sql =
             "INSERT INTO reported (cabinet, message) VALUES ($1, $2) ON CONFLICT (cabinet) DO UPDATE SET message = $2";
         tx.queue(sql, params![number, message])?;
+        if let Some(rejection) = rejected {
+            refusal::record(tx, number, rejection, settings.pricing.currency.unwrap_or_default())?;
+        }
         // A new SD card starts again from nothing.
         let has_fallen = *version < self.stored.reported_version.min(self.stored.desired_version);
         self.stored.reported_version = *version;

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use clawfleet_language::message;
 use clawfleet_protocol::entry::{Entry, Epoch, Position};
 use clawfleet_protocol::topic::Name;
 
@@ -54,10 +55,7 @@ pub fn holder(
 
 /// The ledger of `cabinet` goes on from entry `seq` of the cabinet `other`.
 pub fn note_shared_start(tx: &mut Tx, cabinet: i64, other: &Name, seq: u64) -> Result<()> {
-    let detail = format!(
-        "its ledger is that of {other} up to entry {seq}, so its id was changed or its SD card was copied; those \
-         entries are counted once, and this cabinet's own totals and credit still include them"
-    );
+    let detail = message!("hub-ledger-other-up-to", other, seq);
     findings::note(tx, cabinet, FindingKind::Fork, &format!("shared with {other}"), &detail)
 }
 
@@ -87,10 +85,7 @@ pub fn note_double_counts(tx: &mut Tx) -> Result<()> {
         let Ok(first) = Entry::parse(line.as_bytes()) else { continue };
         let Some((other, original)) = holder(tx, cabinet, first.position())? else { continue };
         if original.number < chain || original.first_seq < seq {
-            let detail = format!(
-                "entries of epoch {epoch} from {seq} on were also sent by {other}, and are counted under both ids; \
-                 compare the two ledgers, and correct the takings of those days by hand"
-            );
+            let detail = message!("hub-entries-epoch-epoch-from", epoch, seq, other);
             findings::note_once(tx, cabinet, FindingKind::Fork, &format!("counted with {other}"), &detail)?;
         }
     }

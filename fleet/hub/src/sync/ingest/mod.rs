@@ -18,6 +18,7 @@ mod troubles;
 use std::collections::HashMap;
 
 pub(crate) use batch::Checked;
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::entry::{Entry, EntryHash, Epoch, Position};
 use clawfleet_protocol::event::Event;
@@ -27,7 +28,7 @@ pub(crate) use rollup::Rollup;
 pub(crate) use troubles::Troubles;
 
 use crate::accounting::counted::{Counted, count, is_plausible};
-use crate::control::commands::delivery;
+use crate::control::commands::{delivery, fault_check};
 use crate::control::rollout::evidence::Trials;
 use crate::registry::chain::EntryChain;
 use crate::registry::findings::{self, FindingKind};
@@ -135,7 +136,7 @@ impl Ledger<'_> {
             return Ok(Ok((chain, books.map_or_else(|| chain.books(tx), Ok)?)));
         }
         if self.chains.len() >= MAX_CHAINS {
-            let why = format!("its ledger has broken or branched {MAX_CHAINS} times; no more of it is taken");
+            let why = message!("hub-ledger-has-broken-or", most = MAX_CHAINS);
             return findings::note(tx, self.cabinet, FindingKind::BadMessage, "strands", &why).map(|()| Err(None));
         }
         let opening = if let Some(Event::Epoch { parent, reason }) = event { Some((*parent, reason)) } else { None };
@@ -162,20 +163,26 @@ impl Ledger<'_> {
         if let Some((other, _)) = &original {
             copies::note_shared_start(tx, self.cabinet, other, seq - 1)?;
         } else if self.chains.iter().any(overlaps) {
-            let detail = format!(
-                "epoch {epoch} has two different entries {seq}, so its SD card was copied or put back to an old image; \
-                 both branches are kept and counted"
-            );
+            let detail = message!("hub-epoch-epoch-has-two", epoch, seq);
             findings::note(tx, self.cabinet, FindingKind::Fork, &subject, &detail)?;
         } else if let Some((named, reason)) = opening.filter(|_| !self.chains.is_empty()) {
             let lost = parent.map_or(0, |parent| parent.last.seq.saturating_sub(seq - 1));
             let detail = match named {
-                None => {
-                    format!("a new SD card began epoch {epoch}; `clawfleet replace` gives it what the old one held")
-                }
-                Some(_) if lost == 0 => format!("epoch {epoch} began at entry {seq}: {reason}"),
-                Some(_) => format!(
-                    "epoch {epoch} began at entry {seq}, without {lost} that the hub holds and counts: {reason}"
+                None => message!("hub-new-sd-card-began", epoch).for_programs(format!(
+                    "a new SD card began epoch {epoch}; `clawfleet replace` gives it what the old one held"
+                )),
+                Some(_) if lost == 0 => message!(
+                    "hub-epoch-epoch-began-at",
+                    epoch,
+                    seq,
+                    reason = Message::untranslated(text::detail(reason))
+                ),
+                Some(_) => message!(
+                    "hub-epoch-epoch-began-at-entry",
+                    epoch,
+                    seq,
+                    lost,
+                    reason = Message::untranslated(text::detail(reason))
                 ),
             };
             findings::note(tx, self.cabinet, FindingKind::NewEpoch, &subject, &detail)?;
@@ -197,16 +204,12 @@ impl Ledger<'_> {
         let earlier = || self.chains.iter().filter(|chain| chain.last.seq < seq);
         let before = earlier().rfind(|chain| chain.last.epoch == wanted).or_else(|| earlier().next_back());
         let known = before.map(|chain| chain.books(tx)).transpose()?.unwrap_or_default();
-        let mut detail = format!(
-            "entries {} to {} never reached the hub, and the cabinet no longer has them",
-            before.map_or(1, |chain| chain.last.seq + 1),
-            seq - 1
-        );
+        let mut detail =
+            message!("hub-entries-first-to-last", first = before.map_or(1, |chain| chain.last.seq + 1), last = seq - 1);
         if let Some(books) = checkpoint {
             let (missing, currency) = (books.totals.since(&known.totals), books.settings().pricing.currency);
-            let (money, plays) =
-                (currency.format(missing.cash + missing.cashless), text::counted(missing.plays, "game"));
-            detail += &format!("; by its books they had {money} and {plays}, which the hub's sums leave out");
+            let (money, plays) = (currency.format(missing.cash + missing.cashless), missing.plays);
+            detail = message!("hub-detail-by-books-they", detail, money, plays);
         }
         findings::note(tx, self.cabinet, FindingKind::Gap, &format!("{epoch}:{seq}"), &detail)?;
         Ok((before.map_or(epoch, |chain| chain.card), checkpoint.cloned().unwrap_or(known)))
@@ -223,9 +226,12 @@ impl Ledger<'_> {
         let mut unread = Vec::new();
         for (entry, event) in new {
             match event.as_ref().map(|event| count(&mut books, entry, event)) {
-                Some(one) if is_plausible(&one.added) => counted.push(one),
+                Some(one) if is_plausible(&one.added) => {
+                    fault_check::take_entry(tx, self.cabinet, entry, one.event, &books)?;
+                    counted.push(one);
+                }
                 Some(_) => {
-                    let detail = format!("entry {} is stored but not counted: its amount is absurd", entry.seq());
+                    let detail = message!("hub-entry-seq-stored-but", seq = entry.seq());
                     findings::note(tx, self.cabinet, FindingKind::BadMessage, "entry", &detail)?;
                 }
                 None => {
@@ -243,7 +249,11 @@ impl Ledger<'_> {
                 findings::close(tx, self.cabinet, FindingKind::NewEpoch, &format!("{}:1", chain.card))?;
             }
             if let Event::Gap { from, reason, .. } = event {
-                let detail = format!("the cabinet lost entries from {from} on from both of its copies: {reason}");
+                let detail = message!(
+                    "hub-cabinet-lost-entries-from",
+                    from,
+                    reason = Message::untranslated(text::detail(reason))
+                );
                 findings::note(tx, self.cabinet, FindingKind::Gap, "cabinet", &detail)?;
             }
         }

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use clawfleet_language::{Message, message};
 use clawfleet_protocol::books::{Books, Totals};
 use clawfleet_protocol::event::{Basis, End, Event, Interruption};
 use clawfleet_protocol::maybe_known::MaybeKnown;
@@ -50,8 +51,8 @@ pub fn remember(tx: &mut Tx, cabinet: i64, chain: i64, seqs: &[u64]) -> Result<(
     findings::note(tx, cabinet, FindingKind::BadMessage, FINDING, &detail(*last))
 }
 
-fn detail(seq: u64) -> String {
-    format!("entry {seq} is newer than this hub; it is stored, and is counted once the hub is upgraded")
+fn detail(seq: u64) -> Message {
+    message!("hub-entry-seq-newer-than", seq)
 }
 
 fn store(tx: &mut Tx, cabinet: i64, chain: i64, seqs: &[u64]) -> Result<()> {

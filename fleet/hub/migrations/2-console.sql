@@ -1,0 +1,35 @@
+-- What a form led to, encrypted under a key that only its sender has.
+ALTER TABLE submissions ADD COLUMN outcome TEXT NOT NULL DEFAULT '';
+
+-- Each `cause` is the row's English reason as a code and its values, in JSON. Release 0.1.0 stored only the English.
+ALTER TABLE alerts ADD COLUMN cause TEXT NOT NULL DEFAULT 'null';
+ALTER TABLE cabinets ADD COLUMN rejection_cause TEXT NOT NULL DEFAULT 'null';
+ALTER TABLE changes ADD COLUMN cause TEXT NOT NULL DEFAULT 'null';
+ALTER TABLE commands ADD COLUMN cause TEXT NOT NULL DEFAULT 'null';
+ALTER TABLE deliveries ADD COLUMN cause TEXT NOT NULL DEFAULT 'null';
+ALTER TABLE findings ADD COLUMN cause TEXT NOT NULL DEFAULT 'null';
+ALTER TABLE payments ADD COLUMN cause TEXT NOT NULL DEFAULT 'null';
+ALTER TABLE rollout_cabinets ADD COLUMN cause TEXT NOT NULL DEFAULT 'null';
+ALTER TABLE rollouts ADD COLUMN cause TEXT NOT NULL DEFAULT 'null';
+
+ALTER TABLE webhooks ADD COLUMN language TEXT NOT NULL DEFAULT 'en';
+
+-- For `clear` and `self_test`: when the command acted by the cabinet's clock, when the hub learned that, and the faults
+-- that remained or followed.
+ALTER TABLE commands ADD COLUMN acted_ms BIGINT;
+ALTER TABLE commands ADD COLUMN heard_ms BIGINT;
+ALTER TABLE commands ADD COLUMN faults TEXT NOT NULL DEFAULT '[]';
+CREATE INDEX commands_by_acted ON commands (cabinet, acted_ms) WHERE acted_ms IS NOT NULL;
+
+-- The first version of the cabinet's settings that no longer has the rollout.
+ALTER TABLE rollout_cabinets ADD COLUMN rollback_version BIGINT;
+
+-- A refusal is kept after the schedule's hours have ended, until the cabinet is sent the schedule again.
+CREATE TABLE schedule_refusals (
+    schedule TEXT NOT NULL,
+    cabinet BIGINT NOT NULL,
+    cause TEXT NOT NULL,
+    PRIMARY KEY (schedule, cabinet)
+);
+
+CREATE INDEX changes_by_reverted ON changes (reverts) WHERE reverts IS NOT NULL;

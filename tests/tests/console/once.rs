@@ -1,0 +1,250 @@
+//! Every form acts once and shows its result, after two taps on a slow link.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use clawfleet_hub::auth::audit_log::ListAudit;
+use clawfleet_hub::store::db::Location;
+use clawfleet_hub::store::folder;
+use clawfleet_hub::{Hub, Options, params};
+use clawfleet_tests::{Browser, free_port};
+
+use crate::phone::{LATENCY_MS, Phone};
+use crate::visitor::Visitor;
+use crate::{CABINET, Route, form_addresses};
+
+/// These only lead to a preview, and change nothing.
+const PREVIEWS: [&str; 2] = ["/settings/preview", "/import/preview"];
+
+struct Trial {
+    route: Route,
+    phone: Phone,
+    tried: RefCell<BTreeSet<String>>,
+}
+
+impl Trial {
+    /// How many changes the user has made.
+    fn changes(&self) -> usize {
+        let by_kim = ListAudit { author: Some("user:kim".to_owned()), limit: Some(1000), ..ListAudit::default() };
+        self.route
+            .office
+            .client()
+            .run(&by_kim)
+            .unwrap()
+            .iter()
+            .filter(|line| line.action != "removed_collection")
+            .count()
+    }
+
+    /// Opens a page unless `page` is empty, fills in its form, and taps the button of the form that goes to `action`.
+    #[track_caller]
+    fn form(&self, page: &str, fields: &[(&str, &str)], action: &str, result: &str) {
+        let selector = format!("form[action='{action}'] button:not([type=button])");
+        self.button(page, fields, &selector, result);
+    }
+
+    #[track_caller]
+    fn button(&self, page: &str, fields: &[(&str, &str)], selector: &str, result: &str) {
+        let (phone, before) = (&self.phone, self.changes());
+        if !page.is_empty() {
+            phone.go(page);
+        }
+        fields.iter().for_each(|(name, value)| phone.set(name, value));
+        let action = phone.tap_twice(selector);
+        phone.see_in_view("#result", result);
+        assert!(!phone.text().contains("Nothing was changed"), "{action}");
+        assert_eq!(self.changes(), before + 1, "{action}");
+        let numbered = action.split('/').map(|part| if part.parse::<u32>().is_ok() { "1" } else { part });
+        self.tried.borrow_mut().insert(Vec::from_iter(numbered).join("/"));
+    }
+
+    /// The secret on the page, which a reload must show again.
+    fn secret(&self) -> String {
+        let shown = || self.phone.evaluate("document.querySelector('.notice .secret').innerText");
+        let (secret, before) = (shown(), self.changes());
+        self.phone.reload();
+        assert_eq!((shown(), self.changes()), (secret.clone(), before));
+        secret.as_str().unwrap().to_owned()
+    }
+
+    fn preview(&self, target: &str, key: &str, value: &str) {
+        self.phone.go(&format!("/settings?target={target}"));
+        self.phone.set(key, value);
+        self.phone.tap_twice(".send button");
+        self.phone.see("Check the change");
+    }
+
+    fn commands_and_settings(&self) {
+        let (cabinet, commands) = (&self.route.cabinet, "/cabinets/mall-07/commands");
+        self.button(commands, &[], "#give", "Give 1 game");
+        self.phone.see("Done");
+        assert_eq!(cabinet.status()["credits"], 4);
+
+        self.preview(CABINET, "pricing.price", "2");
+        self.form("", &[], "/changes", "");
+        self.phone.see_in_view("#result", "Confirmed by 1 cabinet.");
+        self.form("", &[], "/changes/1/revert", "");
+        self.phone.see_in_view("#result", "Confirmed by 1 cabinet.");
+        assert_eq!(cabinet.status()["price"], 100);
+
+        self.preview(CABINET, "game.seconds", "20");
+        self.form(
+            "",
+            &[("name", "evening"), ("from", "03:00"), ("until", "03:01")],
+            "/schedules",
+            "The schedule is added",
+        );
+        self.form("", &[], "/schedules/remove", "Removed");
+
+        for (key, action, result) in
+            [("cabinet.attract_s=7", "/settings/adopt", "now its settings"), ("tilt.warnings=1", "/settings/push", "")]
+        {
+            cabinet.cabinetd(&["service", "set", key]).ok();
+            self.route.office.wait_until(CABINET, "the drift", |seen| {
+                seen.cabinet.settings.drift.contains_key(key.split('=').next().unwrap())
+            });
+            self.form("/cabinets/mall-07", &[], action, result);
+            self.route.office.wait_until(CABINET, "the drift to end", |seen| seen.cabinet.settings.drift.is_empty());
+        }
+
+        let _second = self.route.add_cabinet("mall-08", "", "");
+        self.preview("site:Mall", "game.seconds", "25");
+        self.form("", &[], "/rollouts", "Running");
+        self.button("", &[], "form:has([value=pause]) button", "Paused");
+        self.button("", &[], "form:has([value=roll_back]) button.primary", "Rolled back");
+    }
+
+    fn cash_and_prizes(&self) {
+        let (cash, prizes) = ("/cabinets/mall-07/cash", "/cabinets/mall-07/prizes");
+        self.form(cash, &[("counted", "3")], cash, "Collection recorded");
+        self.form("", &[], "/cabinets/mall-07/cash/remove", "Removed");
+        self.form(prizes, &[("added", "2")], prizes, "Refill recorded");
+        self.form("", &[("prize", "Bear")], "/cabinets/mall-07/prizes/details", "Saved");
+        self.button("/alerts", &[], "td form button", "acknowledged");
+        self.form("/alerts/rules", &[("offline_minutes", "20")], "/alerts/rules", "Saved");
+    }
+
+    fn sites(&self) {
+        self.form("/sites", &[("name", "Pier")], "/sites", "Saved");
+        self.form("", &[], "/site/hours", "Saved");
+        self.form("", &[("basis_points", "20")], "/site/terms", "Saved");
+        self.form("", &[("name", "North Pier")], "/site", "Saved");
+        self.form("", &[], "/site/remove", "Removed");
+        self.form("/cabinets/mall-07/details", &[("name", "Bears")], "/cabinets/mall-07/details", "Saved");
+        let file = self.route.office.path("cabinets.csv");
+        std::fs::write(&file, "id,site\nnew-01,Mall\n").unwrap();
+        self.phone.go("/import");
+        self.phone.choose_file(&file);
+        self.phone.tap_twice("#preview");
+        self.button("", &[], "#import", "Imported 1 cabinet");
+    }
+
+    fn administration(&self) {
+        let (office, hook) = (&self.route.office, format!("http://127.0.0.1:{}/", free_port()));
+        self.form("/alerts/webhooks", &[("name", "chat"), ("url", &hook)], "/alerts/webhooks", "chat is added");
+        assert!(self.secret().starts_with("whsec_"));
+        self.form("", &[], "/alerts/webhooks/test", "A test is on its way");
+        self.form("", &[], "/alerts/webhooks/remove", "Removed");
+
+        self.phone.go("/tokens");
+        self.phone.evaluate("document.getElementById('field-name').value = 'script'");
+        self.form("", &[], "/tokens", "script is added");
+        let token = self.secret();
+        std::fs::write(office.path("script.token"), &token).unwrap();
+        office.clawfleet(&["cabinets", "--token-file", "script.token"]).ok();
+        let stored = ["", "-wal"]
+            .map(|end| std::fs::read(office.data().join(format!("{}{end}", folder::DATABASE))).unwrap())
+            .concat();
+        assert!(!stored.windows(token.len()).any(|bytes| bytes == token.as_bytes()), "the database has the token");
+        self.button("", &[], "form:has([value=script]) button.primary", "revoked");
+
+        self.phone.go("/users");
+        self.phone.evaluate("document.getElementById('field-name').value = 'lee'");
+        self.form("", &[], "/users", "Send lee this sign-in link");
+        self.secret();
+        self.button("", &[], "form:has([value=lee]) button", "Send lee this sign-in link");
+        let link = self.secret();
+        let here = self.phone.evaluate("location.pathname + location.search");
+        let mut other_admin = Visitor::user(office, "pat", clawfleet_hub::Role::Admin, &[]);
+        assert!(
+            !other_admin.get(here.as_str().unwrap()).html.contains("/welcome"),
+            "another session is shown the link"
+        );
+        Visitor::guest(office).get(link.strip_prefix(&office.url()).unwrap()).has(200, "Sign in as lee");
+        self.form("/user?name=lee", &[("role", "manager")], "/user", "Saved");
+        self.form("/user?name=lee", &[], "/user/remove", "Removed");
+        self.form("/fleet", &[("goodwill_plays", "4")], "/fleet", "Saved");
+        self.form("/account", &[("new", "a first password"), ("again", "a first password")], "/account", "Saved");
+        let again = [("old", "a first password"), ("new", "a second password"), ("again", "a second password")];
+        self.form("/account", &again, "/account", "Saved");
+    }
+
+    fn end_of_a_cabinet(&mut self) {
+        self.route.daemon.terminate();
+        self.route.office.wait_until(CABINET, "it to go offline", |seen| !seen.cabinet.online);
+        self.route.clawfleet("identify mall-07");
+        self.button("/commands", &[], "td form button", "being withdrawn");
+
+        std::fs::remove_dir_all(self.route.cabinet.path("data")).unwrap();
+        self.route.daemon = self.route.cabinet.start();
+        self.route.office.wait_until(CABINET, "the new card", |seen| !seen.open_findings.is_empty());
+        self.button("/findings", &[], "td form button", "dismissed");
+        self.form("/cabinets/mall-07/details", &[], "/cabinets/mall-07/replace", "on their way");
+
+        // A payment whose command was refused.
+        let database = Some(Location::Sqlite(self.route.office.data().join(folder::DATABASE)));
+        let hub =
+            Hub::open(Options { database, ..Options::new(self.route.office.path("second"), "demo".parse().unwrap()) });
+        let sql = [
+            "INSERT INTO payments (id, cabinet, amount, currency, received_ms, refusal) VALUES ('p', 1, 100, 'USD', 1, '')",
+            "UPDATE commands SET id = 'pay:p', state = 'refused' WHERE number = 1",
+        ];
+        hub.unwrap().db().write(|tx| sql.iter().try_for_each(|sql| tx.execute(sql, params![]).map(drop))).unwrap();
+        self.form("/payments", &[], "/payments", "Saved");
+
+        self.form("/cabinets/mall-07/details", &[], "/cabinets/mall-07/revoke", "is revoked");
+        self.form("", &[], "/cabinets/mall-07/retire", "is retired");
+    }
+}
+
+#[test]
+fn every_form_that_is_tapped_twice_acts_once_and_shows_its_result() {
+    let route = Route::open();
+    let mut trial = Trial { phone: Phone::of(&route.office, "kim"), route, tried: RefCell::default() };
+    trial.commands_and_settings();
+    trial.cash_and_prizes();
+    trial.sites();
+    trial.administration();
+    trial.end_of_a_cabinet();
+    let signed_out = trial.phone.tap_twice("form[action='/sign-out'] button");
+    assert!(trial.phone.text().contains("Sign in") && !trial.phone.text().contains("has ended"));
+
+    let tried = trial.tried.take().into_iter().chain(PREVIEWS.map(str::to_owned)).chain([signed_out]);
+    assert_eq!(BTreeSet::from_iter(tried), BTreeSet::from_iter(form_addresses()));
+}
+
+#[test]
+fn a_sign_in_link_that_is_tapped_twice_signs_in() {
+    let Route { office, .. } = &Route::open();
+    let phone = Phone::of(office, "kim");
+    // The page sends itself only where nobody is signed in.
+    phone.open(office.clawfleet(&["user", "add", "lee", "--role=viewer"]).stdout.trim());
+    phone.tap_twice("main button");
+    phone.go("/account");
+    phone.see("Viewer");
+}
+
+#[test]
+fn the_page_itself_ignores_a_second_tap() {
+    let Route { office, .. } = &Route::open();
+    let browser: &Browser = &Phone::of(office, "kim");
+    browser.add_latency(5 * LATENCY_MS);
+    browser.open(&format!("{}/cabinets/mall-07/commands", office.url()));
+    let taps = "(() => {
+        const ignored = [];
+        addEventListener('submit', (event) => ignored.push(event.defaultPrevented));
+        [0, 1].forEach(() => document.getElementById('give').click());
+        return ignored;
+    })()";
+    assert_eq!(browser.evaluate(taps), serde_json::json!([false, true]));
+}
