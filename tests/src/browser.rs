@@ -88,6 +88,9 @@ impl Browser {
 
     #[track_caller]
     pub fn click(&self, selector: &str) {
+        // WebDriver does not scroll an element out from under a bar that is fixed to the window.
+        let scroll = format!("!document.querySelector({}).scrollIntoView({{block: 'nearest'}})", json!(selector));
+        wait_for(&format!("{selector} to be there"), || self.evaluate(&scroll).as_bool());
         self.act(selector, "click", &json!({}));
     }
 

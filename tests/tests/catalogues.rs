@@ -19,7 +19,7 @@ use serde_json::Value;
 type Messages = BTreeMap<String, BTreeSet<String>>;
 
 /// The inputs of actions that only programs need, or that are secret or bulky. The audit log's page leaves them out.
-const UNLABELLED_FIELDS: &[&str] = &["encoding", "file", "guards", "url"];
+const UNLABELLED_FIELDS: &[&str] = &["encoding", "file", "guards", "secret", "url"];
 /// What the audit log has beside the API's operations and their inputs.
 const OTHER_OPERATIONS: &str = "change_password finish_rollout removed_collection sign_in take_payment";
 const OTHER_FIELDS: &str = "amount change expected tag test with";
@@ -112,6 +112,7 @@ fn named_codes() -> BTreeSet<String> {
     add("field", &mut fields.iter().map(String::as_str).chain(OTHER_FIELDS.split(' ')));
     let choices = "credit out_of_service in_service clear self_test identify restart flight".split(' ');
     add("choice", &mut choices.chain(["resend", "drop", "link", "password"]));
+
     add("option", &mut "true false weak strong".split(' '));
     add("weekday", &mut "mon tue wed thu fri sat sun".split(' '));
     add("month", &mut "1 2 3 4 5 6 7 8 9 10 11 12".split(' '));

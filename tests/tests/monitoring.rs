@@ -82,11 +82,14 @@ fn the_demo_has_a_history_and_every_dashboard_query_finds_data_in_it() {
         let mut command = Command::new(built("clawfleet"));
         run(command.args(words.split(' ')).env("CLAWFLEET_HUB", url).env("CLAWFLEET_TOKEN", token)).ok()
     };
+    // On the first of a month, that month may have no takings yet.
+    let statements =
+        format!("statements {}", (jiff::Timestamp::now() - jiff::SignedDuration::from_hours(48)).strftime("%Y-%m"));
     for (words, expected) in [
         ("report --by site", "西門町 (simulated)"),
         ("report --cabinet sim-airport-1", "12.50%"),
         ("report --by week --csv", "\u{feff}week,currency,takings"),
-        ("statements", "25.00%"),
+        (&statements, "25.00%"),
         ("collection", "-5.00 USD"),
         ("collection --uncounted", "sim-ximen-1"),
         ("stock", "low: "),

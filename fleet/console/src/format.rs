@@ -109,7 +109,9 @@ pub fn offset(v: &UserRequest, zone: &str) -> Offset {
 
 /// A time zone, as `Taipei (UTC+8)`.
 pub fn zone(v: &UserRequest, name: &str) -> String {
-    let (city, offset) = (terms::name("zone", name).text(v.language), calendar::offset_text(offset(v, name)));
+    // A server's own zone is often called `Etc/UTC`.
+    let (city, offset) =
+        (terms::name("zone", name.trim_start_matches("Etc/")).text(v.language), calendar::offset_text(offset(v, name)));
     if city == offset { city } else { t!(v, "page-zone", city, offset) }
 }
 

@@ -1,5 +1,7 @@
 //! Lists to choose a time zone, a currency, a month or some hours of the week from, in the user's language.
 
+use std::collections::HashSet;
+
 use clawfleet_hub::Result;
 use clawfleet_hub::registry::calendar::Day;
 use clawfleet_hub::registry::hours::Hours;
@@ -28,7 +30,10 @@ pub fn zones(v: &UserRequest, present: &str) -> Vec<(String, String)> {
     let mut all: Vec<_> = names.filter(|name| Message::named("zone", name).is_some()).collect();
     all.sort_by_cached_key(|name| (format::offset(v, name), name.clone()));
     let all = ordered(present, &t!(v, "language-usual-zones"), all);
-    all.into_iter().map(|name| (name.clone(), format::zone(v, &name))).collect()
+    let mut options = Vec::from_iter(all.into_iter().map(|name| (name.clone(), format::zone(v, &name))));
+    let mut shown = HashSet::new();
+    options.retain(|(_, label)| shown.insert(label.clone()));
+    options
 }
 
 pub fn currencies(language: Language, present: &str) -> Vec<(String, String)> {

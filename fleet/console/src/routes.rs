@@ -113,6 +113,7 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/site/remove", take(Manager, sites::remove, sites::page)),
 
         ("/settings", show_or(Viewer, editor::page, Some(editor::choose_target))),
+        ("/settings", take(Technician, editor::page, editor::page)),
         ("/settings/preview", show_or(Technician, preview::page, Some(editor::page))),
         ("/settings/preview", take(Technician, preview::open, editor::page)),
         ("/settings/adopt", take(Technician, changes::adopt, changes::list)),

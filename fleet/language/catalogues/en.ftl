@@ -504,28 +504,21 @@ entry-cut-short-by-shutdown = Cut short by a shutdown
 entry-cut-short = Cut short
 entry-not-charged = Not charged
 entry-prize-sensor-could-not = The prize sensor could not see
+entry-the-policys-file = The policy's file
 
 ## Forecasts
 
-forecast-there-no-forecast-only = There is no forecast: only the bundled policies can be simulated.
-forecast-prizes-of-takings = Prizes, of takings
 forecast-margin-currency = Margin, { $currency }
 forecast-median-cost-to-win = Median cost to win, { $currency }
 forecast-95th-percentile-currency = 95th percentile, { $currency }
 forecast-worst-cost-currency = Worst cost, { $currency }
-forecast-longest-dry-run = Longest dry run
 forecast-calibrated = Calibrated
 forecast-fitted-to-games-games = Fitted to { $games } games at { $cabinet }.
 forecast-uncalibrated = Uncalibrated
-forecast-cabinet-has-played-too = { $cabinet } has played too few games with these grips, so how often they win is assumed.
 forecast-low-to-high = { $low } to { $high }
 forecast-for-next-plays-games = For the next { $plays } games. If the hit rates hold, each figure falls in its range 19 times in 20.
-forecast-for-payout-and-margin = For the payout and the margin, set prize.value.
-forecast-players-can-hardly-win = Players can hardly win: the firmest grip that this policy gives wins 1 game in 30 at most.
 forecast-policy-could-not-reach = The policy could not reach its target.
 forecast-cabinet-would-stop-and = The cabinet would stop and call an attendant.
-forecast-prizes-would-cost-more = The prizes would cost more than the takings.
-forecast-bundles-left-out-forecast = Bundles are left out of this forecast, and would raise the payout.
 forecast-there-no-forecast-policy = There is no forecast: the policy is not a built-in one, or it refuses these settings.
 forecast-payout-if-all-buy = Payout if all buy the best bundle
 forecast-longest-losing-run = Longest losing run
@@ -844,6 +837,10 @@ action-take-over-from-last = Take over from the last SD card
 action-change-trusted-keys = Change trusted keys
 common-unit-seconds = s
 action-plugin-your-own = A plugin of your own
+action-name-rollout-number = { $name } (rollout { $number })
+action-name-rolling-back-number = { $name } (rolling back { $number })
+action-cabinets-config-file = the cabinet's config file
+action-cabinets-plugin-folder = the cabinet's plugin folder
 
 ## The actions in the audit log
 
@@ -900,6 +897,8 @@ operation-start-rollout = Start rollout
 operation-take-payment = Take payment
 operation-test-webhook = Test webhook
 operation-adopt-settings = Adopt the cabinet's values
+operation-finish-rollout = Finish rollout
+operation-removed-collection = The collection that was removed
 
 ## The alerts page
 
@@ -1365,6 +1364,9 @@ choice-resend = Send again
 choice-drop = Drop
 choice-link = A sign-in link
 choice-password = A password
+field-address = Address
+field-keep-previous = Keep the previous one
+field-new-id = New id
 
 ## The labels of settings, and their help
 
@@ -1545,15 +1547,12 @@ simulator-left = Left
 simulator-forward = Forward
 simulator-right = Right
 simulator-coil = Coil
-simulator-claw-on-prizes = Claw on prizes
 simulator-best-drops-score = Best drop's score
 simulator-cabinet-from-front-and = The cabinet, from the front and from above
 simulator-the-players-display = The player's display
 simulator-insert-a-coin = Insert a coin
 simulator-grab = Grab
-simulator-or-click-picture-and = Or click the picture, and press C for a coin, the arrow keys to steer and Space to grab. The simulated players make way for you.
 simulator-show-contacts-forces-coil = Show contacts, forces, the coil and the planner's scores
-simulator-red-lines-claws-forces = Red lines are the claw's forces on prizes, and green ones the pile's. The larger a yellow dot, the better a drop there; the cross is the best.
 simulator-claw-on-prizes-name = Claw on prizes
 simulator-you-won-prize = You won a prize!
 simulator-another-player-won-prize = Another player won a prize.

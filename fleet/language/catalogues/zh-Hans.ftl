@@ -503,28 +503,21 @@ entry-cut-short-by-shutdown = 因关机中断
 entry-cut-short = 已中断
 entry-not-charged = 未扣费
 entry-prize-sensor-could-not = 光眼当时无法检测
+entry-the-policys-file = 策略文件
 
 ## Forecasts
 
-forecast-there-no-forecast-only = 无法预测：只能模拟内置的出奖策略。
-forecast-prizes-of-takings = 奖品成本占营收
 forecast-margin-currency = 毛利（{ $currency }）
 forecast-median-cost-to-win = 中奖花费中位数（{ $currency }）
 forecast-95th-percentile-currency = 第 95 百分位（{ $currency }）
 forecast-worst-cost-currency = 最高花费（{ $currency }）
-forecast-longest-dry-run = 最长连续未中局数
 forecast-calibrated = 已校准
 forecast-fitted-to-games-games = 依据 { $cabinet } 的 { $games } 局记录拟合。
 forecast-uncalibrated = 未校准
-forecast-cabinet-has-played-too = { $cabinet } 用这些爪力玩过的局数太少，抓中率为假设值。
 forecast-low-to-high = { $low } 至 { $high }
 forecast-for-next-plays-games = 针对接下来的 { $plays } 局。若抓中率不变，每项数字约有 95% 的机会落在所示范围内。
-forecast-for-payout-and-margin = 设置 prize.value 后可显示奖品成本占比和毛利。
-forecast-players-can-hardly-win = 玩家几乎无法中奖：此策略给出的最强爪力，30 局中最多中 1 局。
 forecast-policy-could-not-reach = 此策略无法达到其目标。
 forecast-cabinet-would-stop-and = 机台会停机并呼叫店员。
-forecast-prizes-would-cost-more = 奖品成本将超过营收。
-forecast-bundles-left-out-forecast = 此预测未计入套餐；套餐会提高奖品成本占比。
 forecast-there-no-forecast-policy = 无法预测：此出奖策略不是内置策略，或不接受这些设置。
 forecast-payout-if-all-buy = 全买最划算套餐时的返奖率
 forecast-longest-losing-run = 最长连续未中局数
@@ -836,6 +829,10 @@ action-take-over-from-last = 接续旧 SD 卡的数据
 action-change-trusted-keys = 更换信任的密钥
 common-unit-seconds = 秒
 action-plugin-your-own = 自定义插件
+action-name-rollout-number = { $name }（分批发布 { $number }）
+action-name-rolling-back-number = { $name }（回滚分批发布 { $number }）
+action-cabinets-config-file = 机台的配置文件
+action-cabinets-plugin-folder = 机台的插件目录
 
 ## The actions in the audit log
 
@@ -892,6 +889,8 @@ operation-start-rollout = 开始发布
 operation-take-payment = 收到手机支付
 operation-test-webhook = 测试 Webhook
 operation-adopt-settings = 采用机台上的值
+operation-finish-rollout = 完成分批发布
+operation-removed-collection = 被删除的收款
 
 ## The alerts page
 
@@ -1305,6 +1304,9 @@ choice-resend = 重新发送
 choice-drop = 放弃
 choice-link = 登录链接
 choice-password = 密码
+field-address = 地址
+field-keep-previous = 保留上一个
+field-new-id = 新编号
 
 ## The labels of settings, and their help
 
@@ -1485,15 +1487,12 @@ simulator-left = 向左
 simulator-forward = 向前
 simulator-right = 向右
 simulator-coil = 线圈电压
-simulator-claw-on-prizes = 爪子对奖品的力
 simulator-best-drops-score = 最佳落点得分
 simulator-cabinet-from-front-and = 机台的正视图和俯视图
 simulator-the-players-display = 玩家显示屏
 simulator-insert-a-coin = 投币
 simulator-grab = 下爪
-simulator-or-click-picture-and = 也可以点击画面，按 C 投币，用方向键移动，按空格键下爪。模拟玩家会让位给你。
 simulator-show-contacts-forces-coil = 显示接触点、受力、线圈电压和规划得分
-simulator-red-lines-claws-forces = 红线是爪子对奖品的力，绿线是奖品堆内的力。黄点越大，落点越好；十字为最佳落点。
 simulator-claw-on-prizes-name = 爪子对礼品的力
 simulator-you-won-prize = 你抓到礼品了！
 simulator-another-player-won-prize = 其他玩家抓到了礼品。

@@ -503,28 +503,21 @@ entry-cut-short-by-shutdown = 因關機中斷
 entry-cut-short = 已中斷
 entry-not-charged = 未扣款
 entry-prize-sensor-could-not = 電眼當時無法偵測
+entry-the-policys-file = 策略檔案
 
 ## Forecasts
 
-forecast-there-no-forecast-only = 無法預測：只能模擬內建的出獎策略。
-forecast-prizes-of-takings = 獎品成本佔營收
 forecast-margin-currency = 毛利（{ $currency }）
 forecast-median-cost-to-win = 中獎花費中位數（{ $currency }）
 forecast-95th-percentile-currency = 第 95 百分位（{ $currency }）
 forecast-worst-cost-currency = 最高花費（{ $currency }）
-forecast-longest-dry-run = 最長連續未中局數
 forecast-calibrated = 已校正
 forecast-fitted-to-games-games = 依據 { $cabinet } 的 { $games } 局紀錄擬合。
 forecast-uncalibrated = 未校正
-forecast-cabinet-has-played-too = { $cabinet } 以這些爪力玩過的局數太少，夾中率為假設值。
 forecast-low-to-high = { $low } 至 { $high }
 forecast-for-next-plays-games = 針對接下來的 { $plays } 局。若夾中率不變，每項數字約有 95% 的機會落在所示範圍內。
-forecast-for-payout-and-margin = 設定 prize.value 後可顯示獎品成本佔比與毛利。
-forecast-players-can-hardly-win = 玩家幾乎無法中獎：此策略給出的最強爪力，30 局中最多中 1 局。
 forecast-policy-could-not-reach = 此策略無法達到其目標。
 forecast-cabinet-would-stop-and = 機台會停機並呼叫店員。
-forecast-prizes-would-cost-more = 獎品成本將超過營收。
-forecast-bundles-left-out-forecast = 此預測未計入套餐；套餐會提高獎品成本佔比。
 forecast-there-no-forecast-policy = 無法預測：此出貨策略不是內建策略，或不接受這些設定。
 forecast-payout-if-all-buy = 全買最划算組合時的回饋率
 forecast-longest-losing-run = 最長連續未中局數
@@ -836,6 +829,10 @@ action-take-over-from-last = 接續舊 SD 卡的資料
 action-change-trusted-keys = 更換信任的金鑰
 common-unit-seconds = 秒
 action-plugin-your-own = 自訂外掛
+action-name-rollout-number = { $name }（分批發布 { $number }）
+action-name-rolling-back-number = { $name }（復原分批發布 { $number }）
+action-cabinets-config-file = 機台的設定檔
+action-cabinets-plugin-folder = 機台的外掛目錄
 
 ## The actions in the audit log
 
@@ -892,6 +889,8 @@ operation-start-rollout = 開始發布
 operation-take-payment = 收到行動支付
 operation-test-webhook = 測試 Webhook
 operation-adopt-settings = 採用機台上的值
+operation-finish-rollout = 完成分批發布
+operation-removed-collection = 被刪除的收帳
 
 ## The alerts page
 
@@ -1305,6 +1304,9 @@ choice-resend = 重新傳送
 choice-drop = 放棄
 choice-link = 登入連結
 choice-password = 密碼
+field-address = 地址
+field-keep-previous = 保留上一個
+field-new-id = 新編號
 
 ## The labels of settings, and their help
 
@@ -1485,15 +1487,12 @@ simulator-left = 向左
 simulator-forward = 向前
 simulator-right = 向右
 simulator-coil = 線圈電壓
-simulator-claw-on-prizes = 爪子對獎品的力
 simulator-best-drops-score = 最佳落點分數
 simulator-cabinet-from-front-and = 機台的正視圖與俯視圖
 simulator-the-players-display = 玩家顯示器
 simulator-insert-a-coin = 投幣
 simulator-grab = 下爪
-simulator-or-click-picture-and = 也可以點一下畫面，按 C 投幣，用方向鍵移動，按空白鍵下爪。模擬玩家會讓位給你。
 simulator-show-contacts-forces-coil = 顯示接觸點、受力、線圈電壓與規劃分數
-simulator-red-lines-claws-forces = 紅線是爪子對獎品的力，綠線是獎品堆內的力。黃點越大，落點越好；十字為最佳落點。
 simulator-claw-on-prizes-name = 爪子對獎品的力
 simulator-you-won-prize = 你夾到獎品了！
 simulator-another-player-won-prize = 其他玩家夾到了獎品。

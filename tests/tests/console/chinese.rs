@@ -111,7 +111,7 @@ fn refusals_findings_and_every_page_have_no_english() {
 #[test]
 fn a_webhook_gets_its_notices_in_its_language() {
     let (route, listener) = (Route::open(), TcpListener::bind("127.0.0.1:0").unwrap());
-    route.clawfleet(&format!("alerts webhook add chat http://{}/ --language zh-TW", listener.local_addr().unwrap()));
+    route.clawfleet(&format!("webhook add chat http://{}/ --language zh-TW", listener.local_addr().unwrap()));
     route.clawfleet("stock refill mall-07 2");
     let (mut stream, mut request) = (listener.accept().unwrap().0, Vec::new());
     while !request.ends_with(b"}}") {
@@ -125,7 +125,6 @@ fn a_webhook_gets_its_notices_in_its_language() {
         request.contains(r#""text":"Mall 的 mall-07：獎品還剩 2 個""#) && request.contains("2 prizes left"),
         "{request}"
     );
-    let unknown =
-        route.office.clawfleet(&["alerts", "webhook", "add", "x", "http://127.0.0.1:9/", "--language", "tlh"]).failed();
+    let unknown = route.office.clawfleet(&["webhook", "add", "x", "http://127.0.0.1:9/", "--language", "tlh"]).failed();
     assert!(unknown.contains("use one of en, zh-Hans, zh-Hant"), "{unknown}");
 }

@@ -198,7 +198,7 @@ fn a_value_from_the_cabinets_menu_is_not_removed_without_a_warning_and_can_be_ad
     phone.go("/settings?target=site:Mall");
     phone.set("game.seconds", "20");
     phone.click(".send button");
-    phone.see_in_view(".notice.warning", "Undo does not bring them back.\nmall-07\nPrice: 0.70 USD");
+    phone.see_in_view(".notice:has(.differences)", "Undo does not bring them back.\nmall-07\nPrice: 0.70 USD");
     phone.tap_twice("form[action='/settings/adopt'] button");
     phone.see_no("Undo does not bring");
     phone.click("#send");

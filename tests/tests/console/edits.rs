@@ -63,7 +63,7 @@ fn every_other_form_that_was_left_open_keeps_a_colleagues_change() {
         (
             "/cabinets/mall-07/prizes",
             "/cabinets/mall-07/prizes/details",
-            "stock edit mall-07 --prize Cat",
+            "stock set mall-07 --prize Cat",
             ("prize", "Dog"),
             ("low_at", "9"),
         ),

@@ -94,7 +94,7 @@ fn a_form_sent_twice_acts_once_and_a_refused_one_comes_back_with_its_reason() {
     kim.post("/settings/preview", &in_yen).has(400, "JPY, written as 1250");
 
     let weekend = [("name", "weekend"), ("days", "sat"), ("days", "sun"), ("from", "10:00"), ("until", "22:00")];
-    kim.post("/schedules", &[&price("3")[..], &weekend].concat()).has(303, "");
+    kim.post("/schedules", &[&price("3")[..2], &weekend].concat()).has(303, "");
     kim.get("/schedules").has(200, "3.00 USD").has(200, "Sat, Sun");
     let waves = [("target", "fleet"), ("game.seconds", "25"), ("waves", "1"), ("soak_s", "60")];
     let rollout = kim.post("/rollouts", &waves).has(303, "").header("location").to_owned();

@@ -54,7 +54,8 @@ fn a_forecaster_is_given_the_new_settings_and_a_panel_is_only_for_those_who_may_
     let user = |name, role, sites| Visitor { url: url.clone(), ..Visitor::user(office, name, role, sites) };
     let [mut kim, mut lee, mut pat] =
         [user("kim", Role::Manager, &[]), user("lee", Role::Viewer, &[]), user("pat", Role::Manager, &["Pier"])];
-    kim.get("/settings/preview?target=site:Mall&pricing.price=2").has(200, "at 200 after 3 coins, from entry 1");
+    kim.post("/settings/preview", &[("target", "site:Mall"), ("pricing.price", "2")])
+        .has(200, "at 200 after 3 coins, from entry 1");
     kim.get(&format!("/cabinets/{CABINET}")).has(200, "the panel at /cabinets/mall-07/panel");
     kim.get("/nowhere").has(404, "Not found");
 

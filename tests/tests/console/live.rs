@@ -59,10 +59,10 @@ fn alerts_come_and_keep_their_figures_up_to_date() {
 fn a_webhook_that_drops_every_alert_does_not_look_healthy() {
     let route = Route::open();
     let (phone, listener) = (Phone::of(&route.office, "kim"), TcpListener::bind("127.0.0.1:0").unwrap());
-    route.clawfleet(&format!("alerts webhook add chat http://{}/", listener.local_addr().unwrap()));
+    route.clawfleet(&format!("webhook add chat http://{}/", listener.local_addr().unwrap()));
     phone.go("/alerts/webhooks");
     phone.see("Nothing delivered yet");
-    route.clawfleet("alerts webhook test chat");
+    route.clawfleet("webhook test chat");
     for _ in 0..3 {
         let (mut stream, _) = listener.accept().unwrap();
         stream.write_all(b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").unwrap();

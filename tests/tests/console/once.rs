@@ -13,8 +13,8 @@ use crate::phone::{LATENCY_MS, Phone};
 use crate::visitor::Visitor;
 use crate::{CABINET, Route, form_addresses};
 
-/// These only lead to a preview, and change nothing.
-const PREVIEWS: [&str; 2] = ["/settings/preview", "/import/preview"];
+/// These only lead to a preview or back from it, and change nothing.
+const PREVIEWS: [&str; 3] = ["/settings", "/settings/preview", "/import/preview"];
 
 struct Trial {
     route: Route,
@@ -23,17 +23,10 @@ struct Trial {
 }
 
 impl Trial {
-    /// How many changes the user has made.
-    fn changes(&self) -> usize {
+    /// The user's actions in the audit log, oldest first.
+    fn changes(&self) -> Vec<String> {
         let by_kim = ListAudit { author: Some("user:kim".to_owned()), limit: Some(1000), ..ListAudit::default() };
-        self.route
-            .office
-            .client()
-            .run(&by_kim)
-            .unwrap()
-            .iter()
-            .filter(|line| line.action != "removed_collection")
-            .count()
+        self.route.office.client().run(&by_kim).unwrap().into_iter().rev().map(|line| line.action).collect()
     }
 
     /// Opens a page unless `page` is empty, fills in its form, and taps the button of the form that goes to `action`.
@@ -53,7 +46,9 @@ impl Trial {
         let action = phone.tap_twice(selector);
         phone.see_in_view("#result", result);
         assert!(!phone.text().contains("Nothing was changed"), "{action}");
-        assert_eq!(self.changes(), before + 1, "{action}");
+        // One form can write several lines, such as an import and its new cabinet, but none of them twice.
+        let new = self.changes().split_off(before.len());
+        assert!(!new.is_empty() && BTreeSet::from_iter(&new).len() == new.len(), "{action}: {new:?}");
         let numbered = action.split('/').map(|part| if part.parse::<u32>().is_ok() { "1" } else { part });
         self.tried.borrow_mut().insert(Vec::from_iter(numbered).join("/"));
     }

@@ -73,7 +73,8 @@ fn guessing_is_limited_alike_for_a_name_that_exists_and_one_that_does_not() {
         let [real, unreal] =
             ["kim", "zed"].map(|name| guest.post("/sign-in", &[("name", name), ("password", "a wrong password")]));
         assert_eq!([real.status, unreal.status], [if attempt <= 10 { 403 } else { 429 }; 2]);
-        assert!(attempt > 10 || real.html.replace("\"kim\"", "\"zed\"") == unreal.html);
+        let disguised = real.html.replace("\"kim\"", "\"zed\"").replace(&real.field("once"), &unreal.field("once"));
+        assert!(attempt > 10 || disguised == unreal.html);
     }
     guest.post("/sign-in", &[("name", "kim"), ("password", PASSWORD)]).has(429, "Too many attempts");
     for number in 21..=51 {
@@ -103,7 +104,9 @@ fn links_sessions_and_limits_run_out() {
     assert_eq!(hub.sign_in_by_link(&stale, &Submission::new("stale")), Ok(None));
 
     let used = hub.sign_in_by_link(&key(), &Submission::new("fresh")).unwrap().unwrap();
-    hub.change_password(&hub.session(&used).unwrap().unwrap(), "", PASSWORD, |_| Ok(())).unwrap().unwrap();
+    hub.change_password(&hub.session(&used).unwrap().unwrap(), "", PASSWORD, &Submission::new("a password"), ())
+        .unwrap()
+        .unwrap();
     (0..10).for_each(|_| assert_eq!(hub.sign_in("kim", "wrong", None), Ok(Err(Denial::Wrong))));
     pass(14);
     assert_eq!(hub.sign_in("kim", PASSWORD, None), Ok(Err(Denial::TooManyAttempts { minutes: 1 })));

@@ -44,6 +44,8 @@ fn bad_settings_are_refused_with_a_reason_and_leave_the_old_ones_and_the_connect
         let code = match reason {
             "stale" => "stale_version",
             "malformed" | "too large" => "malformed",
+            "games is 0" | "nosuch" => "policy_failed",
+            "grip.strong_volts is 500" => "invalid_value",
             _ => "refused",
         };
         assert_eq!(rejected["code"], code, "{rejected}");

@@ -64,7 +64,7 @@ fn an_old_database_migrates_to_the_tables_of_a_new_one() {
 fn carry_on(set: u32, mut office: Office, broker: &Broker, database: Option<&str>) {
     let secrets: Value = serde_json::from_str(&fs::read_to_string(office.path("secrets.json")).unwrap()).unwrap();
     let secret = |name: &str| secrets[name].as_str().unwrap();
-    check_what_runs_out(&office, database, &secrets);
+    check_what_runs_out(set, &office, database, &secrets);
     let token = office.token();
     office.start();
     assert_eq!(office.token(), token);
@@ -125,7 +125,7 @@ fn carry_on(set: u32, mut office: Office, broker: &Broker, database: Option<&str
 }
 
 /// With the clock at the time at which the fixture was made.
-fn check_what_runs_out(office: &Office, database: Option<&str>, secrets: &Value) {
+fn check_what_runs_out(set: u32, office: &Office, database: Option<&str>, secrets: &Value) {
     let (secret, now) = (|name: &str| secrets[name].as_str().unwrap(), secrets["time_ms"].as_i64().unwrap());
     let database = database.map(|url| Location::from_url(url).unwrap());
     let options =
@@ -136,7 +136,8 @@ fn check_what_runs_out(office: &Office, database: Option<&str>, secrets: &Value)
     assert!(hub.sign_in("kim", secret("password"), None).unwrap().is_ok());
     let again =
         hub.run_once(by, &Submission::new("a form"), AddSite { name: "Pier".to_owned(), time_zone: None }, drop);
-    assert_eq!(again.unwrap_err().message, "this form has acted already");
+    // Release 0.1.0 stored no outcome to give again.
+    assert_eq!(again.err().map(|error| error.message).as_deref(), (set == 1).then_some("this form has acted already"));
 
     let body = json!({"id": "order-1", "cabinet": "mall-07", "amount": 250, "currency": "USD"}).to_string();
     let timestamp = &(now / 1000).to_string();

@@ -84,10 +84,14 @@ fn a_dry_run_shows_the_difference_and_changes_nothing(database: Option<String>) 
     let plan = fleet.hub.dry_run(&admin(), change).unwrap().plan;
     let price = json!({"key": "pricing.price", "from": 100, "to": 200});
     let groups = json!([
-        {"cabinets": ["b"], "currency": "USD", "differences": [{"key": "game.seconds", "from": 45, "to": null}, price]},
-        {"cabinets": ["c"], "currency": "USD", "differences": [price]},
+        {"cabinets": ["b"], "currency": "USD", "differences": [{"key": "game.seconds", "from": 45, "to": null}, price],
+            "results": {"game.seconds": 30}},
+        {"cabinets": ["c"], "currency": "USD", "differences": [price], "results": {}},
     ]);
-    assert_eq!(json!(plan), json!({"groups": groups, "unwinnable": ["b", "c"], "unchanged": ["a"]}));
+    assert_eq!(json!([plan.groups, plan.unwinnable, plan.unchanged]), json!([groups, ["b", "c"], ["a"]]));
+    assert_eq!(json!(plan.lost), json!([{"cabinet": "b", "values": {"game.seconds": 45}, "currency": "USD"}]));
+    let exceptions = Vec::from_iter(plan.exceptions.iter().map(|group| (&group.cabinets, &group.reason)));
+    assert_eq!(json!(exceptions), json!([[["a"], "the cabinet has its own value for pricing.price"]]));
     fleet.pass(5);
     assert_eq!((prices(&fleet), fleet.ok::<ListChanges>(json!({})).len()), (vec![400, 100, 100], 1));
 }

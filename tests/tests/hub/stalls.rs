@@ -95,7 +95,9 @@ fn strangers_cannot_lock_a_user_out(database: Option<String>) {
     let fleet = Fleet::new(database, &[]);
     let (hub, link) = (&fleet.hub, fleet.ok::<AddUser>(json!({"name": "kim", "role": "viewer"})).path);
     let session = hub.sign_in_by_link(link.split('=').nth(1).unwrap(), &Submission::new("a link")).unwrap().unwrap();
-    hub.change_password(&hub.session(&session).unwrap().unwrap(), "", PASSWORD, |_| Ok(())).unwrap().unwrap();
+    hub.change_password(&hub.session(&session).unwrap().unwrap(), "", PASSWORD, &Submission::new("a password"), ())
+        .unwrap()
+        .unwrap();
     let sign_in = |password, last: u8| hub.sign_in("kim", password, Some(IpAddr::from([192, 0, 2, last]))).unwrap();
     let guess = |last| (0..10).for_each(|_| assert_eq!(sign_in("wrong", last), Err(Denial::Wrong)));
     let must_wait = Err(Denial::TooManyAttempts { minutes: 15 });

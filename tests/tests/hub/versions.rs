@@ -47,7 +47,7 @@ fn a_key_that_a_cabinet_lacks_is_held_back_shown_and_sent_after_its_upgrade(data
     assert_eq!(json!(changed.plan.held_back), held_back);
     fleet.settle();
     let progress = fleet.ok::<GetChange>(json!({"number": changed.change})).progress;
-    assert_eq!((progress.confirmed, progress.refused, json!(progress.held_back)), (2, 0, held_back));
+    assert_eq!((progress.confirmed, progress.overridden, json!(progress.held_back)), (1, 1, held_back));
     assert_eq!(["new", "old"].map(|id| fleet.cabinet(id).setting("prize.max_ms")), [3000, 2000]);
 
     let change = set(&mut fleet, "fleet", json!({"pricing.price": 300}));
@@ -77,7 +77,7 @@ fn a_change_that_waits_for_a_cabinet_which_comes_back_older_still_reaches_it(dat
     reconnect_as(&mut fleet, "a", None);
     fleet.pass(5);
     let progress = fleet.ok::<GetChange>(json!({"number": change})).progress;
-    assert_eq!((prices(&fleet), progress.confirmed, progress.refused), (vec![200], 1, 0));
+    assert_eq!((prices(&fleet), progress.overridden, progress.refused), (vec![200], 1, 0));
     assert_eq!(fleet.show("a").cabinet.settings.held_back, ["money.coin1.gap_ms"]);
 }
 

@@ -28,7 +28,7 @@ fn each_command_acts_and_says_so(route: &Route) {
     route.until("cabinets --trouble", |found| found[0]["faults"] == json!(["out_of_service"]));
     route.fails("self-test mall-07 --wait", "was refused");
     route.run("in-service mall-07 --wait").ok();
-    route.says("self-test mall-07 --wait", "has begun");
+    route.says("self-test mall-07 --wait", "is done");
     route.says("identify mall-07 --seconds 1 --wait", "is done");
     route.says("clear mall-07 --wait", "is done");
     route.fails("clear mall-07 gremlins", "gremlins");

@@ -156,7 +156,9 @@ pub fn status_line(rollout: &Rollout) -> String {
         RolloutState::Running => format!("wave {}: {cabinets}{doing}", rollout.wave),
         RolloutState::Paused => format!("paused in wave {}: {cabinets}", rollout.wave),
         RolloutState::Done => format!("finished: {cabinets}"),
-        RolloutState::RolledBack => format!("rolled back: {}", detail.strip_prefix("rolled back ").unwrap_or(detail)),
+        RolloutState::RolledBack => {
+            format!("rolled back: {}; {cabinets}", detail.strip_prefix("rolled back ").unwrap_or(detail))
+        }
     }
 }
 

@@ -43,15 +43,19 @@ fn hours_text(Hours { days, from, until }: &Hours) -> String {
 pub fn run(Group { action }: Group<Action>, session: &Session) -> Result<()> {
     match action.unwrap_or(Action::List) {
         Action::List => session.show(&session.get(&ListSchedules::default())?, |schedules| {
-            let mut table = Table::new(&["schedule", "target", "hours", "author", "now", "settings"]);
+            let mut table = Table::new(&["schedule", "target", "hours", "author", "settings"]);
             for Schedule { name, target, hours, settings, author, in_force, cabinets } in schedules {
                 let currencies = session.currencies(target);
                 let line = |(key, value): (&String, _)| format!("{key} = {}", words::value(key, value, &currencies));
-                let lines = Vec::from_iter(settings.0.iter().map(line).chain(super::change::exceptions(cabinets)));
-                table.rows(
-                    &[name, target, &hours_text(hours), author, &if *in_force { "in force" } else { "no" }],
-                    &lines,
+                let lines = Vec::from_iter(
+                    settings
+                        .0
+                        .iter()
+                        .map(line)
+                        .chain(in_force.then(|| "(in force now)".to_owned()))
+                        .chain(super::change::exceptions(cabinets)),
                 );
+                table.rows(&[name, target, &hours_text(hours), author], &lines);
             }
             table.print_or("There are no schedules; `clawfleet schedule add` makes one.")
         }),

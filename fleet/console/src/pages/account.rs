@@ -2,7 +2,7 @@
 
 use axum::response::Response;
 use clawfleet_hub::auth::users::{Denial, MAX_PASSWORD_CHARS, MIN_PASSWORD_CHARS};
-use clawfleet_hub::store::db::Tx;
+
 use clawfleet_hub::{Error, Result};
 use clawfleet_language::{Language, Message, message, t};
 use maud::html;
@@ -63,12 +63,13 @@ pub fn change_password(v: &UserRequest) -> Result<Response> {
     if new != again {
         return Err(Error::invalid("again", message!("account-two-passwords-differ")));
     }
-    let outcome = Outcome::saved("/account");
-    let store = |tx: &mut Tx| submission(v, &v.receipt).once(tx, |_| Ok(outcome.clone())).map(drop);
-    v.hub().change_password(&v.session, old, new, store)?.map_err(|denial| match denial {
-        Denial::Unfit => Error::invalid("new", password_rule()),
-        Denial::Wrong => Error::invalid("old", message!("account-not-your-current-password")),
-        Denial::TooManyAttempts { minutes } => Error::invalid("old", too_many(minutes)),
-    })?;
+    let outcome = v
+        .hub()
+        .change_password(&v.session, old, new, &submission(v, &v.receipt), Outcome::saved("/account"))?
+        .map_err(|denial| match denial {
+            Denial::Unfit => Error::invalid("new", password_rule()),
+            Denial::Wrong => Error::invalid("old", message!("account-not-your-current-password")),
+            Denial::TooManyAttempts { minutes } => Error::invalid("old", too_many(minutes)),
+        })?;
     Ok(outcome.answer(v))
 }

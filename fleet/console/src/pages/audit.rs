@@ -85,6 +85,10 @@ impl Inputs<'_, '_> {
         };
         html! { @for (field, value) in fields.as_object().into_iter().flatten().filter(|(_, value)| is_said(value)) {
             @if field == "guards" { (self.list(value, subject)) }
+            // The hub gives its own reasons with a code too.
+            @else if let Some(cause) = Message::deserialize(&fields["cause"]).ok().filter(|_| field == "reason") {
+                div.hint { (words::reason(self.v.language, Some(&cause), value.as_str().unwrap_or_default())) }
+            }
             @else if let Some(label) = Message::named("field", field) {
                 div.hint { (t!(self.v, "common-label", label)) (self.value(field, value)) }
             }

@@ -181,7 +181,7 @@ pub fn tab(v: &UserRequest) -> Result<Response> {
         [(String::new(), t!(v, "collections-choose-one")), (NEW.to_owned(), t!(v, "collections-a-new-collection"))];
     let choices: Vec<_> = choices.into_iter().chain(waiting).collect();
     let currency = earlier.map(|one| one.currency).or(stock.currency);
-    let form = currency.filter(|_| v.is(Role::Technician)).map(|currency| post(v, &v.path, html! {
+    let form = currency.filter(|_| v.is(Role::Technician)).map(|currency| post(v, &page.path("/cash"), html! {
         (hidden("currency", currency.code()))
         div.fields {
             (Field::new(v, "counted", t!(v, "collections-counted-cash")).edits(earlier.map(counted_text).unwrap_or_default()).unit(currency).required().number())

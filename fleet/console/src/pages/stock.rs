@@ -72,7 +72,7 @@ pub fn tab(v: &UserRequest) -> Result<Response> {
     };
     let refill = post(
         v,
-        &v.path,
+        &page.path("/prizes"),
         html! {
             @if let Some(earlier) = &earlier { (parts::hidden("refill", earlier.number)) }
             div.fields {

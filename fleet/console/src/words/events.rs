@@ -75,7 +75,9 @@ pub fn event(to: Language, event: &Event) -> Line {
             (Plain, say(message!("entry-command-cancelled-before-acted")), vec![id.clone(), by(to, author)])
         }
         Event::Settings(change) => {
-            let names = change.changed.iter().map(|key| setting(to, key).name);
+            let label =
+                |key: &String| if key == "plugin" { t!(to, "entry-the-policys-file") } else { setting(to, key).name };
+            let names = change.changed.iter().map(label);
             let names = to.list(names);
             (Plain, say(message!("entry-settings-applied")), vec![names, by(to, &change.author)])
         }

@@ -78,9 +78,24 @@ pub fn problem(language: Language, error: &Error) -> String {
 
 /// Who did something: a user, a token, the hub, or a schedule.
 pub fn author(language: Language, author: &str) -> String {
-    match author.strip_prefix("schedule ") {
-        Some(name) => t!(language, "action-the-schedule-name", name),
-        None if author == Actor::HUB => t!(language, "action-the-hub"),
-        None => author_label(author).text(language),
+    let numbered = |before: &str| {
+        author.strip_suffix(')')?.rsplit_once(before).map(|(name, number)| (author_name(language, name), number))
+    };
+    if let Some((name, number)) = numbered(" (rollout ").filter(|(_, number)| number.parse::<u64>().is_ok()) {
+        return t!(language, "action-name-rollout-number", name, number);
+    }
+    if let Some((name, number)) = numbered(" (rolling back ").filter(|(_, number)| number.parse::<u64>().is_ok()) {
+        return t!(language, "action-name-rolling-back-number", name, number);
+    }
+    author_name(language, author)
+}
+
+fn author_name(language: Language, author: &str) -> String {
+    match (author, author.strip_prefix("schedule ")) {
+        (_, Some(name)) => t!(language, "action-the-schedule-name", name),
+        (Actor::HUB, _) => t!(language, "action-the-hub"),
+        ("config file", _) => t!(language, "action-cabinets-config-file"),
+        ("plugin folder", _) => t!(language, "action-cabinets-plugin-folder"),
+        _ => author_label(author).text(language),
     }
 }

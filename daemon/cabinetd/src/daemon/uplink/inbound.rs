@@ -57,7 +57,7 @@ impl Reader<'_> {
         }
         let (message, verdict) = self.trust.open(self.topic, None, payload);
         let content = parse(message, MAX_INBOUND_BYTES).and_then(|desired: Desired| {
-            let layer = Layer::from_any_version(&desired.settings).map_err(|error| error.message)?;
+            let layer = Layer::from_any_version(&desired.settings)?;
             desired.check_plugins()?;
             Ok((Desired { author: fleet_author(&desired.author), ..desired }, layer))
         });

@@ -23,7 +23,7 @@ use crate::hooks::RECENT_ENTRIES;
 use crate::layout::{Frame, Section};
 use crate::outcome::Outcome;
 use crate::parts::{Tone, card, card_with, hidden, notice, post, target_name};
-use crate::request::UserRequest;
+use crate::request::{BACK, UserRequest};
 use crate::serve::go;
 use crate::{format, pickers};
 
@@ -35,8 +35,11 @@ fn change(v: &UserRequest) -> Result<ChangeSettings> {
     Ok(ChangeSettings { target: draft.target, set, unset, note: v.form.text("note") })
 }
 
-/// Leads to the preview, at an address that can be reloaded and gone back to.
+/// Leads to the preview, at an address that can be reloaded and gone back to. A request that no page has sent gets it at once.
 pub fn open(v: &UserRequest) -> Result<Response> {
+    if v.form.given(BACK).is_none() {
+        return page(v);
+    }
     let draft = Draft::load(v)?;
     draft.edits(v)?;
     go(&address("/settings/preview", draft.carried(v)))

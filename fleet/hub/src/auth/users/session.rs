@@ -4,6 +4,8 @@ use std::net::IpAddr;
 
 use clawfleet_language::message;
 use clawfleet_protocol::bytes::Sha256Sum;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::attempts::Attempt;
@@ -158,14 +160,16 @@ impl Hub {
         self.db().write(|tx| tx.execute("DELETE FROM sessions WHERE digest = $1", params![session.digest])).map(drop)
     }
 
-    /// Ends the user's other sessions, and any link of theirs. `also` runs in the transaction that stores the password.
-    pub fn change_password(
+    /// Ends the user's other sessions, and any link of theirs.  A repeat of the same submission changes nothing, and
+    /// gets the first `outcome`.
+    pub fn change_password<T: Serialize + DeserializeOwned>(
         &self,
         session: &Session,
         old: &str,
         new: &str,
-        also: impl FnOnce(&mut Tx) -> Result<()>,
-    ) -> Result<Result<(), Denial>> {
+        submission: &Submission,
+        outcome: T,
+    ) -> Result<Result<T, Denial>> {
         let Session { name, actor, account, digest, .. } = session;
         if !(MIN_PASSWORD_CHARS..=MAX_PASSWORD_CHARS).contains(&new.chars().count()) || fold(new) == *name {
             return Ok(Err(Denial::Unfit));
@@ -179,9 +183,9 @@ impl Hub {
             tx.execute("DELETE FROM sessions WHERE account = $1 AND digest <> $2", params![account, digest])?;
             tx.execute("DELETE FROM sign_in_links WHERE account = $1", params![account])?;
             Attempt::new(name, None).clear_failures(tx)?;
-            audit::record(tx, &actor.name, "change_password", &json!({"name": name}))?;
-            also(tx)
+            audit::record(tx, &actor.name, "change_password", &json!({"name": name})).map(|()| outcome)
         };
+        let store = |tx: &mut Tx, account| submission.once(tx, |tx| store(tx, account));
         if session.needs_old_password {
             return self.with_password(name, old, None, store);
         }

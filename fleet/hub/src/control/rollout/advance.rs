@@ -172,7 +172,7 @@ impl Run {
                 tx,
                 Actor::HUB,
                 "roll_back_rollout",
-                &json!({"number": self.number, "reason": why.to_string()}),
+                &json!({"number": self.number, "reason": why.to_string(), "cause": why}),
             )?;
             return roll_back(tx, self.number, Actor::HUB, &why);
         }

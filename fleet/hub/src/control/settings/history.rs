@@ -241,6 +241,10 @@ fn progress(tx: &mut Tx, by: &Actor, change: &Change) -> Result<Progress> {
             Some(reason) if now.0 == DeliveryState::Overridden && change.reverted_by.is_some() => {
                 (DeliveryState::Refused, sent.cause.clone().or_else(|| Some(Message::untranslated(reason))))
             }
+            // The hub records a refusal in the transaction in which it decides whether to take the change back.
+            None if now.0 == DeliveryState::Refused && cabinet.reported_version < sent.version => {
+                (DeliveryState::Waiting, None)
+            }
             _ => now,
         };
         if let (DeliveryState::Refused, Some(cause)) = &delivery

@@ -70,8 +70,9 @@ params![],
     }
     for (change, cabinet, reason, cause) in &refused {
         // A change that a schedule blocks is not at fault, and takes effect when the schedule ends.
-        if serde_json::from_str::<Option<Message>>(cause)?.is_none_or(|cause| cause.code != "hub-schedule-refused") {
-            undo(tx, hub, *change, *cabinet, reason)?;
+        let cause = serde_json::from_str::<Option<Message>>(cause)?.unwrap_or_else(|| Message::untranslated(reason));
+        if cause.code != "hub-schedule-refused" {
+            undo(tx, hub, *change, *cabinet, &cause)?;
         }
     }
     Ok(())
@@ -105,7 +106,7 @@ fn reissue_with_higher_version(tx: &mut Tx) -> Result<()> {
 
 /// A cabinet takes all of a document or none, so a refused value would block every later change too. Where it can
 /// only be this one change, to this one cabinet, the hub takes it back.
-fn undo(tx: &mut Tx, hub: &Hub, change: i64, cabinet: i64, reason: &str) -> Result<()> {
+fn undo(tx: &mut Tx, hub: &Hub, change: i64, cabinet: i64, cause: &Message) -> Result<()> {
     let scopes: Vec<Scope> = tx.all("SELECT scope FROM change_layers WHERE change = $1 LIMIT 2", params![change])?;
     let (author, is_alone): (String, bool) = tx.one(
         "SELECT h.author, CASE WHEN d.version = c.desired_version AND NOT EXISTS (
@@ -121,7 +122,12 @@ fn undo(tx: &mut Tx, hub: &Hub, change: i64, cabinet: i64, reason: &str) -> Resu
     // If it cannot be reverted, half of a revert must not be kept with the rest of this transaction.
     tx.execute("SAVEPOINT undo", params![])?;
     match revert(tx, &Actor::hub(), hub, change, Some(message!("hub-cabinet-refused"))) {
-        Ok(_) => audit::record(tx, Actor::HUB, &RevertChange::name(), &json!({"number": change, "reason": reason})),
+        Ok(_) => audit::record(
+            tx,
+            Actor::HUB,
+            &RevertChange::name(),
+            &json!({"number": change, "reason": cause.to_string(), "cause": cause}),
+        ),
         Err(error) if error.kind == ErrorKind::Unavailable => Err(error),
         Err(_) => tx.execute("ROLLBACK TO SAVEPOINT undo", params![]).map(drop),
     }
