@@ -5,6 +5,16 @@ const RESEND_MS = 8000;
 /** The start of the name of the hidden field that holds what another field held at first. */
 const WAS = "was:";
 
+/** Why a page is no longer live, for each refusal by a hub that works. */
+const LINK_BY_STATUS = new Map([
+  [400, "gone"],
+  [401, "signed-out"],
+  [403, "gone"],
+  [404, "gone"],
+  [409, "gone"],
+  [422, "gone"],
+]);
+
 /** @typedef {CustomEvent<{xhr: XMLHttpRequest, successful: boolean, shouldSwap: boolean}>} HtmxEvent */
 
 /**
@@ -29,7 +39,7 @@ onPoll("htmx:beforeSwap", (event) => {
 
 onPoll("htmx:beforeOnLoad", ({ detail: { xhr } }) => {
   const time = xhr.getResponseHeader("x-as-of");
-  document.body.dataset.link = time ? "up" : xhr.status === 401 ? "signed-out" : "down";
+  document.body.dataset.link = time ? "up" : (LINK_BY_STATUS.get(xhr.status) ?? "down");
   if (time) for (const shown of document.querySelectorAll(".as-of")) shown.textContent = time;
 });
 

@@ -59,6 +59,9 @@ pub fn notices(v: &UserRequest) -> Markup {
         div #unreachable .notice.bad.link-lost role="alert" {
             b { (t!(v, "page-hub-does-not-answer")) } " " (as_of(v))
         }
+        div #gone .notice.warning.link-lost role="alert" {
+            b { (t!(v, "page-subject-is-gone")) } " " (as_of(v))
+        }
         div #signed-out .notice.warning.link-lost role="alert" {
             b { (t!(v, "page-your-session-has-ended")) } " " (as_of(v)) " · "
             a href=(url("/sign-in", &[("next", &v.here(&[]))])) target="_blank" { (t!(v, "common-sign-in")) }

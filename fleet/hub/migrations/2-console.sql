@@ -14,11 +14,17 @@ ALTER TABLE rollouts ADD COLUMN cause TEXT NOT NULL DEFAULT 'null';
 
 ALTER TABLE webhooks ADD COLUMN language TEXT NOT NULL DEFAULT 'en';
 
--- For `clear` and `self_test`: when the command acted by the cabinet's clock, when the hub learned that, and the faults
--- that remained or followed.
+-- The keys that the change's author set, in JSON. A layer may have had their values already.
+ALTER TABLE changes ADD COLUMN asked TEXT NOT NULL DEFAULT '[]';
+
+-- For `clear`, `self_test` and `in_service`: when the command acted by the cabinet's clock, when the hub learned that,
+-- how many games the cabinet had begun, the faults that remained or followed, and whether another fault kept the claw
+-- from homing.
 ALTER TABLE commands ADD COLUMN acted_ms BIGINT;
 ALTER TABLE commands ADD COLUMN heard_ms BIGINT;
 ALTER TABLE commands ADD COLUMN faults TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE commands ADD COLUMN games_begun BIGINT;
+ALTER TABLE commands ADD COLUMN is_unchecked BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX commands_by_acted ON commands (cabinet, acted_ms) WHERE acted_ms IS NOT NULL;
 
 -- The first version of the cabinet's settings that no longer has the rollout.

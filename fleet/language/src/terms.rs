@@ -81,3 +81,20 @@ pub fn refusal(Refusal { code, reason, key, limit }: &Refusal, currency: Currenc
     };
     message.for_programs(reason)
 }
+
+/// Why a policy refused its parameters. A plugin answers in English, so only the bundled policies' reasons are known.
+pub fn policy_refusal(english: String) -> Message {
+    let message = match english.split_once(": ") {
+        Some(("policy random" | "policy feedback", why)) if why.contains("but a cycle has") => {
+            message!("refusal-more-wins-than-games")
+        }
+        Some(("policy adaptive", why)) if why.starts_with("set either") => {
+            message!("refusal-adaptive-needs-one-target")
+        }
+        Some(("policy adaptive", why)) if why.contains("more than a prize a game") => {
+            message!("refusal-adaptive-payout-too-high")
+        }
+        _ => message!("hub-policy-does-not-take", why = Message::untranslated(&english)),
+    };
+    message.for_programs(english)
+}

@@ -3,6 +3,7 @@
 use std::fs;
 
 use clawfleet_hub::Role;
+use clawfleet_hub::control::commands::ListCommands;
 use clawfleet_hub::control::settings::{DeliveryState, GetChange};
 use clawfleet_tests::{Daemon, Site};
 
@@ -109,6 +110,86 @@ fn a_tags_change_has_each_cabinets_old_value_and_only_buttons_that_can_work_are_
 }
 
 #[test]
+fn a_value_that_the_layer_has_already_is_judged_too() {
+    let route = Route::open();
+    route.clawfleet("edit mall-07 --tag plush");
+    route.clawfleet("set mall-07 pricing.price=120 --wait");
+    route.clawfleet("set site:Mall pricing.price=200 --wait");
+    route.clawfleet("set site:Mall pricing.price=200 --wait");
+    route.clawfleet(&format!("schedule add sale mall-07 {ALL_WEEK} pricing.price=50"));
+    route.clawfleet("set tag:plush pricing.price=120 --wait");
+    for number in [3, 4] {
+        let progress = route.office.client().run(&GetChange { number }).unwrap().progress;
+        assert_eq!([progress.confirmed, progress.overridden], [0, 1], "change {number}");
+    }
+}
+
+#[test]
+fn a_tags_change_stops_if_its_cabinets_have_changed_since_the_preview() {
+    let route = Route::open();
+    let phone = Phone::of(&route.office, "kim");
+    route.clawfleet("edit mall-07 --tag plush");
+    phone.go("/settings?target=tag:plush");
+    phone.fill("pricing.price", "1.5\n");
+    phone.see("1.00 USD → 1.50 USD");
+    route.clawfleet("set tag:plush pricing.price=300 --wait");
+    phone.click("#send");
+    phone.see("values have changed since the preview");
+    phone.see("3.00 USD → 1.50 USD");
+    assert_eq!(route.cabinet.status()["price"], 300);
+    phone.tap_twice("#send");
+    phone.see_in_view("#result", "Confirmed by 1 cabinet.");
+}
+
+#[test]
+fn adopting_from_a_preview_is_not_taken_for_somebody_elses_change() {
+    let route = Route::open();
+    let phone = Phone::of(&route.office, "kim");
+    route.clawfleet("set mall-07 game.seconds=40 --wait");
+    route.cabinet.cabinetd(&["service", "set", "game.seconds=50", "pricing.price=33"]).ok();
+    route.office.wait_until(CABINET, "the drift", |seen| seen.cabinet.settings.drift.len() == 2);
+    phone.go("/settings?target=mall-07");
+    phone.set("game.seconds", "25");
+    phone.click(".send button");
+    phone.click("form[action$=adopt] button");
+    phone.see("50 s → 25 s");
+    assert!(!phone.text().contains("Somebody else") && !phone.text().contains("Price:"), "{}", phone.text());
+}
+
+#[test]
+fn a_rollout_that_is_done_shows_what_the_cabinets_run_now() {
+    let route = Route::open();
+    let phone = Phone::of(&route.office, "kim");
+    route.clawfleet("rollout start site:Mall pricing.price=180 --waves 100% --soak 0s");
+    phone.go("/rollouts/1");
+    phone.see("Confirmed by 1 cabinet.");
+    route.clawfleet("revert 1");
+    phone.see("Undone by change 2");
+    assert!(!phone.text().contains("Confirmed"), "{}", phone.text());
+    phone.go("/rollouts");
+    phone.see("Undone by change 2");
+}
+
+#[test]
+fn a_bundled_policy_refuses_in_the_words_of_the_form() {
+    let route = Route::open();
+    let mut user = Visitor::user(&route.office, "pat", Role::Manager, &[]);
+    for (fields, status, expected) in [
+        ("adaptive&payout.adaptive.payout_percent=25%25", 400, "or both “Prize cost” and “Payout”"),
+        (
+            "adaptive&payout.adaptive.payout_percent=90&payout.adaptive.prize_cost=0.1",
+            400,
+            "more than one prize a game",
+        ),
+        ("random&payout.random.wins=50&payout.random.games=10", 400, "than it has games"),
+        ("feedback&payout.feedback.wins=50&payout.feedback.games=10", 400, "than it has games"),
+        ("adaptive&payout.adaptive.win_rate=12.3%25", 200, "win rate 0.123"),
+    ] {
+        user.get(&format!("/settings/preview?target=mall-07&payout={fields}")).has(status, expected);
+    }
+}
+
+#[test]
 fn a_rollout_that_is_rolled_back_shows_which_cabinets_have_gone_back() {
     let route = Route::open();
     let (phone, (second, mut daemon)) = (Phone::of(&route.office, "kim"), route.add_cabinet("mall-08", "", ""));
@@ -146,10 +227,25 @@ fn a_self_test_or_a_clear_is_not_done_while_the_fault_remains() {
     }
     assert!(route.clawfleet("clear mall-07").contains("still had motor_z_reversed"));
 
+    // A cabinet that is out of service does not home, so only its return to service finds the fault.
+    route.clawfleet("out-of-service mall-07");
+    phone.tap_twice("button[value=clear]");
+    phone.see_in_view(".notice:has(#result)", "Cleared, but not checked");
+    phone.tap_twice("button[value=in_service]");
+    phone.see_in_view(".notice:has(#result)", "The fault remains");
+
     route.cabinet.mock().step("mock jammed = []");
     phone.tap_twice("button[value=clear]");
     phone.see_in_view(".notice:has(#result)", "Done");
     assert_eq!(route.cabinet.status()["state"], "idle");
+
+    // A fault that has nothing to do with homing leaves the result as it is.
+    route.cabinet.mock().step("on coin1");
+    route.office.wait_until(CABINET, "the fault", |seen| seen.cabinet.faults == ["coin1_stuck"]);
+    let has_entry = || route.office.entries(CABINET).iter().any(|line| line.contains("coin1_stuck")).then_some(());
+    clawfleet_tests::wait_for("the fault's entry", has_entry);
+    let newest = ListCommands { limit: Some(1), ..ListCommands::default() };
+    assert_eq!(route.office.client().run(&newest).unwrap()[0].faults, [""; 0]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::net::TcpListener;
 
 use crate::phone::Phone;
 use crate::{CABINET, Route};
+use clawfleet_hub::accounting::reports::ExportStatements;
 
 #[test]
 fn an_open_page_follows_the_cabinet_and_says_so_when_the_hub_stops() {
@@ -34,6 +35,11 @@ fn an_open_page_follows_the_cabinet_and_says_so_when_the_hub_stops() {
     assert_eq!(phone.evaluate("getComputedStyle(document.querySelector('#live-1')).filter"), "grayscale(1)");
     route.office.start();
     phone.see_no("The hub does not answer");
+
+    phone.go("/site?site=Mall");
+    route.clawfleet("site edit Mall --name Arcade");
+    phone.see_in_view("#gone", "renamed, moved or removed");
+    assert!(!phone.text().contains("The hub does not answer"));
 
     phone.go("/reports");
     phone.see("Reload this page for anything newer");
@@ -82,6 +88,8 @@ fn a_statement_is_not_final_while_a_cabinet_may_hold_takings() {
     assert!(!phone.text().contains("not final"));
     route.daemon.terminate();
     route.office.wait_until(CABINET, "it to go offline", |seen| !seen.cabinet.online);
+    let file = route.office.client().run(&ExportStatements::default()).unwrap();
+    assert!(file.name.ends_with("-not-final.csv"), "{}", file.name);
     phone.reload();
     phone.see("have not reached the hub: mall-07");
 }

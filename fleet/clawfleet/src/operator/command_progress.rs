@@ -70,6 +70,9 @@ pub fn outcome(command: &Command, session: &Session) -> Result<String> {
         CommandState::Done if !command.faults.is_empty() => {
             format!("has acted, but the cabinet still had {}", command.faults.join(", "))
         }
+        CommandState::Done if command.is_unchecked => {
+            "is done. The cabinet checks the repair when it is in service and has no other fault".to_owned()
+        }
         CommandState::Done if command.is_checking => {
             format!("has begun. What it finds is a fault in `clawfleet show {cabinet}`")
         }

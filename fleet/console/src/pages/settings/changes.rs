@@ -10,14 +10,16 @@ use clawfleet_hub::registry::target::Target;
 use clawfleet_language::{message, t};
 use maud::{Markup, html};
 
+use super::draft::POLICY;
 use super::values::ValueFormatter;
 use super::{delivery, frame, target_link, warnings};
 use crate::live::live;
 use crate::outcome::Outcome;
 
+use crate::form::Form;
 use crate::layout::{Frame, Section};
 use crate::parts::{self, Column, PAGE, Tone, author, badge, card, confirm, empty, notice};
-use crate::request::UserRequest;
+use crate::request::{UserRequest, WAS};
 use crate::{format, words};
 
 const MAX_GROUPS_SHOWN: usize = 10;
@@ -39,7 +41,7 @@ pub fn history(v: &UserRequest, target: Option<Target>) -> Result<Markup> {
     let rows = changes.iter().map(|change| {
         [
             html! { a href={ "/changes/" (change.number) } { (format::moment(v, change.time_ms)) } },
-            html! { (what_changed(v, &mut formatter, change)) small { (note(v, change)) } (undone(v, change)) },
+            html! { (what_changed(v, &mut formatter, change)) small { (note(v, change)) } (undone(v, change.reverted_by)) },
             target_link(v, &change.target),
             author(v, &change.author),
         ]
@@ -72,8 +74,8 @@ fn note(v: &UserRequest, Change { note, cause, .. }: &Change) -> String {
     cause.as_ref().map_or_else(|| note.clone(), |cause| words::reason(v.language, Some(cause), note))
 }
 
-fn undone(v: &UserRequest, change: &Change) -> Markup {
-    html! { @if let Some(number) = change.reverted_by {
+pub fn undone(v: &UserRequest, reverted_by: Option<i64>) -> Markup {
+    html! { @if let Some(number) = reverted_by {
         a href={ "/changes/" (number) } { (badge(Tone::Plain, t!(v, "settings-undone-by-change-number", number))) }
     } }
 }
@@ -101,7 +103,8 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         })
 }
 
-fn state(
+/// Which cabinets run a change now.
+pub fn state(
     v: &UserRequest,
     change: &Change,
     Progress { groups, held_back, refused, confirmed, .. }: &Progress,
@@ -114,7 +117,7 @@ fn state(
         () => delivery::headline(v, groups),
     };
     html! {
-        (notice(tone, html! { b #result { (headline) } @if *confirmed == 0 { " " (undone(v, change)) } }))
+        (notice(tone, html! { b #result { (headline) } @if *confirmed == 0 { " " (undone(v, change.reverted_by)) } }))
         (warnings::held_back(v, held_back))
         @if !groups.is_empty() && !is_undone { div.card { @if delivery::total(groups) > 1 { (delivery::bar(groups)) } (delivery::list(v, groups)) } }
     }
@@ -135,7 +138,21 @@ pub fn push(v: &UserRequest) -> Result<Response> {
 
 /// It leads back to its page, which may be the preview of a change that would have removed the values.
 pub fn adopt(v: &UserRequest) -> Result<Response> {
+    let next = without_old_values(v);
     v.submit(AdoptSettings { target: v.target()? }, |Changed { change, .. }| {
-        Outcome::said(v.here(&[]), message!("settings-values-from-cabinets-menu", change))
+        Outcome::said(next, message!("settings-values-from-cabinets-menu", change))
     })
+}
+
+/// The page's address, without the old values of the fields that the user has changed. The adoption replaces those
+/// values, and the preview would take that for somebody else's change.
+fn without_old_values(v: &UserRequest) -> String {
+    let query = Form::parse(v.here(&[]).split_once('?').map_or("", |(_, query)| query).as_bytes());
+    // A policy and its parameters are one setting.
+    let setting = |name: &str| if name.starts_with(POLICY) { POLICY.to_owned() } else { name.to_owned() };
+    let old = Vec::from_iter(query.0.iter().filter_map(|(field, was)| Some((field, field.strip_prefix(WAS)?, was))));
+    let changed = old.iter().filter(|(_, name, was)| query.raw(name) != Some(was)).map(|(_, name, _)| setting(name));
+    let changed = Vec::from_iter(changed);
+    let dropped = old.iter().filter(|(_, name, _)| changed.contains(&setting(name)));
+    v.here(&Vec::from_iter(dropped.map(|(field, ..)| (field.as_str(), ""))))
 }

@@ -20,6 +20,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::values;
+use crate::form::{decimal, narrow};
 use crate::parts;
 use crate::request::{UserRequest, WAS};
 use crate::words::{self, Label};
@@ -42,6 +43,15 @@ pub struct Slot {
 impl Slot {
     pub fn is_money(&self) -> bool {
         matches!(self.shape, Shape::Bundles | Shape::Simple(Kind::Amount { .. }))
+    }
+
+    /// A percentage may be typed with its sign, and so may a share of 1, because pages show it as a percentage.
+    fn without_percent_sign(&self, text: String) -> String {
+        match (narrow(&text).strip_suffix('%').map(str::trim), &self.shape) {
+            (Some(number), _) if self.label.unit == "%" => number.to_owned(),
+            (Some(number), Shape::Simple(Kind::Number { max, .. })) if *max == 1.0 => format!("{}e-2", decimal(number)),
+            _ => text,
+        }
     }
 }
 
@@ -171,7 +181,7 @@ impl Draft {
             if slot.is_money() && is_mixed {
                 return Err(Error::invalid(&slot.name, message!("settings-cabinets-take-different-currencies")));
             }
-            let value = values::read(&slot.shape, &text, currency);
+            let value = values::read(&slot.shape, &slot.without_percent_sign(text), currency);
             value.map(Some).ok_or_else(|| Error::invalid(&slot.name, values::allowed(&slot.shape, currency)))
         };
 

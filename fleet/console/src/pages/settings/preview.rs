@@ -5,8 +5,9 @@ use clawfleet_hub::accounting::entries;
 use clawfleet_hub::control::rollout::{Guards, StartRollout};
 use clawfleet_hub::control::settings::schedule::AddSchedule;
 use clawfleet_hub::control::settings::{
-    ChangeSettings, Config, Difference, GetSettings, Group, ListDrift, Plan, is_guarded,
+    ChangeSettings, Changed, Config, Difference, GetSettings, Group, ListDrift, Plan, is_guarded,
 };
+use clawfleet_protocol::bytes::Hex;
 
 use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Error, Result, Role};
@@ -28,11 +29,26 @@ use crate::serve::go;
 use crate::{format, pickers};
 
 const MAX_GROUPS_SHOWN: usize = 20;
+/// The field that holds a digest of what a tag's preview showed. A tag has no layer, so its form has no old values by
+/// which to notice somebody else's change.
+const PREVIEWED: &str = "previewed";
 
 fn change(v: &UserRequest) -> Result<ChangeSettings> {
     let draft = Draft::load(v)?;
     let Edits { set, unset } = draft.edits(v)?;
-    Ok(ChangeSettings { target: draft.target, set, unset, note: v.form.text("note") })
+    let change = ChangeSettings { target: draft.target, set, unset, note: v.form.text("note") };
+    // If no group is left, the form has acted already.
+    let is_stale = |shown: String| {
+        v.dry_run(change.clone()).is_ok_and(|Changed { plan, .. }| !plan.groups.is_empty() && digest(&plan) != shown)
+    };
+    if v.form.given(PREVIEWED).is_some_and(is_stale) {
+        return Err(Error::conflict(message!("settings-cabinets-changed-since-preview")));
+    }
+    Ok(change)
+}
+
+fn digest(plan: &Plan) -> String {
+    Hex::<8>::digest(format!("{:?}", plan.groups)).to_string()
 }
 
 /// Leads to the preview, at an address that can be reloaded and gone back to. A request that no page has sent gets it at once.
@@ -52,7 +68,15 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let plan = v.dry_run(ChangeSettings { target: target.clone(), set, unset, note: String::new() })?.plan;
     // A form for each way, so that Enter in a rollout's field cannot send the change to every cabinet at once.
     let form = |action, fields: Markup| {
-        post(v, action, html! { @for (name, value) in &carried { (hidden(name, value)) } (fields) })
+        post(
+            v,
+            action,
+            html! {
+                @for (name, value) in &carried { (hidden(name, value)) }
+                @if matches!(target, Target::Tag(_)) { (hidden(PREVIEWED, &digest(&plan))) }
+                (fields)
+            },
+        )
     };
     Frame::new(v, Section::Settings, t!(v, "settings-check-the-change")).subtitle(target_name(v, target)).show(html! {
         (effects(v, target, &plan))
@@ -78,6 +102,7 @@ pub fn effects(v: &UserRequest, target: &Target, plan: &Plan) -> Markup {
     let mut formatter = ValueFormatter::new(v);
     let same = plan.unchanged_for_other_reasons();
     let unchanged = format::cabinets(v.language, same.len() as u64);
+    let is_exception = |id: &String| plan.exceptions.iter().any(|group| group.cabinets.contains(id));
     let rest = plan.groups.iter().skip(MAX_GROUPS_SHOWN).map(|group| group.cabinets.len() as u64).sum();
     html! {
         @if !plan.lost.is_empty() {
@@ -89,11 +114,12 @@ pub fn effects(v: &UserRequest, target: &Target, plan: &Plan) -> Markup {
         (warnings::unwinnable(v, &plan.unwinnable))
         (warnings::held_back(v, &plan.held_back))
         @for Group { differences, results, cabinets, .. } in plan.groups.iter().take(MAX_GROUPS_SHOWN) {
-            @let names = html! { small { (warnings::some_cabinets(v, cabinets)) } };
-            (card_with(format::cabinets(v.language, cabinets.len() as u64), names, html! {
+            @let cabinets = Vec::from_iter(cabinets.iter().filter(|id| !(differences.is_empty() && is_exception(id))).cloned());
+            @let names = html! { small { (warnings::some_cabinets(v, &cabinets)) } };
+            @if !cabinets.is_empty() { (card_with(format::cabinets(v.language, cabinets.len() as u64), names, html! {
                 @if differences.is_empty() { p { (t!(v, "settings-they-run-values-already")) } }
                 @else { (formatter.differences_with(&format!("cabinet:{}", cabinets.first().map_or("", String::as_str)), differences, results)) }
-            }))
+            })) }
         }
         @if rest > 0 {
             @let rest = format::cabinets(v.language, rest);

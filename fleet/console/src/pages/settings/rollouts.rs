@@ -6,12 +6,12 @@ use clawfleet_hub::control::rollout::{
     GetRollout, ListRollouts, MemberCounts, MemberState, PauseRollout, ResumeRollout, RollBackRollout, Rollout,
     RolloutDetail, RolloutState,
 };
-use clawfleet_hub::control::settings::{DeliveryGroup, DeliveryState};
+use clawfleet_hub::control::settings::{ChangeDetail, DeliveryGroup, DeliveryState, GetChange};
 use clawfleet_language::t;
 use maud::{Markup, html};
 
 use super::values::ValueFormatter;
-use super::{delivery, frame, target_link, warnings};
+use super::{changes, delivery, frame, target_link, warnings};
 use crate::chart::meter;
 use crate::format;
 use crate::layout::{Frame, Section};
@@ -52,7 +52,7 @@ pub fn list(v: &UserRequest) -> Result<Response> {
             html! { a href={ "/rollouts/" (rollout.number) } { (format::moment(v, rollout.created_ms)) } },
             formatter.differences(&rollout.target, &rollout.differences),
             target_link(v, &rollout.target),
-            rollout.state.badge(v.language),
+            html! { (rollout.state.badge(v.language)) " " (changes::undone(v, rollout.reverted_by)) },
             match rollout.state {
                 RolloutState::RolledBack => html! { (rolled_back(v, rollout)) (delivery::bar(&rollout.rollback)) },
                 _ => html! { (rollout.cabinets.done) " / " (rollout.cabinets.total()) (progress(&rollout.cabinets)) },
@@ -68,8 +68,10 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let RolloutDetail { rollout, mut members, may_steer } = v.run(GetRollout { number: v.number()?, members: true })?;
     let Rollout { number, state, wave, cabinets, .. } = rollout;
     let is_rolled_back = state == RolloutState::RolledBack;
-    // After a rollback, only the failures that led to it still hold.
-    members.retain(|member| !is_rolled_back || member.state == MemberState::Failed);
+    // Once it is done, its line in the history says which cabinets run it now.
+    let now = rollout.change.and_then(|number| v.run(GetChange { number }).ok());
+    // After its end, only the failures still hold.
+    members.retain(|member| !(is_rolled_back || now.is_some()) || member.state == MemberState::Failed);
     members.sort_by_key(|member| {
         (member.state != MemberState::Failed, member.wave.is_none(), std::cmp::Reverse(member.wave))
     });
@@ -95,19 +97,19 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             cell(words::reason(v.language, member.cause.as_ref(), &member.detail)),
         ]
     });
-    let title = html! { span #result { (state.badge(v.language)) } @if state.is_active() && wave > 0 { " " (t!(v, "settings-wave-wave", wave)) } };
+    let title = html! { span id=[now.is_none().then_some("result")] { (state.badge(v.language)) } @if state.is_active() && wave > 0 { " " (t!(v, "settings-wave-wave", wave)) } };
     let content = live(
         v,
         html! {
             (card_with(title, controls, html! {
                 @if is_rolled_back {
                     p { b { (rolled_back(v, &rollout)) } } (delivery::bar(&rollout.rollback)) (delivery::list(v, &rollout.rollback))
+                } @else if let Some(ChangeDetail { change, progress, .. }) = &now {
+                    (changes::state(v, change, progress))
+                    p { a href={ "/changes/" (change.number) } { (t!(v, "settings-change-number", number = change.number)) } }
                 } @else {
                     (progress(&cabinets))
                     (facts(counts(&cabinets).map(|(state, count)| (state.word(v.language), cell(format::count(count))))))
-                }
-                @if let Some(change) = rollout.change.filter(|_| !is_rolled_back) {
-                    p { a href={ "/changes/" (change) } { (t!(v, "settings-counts-from-rollout-see")) } }
                 }
                 @if let Some(until) = rollout.soak_until_ms.filter(|_| state.is_active()) {
                     p { (t!(v, "settings-wave-watched-until")) " " (format::moment(v, until)) }

@@ -50,12 +50,13 @@ pub fn read(shape: &Shape, text: &str, currency: Currency) -> Option<Value> {
         Shape::Bundles => {
             let bundle = |text: &str| {
                 let (pay, plays) = text.split_once('=')?;
-                Some(Bundle {
-                    pay: amount(pay)?,
-                    plays: plays.trim().split(' ').next()?.trim_end_matches('局').parse().ok()?,
-                })
+                Some(Bundle { pay: amount(pay)?, plays: plays.trim().parse().ok()? })
             };
-            let text = narrow(text).replace(", ", ";");
+            // A comma between digits belongs to a number. Any other one ends a bundle.
+            let text = narrow(text).replace('、', ";").replace(", ", ";");
+            let text = ["games", "game", "局"]
+                .iter()
+                .fold(text, |text, unit| text.replace(&format!("{unit},"), ";").replace(unit, ""));
             let bundles = text.split(';').filter(|part| !matches!(part.trim(), "" | "0")).map(bundle);
             let value = json!(bundles.collect::<Option<Vec<_>>>()?);
             Key::find("pricing.bundles")?.check(&value).ok().map(|()| value)
@@ -241,6 +242,14 @@ mod tests {
             read("pricing.bundles", "1,000.00 USD = 7 games; 5 = 2局", "USD"),
             Some(json!([{"pay": 100_000, "plays": 7}, {"pay": 500, "plays": 2}]))
         );
+        for text in ["5 = 7 局，10 = 15 局", "5.00 USD = 7 局、10 = 15", "5 = 7 games,10 = 15 games", "5=7, 10=15;"]
+        {
+            let both = json!([{"pay": 500, "plays": 7}, {"pay": 1000, "plays": 15}]);
+            assert_eq!(read("pricing.bundles", text, "USD"), Some(both), "{text}");
+        }
+        for refused in ["5 = 7 10 = 15", "5=7,10=15", "5 = 7 games and 10 = 15", "5 = 7 or 8"] {
+            assert_eq!(read("pricing.bundles", refused, "USD"), None, "{refused}");
+        }
         for refused in ["1.005", "1,000", "0", "-1", "1e2"] {
             assert_eq!(read("pricing.price", refused, "USD"), None, "{refused}");
         }

@@ -138,7 +138,8 @@ impl Operation for ExportReport {
     }
 }
 
-/// A month's commission statements as CSV, with money in major units.
+/// A month's commission statements as CSV, with money in major units. The file's name ends in `-not-final` while a
+/// cabinet has yet to report.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ExportStatements {
@@ -159,7 +160,8 @@ impl Operation for ExportStatements {
             let words = [cell(&it.site), it.month.clone(), it.currency.to_string(), share];
             sheet.row(words.into_iter().chain([it.takings, it.share, it.rent, it.due].map(major(it.currency))))?;
         }
-        sheet.finish(&statements.first().map_or("commission".to_owned(), |it| format!("commission-{}", it.month)))
+        let mark = if statements.iter().all(|it| it.unreported.is_empty()) { "" } else { "-not-final" };
+        sheet.finish(&statements.first().map_or("commission".to_owned(), |it| format!("commission-{}{mark}", it.month)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Whether a fault outlasts a `clear` or a `self_test`.
+//! Whether a fault outlasts a `clear`, a `self_test` or an `in_service`.
 //!
 //! A cabinet answers these commands as soon as it begins them. It then homes, and what it finds is a later entry.
 
@@ -6,17 +6,15 @@ use clawfleet_protocol::books::Books;
 use clawfleet_protocol::entry::Entry;
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::message::Action;
-use clawfleet_protocol::trouble::Trouble;
+use clawfleet_protocol::trouble::{Severity, Trouble};
 
 use crate::store::db::{Json, Tx, from_row};
 use crate::{Result, params};
 
-/// A fault that is raised this soon after the command is counted as its result.
+/// A fault of homing that is raised this soon after the command is counted as its result.
 const CHECK_MS: i64 = 60_000;
 /// A cabinet says within this time that it has begun to home.
 const REPORT_MS: i64 = 1500;
-/// Faults that people cause, and that say nothing about the command.
-const UNRELATED: [Trouble; 2] = [Trouble::Tilt, Trouble::OutOfService];
 
 /// What the hub has heard since a command was sent.
 pub(super) struct Heard {
@@ -35,24 +33,37 @@ impl Heard {
     }
 }
 
+/// Whether homing can find this fault.
+fn is_found_by_homing(fault: Trouble) -> bool {
+    fault.severity() == Severity::Halt || fault == Trouble::DoorBlocksHoming
+}
+
 /// Takes note of an entry. `books` are those just after it.
 pub fn take_entry(tx: &mut Tx, cabinet: i64, entry: &Entry, event: &Event, books: &Books) -> Result<()> {
-    let time_ms = entry.envelope().time_ms;
+    let (time_ms, games_begun) = (entry.envelope().time_ms, books.totals.plays.min(i64::MAX as u64));
     match event {
-        Event::Command { id, action: action @ (Action::Clear { .. } | Action::SelfTest), .. } => {
+        Event::Command {
+            id, action: action @ (Action::Clear { .. } | Action::SelfTest | Action::InService), ..
+        } => {
             let is_meant = |open: &&Trouble| match action {
                 Action::Clear { name: Some(name) } => *open == name,
                 _ => open.is_fault() && **open != Trouble::OutOfService,
             };
             let remaining: Vec<_> = books.troubles.keys().filter(is_meant).collect();
-            let sql = "UPDATE commands SET acted_ms = $3, heard_ms = $4, faults = $5 WHERE cabinet = $1 AND id = $2";
-            tx.queue(sql, params![cabinet, id, time_ms, tx.now, Json(remaining)])
+            let needs_homing = !matches!(action, Action::Clear { name: Some(name) } if !is_found_by_homing(*name));
+            let is_unchecked =
+                needs_homing && remaining.is_empty() && books.troubles.keys().any(|open| open.is_fault());
+            let sql =
+                "UPDATE commands SET acted_ms = $3, heard_ms = $4, faults = $5, games_begun = $6, is_unchecked = $7
+                WHERE cabinet = $1 AND id = $2";
+            tx.queue(sql, params![cabinet, id, time_ms, tx.now, Json(remaining), games_begun, is_unchecked])
         }
-        Event::Fault { name, .. } if !UNRELATED.contains(name) => {
+        Event::Fault { name, .. } if is_found_by_homing(*name) => {
+            // A game that has begun since proves that homing had ended well.
             let sql = "SELECT number, faults FROM commands WHERE cabinet = $1 AND acted_ms BETWEEN $2 AND $3
-                ORDER BY acted_ms DESC, number DESC LIMIT 1";
+                AND games_begun = $4 ORDER BY acted_ms DESC, number DESC LIMIT 1";
             let latest: Option<(i64, Json<Vec<String>>)> =
-                tx.optional(sql, params![cabinet, time_ms.saturating_sub(CHECK_MS), time_ms])?;
+                tx.optional(sql, params![cabinet, time_ms.saturating_sub(CHECK_MS), time_ms, games_begun])?;
             let Some((number, Json(mut faults))) = latest else { return Ok(()) };
             faults.retain(|known| known != name.name());
             faults.push(name.name().to_owned());

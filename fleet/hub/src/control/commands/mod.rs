@@ -77,12 +77,15 @@ pub struct Command {
     /// `refusal` as a code and its values.
     #[serde(default)]
     pub cause: Option<Message>,
-    /// For `clear` and `self_test`: the faults that remained, or that the cabinet raised within a minute.
+    /// For `clear`, `self_test` and `in_service`: the faults that remained, or that the claw's homing found.
     #[serde(default)]
     pub faults: Vec<String>,
-    /// For those two: the command has acted, but the cabinet is still homing, and may yet find a fault.
+    /// For those three: the command has acted, but the cabinet is still homing, and may yet find a fault.
     #[serde(default)]
     pub is_checking: bool,
+    /// For `clear`: the cabinet was out of service or had another fault, so it did not home to check the repair.
+    #[serde(default)]
+    pub is_unchecked: bool,
 }
 
 impl Command {
@@ -90,15 +93,17 @@ impl Command {
     fn select(tx: &mut Tx, clauses: &str, values: Vec<db::Value>) -> Result<Vec<Self>> {
         let sql = format!(
             "SELECT m.number, c.id AS cabinet, m.id, m.action AS request, m.author, m.reason, m.created_ms,
-                m.expires_ms, m.state, m.refusal, m.cause, m.faults, m.heard_ms, c.state AS cabinet_state
+                m.expires_ms, m.state, m.refusal, m.cause, m.faults, m.is_unchecked, m.heard_ms,
+                c.state AS cabinet_state
              FROM commands m JOIN cabinets c ON c.number = m.cabinet WHERE {clauses}"
         );
         let mut commands = Vec::new();
         for (mut command, heard) in tx.all::<(Self, fault_check::Heard)>(&sql, values)? {
-            let is_checked = matches!(command.request["action"].as_str(), Some("clear" | "self_test"));
+            let is_checked = matches!(command.request["action"].as_str(), Some("clear" | "self_test" | "in_service"));
             command.is_checking = is_checked
                 && command.state == CommandState::Done
                 && command.faults.is_empty()
+                && !command.is_unchecked
                 && heard.is_checking(command.expires_ms, tx.now);
             commands.push(command);
         }
@@ -110,7 +115,7 @@ impl Command {
     }
 }
 
-from_row!(Command { number, cabinet, id, request: json, author, reason, created_ms, expires_ms, state: word, refusal, cause: json, faults: json; is_checking });
+from_row!(Command { number, cabinet, id, request: json, author, reason, created_ms, expires_ms, state: word, refusal, cause: json, faults: json, is_unchecked; is_checking });
 
 /// A command to be stored and sent.
 #[derive(Clone, Copy, Debug)]

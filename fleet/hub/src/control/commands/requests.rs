@@ -3,6 +3,7 @@
 use clawfleet_language::{Message, message, terms};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::message::Action;
+use clawfleet_protocol::message::{MAX_CREDIT_PLAYS, MAX_IDENTIFY_SECONDS};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -93,8 +94,9 @@ impl SendCommand {
             Instruction::Restart => (Action::Restart, ""),
             Instruction::Flight => (Action::Flight, ""),
         };
+        let most = if field == "plays" { MAX_CREDIT_PLAYS } else { MAX_IDENTIFY_SECONDS.into() };
         let refuse =
-            |english| message!("hub-field-out-range", field = terms::name("field", field)).for_programs(english);
+            |english| message!("hub-field-out-range", field = terms::name("field", field), most).for_programs(english);
         action.check().map(|()| action).map_err(|english| Error::invalid(field, refuse(english)))
     }
 }

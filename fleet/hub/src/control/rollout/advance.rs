@@ -1,5 +1,7 @@
 //! One step of each rollout that is under way.
 
+use std::collections::BTreeSet;
+
 use clawfleet_language::{Message, message, terms};
 use clawfleet_protocol::bytes::Hex;
 use serde_json::json;
@@ -7,6 +9,7 @@ use serde_json::json;
 use super::evidence::counts_against_rollout;
 use super::guards::Guards;
 use super::{MemberState, RolloutState, coded, refused};
+use crate::control::settings::Proposal;
 use crate::control::settings::{Config, Edit, Note, commit, desired};
 use crate::registry::cabinets::is_fault;
 use crate::registry::target::Scope;
@@ -264,13 +267,10 @@ impl Run {
         )?;
         let edits: Vec<_> = layers.into_iter().map(|(scope, Json(old), Json(new))| Edit { scope, old, new }).collect();
         let target: String = tx.one("SELECT target FROM rollouts WHERE number = $1", params![self.number])?;
-        let change = commit(
-            tx,
-            &self.author,
-            &target,
-            &Note::Coded(message!("rollout-numbered", number = self.number)),
-            &edits,
-        )?;
+        let changed = edits.iter().flat_map(|edit| edit.old.differences(&edit.new)).map(|difference| difference.key);
+        let asked = &Vec::from_iter(BTreeSet::from_iter(changed));
+        let note = &Note::Coded(message!("rollout-numbered", number = self.number));
+        let change = commit(tx, &Proposal { author: &self.author, target: &target, note, edits: &edits, asked })?;
         tx.queue("DELETE FROM layers WHERE rollout = $1", params![self.number])?;
         let sql = "UPDATE rollouts SET state = 'done', detail = '', cause = 'null', change = $2 WHERE number = $1";
         tx.queue(sql, params![self.number, change])?;

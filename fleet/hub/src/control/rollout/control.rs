@@ -1,6 +1,7 @@
 //! Starting, pausing and rolling back.
 
 use crate::auth::users::author_label;
+use crate::control::settings::asked_keys;
 use clawfleet_language::message;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -75,7 +76,7 @@ impl Operation for StartRollout {
         }
         let drafts = desired::work_out(tx, &cabinets, Assumption::Rollout(rollout))?;
         let mut plan = Plan::of(tx, hub, &drafts)?;
-        let given = Given::new(&edits, |scope| Source::Rollout(scope, rollout));
+        let given = Given::new(&edits, &asked_keys(&self.set), |scope| Source::Rollout(scope, rollout));
         plan.add_exceptions(tx, &drafts, |draft| given.to(draft))?;
         // A cabinet that it changes nothing for would make a wave look safe without having tried it.
         let members = drafts.iter().filter(|draft| draft.is_news);

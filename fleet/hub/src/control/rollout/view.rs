@@ -35,6 +35,9 @@ pub struct Rollout {
     pub cause: Option<Message>,
     /// Its line in the history of settings, once it is done.
     pub change: Option<i64>,
+    /// The number of the change that has reverted it since.
+    #[serde(default)]
+    pub reverted_by: Option<i64>,
     /// How far it has got. After a rollback, this is how far it had got.
     pub cabinets: MemberCounts,
     /// After a rollback: which of the cabinets that it had reached have gone back.
@@ -77,6 +80,7 @@ impl FromRow for Rollout {
             detail: row.get("detail")?,
             cause: row.json("cause")?,
             change: row.get("change")?,
+            reverted_by: row.get("reverted_by")?,
             rollback: Vec::new(),
             cabinets: MemberCounts::default(),
         })
@@ -112,7 +116,7 @@ fn mentions_hidden_cabinets(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<boo
 fn select(tx: &mut Tx, by: &Actor, from: i64, before: i64, limit: u32) -> Result<Vec<Rollout>> {
     let sql = format!(
         "SELECT number, created_ms, author, target, note, differences, state, guards, wave, soak_from_ms, detail, cause,
-            change
+            change, (SELECT MAX(h.number) FROM changes h WHERE h.reverts = r.change) AS reverted_by
          FROM rollouts r WHERE number >= $3 AND number < $4 AND ($1 = 1 OR EXISTS (
             SELECT 1 FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet WHERE m.rollout = r.number AND {}))
          ORDER BY number DESC LIMIT $5",

@@ -29,8 +29,14 @@ pub struct Edit {
 pub struct Given(BTreeMap<Scope, (Source, Vec<Difference>)>);
 
 impl Given {
-    pub fn new(edits: &[Edit], source: impl Fn(Scope) -> Source) -> Self {
-        Self(edits.iter().map(|edit| (edit.scope, (source(edit.scope), edit.old.differences(&edit.new)))).collect())
+    /// `asked` are the keys that the author has set. They count even in a layer that had their values already.
+    pub fn new(edits: &[Edit], asked: &[String], source: impl Fn(Scope) -> Source) -> Self {
+        let values = |Edit { old, new, .. }: &Edit| {
+            let mut old = old.clone();
+            old.0.retain(|key, _| !(asked.contains(key) && new.0.contains_key(key)));
+            old.differences(new)
+        };
+        Self(edits.iter().map(|edit| (edit.scope, (source(edit.scope), values(edit)))).collect())
     }
 
     /// Those that were meant for a cabinet. The edits are of one fleet or site, or else of cabinets' own layers.
@@ -45,6 +51,11 @@ pub struct Changed {
     pub change: i64,
     #[serde(flatten)]
     pub plan: Plan,
+}
+
+/// The keys of a layer that `set` gives values to. A policy and its parameters are one key.
+pub fn asked_keys(set: &BTreeMap<String, Value>) -> Vec<String> {
+    set.keys().map(|key| if key.starts_with("payout.") { "payout" } else { key }.to_owned()).collect()
 }
 
 /// What `set` and `unset` make of each of `scopes`. It refuses a layer that a rollout is changing.
@@ -102,13 +113,14 @@ pub enum Note {
 }
 
 /// Writes the layers and their line in the history. Returns the change's number.
-pub fn commit(tx: &mut Tx, author: &str, target: &str, note: &Note, edits: &[Edit]) -> Result<i64> {
-    let sql = "INSERT INTO changes (time_ms, author, target, note, cause) VALUES ($1, $2, $3, $4, $5) RETURNING number";
+pub fn commit(tx: &mut Tx, &Proposal { author, target, note, edits, asked }: &Proposal) -> Result<i64> {
+    let sql = "INSERT INTO changes (time_ms, author, target, note, cause, asked) VALUES ($1, $2, $3, $4, $5, $6)
+        RETURNING number";
     let (text, cause) = match note {
         Note::Typed(text) => (text.clone(), None),
         Note::Coded(cause) => (cause.to_string(), Some(cause)),
     };
-    let change: i64 = tx.one(sql, params![tx.now, author, target, text, Json(cause)])?;
+    let change: i64 = tx.one(sql, params![tx.now, author, target, text, Json(cause), Json(asked)])?;
     let rows = edits.iter().map(|edit| params![change, edit.scope, Json(&edit.old), Json(&edit.new)]).collect();
     tx.insert("change_layers (change, scope, old, new)", rows, "")?;
     let rows = edits.iter().map(|edit| params![edit.scope, 0_i64, Json(&edit.new)]).collect();
@@ -117,23 +129,25 @@ pub fn commit(tx: &mut Tx, author: &str, target: &str, note: &Note, edits: &[Edi
 }
 
 /// A change on its way to the cabinets.
-pub(super) struct Proposal<'a> {
+pub struct Proposal<'a> {
     pub author: &'a str,
     pub target: &'a str,
     pub note: &'a Note,
     pub edits: &'a [Edit],
+    /// See [`Given::new`].
+    pub asked: &'a [String],
 }
 
 impl Proposal<'_> {
     /// `is_meant` picks the keys whose drift this is meant to end, even where the office's own value stays the same.
     pub(super) fn carry_out(&self, tx: &mut Tx, hub: &Hub, is_meant: impl Fn(&str) -> bool) -> Result<Changed> {
-        let change = commit(tx, self.author, self.target, self.note, self.edits)?;
+        let change = commit(tx, self)?;
         let scopes: Vec<_> = self.edits.iter().map(|edit| edit.scope).collect();
         let cabinets = Scope::cabinets(tx, &scopes)?;
         let mut drafts = desired::work_out(tx, &cabinets, Assumption::Nothing)?;
         drafts.iter_mut().try_for_each(|draft| draft.force_new_version(&is_meant))?;
         let mut plan = Plan::of(tx, hub, &drafts)?;
-        let given = Given::new(self.edits, Source::Layer);
+        let given = Given::new(self.edits, self.asked, Source::Layer);
         plan.add_exceptions(tx, &drafts, |draft| given.to(draft))?;
         if plan.groups.is_empty() {
             // No cabinet gets it yet, so nothing has checked it.
@@ -208,8 +222,9 @@ impl Operation for ChangeSettings {
             named().any(|name| is_under(name) || (key == "payout" && name.starts_with("payout.")))
         };
         let (target, note) = (self.target.to_string(), Note::Typed(text::line("note", &self.note)?));
-        let changed =
-            Proposal { author: &by.name, target: &target, note: &note, edits: &edits }.carry_out(tx, hub, is_meant)?;
+        let asked = &asked_keys(&self.set);
+        let changed = Proposal { author: &by.name, target: &target, note: &note, edits: &edits, asked }
+            .carry_out(tx, hub, is_meant)?;
         refuse_side_effects(by, &changed.plan).map(|()| changed)
     }
 }
@@ -255,8 +270,14 @@ impl Operation for PushSettings {
             Edit { scope, new: old.clone(), old }
         };
         let (edits, target): (Vec<_>, _) = (scopes.iter().map(same).collect(), self.target.to_string());
-        Proposal { author: &by.name, target: &target, note: &Note::Coded(message!("hub-sent-again")), edits: &edits }
-            .carry_out(tx, hub, |_| true)
+        Proposal {
+            author: &by.name,
+            target: &target,
+            note: &Note::Coded(message!("hub-sent-again")),
+            edits: &edits,
+            asked: &[],
+        }
+        .carry_out(tx, hub, |_| true)
     }
 }
 
@@ -288,6 +309,7 @@ impl Operation for AdoptSettings {
             target: &target,
             note: &Note::Coded(message!("hub-adopted-from-cabinets-menu")),
             edits: &adopted,
+            asked: &[],
         }
         .carry_out(tx, hub, |_| true)
     }

@@ -228,7 +228,9 @@ fn progress(tx: &mut Tx, by: &Actor, change: &Change) -> Result<Progress> {
     );
     let sent: HashMap<i64, Sent> = HashMap::from_iter(tx.all(&sql, by.seeing(params![change.number, change.time_ms]))?);
     let stale: HashMap<i64, u64> = HashMap::from_iter(refusal::stale_cabinets(tx)?);
-    let (given, mut deliveries) = (Given::new(&stored_edits(tx, change.number)?, Source::Layer), Deliveries::default());
+    let Json::<Vec<String>>(asked) = tx.one("SELECT asked FROM changes WHERE number = $1", params![change.number])?;
+    let given = Given::new(&stored_edits(tx, change.number)?, &asked, Source::Layer);
+    let mut deliveries = Deliveries::default();
     let mut progress = Progress::default();
     for draft in desired::work_out(tx, &Vec::from_iter(sent.keys().copied()), Assumption::Nothing)? {
         let (cabinet, id) = (&draft.cabinet, draft.cabinet.id.as_str());

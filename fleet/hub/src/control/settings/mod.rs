@@ -21,7 +21,7 @@ mod timetable;
 mod view;
 
 pub use change::{AdoptSettings, ChangeSettings, Changed, PushSettings};
-pub(crate) use change::{Edit, Given, Note, commit, editing_operation, edits};
+pub(crate) use change::{Edit, Given, Note, Proposal, asked_keys, commit, editing_operation, edits};
 pub use config::{Config, Difference, is_guarded};
 pub use delivery::{DeliveryGroup, DeliveryState};
 pub use drift::{Drift, ListDrift};

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use clawfleet_language::{Message, message};
+use clawfleet_language::{message, terms};
 use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::settings::{Key, Layer, Layers, Settings};
 use schemars::JsonSchema;
@@ -225,10 +225,7 @@ pub(super) fn check(hub: &Hub, config: &Config, base: Layer) -> Result<Settings>
     config.check_bounds()?;
     let settings = Layers { file: base, fleet: config.layer()?, ..Layers::default() }.resolve()?;
     if let Some(bundled) = hub.bundled().filter(|_| !config.has_plugin(&settings.payout.policy)) {
-        let refuse = |english: String| {
-            message!("hub-policy-does-not-take", why = Message::untranslated(&english)).for_programs(english)
-        };
-        bundled.check(&settings).map_err(|english| Error::invalid("payout", refuse(english)))?;
+        bundled.check(&settings).map_err(|english| Error::invalid("payout", terms::policy_refusal(english)))?;
     }
     Ok(settings)
 }

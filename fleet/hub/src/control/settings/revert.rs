@@ -83,8 +83,11 @@ pub fn revert(tx: &mut Tx, by: &Actor, hub: &Hub, number: i64, why: Option<Messa
         Some(why) => message!("hub-reverts-change-number-why", number, why),
         None => message!("hub-reverts-change-number", number),
     });
-    let changed =
-        Proposal { author: &by.name, target: &target, note: &note, edits: &edits }.carry_out(tx, hub, |_| false)?;
+    let changed = Proposal { author: &by.name, target: &target, note: &note, edits: &edits, asked: &[] }.carry_out(
+        tx,
+        hub,
+        |_| false,
+    )?;
     tx.execute("UPDATE changes SET reverts = $2 WHERE number = $1", params![changed.change, number])?;
     refuse_side_effects(by, &changed.plan).map(|()| changed)
 }
