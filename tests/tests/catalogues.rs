@@ -113,7 +113,7 @@ fn named_codes() -> BTreeSet<String> {
     let choices = "credit out_of_service in_service clear self_test identify restart flight".split(' ');
     add("choice", &mut choices.chain(["resend", "drop", "link", "password"]));
 
-    add("option", &mut "true false weak strong".split(' '));
+    add("option", &mut "true false weak strong coin1 coin2 bill cashless none".split(' '));
     add("weekday", &mut "mon tue wed thu fri sat sun".split(' '));
     add("month", &mut "1 2 3 4 5 6 7 8 9 10 11 12".split(' '));
     add("column", &mut COLUMNS.split(','));

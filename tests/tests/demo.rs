@@ -32,7 +32,7 @@ fn the_demo_plays_changes_the_odds_reconciles_and_leaves_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let shown = run(demo(folder.path()).args(["--cabinets", "2", "--seconds", "8"])).ok();
     assert!(shown.contains("game 1: carried at"), "{shown}");
-    assert_eq!(shown.matches("now runs feedback (games 2, wins 1)").count(), 2, "{shown}");
+    assert_eq!(shown.matches("now runs feedback (games 2, wins 1)").count(), 3, "{shown}");
     assert_eq!(shown.matches("  agree\n").count(), 2, "{shown}");
     assert_eq!(processes(folder.path()), [""; 0]);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
@@ -62,7 +62,7 @@ fn a_visitor_runs_the_demos_fleet_with_the_lines_that_it_prints_and_a_mismatch_e
     demo.signal(Signal::INT);
     assert_eq!(demo.wait().code(), Some(1));
     let end = shows("DIFFER");
-    assert_eq!(end.matches("  agree\n").count(), 1, "{end}");
+    assert_eq!(end.matches("  agree\n").count(), 2, "{end}");
 }
 
 #[test]

@@ -19,7 +19,8 @@ struct Cli {
 }
 
 const WHERE: &str = "The Debian package runs it as cabinetd.service, with the config /etc/cabinetd/cabinet.toml and \
-    the ledger in /var/lib/cabinetd. Examples of the config are in /usr/share/cabinetd, and the manual in \
+    the ledger in /var/lib/cabinetd. A further cabinet on the same Pi is \
+    cabinetd@NAME.service, with /etc/cabinetd/NAME/cabinet.toml. Examples of the config are in /usr/share/cabinetd, and the manual in \
     /usr/share/doc/cabinetd.";
 
 #[derive(Debug, Subcommand)]
@@ -41,6 +42,8 @@ enum Command {
     Audit(commands::status::Args),
     /// Print the price, guarantee and odds in force, with versions and hashes
     Notice(commands::status::Args),
+    /// Play the cabinet's sounds, to try the speaker and your own files
+    Sound(commands::sound::Args),
     /// List, inspect and test plugins
     Plugin(commands::plugin::Args),
     /// Switch motors, coil and power gate off, and inhibit coins, even if the config is broken
@@ -63,6 +66,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Service(args) => commands::service::run(args, out),
         Command::Audit(args) => commands::audit::run(&args, out),
         Command::Notice(args) => commands::notice::run(&args, out),
+        Command::Sound(args) => commands::sound::run(&args, out),
         Command::Plugin(args) => commands::plugin::run(&args, out),
         Command::SafeOff(config) => commands::safe_off::run(&config.config, out),
         Command::Replay(args) => commands::replay::run(&args, out),

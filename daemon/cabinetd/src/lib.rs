@@ -2,7 +2,8 @@
 //!
 //! - `cli`: the command line. `arguments`: what several commands share of it.
 //! - `daemon`: the command `run`. `commands`: one module for each other command.
-//! - `lock`: only one daemon may use a data folder.
+//! - `lock`: only one daemon may use a data folder. `neighbours`: the other cabinets on this Pi.
+//! - `sound`: playing a cue through ALSA.
 //! - [`config`]: the config file, and rule profiles. `text`: reading a file that a person has typed.
 //! - `local`: what the commands and a running daemon say to each other.
 //! - `wiring`: the last wiring that worked, kept for `safe-off`. `storage`: whether the data folder lasts.
@@ -17,6 +18,8 @@ mod local;
 mod lock;
 mod logging;
 pub mod manual;
+mod neighbours;
+mod sound;
 mod storage;
 pub mod text;
 mod version;

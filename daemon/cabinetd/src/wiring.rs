@@ -21,11 +21,11 @@ const MAX_BYTES: u64 = 2 * 1024 * 1024;
 pub struct LastWiring {
     format: u32,
     /// Which cabinet's it is.
-    config: PathBuf,
+    pub config: PathBuf,
     pub data_dir: PathBuf,
-    plugin: String,
+    pub plugin: String,
     plugin_dir: PathBuf,
-    setup: Setup,
+    pub setup: Setup,
 }
 
 impl LastWiring {

@@ -8,7 +8,8 @@ use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::books::{Books, Inheritance};
 use clawfleet_protocol::event::{Event, Interruption, Payment, SettingsSource};
 use clawfleet_protocol::message::{Action, Command};
-use clawfleet_protocol::refusal::Refusal;
+use clawfleet_protocol::mode::Mode;
+use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::settings::{Payout, SettingsError};
 use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::status::{State, Status};
@@ -20,6 +21,7 @@ use crate::context::{Context, MENU, POLARITY};
 use crate::crane::{Crane, GameEvent, PLAY_BUTTON, PendingTest};
 use crate::faults::{self, Halt};
 use crate::inputs::Sensed;
+use crate::monitor::{self, Monitor};
 use crate::overview::{Activity, Overview};
 use crate::panel::Panel;
 use crate::payout::next_funding;
@@ -35,6 +37,8 @@ pub struct Cabinet {
     accounts: Accounts,
     play: Play,
     crane: Crane,
+    /// Only in monitor mode. The crane's interlock then allows no movement, and no game starts.
+    monitor: Option<Monitor>,
     service: ServiceMode,
     commands: Commands,
     changes: Changes,
@@ -58,6 +62,7 @@ impl Cabinet {
             accounts: Accounts::default(),
             play: Play::new(&cx),
             crane: Crane::new(&cx),
+            monitor: cx.is_monitor().then(Monitor::default),
             service: ServiceMode::new(&cx),
             commands: Commands::default(),
             changes: Changes::default(),
@@ -67,14 +72,19 @@ impl Cabinet {
         };
         let Setup { software, id, .. } = cabinet.cx.setup();
         cabinet.cx.write(Event::Boot { software: software.clone(), cabinet: id.clone() });
+        monitor::on_boot(&mut cabinet.cx);
         cabinet.end_game(Some(Interruption::Power), false);
         if let Some((ticket, question)) = cabinet.cx.take_question() {
             cabinet.on_answer(ticket, ask(question));
         }
 
-        let Setup { file, rules, wiring, .. } = cabinet.cx.setup();
+        if cabinet.cx.is_monitor() {
+            faults::clear_controller_faults(&mut cabinet.cx);
+        }
+
+        let Setup { mode, file, rules, wiring, .. } = cabinet.cx.setup();
         let BootSettings { in_force, prepared, dropped } =
-            BootSettings::choose(cabinet.books(), file, rules, wiring, ask)?;
+            BootSettings::choose(*mode, cabinet.books(), file, rules, wiring, ask)?;
         let (source, author) = (SettingsSource::File, "config file".to_owned());
         let change = Change { source, author, in_force, prepared: prepared.clone().ok().flatten() };
         cabinet.apply_settings(change).map_err(|refusal| SettingsError::new("", refusal.reason))?;
@@ -115,6 +125,7 @@ impl Cabinet {
                 }
             }
             Stimulus::Display(display, result) => self.panel.on_display(&mut self.cx, display, result),
+            Stimulus::Sound(result) => faults::report_sound(&mut self.cx, result),
             Stimulus::ReadFailed(reason) => self.halt(Halt::new(Trouble::HardwareFailed, reason)),
             Stimulus::Drain => self.shutdown.begin_drain(self.cx.clock()),
             Stimulus::Stop => {
@@ -166,7 +177,8 @@ impl Cabinet {
 
     /// Whether a drain has finished: nothing moves, and no more money is on its way.
     pub fn is_drained(&self) -> bool {
-        self.activity() == Activity::Rest && self.shutdown.is_quiet()
+        let is_pulsing = self.monitor.as_ref().is_some_and(Monitor::is_pulsing);
+        self.activity() == Activity::Rest && self.shutdown.is_quiet() && !is_pulsing
     }
 
     /// The parameters of the policy in force.
@@ -178,6 +190,10 @@ impl Cabinet {
     /// Nothing is changed.
     pub fn check_edit(&self, edit: Edit) -> Result<Payout, Refusal> {
         settings::check_edit(&self.cx, edit)
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.cx.setup().mode
     }
 
     pub fn inputs(&self) -> Vec<InputView> {
@@ -240,7 +256,9 @@ impl Cabinet {
                 self.accounts.on_pulse(cx, slot, pulse, self.service.takes_test_money());
             }
             Sensed::Passage(passage) => {
-                if self.play.on_passage(cx, passage, self.crane.grabbed_at(), self.service.is_on()) {
+                if let Some(monitor) = &mut self.monitor {
+                    monitor.on_passage(cx, passage, self.service.takes_test_money());
+                } else if self.play.on_passage(cx, passage, self.crane.grabbed_at(), self.service.is_on()) {
                     self.panel.flash_lamp(cx);
                 }
             }
@@ -260,7 +278,11 @@ impl Cabinet {
                     Shake::Lockout => self.crane.on_tilt(cx),
                 }
             }
-            Sensed::Pressed(_) => {}
+            Sensed::Pressed(input) => {
+                if let Some(monitor) = &mut self.monitor {
+                    monitor.on_pressed(cx, input, self.service.takes_test_money());
+                }
+            }
         }
         self.deliver_internal_replies();
     }
@@ -304,6 +326,9 @@ impl Cabinet {
         self.panel.advance(&mut self.cx);
         self.accounts.advance(&mut self.cx, self.shutdown.is_stopping());
         self.play.advance(&mut self.cx, self.crane.grabbed_at());
+        if let Some(monitor) = &mut self.monitor {
+            monitor.advance(&mut self.cx, self.shutdown.is_draining(), self.shutdown.is_stopping());
+        }
         self.service.advance(&mut self.cx, self.changes.policy_fields());
         self.apply_due_changes();
 
@@ -370,7 +395,7 @@ impl Cabinet {
     /// reader who sees the fault also sees the returned credit.
     fn halt(&mut self, halt: Halt) {
         self.interrupt(Interruption::Fault);
-        self.crane.forget_home();
+        self.crane.forget_home(&self.cx);
         halt.raise(&mut self.cx);
     }
 
@@ -414,8 +439,8 @@ impl Cabinet {
     fn set_outputs(&mut self, effects: &mut Vec<Effect>) {
         let (cx, overview) = (&self.cx, self.overview());
         let (power, [coin_meter, prize_meter]) = (self.crane.outputs(cx), self.accounts.meter_outputs());
-        let is_lamp_lit = self.panel.is_lamp_lit(cx, &overview);
-        for output in Output::ALL {
+        let is_lamp_lit = !cx.is_monitor() && self.panel.is_lamp_lit(cx, &overview);
+        for output in cx.setup().mode.signals().outputs.iter() {
             let switch = |is_on: bool| f32::from(u8::from(is_on || self.crane.jogged_output() == Some(output)));
             let value = match output {
                 Output::MotorX => power.motors[0],
@@ -423,13 +448,16 @@ impl Cabinet {
                 Output::MotorZ => power.motors[2],
                 Output::Coil => power.coil_duty,
                 Output::PowerGate => switch(power.is_gate_on),
-                Output::CoinInhibit => switch(overview.inhibits_coins(cx)),
+                Output::CoinInhibit => switch(!cx.is_monitor() && overview.inhibits_coins(cx)),
                 Output::MeterCoin => switch(coin_meter),
                 Output::MeterPrize => switch(prize_meter),
                 Output::Lamp => switch(is_lamp_lit),
+                Output::CreditOut => switch(self.monitor.as_ref().is_some_and(Monitor::is_pulse_on)),
+                _ => output.safe_value(),
             };
             self.panel.set(output, value, effects);
         }
+        self.panel.cue(cx, &overview, effects);
         self.panel.show(cx, &overview, self.service.menu_text(cx, self.changes.policy_fields()), effects);
     }
 }
@@ -474,6 +502,9 @@ impl Cabinet {
 
     fn run_service_action(&mut self, ticket: Ticket, author: String, action: Service) -> Result<Option<Done>, Refusal> {
         let (overview, cx) = (self.overview(), &mut self.cx);
+        if matches!(action, Service::Jog { .. } | Service::TestGame(_) | Service::SelfTest) && cx.is_monitor() {
+            return Err(Refusal::new(RefusalCode::MonitorMode, Mode::BOARD_DECIDES));
+        }
         if action != Service::Exit {
             cx.require_ledger()?;
         }
@@ -522,6 +553,12 @@ impl Cabinet {
         if !is_new_command(&self.cx, &command, self.shutdown.is_stopping())? {
             return Ok(Done::Unchanged);
         }
+        if !self.mode().takes_command(command.action.name()) {
+            return Err(Refusal::new(RefusalCode::MonitorMode, Mode::BOARD_DECIDES));
+        }
+        if matches!(command.action, Action::Credit { .. } | Action::Pay { .. }) && self.cx.is_monitor() {
+            monitor::require_board_takes_credit(&self.cx)?;
+        }
         let (id, author, reason) = (command.id, entry_text(&command.author), entry_text(&command.reason));
         match command.action {
             Action::Cancel => self.cx.write(Event::Cancelled { id, author }),
@@ -544,7 +581,7 @@ impl Cabinet {
         // The claw goes home after a restart, and after a fault that stopped it has been cleared.
         let ends_halt =
             matches!(action, Action::Clear { .. } | Action::InService) && cx.has_fault() && !overview.is_homed;
-        if ends_halt || matches!(action, Action::SelfTest | Action::Restart) {
+        if (ends_halt || matches!(action, Action::SelfTest | Action::Restart)) && !cx.is_monitor() {
             overview.require_nobody_inside(cx)?;
         }
         match action {
@@ -571,6 +608,9 @@ impl Cabinet {
         let cx = &mut self.cx;
         bookings::check_inheritance(cx, &inheritance)?;
         settings::adopt_calibration(cx, &inheritance.calibration, &author);
+        if cx.is_monitor() {
+            monitor::report_doubt(cx, inheritance.standing.credit.games(), "the old SD card failed while they waited");
+        }
         cx.write(Event::Restore { id, author, reason, inheritance });
         bookings::exchange_balance(cx);
         Ok(Done::Applied)

@@ -12,7 +12,7 @@ use clawfleet_protocol::trouble::{Clearing, Severity, Trouble};
 use crate::context::Context;
 
 /// A detail may quote a plugin or the kernel, so its length is bounded.
-const MAX_DETAIL_CHARS: usize = 300;
+pub const MAX_DETAIL_CHARS: usize = 300;
 
 /// A fault that must stop every movement at once, with what was seen.
 #[derive(Debug)]
@@ -99,4 +99,21 @@ pub fn watch_door(cx: &mut Context) {
         cx.write(Event::Door { open });
     }
     track(cx, Trouble::DoorOpen, open, String::new);
+}
+
+/// Clears the faults that only a controller raises, and that nothing would end once the original board is back.
+pub fn clear_controller_faults(cx: &mut Context) {
+    use Trouble::*;
+    let is_of_controller = |trouble: &Trouble| match trouble {
+        Tilt | CallAttendant | PrizeLimit | OutOfService | DoorBlocksHoming => true,
+        PolicyFailed | PayoutDrift | TargetUnreachable | PrizeEyeSilent => true,
+        _ => trouble.severity() == Severity::Halt && *trouble != HardwareFailed,
+    };
+    for trouble in Vec::from_iter(cx.books().troubles.keys().copied().filter(is_of_controller)) {
+        clear(cx, trouble, "");
+    }
+}
+
+pub fn report_sound(cx: &mut Context, result: Result<(), String>) {
+    track(cx, Trouble::SoundFailed, result.is_err(), || result.err().unwrap_or_default());
 }

@@ -9,6 +9,7 @@
 //! - `accounts`: pulses to money, money to credit, the guarantee, collections and the meters.
 //! - `play`: asking the policy, starting and settling a game, prizes and tilt.
 //! - `crane`: the motors, the coil, homing, the phases of a game, and the interlock that allows each movement.
+//! - `monitor`: in place of those two where the original board plays: its games and prizes, and credit for it.
 //! - `service`: service mode, its menu, PINs, and the queue of the fleet's commands.
 //! - `settings`: checking and applying a change.
 //! - `panel`: the lamp, the displays, and the last value of every output.
@@ -21,15 +22,18 @@
 //! - [`payout`]: the rules that say who pays for a game, how hard it grips and what it counts toward.
 //! - `context`: the books, the entries that are not yet durable, and the effects of the current turn.
 //! - `inputs`: edges to presses, pulses and prizes.
-//! - `port`: the types that go in and come out. `clock`: the time and the next deadline.
+//! - `port`: the types that go in and come out. `cue`: the moments that have a sound.
+//! - `clock`: the time and the next deadline.
 
 mod accounts;
 mod cabinet;
 mod clock;
 mod context;
 mod crane;
+mod cue;
 mod faults;
 mod inputs;
+mod monitor;
 mod overview;
 mod panel;
 pub mod payout;
@@ -42,6 +46,7 @@ mod shutdown;
 pub use accounts::purchase;
 pub use cabinet::Cabinet;
 pub use context::MAX_PENDING;
+pub use cue::Cue;
 pub use port::{
     Answer, Ask, Done, Edit, Effect, InputView, PolicyCall, Prepared, Reply, Request, Service, Setup, Staff, Stimulus,
     Ticket,

@@ -1,6 +1,8 @@
 //! What the parts are doing at one moment, and what follows from it: the state, the status and the coin inhibit.
 
+use clawfleet_plugin::hardware::Input;
 use clawfleet_plugin::time::Uptime;
+use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::status::{State, Status};
 use clawfleet_protocol::trouble::Trouble;
@@ -49,7 +51,7 @@ impl Overview {
             Activity::SettlingGame => State::Watch,
             Activity::SettlingBooking | Activity::Jog => State::Service,
             Activity::Rest if is_committing_game(cx) => State::Watch,
-            Activity::Rest if self.is_draining => State::Homing,
+            Activity::Rest if self.is_draining && !cx.is_monitor() => State::Homing,
             Activity::Rest if cx.has_fault() => State::Fault,
             Activity::Rest if self.is_in_service => State::Service,
             Activity::Rest if !self.is_homed => State::Homing,
@@ -63,14 +65,15 @@ impl Overview {
         let (durable, settings) = (cx.durable_books(), cx.settings());
         let troubles = if is_committing_game(cx) { &durable.troubles } else { &cx.books().troubles };
         let (faults, alerts) = troubles.keys().partition(|trouble| trouble.is_fault());
-        let (mut totals, credit) = (durable.totals, durable.standing.credit);
+        let (mut totals, credit) = (durable.totals, durable.credit());
         totals.rejected_pulses = cx.books().totals.rejected_pulses.saturating_add(unrecorded_rejects);
         Status {
+            mode: cx.setup().mode,
             state: self.state(cx),
             credits: credit.games(),
             balance: credit.balance,
             guarantee_paid: durable.standing.guarantee.paid,
-            guarantee_at: durable.standing.guarantee.threshold,
+            guarantee_at: if cx.is_monitor() { Amount::ZERO } else { durable.standing.guarantee.threshold },
             faults,
             alerts,
             details: troubles.iter().map(|(trouble, raised)| (*trouble, raised.detail.clone())).collect(),
@@ -79,13 +82,17 @@ impl Overview {
             since_collection: totals.since(&durable.collected),
             currency: settings.pricing.currency,
             price: settings.pricing.price,
-            policy: settings.payout.policy.clone(),
+            policy: if cx.is_monitor() { String::new() } else { settings.payout.policy.clone() },
             coin_inhibit: self.inhibits_coins(cx),
             settings_waiting,
         }
     }
 
+    /// In monitor mode the original board decides this.
     pub fn inhibits_coins(&self, cx: &Context) -> bool {
+        if cx.is_monitor() {
+            return cx.inputs().is_on(Input::BoardInhibit);
+        }
         if self.is_stopping || self.is_draining || cx.has(Trouble::LedgerUnwritable) {
             return true;
         }

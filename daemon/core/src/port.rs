@@ -10,6 +10,7 @@ use clawfleet_protocol::books::{Standing, Totals};
 use clawfleet_protocol::bytes::{PolicyState, Sha256Sum};
 use clawfleet_protocol::event::{Event, PolicyId, PolicyInForce};
 use clawfleet_protocol::message::Command;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::refusal::Refusal;
 use clawfleet_protocol::rules::Rules;
@@ -18,9 +19,12 @@ use clawfleet_protocol::trouble::Trouble;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::cue::Cue;
+
 /// What a cabinet boots with, apart from its books.
 #[derive(Clone, Debug)]
 pub struct Setup {
+    pub mode: Mode,
     /// The config file's settings.
     pub file: Layer,
     pub rules: Rules,
@@ -65,6 +69,8 @@ pub enum Stimulus<'a> {
     Output(Output, Result<(), String>),
     /// Writing a display began to fail, or works again.
     Display(Display, Result<(), String>),
+    /// Playing sounds began to fail, or works again.
+    Sound(Result<(), String>),
     /// The inputs could not be read.
     ReadFailed(String),
     /// Refuse coins, and let what is under way end. [`Cabinet::is_drained`](crate::Cabinet::is_drained) says when it has.
@@ -78,6 +84,8 @@ pub enum Effect {
     /// Only changes are given. [`Output::PowerGate`] is 1 for as long as its line should toggle.
     Set(Output, f32),
     Show(Display, String),
+    /// Play this cue's sound, if the cabinet has a speaker.
+    Cue(Cue),
     /// Append this to the ledger.
     Record(Event),
     /// Put this to the policy. The core does not wait long for the answer, and ignores a late one.

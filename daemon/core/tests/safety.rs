@@ -130,6 +130,7 @@ fn boot(books: Books, limits: Limits, levels: Signals<Input>, now: Uptime) -> Ca
     AXES.iter().for_each(|(_, _, far)| wiring.inputs.set(*far, !limits.home_only));
     let (file, rules) = (Layer::from_json(&file).unwrap(), Rules::open());
     let setup = Setup {
+        mode: Default::default(),
         file,
         rules,
         staff: Vec::new(),
@@ -163,6 +164,7 @@ impl World<'_> {
         let mut asks = Vec::new();
         for effect in effects {
             match effect {
+                Effect::Cue(_) => {}
                 Effect::Set(output, value) => {
                     let (before, since) = self.outputs[output as usize];
                     self.outputs[output as usize] = (value, if before * value > 0.0 { since } else { self.now });

@@ -23,10 +23,16 @@ struct Held {
 impl Hold {
     /// Takes note of an entry that has become durable. An entry that is not routine releases all before it.
     pub fn note(&mut self, entry: &Entry, event: &Event) {
-        use Event::{Drop, Meter, Money, Prize, Rejected, Start};
+        use Event::{Drop, Games, Meter, Money, Prize, Rejected, Start};
         let is_routine = matches!(
             event,
-            Money { payment: None, .. } | Meter { .. } | Rejected { .. } | Start(_) | Drop | Prize { .. }
+            Money { payment: None, .. }
+                | Meter { .. }
+                | Rejected { .. }
+                | Start(_)
+                | Drop
+                | Prize { .. }
+                | Games { .. }
         );
         let (seq, at_ms) = (entry.seq(), entry.envelope().uptime_ms);
         let held = Held { last_ms: at_ms, ..self.0.unwrap_or(Held { from: seq, first_ms: at_ms, last_ms: at_ms }) };

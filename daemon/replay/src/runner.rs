@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use clawfleet_core::{Request, Service};
+use clawfleet_core::{Cue, Request, Service};
 use clawfleet_plugin::hardware::{Display, Output};
 use clawfleet_plugin::text::excerpt;
 use clawfleet_protocol::message::Command;
@@ -51,6 +51,7 @@ impl Runner<'_> {
                     }
                 }
             }
+            Step::Mode(mode) => cabinet.convert(*mode)?,
             Step::PowerCut => cabinet.power_cut()?,
             Step::Reboot => {
                 cabinet.status();
@@ -96,10 +97,11 @@ impl Runner<'_> {
     }
 }
 
-/// The status, with the outputs and the displays beside it.
+/// The status, with the outputs, the displays and the last cue beside it.
 fn view(cabinet: &VirtualCabinet) -> Value {
-    let cabinet = cabinet.cabinet();
+    let (cue, cabinet) = (cabinet.last_cue(), cabinet.cabinet());
     let mut view = serde_json::json!(cabinet.status());
+    view["cue"] = cue.map_or("", Cue::name).into();
     for output in Output::ALL {
         view["outputs"][output.name()] = ((f64::from(cabinet.output(output)) * 1000.0).round() / 1000.0).into();
     }

@@ -7,6 +7,7 @@ use clawfleet_mock::step::{self as mock, assignment, count, millis, split_verb, 
 use clawfleet_plugin::text::excerpt;
 use clawfleet_protocol::books::Standing;
 use clawfleet_protocol::message::Action;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::settings::MoneyInputs;
 use serde_json::Value;
 
@@ -15,7 +16,7 @@ const MAX_DEPTH: usize = 16;
 const MAX_CLOCK_STEP_S: f64 = 3.2e9;
 /// How release 0.1.0 began its flight records. Later ones name their version.
 const RELEASE_0_1_RECORD: &str = "# A flight record: run it with `cabinetd replay`.";
-const VERBS: &str = "set, wait, on, off, pulse, play, mock, power-cut, reboot, clock, disk, credit, command, clear, restore, repeat, end, until or expect";
+const VERBS: &str = "set, wait, on, off, pulse, play, mock, mode, power-cut, reboot, clock, disk, credit, command, clear, restore, repeat, end, until or expect";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {message}")]
@@ -42,6 +43,7 @@ pub(crate) enum Step {
     /// With its text, which is how the mock takes it.
     Mock(mock::Step, String),
     Play(u64),
+    Mode(Mode),
     PowerCut,
     Reboot,
     Clock {
@@ -131,6 +133,9 @@ fn step(verb: &str, rest: &str, text: &str) -> Result<Step, String> {
             let (_, table) = assignment(&format!("command = {rest}"))?;
             Step::Command(table.try_into().map_err(|error| error.message().to_owned())?)
         }
+        ("mode", ["controller"]) => Step::Mode(Mode::Controller),
+        ("mode", ["monitor"]) => Step::Mode(Mode::Monitor),
+        ("mode", _) => return usage("mode monitor` or `mode controller"),
         ("power-cut", []) => Step::PowerCut,
         ("reboot", []) => Step::Reboot,
         ("clear", []) => Step::Clear,

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use clawfleet_core::{Answer, Ask, Cabinet, Edit, Reply, Request, Setup, Staff, Stimulus, Ticket};
+use clawfleet_core::{Answer, Ask, Cabinet, Cue, Edit, Reply, Request, Setup, Staff, Stimulus, Ticket};
 use clawfleet_mock::Mock;
 use clawfleet_mock::step::{Knob, Step};
 use clawfleet_plugin::hardware::{self, Device, Driver, Input};
 use clawfleet_plugin::time::{Uptime, earliest};
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::event::Event;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::rules::Rules;
 use clawfleet_protocol::settings::Layer;
 use clawfleet_protocol::status::{State, Status};
@@ -24,6 +25,7 @@ const MAX_WAIT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Debug)]
 pub struct Options {
+    pub mode: Mode,
     pub file: Layer,
     pub rules: Rules,
     pub staff: Vec<Staff>,
@@ -35,7 +37,14 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { file: Layer::default(), rules: Rules::open(), staff: Vec::new(), hardware: json!({}), seed: 1 }
+        Self {
+            mode: Mode::Controller,
+            file: Layer::default(),
+            rules: Rules::open(),
+            staff: Vec::new(),
+            hardware: json!({}),
+            seed: 1,
+        }
     }
 }
 
@@ -61,6 +70,7 @@ pub struct VirtualCabinet {
     tickets: u64,
     replies: BTreeMap<Ticket, Reply>,
     listener: Listener,
+    last_cue: Option<Cue>,
 }
 
 impl std::fmt::Debug for VirtualCabinet {
@@ -97,6 +107,7 @@ impl VirtualCabinet {
             tickets: 0,
             replies: BTreeMap::new(),
             listener: Box::new(|_, _| ()),
+            last_cue: None,
         };
         cabinet.power_cut()?;
         Ok(cabinet)
@@ -109,6 +120,10 @@ impl VirtualCabinet {
     /// Why this machine could not confine a policy, if it could not.
     pub fn unconfined(&self) -> Option<&str> {
         self.unconfined.as_deref()
+    }
+
+    pub fn last_cue(&self) -> Option<Cue> {
+        self.last_cue
     }
 
     pub fn now(&self) -> Uptime {
@@ -171,11 +186,10 @@ impl VirtualCabinet {
     }
 
     pub(crate) fn mock_step(&mut self, step: &Step, line: &str) -> Result<(), String> {
-        if let Step::Knob(Knob::Unwired(inputs)) = step {
-            self.options.hardware["unwired"] = json!(inputs);
-            self.flush();
-            self.controller = None;
-            return self.power_cut();
+        match step {
+            Step::Knob(Knob::Unwired(inputs)) => return self.rewire("unwired", json!(inputs)),
+            Step::Knob(Knob::Board(board)) => return self.rewire("board", json!(board)),
+            _ => {}
         }
         let now = self.now;
         self.controller().device().step(line, now)?;
@@ -184,6 +198,21 @@ impl VirtualCabinet {
             self.wait((pulses.on + pulses.off).saturating_mul(pulses.count as u32));
         }
         Ok(())
+    }
+
+    /// Changes a key of the mock's config, which takes a new mock and a new boot.
+    fn rewire(&mut self, key: &str, value: Value) -> Result<(), String> {
+        self.options.hardware[key] = value;
+        self.flush();
+        self.controller = None;
+        self.power_cut()
+    }
+
+    /// Boots again in another mode, with the same ledger.
+    pub fn convert(&mut self, mode: Mode) -> Result<(), String> {
+        self.flush();
+        self.options.mode = mode;
+        self.power_cut()
     }
 
     /// Sends a request, and waits for its reply. `None` if it is a change of settings that waits for a game to end.
@@ -271,6 +300,7 @@ impl VirtualCabinet {
         let _ = device.set_safe_state(self.now);
         (self.unwritten, self.commit_at) = (VecDeque::new(), None);
         let setup = Setup {
+            mode: self.options.mode,
             file: self.options.file.clone(),
             rules: self.options.rules.clone(),
             staff: self.options.staff.clone(),
@@ -356,6 +386,7 @@ impl VirtualCabinet {
                     let answer = self.answer(ask, seed, wall_ms.max(0) as u64 / 1000);
                     self.controller().turn(now, Stimulus::Answer(ticket, answer));
                 }
+                IoEffect::Cue(cue) => self.last_cue = Some(cue),
                 IoEffect::Reply(ticket, reply) => drop(self.replies.insert(ticket, reply)),
             }
         }

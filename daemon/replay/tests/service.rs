@@ -273,7 +273,7 @@ fn a_jogged_gantry_stays_put_until_service_mode_ends_even_through_a_cleared_faul
 
 #[test]
 fn every_output_can_be_jogged() {
-    for output in Output::ALL {
+    for output in clawfleet_plugin::hardware::Wiring::full().outputs.iter() {
         let mut bench = Bench::new(Options::default());
         let action = Service::Jog { output, reverse: false, millis: 200 };
         bench.cabinet.send(Request::Service { user: String::new(), pin: None, action });

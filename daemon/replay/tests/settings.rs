@@ -84,15 +84,15 @@ fn a_stored_value_above_its_ceiling_is_left_out_with_an_alert_and_blocks_no_pric
 #[test]
 fn keys_and_locks_of_a_newer_version_outlive_a_boot_and_a_change_at_the_menu() {
     let mut cabinet = cabinet();
-    from_fleet(&mut cabinet, json!({"pricing.price": 250, "sound.volume": 3}), &["sound"]).unwrap();
+    from_fleet(&mut cabinet, json!({"pricing.price": 250, "scent.volume": 3}), &["scent"]).unwrap();
     cabinet.power_cut().unwrap();
     from_menu(&mut cabinet, json!({"game.seconds": 20}), &[]).unwrap();
     assert!(
-        from_menu(&mut cabinet, json!({"sound.volume": 4}), &[]).unwrap_err().reason.contains("there is no setting")
+        from_menu(&mut cabinet, json!({"scent.volume": 4}), &[]).unwrap_err().reason.contains("there is no setting")
     );
     let status = cabinet.status();
     assert_eq!((status.price.0, status.settings_version, status.alerts), (250, 1, vec![]));
-    assert_eq!(cabinet.cabinet().books().in_force.layers.unknown_names(), ["locked.sound", "sound.volume"]);
+    assert_eq!(cabinet.cabinet().books().in_force.layers.unknown_names(), ["locked.scent", "scent.volume"]);
 }
 
 #[test]

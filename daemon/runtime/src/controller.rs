@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use clawfleet_core::{Ask, Cabinet, Effect, Reply, Stimulus, Ticket};
+use clawfleet_core::{Ask, Cabinet, Cue, Effect, Reply, Stimulus, Ticket};
 use clawfleet_plugin::hardware::{Device, Display, Edge, Output, Signals};
 use clawfleet_plugin::time::{Uptime, earliest};
 use clawfleet_protocol::event::Event;
@@ -29,6 +29,7 @@ pub enum IoEffect {
     Record(Event),
     Ask(Ticket, Ask),
     Reply(Ticket, Reply),
+    Cue(Cue),
 }
 
 #[derive(Debug)]
@@ -152,6 +153,7 @@ impl Controller {
                 self.recorder.event(&event, now);
                 self.io_effects.push_back(IoEffect::Record(event));
             }
+            Effect::Cue(cue) => self.io_effects.push_back(IoEffect::Cue(cue)),
             Effect::Ask(ticket, ask) => self.io_effects.push_back(IoEffect::Ask(ticket, ask)),
             Effect::Reply(ticket, reply) => self.io_effects.push_back(IoEffect::Reply(ticket, reply)),
         }

@@ -14,6 +14,7 @@ use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::books::Standing;
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::message::Action;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::settings::{Layer, Settings};
 use clawfleet_protocol::status::State;
 use clawfleet_protocol::trouble::Trouble;
@@ -55,7 +56,9 @@ pub struct Recorder {
 pub struct Recording {
     /// The first is always a snapshot.
     items: VecDeque<(Uptime, Item)>,
-    unwired: Vec<Input>,
+    mode: Mode,
+    /// The inputs of that mode that are wired.
+    wired: Signals<Input>,
     /// Edges were dropped from just after the first snapshot, so a replay may go another way.
     truncated: bool,
     until: Uptime,
@@ -63,9 +66,9 @@ pub struct Recording {
 
 impl Recorder {
     pub fn new(cabinet: &Cabinet, device: &Device, now: Uptime) -> Self {
-        let unwired = Input::ALL.into_iter().filter(|&input| !device.wiring().inputs.contains(input)).collect();
+        let (mode, wired) = (cabinet.mode(), cabinet.mode().used(&device.wiring()).inputs);
         let items = VecDeque::from([(now, snapshot(cabinet, device, true))]);
-        Self { recording: Recording { items, unwired, truncated: false, until: now }, has_snapshot: false }
+        Self { recording: Recording { items, mode, wired, truncated: false, until: now }, has_snapshot: false }
     }
 
     pub fn edges(&mut self, edges: &[Edge]) {
@@ -152,9 +155,13 @@ impl fmt::Display for Recording {
                 "# There were too many edges to keep. The earliest are missing, so a replay may go another way."
             )?;
         }
+        if self.mode == Mode::Monitor {
+            writeln!(f, "mode monitor\nmock board = {{game_signal = true, prize_meter = true}}")?;
+        }
         write_settings(f, &first.settings, &Settings::default())?;
-        if !self.unwired.is_empty() {
-            writeln!(f, "mock unwired = {}", serde_json::json!(self.unwired))?;
+        let unwired = Vec::from_iter(self.mode.signals().inputs.iter().filter(|input| !self.wired.contains(*input)));
+        if !unwired.is_empty() {
+            writeln!(f, "mock unwired = {}", serde_json::json!(unwired))?;
         }
         writeln!(f, "mock mechanics = false")?;
         for input in

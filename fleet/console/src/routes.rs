@@ -7,7 +7,7 @@ use axum::{Router, middleware};
 use clawfleet_hub::Role::{self, Admin, Manager, Technician, Viewer};
 use clawfleet_hub::auth::users::LINK_PATH;
 
-use crate::pages::cabinet::{details, orders, summary, timeline};
+use crate::pages::cabinet::{details, meters, orders, summary, timeline};
 use crate::pages::settings::{changes, editor, preview, rollouts, schedules};
 use crate::pages::{
     account, activity, alerts, audit, collections, fleet, import, overview, reports, sign_in, sites, statements, stock,
@@ -69,6 +69,10 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/cabinets/{id}/cash", show(Viewer, collections::tab)),
         ("/cabinets/{id}/cash", take(Technician, collections::record, collections::tab)),
         ("/cabinets/{id}/cash/remove", take(Manager, collections::remove, collections::tab)),
+        ("/cabinets/{id}/meters", show(Viewer, meters::tab)),
+        ("/cabinets/{id}/meters", take(Technician, meters::record, meters::tab)),
+        ("/cabinets/{id}/meters/correct", take(Manager, meters::correct, meters::tab)),
+        ("/cabinets/{id}/meters/withdraw", take(Manager, meters::withdraw, meters::tab)),
         ("/cabinets/{id}/prizes", show(Viewer, stock::tab)),
         ("/cabinets/{id}/prizes", take(Technician, stock::refill, stock::tab)),
         ("/cabinets/{id}/prizes/details", take(Manager, stock::edit, stock::tab)),

@@ -173,6 +173,12 @@ trouble-ledger-repaired = Ledger repaired
 causes-ledger-repaired = A damaged file was set aside and rebuilt; replace the SD card if it happens again.
 trouble-ledger-gap = Ledger entries lost
 causes-ledger-gap = Entries were lost from both copies, so totals may be short; compare with the fleet and the meters, and replace the SD card.
+trouble-board-inhibit = Original board refuses coins
+causes-board-inhibit = Read the error on the original board's display. If it shows none, check the polarity and the wire of the inhibit line.
+trouble-credit-in-doubt = Credit in doubt
+causes-credit-in-doubt = The original board may have missed these games, and they are not sent again. Ask the player, and give them again or refund them.
+trouble-sound-failed = No sound
+causes-sound-failed = Check the speaker's plug, then the sound device and the files in the cabinet's config.
 
 ## A cabinet's pages
 
@@ -234,6 +240,11 @@ cabinet-reason = Reason
 cabinet-give-free-games = Give free games
 cabinet-give = Give
 cabinet-other-commands = Other commands
+cabinet-mode = Mode
+cabinet-credit-on-its-way = On the way to the board
+cabinet-set-on-original-board = Set on the original board, with the grip
+cabinet-derived-from-money = Derived from the money and the price
+cabinet-board-takes-no-others = The original board runs this cabinet, so it cannot be tested, blinked or closed from here.
 
 ## Administration
 
@@ -367,6 +378,8 @@ settings-no-schedules = No schedules
 settings-schedule-holds-settings-for = A schedule holds settings for some hours of the week, such as a weekend price. Add one from the preview of a change.
 settings-hours-by-clock-at = Hours are by the clock at each cabinet's site.
 settings-if-hours-running-they = If its hours are running, they end at once.
+settings-boards-decide-odds = Odds, grip and the game itself cannot be set on cabinets in monitor mode. Their original boards decide those:
+settings-set-price-on-boards = On monitored cabinets the price is used only for derived games and phone payments. Set it on their original boards too:
 
 ## Collections
 
@@ -405,6 +418,10 @@ collections-record-the-collection = Record the collection
 collections-correct-the-collection = Correct the collection
 collections-record-a-collection = Record a collection
 collections-collection-recorded = Collection recorded.
+collections-hours-minutes = { $hours } h { $minutes } min
+collections-not-observed = Not observed for { $length } (periods: { $count }).
+collections-in-opening-hours = { $length } of that was in opening hours.
+collections-coins-then-not-counted = The Pi was not running then. Any coins that the cabinet took are in the box, but not in the ledger.
 
 ## Commands, payments, findings and the audit log
 
@@ -506,6 +523,13 @@ entry-cut-short = Cut short
 entry-not-charged = Not charged
 entry-prize-sensor-could-not = The prize sensor could not see
 entry-the-policys-file = The policy's file
+entry-derived-from-money = derived from the money
+entry-played-by-board = played by the original board
+entry-pulses-begin = Pulses to the original board begin
+entry-games-in-doubt = { $games } in doubt
+entry-games-pulsed = { $games } pulsed into the original board
+entry-not-observed = The time before this start was not observed
+entry-still-observing = Still observing
 
 ## Forecasts
 
@@ -562,10 +586,17 @@ option-true = On
 option-false = Off
 option-weak = Weak
 option-strong = Strong
+option-none = None
+option-cashless = Card reader
+option-bill = Notes
+option-coin2 = Coin 2
+option-coin1 = Coin 1
 input-coin1 = Coin 1
 input-coin2 = Coin 2
 input-bill = Notes
 input-cashless = Card reader
+group-monitor = Credit for an original board
+group-sound = Sound
 
 ## Importing a spreadsheet
 
@@ -619,6 +650,34 @@ import-column-text-write-cost = its { $column } is "{ $text }"; write a cost or 
 import-column-text-which-could = its { $column } is "{ $text }", which could have decimals or thousands; write it with two decimals or with none
 import-commission-text-which-could = its commission is "{ $text }", which could be a fraction or a percentage; write it with %
 import-gives-text-another-column = it gives "{ $text }" another { $column } than row { $other } does
+
+## Meter readings
+
+readings-meters = Meters
+readings-about = For a cabinet with no Pi, the difference between two readings of its meters is its takings and its prizes.
+readings-recorded = Saved.
+readings-record = Record a reading
+readings-correct = Correct the reading
+readings-yes-it-is-right = I have checked it, and it is right
+readings-check-it = Check the reading
+readings-nothing = Nothing special
+readings-new-cash-meter = The cash meter was replaced
+readings-new-prize-meter = The prize meter was replaced
+readings-new-meters = Both meters were replaced
+readings-as-money = As money. If the meter counts coins, multiply by the coin's value.
+readings-read-at = Read at
+readings-blank-is-now = Leave it blank if that was just now.
+readings-since-the-last = Since the last reading
+readings-old-meter-first = If a meter was replaced, record the old one's last reading first.
+readings-withdrawn = Withdrawn
+readings-at-another-site = It counts for the site where the cabinet stood before.
+readings-baseline = Baseline
+readings-difference = Difference
+readings-after-replacement = After a meter was replaced
+readings-withdraw = Withdraw
+readings-only-for-wrong-cabinet = This is for a reading of the wrong cabinet, time or currency. It stays in the list, and its difference goes to the next reading.
+readings-none-yet = No readings yet
+readings-first-is-baseline = The first reading is the baseline, and adds no takings.
 
 ## Months and days of the week
 
@@ -695,6 +754,9 @@ reports-cost-cost-payout-share = cost { $cost }, a payout of { $share }
 reports-target-target = target { $target }
 reports-doubt-was-taken-while = { $doubt } was taken while a cabinet's clock was not synced, so its day is a guess.
 reports-7-day-average = 7-day average
+reports-games-derived = Games derived
+reports-read-by-hand = Read by hand from meters, and counted on the day of each reading: takings { $takings }, prizes { $prizes }.
+reports-games-were-derived = Derived from the money and the price, on monitored cabinets: games { $games }.
 
 ## Signing in, and the account
 
@@ -757,6 +819,7 @@ statements-month-has-not-ended = This month has not ended, so these figures will
 statements-figures-not-final = These figures are not final.
 statements-cabinets-may-hold-takings = These cabinets may hold takings of this month that have not reached the hub:
 statements-by-cabinet = By cabinet
+statements-read-by-hand = { $takings } read by hand
 
 ## States and commands
 
@@ -842,6 +905,9 @@ action-name-rollout-number = { $name } (rollout { $number })
 action-name-rolling-back-number = { $name } (rolling back { $number })
 action-cabinets-config-file = the cabinet's config file
 action-cabinets-plugin-folder = the cabinet's plugin folder
+alert-kind-credit-in-doubt = Credit in doubt
+mode-monitor = Monitored
+mode-hand-read = Read by hand
 
 ## The actions in the audit log
 
@@ -900,6 +966,9 @@ operation-test-webhook = Test webhook
 operation-adopt-settings = Adopt the cabinet's values
 operation-finish-rollout = Finish rollout
 operation-removed-collection = The collection that was removed
+operation-record-reading = Record meter reading
+operation-correct-reading = Correct meter reading
+operation-withdraw-reading = Withdraw meter reading
 
 ## The alerts page
 
@@ -1295,6 +1364,30 @@ refusal-free-play = the cabinet is on free play
 refusal-wrong-currency = the cabinet takes another currency
 refusal-too-many-credits = the cabinet would hold more credits than it may
 hub-form-has-acted-already = this form has acted already
+refusal-monitor-mode = the cabinet is in monitor mode, and its original board runs the game
+refusal-board-inhibits = the cabinet's original board refuses coins at present
+refusal-no-credit-output = no wire for credit is fitted to the cabinet's original board
+refusal-below-price = the payment is less than the price of one game
+hub-board-decides-setting = the cabinet is in monitor mode, so its original board decides { $setting }
+hub-board-keeps-its-price = in monitor mode the price is used only for derived games and phone payments; set it on the original board too
+hub-nothing-to-roll-out = there is nothing to roll out: { $why }
+hub-board-cannot-be-told = { $id } is in monitor mode, and its original board takes no such command
+hub-there-no-reading-number = there is no meter reading { $number }
+hub-reading-in-other-currency = reading { $number } is in { $other }, and not in { $currency }; a new currency needs a new cash meter
+hub-meter-runs-backwards = the meter would run backwards, from { $was } in reading { $earlier } to { $now }; correct the number that is mistyped, or say that the meter has rolled over or was replaced
+hub-meter-not-near-its-end = at { $was } in reading { $earlier }, the meter was not near its end; check both numbers, or give the amount at which it returns to zero
+hub-reading-unusual-takings = this reading means takings of { $takings }, which is unusually much; check it for an extra digit, or confirm it
+hub-reading-unusual-prizes = this reading means { $prizes } prizes, which is unusually many; check it for an extra digit, or confirm it
+hub-readings-time-must-be = a reading's time must be in the last ten years, and not in the future
+hub-reading-needs-currency = the cabinet's currency is not known yet; give it with the first reading
+hub-cabinet-has-most-readings = a cabinet may have { $most } meter readings at most
+hub-no-meter-shows-that = no meter has that many digits
+hub-id-has-a-pi = { $id } has a Pi that counts its takings, so a reading would count them twice; only a reading from before it was fitted can be entered
+hub-later-readings-depend = later readings count from the rollover or the new meter in reading { $number }; enter the right reading first, or withdraw the later ones
+hub-reading-repeats-earlier = these are the values of reading { $number }, which was taken minutes ago; check that it is not being entered twice
+hub-id-is-read-by-hand = { $id } has no Pi; its meters are read by hand
+hub-credit-in-doubt = { $causes } { $detail }
+hub-reading-was-withdrawn = reading { $number } was withdrawn; enter a new one
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1372,6 +1465,12 @@ choice-password = A password
 field-address = Address
 field-keep-previous = Keep the previous one
 field-new-id = New id
+field-cash = Cash meter
+field-prizes = Prize meter
+field-replaced = Replaced meters
+field-rolled-over = A meter has rolled over
+field-rolls-over-at = Cash meter returns to zero at
+field-confirm = Confirmed as right
 
 ## The labels of settings, and their help
 
@@ -1477,6 +1576,24 @@ setting-cabinet-service-timeout-s = Service timeout
 help-cabinet-service-timeout-s = Service mode ends after this long with nothing done.
 setting-cabinet-meter-unit = Coin meter unit
 help-cabinet-meter-unit = The cash that one click of the coin meter stands for. Unset, it is coin 1's value.
+setting-monitor-pulses-per-game = Pulses a game
+help-monitor-pulses-per-game = How many pulses the original board needs for one game. Only monitored cabinets use this group.
+setting-monitor-pulse-ms = Credit pulse width
+help-monitor-pulse-ms = How long each pulse lasts.
+setting-monitor-gap-ms = Credit pulse gap
+help-monitor-gap-ms = The pause between two pulses.
+setting-monitor-shared-line = Shared coin line
+help-monitor-shared-line = The money input that the credit wire is joined to. Our own pulses on it are not counted.
+setting-monitor-fault-after-s = Board fault after
+help-monitor-fault-after-s = The original board has a fault once it has refused coins for this long. Keep it above the length of a game.
+setting-sound-volume = Volume
+help-sound-volume = In percent. 0 is silent. It needs a speaker in the cabinet's config file.
+setting-sound-quiet-from-hour = Quiet from hour
+help-sound-quiet-from-hour = The hour at which the quiet hours begin, in the time zone of the cabinet's Pi.
+setting-sound-quiet-until-hour = Quiet until hour
+help-sound-quiet-until-hour = The hour at which they end. If it is the same hour, there are none.
+setting-sound-quiet-volume = Quiet volume
+help-sound-quiet-volume = The volume in the quiet hours, in percent.
 
 ## The list of cabinets
 

@@ -172,6 +172,12 @@ trouble-ledger-repaired = 账本已修复
 causes-ledger-repaired = 损坏的文件已被隔离并重建；若再次发生，请更换 SD 卡。
 trouble-ledger-gap = 账本记录丢失
 causes-ledger-gap = 两份副本都丢失了记录，合计可能偏少；请与后台和码表核对，并更换 SD 卡。
+trouble-board-inhibit = 原主板禁止投币
+causes-board-inhibit = 先看原主板显示的故障码；若没有，再查禁止投币线的极性和接线。
+trouble-credit-in-doubt = 上分结果不明
+causes-credit-in-doubt = 原主板可能没有收到这些局数，系统不会重发。请询问玩家，再补局或退款。
+trouble-sound-failed = 无法播放声音
+causes-sound-failed = 先查喇叭的插头，再查机台配置文件中的声音设备和声音文件。
 
 ## A cabinet's pages
 
@@ -233,6 +239,11 @@ cabinet-reason = 原因
 cabinet-give-free-games = 赠送局数
 cabinet-give = 赠送
 cabinet-other-commands = 其他指令
+cabinet-mode = 模式
+cabinet-credit-on-its-way = 待向主板上分
+cabinet-set-on-original-board = 与爪力一样，在原主板上设置
+cabinet-derived-from-money = 按投币金额和价格推算
+cabinet-board-takes-no-others = 本机台由原主板控制，无法远程自检、闪灯或停用。
 
 ## Administration
 
@@ -366,6 +377,8 @@ settings-no-schedules = 还没有定时设置
 settings-schedule-holds-settings-for = 定时设置只在每周的特定时段生效，例如周末价。可在变更预览页添加。
 settings-hours-by-clock-at = 时段按各机台所在场地的当地时间计算。
 settings-if-hours-running-they = 若正在生效，将立即结束。
+settings-boards-decide-odds = 监测模式的机台无法设置出奖策略、爪力和游戏参数，这些由原主板决定：
+settings-set-price-on-boards = 监测模式下，价格只用于推算局数和手机支付。请同时在以下机台的原主板上设置：
 
 ## Collections
 
@@ -404,6 +417,10 @@ collections-record-the-collection = 登记收款
 collections-correct-the-collection = 更正收款
 collections-record-a-collection = 登记收款
 collections-collection-recorded = 收款已登记。
+collections-hours-minutes = { $hours } 小时 { $minutes } 分
+collections-not-observed = 有 { $length }未监测（共 { $count } 段）。
+collections-in-opening-hours = 其中 { $length }在营业时间内。
+collections-coins-then-not-counted = 这些时段树莓派没有运行。机台当时收到的钱在钱箱里，但不在账本中。
 
 ## Commands, payments, findings and the audit log
 
@@ -505,6 +522,13 @@ entry-cut-short = 已中断
 entry-not-charged = 未扣费
 entry-prize-sensor-could-not = 光眼当时无法检测
 entry-the-policys-file = 策略文件
+entry-derived-from-money = 按投币金额推算
+entry-played-by-board = 由原主板运行
+entry-pulses-begin = 开始向原主板上分
+entry-games-in-doubt = { $games }结果不明
+entry-games-pulsed = 已向原主板上分 { $games }
+entry-not-observed = 本次启动之前的时段未监测
+entry-still-observing = 监测中
 
 ## Forecasts
 
@@ -561,10 +585,17 @@ option-true = 开
 option-false = 关
 option-weak = 弱抓
 option-strong = 强抓
+option-none = 无
+option-cashless = 刷卡器
+option-bill = 纸币器
+option-coin2 = 投币器 2
+option-coin1 = 投币器 1
 input-coin1 = 投币器 1
 input-coin2 = 投币器 2
 input-bill = 纸币器
 input-cashless = 刷卡器
+group-monitor = 向原主板上分
+group-sound = 声音
 
 ## Importing a spreadsheet
 
@@ -611,6 +642,34 @@ import-column-text-write-cost = { $column }为“{ $text }”；成本和租金�
 import-column-text-which-could = { $column }为“{ $text }”，分不清是小数还是千位；请写两位小数或不写小数
 import-commission-text-which-could = 分成为“{ $text }”，分不清是比例还是百分数；请加上 %
 import-gives-text-another-column = “{ $text }”的{ $column }与第 { $other } 行不一致
+
+## Meter readings
+
+readings-meters = 抄表
+readings-about = 没有树莓派的机台，以两次抄表的差额作为营收和出奖数。
+readings-recorded = 已保存。
+readings-record = 录入抄表
+readings-correct = 更正抄表
+readings-yes-it-is-right = 已核对，读数无误
+readings-check-it = 请核对读数
+readings-nothing = 无异常
+readings-new-cash-meter = 更换了投币表
+readings-new-prize-meter = 更换了出奖表
+readings-new-meters = 两个计数表都更换了
+readings-as-money = 请填金额。若计数表记的是枚数，请乘以面值。
+readings-read-at = 抄表时间
+readings-blank-is-now = 刚刚抄表的，请留空。
+readings-since-the-last = 上次抄表以来
+readings-old-meter-first = 若更换了计数表，请先录入旧表的最后读数。
+readings-withdrawn = 已撤回
+readings-at-another-site = 计入机台之前所在的场地。
+readings-baseline = 起始读数
+readings-difference = 差额
+readings-after-replacement = 更换计数表之后
+readings-withdraw = 撤回
+readings-only-for-wrong-cabinet = 用于填错机台、时间或币种的记录。记录仍保留在列表中，其差额并入下一次抄表。
+readings-none-yet = 还没有抄表记录
+readings-first-is-baseline = 首次抄表为起始读数，不计入营收。
 
 ## Months and days of the week
 
@@ -687,6 +746,9 @@ reports-cost-cost-payout-share = 成本 { $cost }，返奖率 { $share }
 reports-target-target = 目标 { $target }
 reports-doubt-was-taken-while = 其中 { $doubt } 是在机台时钟未同步时收取的，日期为推测值。
 reports-7-day-average = 7 日平均
+reports-games-derived = 局数为推算
+reports-read-by-hand = 其中来自人工抄表、计入抄表当天的：营收 { $takings }，出奖数 { $prizes }。
+reports-games-were-derived = 其中监测模式的机台按投币金额和价格推算的：局数 { $games }。
 
 ## Signing in, and the account
 
@@ -749,6 +811,7 @@ statements-month-has-not-ended = 本月尚未结束，数字还会变动。
 statements-figures-not-final = 这些数字还不是最终结果。
 statements-cabinets-may-hold-takings = 以下机台可能还有本月的营收尚未上传：
 statements-by-cabinet = 机台明细
+statements-read-by-hand = 含人工抄表 { $takings }
 
 ## States and commands
 
@@ -834,6 +897,9 @@ action-name-rollout-number = { $name }（分批发布 { $number }）
 action-name-rolling-back-number = { $name }（回滚分批发布 { $number }）
 action-cabinets-config-file = 机台的配置文件
 action-cabinets-plugin-folder = 机台的插件目录
+alert-kind-credit-in-doubt = 上分结果不明
+mode-monitor = 监测模式
+mode-hand-read = 人工抄表
 
 ## The actions in the audit log
 
@@ -892,6 +958,9 @@ operation-test-webhook = 测试 Webhook
 operation-adopt-settings = 采用机台上的值
 operation-finish-rollout = 完成分批发布
 operation-removed-collection = 被删除的收款
+operation-record-reading = 录入抄表
+operation-correct-reading = 更正抄表
+operation-withdraw-reading = 撤回抄表
 
 ## The alerts page
 
@@ -1235,6 +1304,30 @@ refusal-free-play = 机台正处于免费玩模式
 refusal-wrong-currency = 机台使用的是其他币种
 refusal-too-many-credits = 机台的累计局数将超过上限
 hub-form-has-acted-already = 此表单已经提交过
+refusal-monitor-mode = 机台处于监测模式，游戏由原主板控制
+refusal-board-inhibits = 机台的原主板目前禁止投币
+refusal-no-credit-output = 机台没有接向原主板上分的线
+refusal-below-price = 付款金额不足一局
+hub-board-decides-setting = 机台处于监测模式，“{ $setting }”由原主板决定
+hub-board-keeps-its-price = 监测模式下，价格只用于推算局数和手机支付；请同时在原主板上设置
+hub-nothing-to-roll-out = 无需发布：{ $why }
+hub-board-cannot-be-told = { $id } 处于监测模式，原主板无法执行此指令
+hub-there-no-reading-number = 没有第 { $number } 号抄表记录
+hub-reading-in-other-currency = 第 { $number } 号抄表记录使用 { $other }，而不是 { $currency }；更换币种时须按更换投币表处理
+hub-meter-runs-backwards = 读数会从第 { $earlier } 号记录的 { $was } 倒退到 { $now }；请更正填错的数字，或注明计数表已走满归零或已更换
+hub-meter-not-near-its-end = 第 { $earlier } 号记录的读数为 { $was }，计数表远未走满；请核对两个数字，或填写归零时的金额
+hub-reading-unusual-takings = 按此读数，营收为 { $takings }，明显偏高；请检查是否多填了一位，或确认读数无误
+hub-reading-unusual-prizes = 按此读数，出奖数为 { $prizes }，明显偏高；请检查是否多填了一位，或确认读数无误
+hub-readings-time-must-be = 抄表时间须在过去十年之内，且不能晚于现在
+hub-reading-needs-currency = 尚不知道机台的币种；请在首次抄表时填写
+hub-cabinet-has-most-readings = 每个机台最多 { $most } 条抄表记录
+hub-no-meter-shows-that = 计数表没有这么多位
+hub-id-has-a-pi = { $id } 已装有树莓派记录营收，再抄表会重复计算；只能补录安装之前的读数
+hub-later-readings-depend = 之后的抄表记录以记录 { $number } 的归零或新表为起点；请先录入正确的记录，或先撤回之后的记录
+hub-reading-repeats-earlier = 这些数值与几分钟前的抄表记录 { $number } 相同，请确认没有重复录入
+hub-id-is-read-by-hand = { $id } 没有安装树莓派，由人工抄表
+hub-credit-in-doubt = { $causes }{ $detail }
+hub-reading-was-withdrawn = 第 { $number } 号抄表记录已撤回；请重新录入
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1312,6 +1405,12 @@ choice-password = 密码
 field-address = 地址
 field-keep-previous = 保留上一个
 field-new-id = 新编号
+field-cash = 投币表读数
+field-prizes = 出奖表读数
+field-replaced = 已更换的计数表
+field-rolled-over = 计数表已走满归零
+field-rolls-over-at = 投币表归零时的金额
+field-confirm = 已确认读数无误
 
 ## The labels of settings, and their help
 
@@ -1417,6 +1516,24 @@ setting-cabinet-service-timeout-s = 维护模式超时
 help-cabinet-service-timeout-s = 无操作多久后退出维护模式。
 setting-cabinet-meter-unit = 投币码表单位
 help-cabinet-meter-unit = 码表每跳一次代表的金额。留空则等于投币器 1 的金额。
+setting-monitor-pulses-per-game = 每局脉冲数
+help-monitor-pulses-per-game = 原主板每局需要几个脉冲。本组设置只用于监测模式的机台。
+setting-monitor-pulse-ms = 上分脉冲宽度
+help-monitor-pulse-ms = 每个脉冲持续的时间。
+setting-monitor-gap-ms = 上分脉冲间隔
+help-monitor-gap-ms = 两个脉冲之间的间隔。
+setting-monitor-shared-line = 与投币线共用
+help-monitor-shared-line = 上分线所并接的收款输入。本机在这条线上发出的脉冲不计入收入。
+setting-monitor-fault-after-s = 主板故障判定时间
+help-monitor-fault-after-s = 原主板禁止投币达到此时长即视为故障。应长于一局的时间。
+setting-sound-volume = 音量
+help-sound-volume = 以百分比计，0 为静音。须在机台配置文件中启用喇叭。
+setting-sound-quiet-from-hour = 安静时段开始（点）
+help-sound-quiet-from-hour = 安静时段从几点开始，按机台树莓派的时区。
+setting-sound-quiet-until-hour = 安静时段结束（点）
+help-sound-quiet-until-hour = 安静时段到几点结束。与开始时间相同则不设安静时段。
+setting-sound-quiet-volume = 安静时段音量
+help-sound-quiet-volume = 安静时段的音量，以百分比计。
 
 ## The list of cabinets
 

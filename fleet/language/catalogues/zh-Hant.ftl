@@ -172,6 +172,12 @@ trouble-ledger-repaired = 帳本已修復
 causes-ledger-repaired = 損壞的檔案已隔離並重建；若再次發生，請更換 SD 卡。
 trouble-ledger-gap = 帳本紀錄遺失
 causes-ledger-gap = 兩份副本都遺失了紀錄，合計可能偏少；請與後台及計數器核對，並更換 SD 卡。
+trouble-board-inhibit = 原主機板禁止投幣
+causes-board-inhibit = 先看原主機板顯示的故障碼；若沒有，再查禁止投幣線的極性和接線。
+trouble-credit-in-doubt = 上分結果不明
+causes-credit-in-doubt = 原主機板可能沒有收到這些局數，系統不會重發。請詢問玩家，再補局或退款。
+trouble-sound-failed = 無法播放聲音
+causes-sound-failed = 先查喇叭的插頭，再查機台配置檔案中的聲音裝置和聲音檔案。
 
 ## A cabinet's pages
 
@@ -233,6 +239,11 @@ cabinet-reason = 原因
 cabinet-give-free-games = 贈送局數
 cabinet-give = 贈送
 cabinet-other-commands = 其他指令
+cabinet-mode = 模式
+cabinet-credit-on-its-way = 待向主機板上分
+cabinet-set-on-original-board = 與爪力一樣，在原主機板上設定
+cabinet-derived-from-money = 按投幣金額和價格推算
+cabinet-board-takes-no-others = 本機台由原主機板控制，無法遠端自檢、閃燈或停用。
 
 ## Administration
 
@@ -366,6 +377,8 @@ settings-no-schedules = 尚無排程
 settings-schedule-holds-settings-for = 排程只在每週的特定時段生效，例如週末價。可在變更預覽頁新增。
 settings-hours-by-clock-at = 時段按各機台所在場地的當地時間計算。
 settings-if-hours-running-they = 若正在生效，將立即結束。
+settings-boards-decide-odds = 監測模式的機台無法設定出貨策略、爪力和遊戲參數，這些由原主機板決定：
+settings-set-price-on-boards = 監測模式下，價格只用於推算局數和手機支付。請同時在以下機台的原主機板上設定：
 
 ## Collections
 
@@ -404,6 +417,10 @@ collections-record-the-collection = 登記收帳
 collections-correct-the-collection = 更正收帳
 collections-record-a-collection = 登記收帳
 collections-collection-recorded = 收帳已登記。
+collections-hours-minutes = { $hours } 小時 { $minutes } 分
+collections-not-observed = 有 { $length }未監測（共 { $count } 段）。
+collections-in-opening-hours = 其中 { $length }在營業時間內。
+collections-coins-then-not-counted = 這些時段樹莓派沒有執行。機台當時收到的錢在錢箱裡，但不在帳本中。
 
 ## Commands, payments, findings and the audit log
 
@@ -505,6 +522,13 @@ entry-cut-short = 已中斷
 entry-not-charged = 未扣款
 entry-prize-sensor-could-not = 電眼當時無法偵測
 entry-the-policys-file = 策略檔案
+entry-derived-from-money = 按投幣金額推算
+entry-played-by-board = 由原主機板執行
+entry-pulses-begin = 開始向原主機板上分
+entry-games-in-doubt = { $games }結果不明
+entry-games-pulsed = 已向原主機板上分 { $games }
+entry-not-observed = 本次啟動之前的時段未監測
+entry-still-observing = 監測中
 
 ## Forecasts
 
@@ -561,10 +585,17 @@ option-true = 開
 option-false = 關
 option-weak = 弱爪
 option-strong = 強爪
+option-none = 無
+option-cashless = 讀卡機
+option-bill = 紙鈔機
+option-coin2 = 投幣器 2
+option-coin1 = 投幣器 1
 input-coin1 = 投幣器 1
 input-coin2 = 投幣器 2
 input-bill = 紙鈔機
 input-cashless = 讀卡機
+group-monitor = 向原主機板上分
+group-sound = 聲音
 
 ## Importing a spreadsheet
 
@@ -611,6 +642,34 @@ import-column-text-write-cost = { $column }為「{ $text }」；成本和租金�
 import-column-text-which-could = { $column }為「{ $text }」，分不清是小數還是千分位；請寫兩位小數或不寫小數
 import-commission-text-which-could = 抽成為「{ $text }」，分不清是比例還是百分比；請加上 %
 import-gives-text-another-column = 「{ $text }」的{ $column }與第 { $other } 列不一致
+
+## Meter readings
+
+readings-meters = 抄表
+readings-about = 沒有樹莓派的機台，以兩次抄表的差額作為營收和出貨數。
+readings-recorded = 已儲存。
+readings-record = 錄入抄表
+readings-correct = 更正抄表
+readings-yes-it-is-right = 已核對，讀數無誤
+readings-check-it = 請核對讀數
+readings-nothing = 無異常
+readings-new-cash-meter = 更換了投幣表
+readings-new-prize-meter = 更換了出貨表
+readings-new-meters = 兩個計數表都更換了
+readings-as-money = 請填金額。若計數表記的是枚數，請乘以面值。
+readings-read-at = 抄表時間
+readings-blank-is-now = 剛剛抄表的，請留空。
+readings-since-the-last = 上次抄表以來
+readings-old-meter-first = 若更換了計數表，請先錄入舊錶的最後讀數。
+readings-withdrawn = 已撤回
+readings-at-another-site = 計入機台之前所在的場地。
+readings-baseline = 起始讀數
+readings-difference = 差額
+readings-after-replacement = 更換計數表之後
+readings-withdraw = 撤回
+readings-only-for-wrong-cabinet = 用於填錯機台、時間或幣種的記錄。記錄仍保留在列表中，其差額併入下一次抄表。
+readings-none-yet = 還沒有抄表記錄
+readings-first-is-baseline = 首次抄表為起始讀數，不計入營收。
 
 ## Months and days of the week
 
@@ -687,6 +746,9 @@ reports-cost-cost-payout-share = 成本 { $cost }，回饋率 { $share }
 reports-target-target = 目標 { $target }
 reports-doubt-was-taken-while = 其中 { $doubt } 是在機台時鐘未同步時收取的，日期為推估值。
 reports-7-day-average = 7 日平均
+reports-games-derived = 局數為推算
+reports-read-by-hand = 其中來自人工抄表、計入抄表當天的：營收 { $takings }，出貨數 { $prizes }。
+reports-games-were-derived = 其中監測模式的機台按投幣金額和價格推算的：局數 { $games }。
 
 ## Signing in, and the account
 
@@ -749,6 +811,7 @@ statements-month-has-not-ended = 本月尚未結束，數字還會變動。
 statements-figures-not-final = 這些數字還不是最終結果。
 statements-cabinets-may-hold-takings = 以下機台可能還有本月的營收尚未上傳：
 statements-by-cabinet = 機台明細
+statements-read-by-hand = 含人工抄表 { $takings }
 
 ## States and commands
 
@@ -834,6 +897,9 @@ action-name-rollout-number = { $name }（分批發布 { $number }）
 action-name-rolling-back-number = { $name }（撤回分批發布 { $number }）
 action-cabinets-config-file = 機台的設定檔
 action-cabinets-plugin-folder = 機台的外掛目錄
+alert-kind-credit-in-doubt = 上分結果不明
+mode-monitor = 監測模式
+mode-hand-read = 人工抄表
 
 ## The actions in the audit log
 
@@ -892,6 +958,9 @@ operation-test-webhook = 測試 Webhook
 operation-adopt-settings = 採用機台上的值
 operation-finish-rollout = 完成分批發布
 operation-removed-collection = 被刪除的收帳
+operation-record-reading = 錄入抄表
+operation-correct-reading = 更正抄表
+operation-withdraw-reading = 撤回抄表
 
 ## The alerts page
 
@@ -1235,6 +1304,30 @@ refusal-free-play = 機台正處於免費玩模式
 refusal-wrong-currency = 機台使用的是其他幣別
 refusal-too-many-credits = 機台的累計局數將超過上限
 hub-form-has-acted-already = 此表單已經提交過
+refusal-monitor-mode = 機台處於監測模式，遊戲由原主機板控制
+refusal-board-inhibits = 機台的原主機板目前禁止投幣
+refusal-no-credit-output = 機台沒有接向原主機板上分的線
+refusal-below-price = 付款金額不足一局
+hub-board-decides-setting = 機台處於監測模式，「{ $setting }」由原主機板決定
+hub-board-keeps-its-price = 監測模式下，價格只用於推算局數和手機支付；請同時在原主機板上設定
+hub-nothing-to-roll-out = 無需釋出：{ $why }
+hub-board-cannot-be-told = { $id } 處於監測模式，原主機板無法執行此指令
+hub-there-no-reading-number = 沒有第 { $number } 號抄表記錄
+hub-reading-in-other-currency = 第 { $number } 號抄表記錄使用 { $other }，而不是 { $currency }；更換幣種時須按更換投幣表處理
+hub-meter-runs-backwards = 讀數會從第 { $earlier } 號記錄的 { $was } 倒退到 { $now }；請更正填錯的數字，或註明計數表已走滿歸零或已更換
+hub-meter-not-near-its-end = 第 { $earlier } 號記錄的讀數為 { $was }，計數表遠未走滿；請核對兩個數字，或填寫歸零時的金額
+hub-reading-unusual-takings = 按此讀數，營收為 { $takings }，明顯偏高；請檢查是否多填了一位，或確認讀數無誤
+hub-reading-unusual-prizes = 按此讀數，出貨數為 { $prizes }，明顯偏高；請檢查是否多填了一位，或確認讀數無誤
+hub-readings-time-must-be = 抄表時間須在過去十年之內，且不能晚於現在
+hub-reading-needs-currency = 尚不知道機台的幣種；請在首次抄表時填寫
+hub-cabinet-has-most-readings = 每個機台最多 { $most } 條抄表記錄
+hub-no-meter-shows-that = 計數表沒有這麼多位
+hub-id-has-a-pi = { $id } 已裝有樹莓派記錄營收，再抄表會重複計算；只能補錄安裝之前的讀數
+hub-later-readings-depend = 之後的抄表記錄以記錄 { $number } 的歸零或新表為起點；請先錄入正確的記錄，或先撤回之後的記錄
+hub-reading-repeats-earlier = 這些數值與幾分鐘前的抄表記錄 { $number } 相同，請確認沒有重複錄入
+hub-id-is-read-by-hand = { $id } 沒有安裝樹莓派，由人工抄表
+hub-credit-in-doubt = { $causes }{ $detail }
+hub-reading-was-withdrawn = 第 { $number } 號抄表記錄已撤回；請重新錄入
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1312,6 +1405,12 @@ choice-password = 密碼
 field-address = 地址
 field-keep-previous = 保留上一個
 field-new-id = 新編號
+field-cash = 投幣表讀數
+field-prizes = 出貨表讀數
+field-replaced = 已更換的計數表
+field-rolled-over = 計數表已走滿歸零
+field-rolls-over-at = 投幣表歸零時的金額
+field-confirm = 已確認讀數無誤
 
 ## The labels of settings, and their help
 
@@ -1417,6 +1516,24 @@ setting-cabinet-service-timeout-s = 維修模式逾時
 help-cabinet-service-timeout-s = 無操作多久後離開維修模式。
 setting-cabinet-meter-unit = 投幣計數器單位
 help-cabinet-meter-unit = 計數器每跳一次代表的金額。留空則等於投幣器 1 的金額。
+setting-monitor-pulses-per-game = 每局脈衝數
+help-monitor-pulses-per-game = 原主機板每局需要幾個脈衝。本組設定只用於監測模式的機台。
+setting-monitor-pulse-ms = 上分脈衝寬度
+help-monitor-pulse-ms = 每個脈衝持續的時間。
+setting-monitor-gap-ms = 上分脈衝間隔
+help-monitor-gap-ms = 兩個脈衝之間的間隔。
+setting-monitor-shared-line = 與投幣線共用
+help-monitor-shared-line = 上分線所並接的收帳輸入。本機在這條線上發出的脈衝不計入收入。
+setting-monitor-fault-after-s = 主機板故障判定時間
+help-monitor-fault-after-s = 原主機板禁止投幣達到此時長即視為故障。應長於一局的時間。
+setting-sound-volume = 音量
+help-sound-volume = 以百分比計，0 為靜音。須在機台配置檔案中啟用喇叭。
+setting-sound-quiet-from-hour = 安靜時段開始（點）
+help-sound-quiet-from-hour = 安靜時段從幾點開始，按機台樹莓派的時區。
+setting-sound-quiet-until-hour = 安靜時段結束（點）
+help-sound-quiet-until-hour = 安靜時段到幾點結束。與開始時間相同則不設安靜時段。
+setting-sound-quiet-volume = 安靜時段音量
+help-sound-quiet-volume = 安靜時段的音量，以百分比計。
 
 ## The list of cabinets
 

@@ -77,6 +77,10 @@ pub fn refusal(Refusal { code, reason, key, limit }: &Refusal, currency: Currenc
         (RefusalCode::FreePlay, _) => message!("refusal-free-play"),
         (RefusalCode::WrongCurrency, _) => message!("refusal-wrong-currency"),
         (RefusalCode::TooManyCredits, _) => message!("refusal-too-many-credits"),
+        (RefusalCode::MonitorMode, _) => message!("refusal-monitor-mode"),
+        (RefusalCode::BoardInhibits, _) => message!("refusal-board-inhibits"),
+        (RefusalCode::NoCreditOutput, _) => message!("refusal-no-credit-output"),
+        (RefusalCode::BelowPrice, _) => message!("refusal-below-price"),
         _ => return Message::untranslated(reason),
     };
     message.for_programs(reason)

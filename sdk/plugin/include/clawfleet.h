@@ -200,6 +200,10 @@ enum {
     CLAWFLEET_INPUT_KEY_PLUS,
     CLAWFLEET_INPUT_KEY_TEST,
     CLAWFLEET_INPUT_DRIVER_FAULT,
+    /* Only monitor mode uses the next three. */
+    CLAWFLEET_INPUT_BOARD_INHIBIT,
+    CLAWFLEET_INPUT_GAME,
+    CLAWFLEET_INPUT_PRIZE_METER,
 };
 
 /* Motors take -1 to 1, negative toward home; the coil a duty of 0 to 1; the others 0 or 1. In the safe state,
@@ -214,6 +218,7 @@ enum {
     CLAWFLEET_OUTPUT_METER_COIN,
     CLAWFLEET_OUTPUT_METER_PRIZE,
     CLAWFLEET_OUTPUT_LAMP,
+    CLAWFLEET_OUTPUT_CREDIT_OUT, /* only in monitor mode */
 };
 
 enum { CLAWFLEET_DISPLAY_PLAYER, CLAWFLEET_DISPLAY_SERVICE };

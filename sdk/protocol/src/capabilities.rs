@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::command::Action;
+use crate::mode::Mode;
 use crate::settings::{is_under, keys};
 
 /// Release 0.1.0 announces nothing, so its lists are here. They never change.
@@ -37,6 +38,24 @@ impl Capabilities {
     pub const KEEPS_UNKNOWN_KEYS: &str = "keeps_unknown_keys";
     /// Each of the cabinet's refusals has a [code](crate::refusal::RefusalCode).
     pub const REFUSAL_CODES: &str = "refusal_codes";
+
+    /// The cabinet is in monitor mode, and announces only the settings and commands that work there.
+    pub const MONITOR: &str = "monitor";
+
+    /// What this version supports in a mode. A controller takes every setting, so that none is held back from it.
+    pub fn in_mode(mode: Mode) -> Self {
+        let mut supported = Self::current();
+        if mode == Mode::Monitor {
+            supported.settings.retain(|key| mode.uses_setting(key));
+            supported.commands.retain(|action| mode.takes_command(action));
+            supported.features.insert(Self::MONITOR.to_owned());
+        }
+        supported
+    }
+
+    pub fn mode(&self) -> Mode {
+        if self.features.contains(Self::MONITOR) { Mode::Monitor } else { Mode::Controller }
+    }
 
     /// What this version supports.
     pub fn current() -> Self {

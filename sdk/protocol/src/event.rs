@@ -17,6 +17,7 @@ use crate::bytes::{Hex, PolicyState, Sha256Sum};
 use crate::command::Action;
 use crate::is_default;
 use crate::maybe_known::MaybeKnown;
+use crate::mode::Mode;
 use crate::money::{Amount, Currency};
 use crate::position::Position;
 use crate::settings::{Layer, Layers, Settings};
@@ -154,6 +155,28 @@ pub enum Event {
         currency: Currency,
         totals: Totals,
     },
+    /// The original board has played games.
+    Games {
+        count: u64,
+        /// No game signal is wired, so the count follows from the money and the price.
+        #[serde(default, skip_serializing_if = "is_default")]
+        derived: bool,
+    },
+    /// These games are about to be pulsed into the original board. It is durable before the first pulse.
+    PulsesBegin {
+        games: u64,
+    },
+    /// The pulses have ended. Games that are neither sent nor in doubt are still owed to the board.
+    PulsesEnd {
+        sent: u64,
+        /// The board may have missed these games. They are never pulsed again.
+        #[serde(default, skip_serializing_if = "is_default")]
+        in_doubt: u64,
+    },
+    /// The original board may have taken coins that nobody counted, from the last entry of the boot before until now.
+    Unobserved,
+    /// The daemon is still listening. This entry bounds the next period that is not observed.
+    Observing,
     /// A meter clicked once.
     Meter {
         meter: Meter,
@@ -266,7 +289,7 @@ pub struct PolicyInForce {
 pub struct SettingsChange {
     pub source: SettingsSource,
     pub author: String,
-    /// The keys whose values differ from those before, and `plugin` if the policy's file does.
+    /// The keys whose values differ from those before, with `plugin` if the policy's file does, and `mode`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub changed: Vec<String>,
     #[serde(flatten)]
@@ -278,10 +301,11 @@ impl SettingsChange {
         let keys = Layer::difference(&in_force.settings, &before.settings);
         let plugin = |in_force: &InForce| in_force.policy.as_ref().map(|policy| policy.id.hash);
         let swapped = (plugin(&in_force) != plugin(before)).then_some("plugin");
+        let converted = (in_force.mode != before.mode).then_some("mode");
         Self {
             source,
             author,
-            changed: keys.iter().map(|(key, _)| key).chain(swapped).map(str::to_owned).collect(),
+            changed: keys.iter().map(|(key, _)| key).chain(swapped).chain(converted).map(str::to_owned).collect(),
             in_force,
         }
     }
@@ -296,6 +320,8 @@ pub struct InForce {
     pub policy: Option<PolicyInForce>,
     /// The rule profile's name.
     pub rules: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: Mode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -24,6 +24,7 @@ pub mod evadts;
 pub mod event;
 pub mod maybe_known;
 pub mod message;
+pub mod mode;
 pub mod money;
 mod narrate;
 mod position;

@@ -20,6 +20,7 @@ pub use crate::command::{
 };
 use crate::entry::{EntryHash, Epoch, Position};
 use crate::event::{InForce, PolicyId};
+use crate::mode::Mode;
 use crate::refusal::{Refusal, RefusalCode};
 use crate::schema::Field;
 use crate::settings::{Layer, Settings};
@@ -189,6 +190,9 @@ pub struct Reported {
     pub hash: Hex<8>,
     pub settings: Settings,
     pub rules: String,
+    /// In monitor mode, only the settings that the cabinet announces have an effect.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: Mode,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plugin: Option<PolicyId>,
     /// The parameters of that plugin, unless it is a bundled one.
@@ -214,6 +218,7 @@ impl Reported {
             hash: in_force.settings.hash(),
             settings: in_force.settings.clone(),
             rules: in_force.rules.clone(),
+            mode: in_force.mode,
             plugin: in_force.policy.as_ref().map(|policy| policy.id.clone()),
             fields: Vec::new(),
             drift: in_force.layers.menu.clone(),

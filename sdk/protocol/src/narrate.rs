@@ -6,6 +6,7 @@ use crate::event::{
     Basis, End, Event, Funding, InForce, Interruption, Meter, MoneyClass, PrizeSource, Purchase, SettingsChange, Start,
 };
 use crate::message::Action;
+use crate::mode::Mode;
 
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -51,6 +52,15 @@ impl fmt::Display for Event {
             Self::Collection { author, currency, totals } => {
                 write!(f, "{} collected by {author}", currency.format(totals.cash))
             }
+            Self::Games { count, derived: true } => write!(f, "{}, derived from the money", games(*count)),
+            Self::Games { count, .. } => write!(f, "{} played by the original board", games(*count)),
+            Self::PulsesBegin { games: count } => write!(f, "the pulses for {} begin", games(*count)),
+            Self::PulsesEnd { sent, in_doubt: 0 } => write!(f, "{} pulsed into the board", games(*sent)),
+            Self::PulsesEnd { sent, in_doubt } => {
+                write!(f, "{} pulsed into the board, and {} in doubt", games(*sent), games(*in_doubt))
+            }
+            Self::Unobserved => f.write_str("the time before this start was not observed"),
+            Self::Observing => f.write_str("still observing"),
             Self::Meter { meter: Meter::Coin } => f.write_str("the coin meter clicks"),
             Self::Meter { meter: Meter::Prize } => f.write_str("the prize meter clicks"),
             Self::Door { open } => f.write_str(if *open { "the door opens" } else { "the door shuts" }),
@@ -87,9 +97,10 @@ impl fmt::Display for Action {
 
 impl fmt::Display for SettingsChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let InForce { layers, settings, policy, .. } = &self.in_force;
+        let InForce { layers, settings, policy, mode, .. } = &self.in_force;
         let tell = |key: &String| match (key.as_str(), policy, settings.get(key)) {
             ("plugin", Some(policy), _) => format!("plugin {} ({:.12})", policy.id, policy.id.hash),
+            ("mode", ..) => format!("{} mode", if *mode == Mode::Monitor { "monitor" } else { "controller" }),
             ("payout", ..) => format!("payout = {}", settings.payout),
             (_, _, Some(value)) => format!("{key} = {value}"),
             (_, _, None) => format!("no {key}"),

@@ -46,6 +46,14 @@ pub enum RefusalCode {
     FreePlay,
     WrongCurrency,
     TooManyCredits,
+    /// The original board does this, because the cabinet is in monitor mode.
+    MonitorMode,
+    /// The original board refuses coins at present.
+    BoardInhibits,
+    /// No `credit_out` is wired, so the original board cannot be given games.
+    NoCreditOutput,
+    /// A payment to a monitored cabinet buys no whole game.
+    BelowPrice,
     /// Any other cause. A reader takes a code that it does not know as this one.
     #[serde(other)]
     Refused,

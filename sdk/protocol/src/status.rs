@@ -6,13 +6,18 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::books::Totals;
+use crate::is_default;
+use crate::mode::Mode;
 use crate::money::{Amount, Currency};
 use crate::trouble::Trouble;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {
+    #[serde(skip_serializing_if = "is_default")]
+    pub mode: Mode,
     pub state: State,
+    /// In monitor mode, the games that have yet to be pulsed into the board.
     pub credits: u64,
     /// Money short of a whole game.
     pub balance: Amount,
@@ -28,7 +33,9 @@ pub struct Status {
     pub since_collection: Totals,
     pub currency: Currency,
     pub price: Amount,
+    /// It is empty in monitor mode.
     pub policy: String,
+    /// In monitor mode, whether the original board refuses coins.
     pub coin_inhibit: bool,
     /// A change of settings has been accepted, and waits for the game to end.
     pub settings_waiting: bool,

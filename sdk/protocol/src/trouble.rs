@@ -94,6 +94,7 @@ troubles! {
     53 PrizeLimit "prize_limit" Close ByHand, "check for fishing through the chute, then the grip and the odds";
     54 OutOfService "out_of_service" Close Until("the office puts the cabinet back in service"), "the office has closed this cabinet; ask there before you clear it";
     55 DoorBlocksHoming "door_blocks_homing" Close WhileLive("the door is shut, or somebody presses the play button"), "shut the door; if it is shut, its switch has failed: press the play button to go on, and repair the switch";
+    56 BoardInhibit "board_inhibit" Close WhileLive("the original board takes coins again"), "read the error on the original board's display; if it shows none, check the board_inhibit line's polarity and its wire";
     61 PolicyFailed "policy_failed" Alert Until("the policy settles a game"), "the plugin crashed, was late or gave a bad answer; run `cabinetd plugin test` on it";
     62 PolicyUnconfined "policy_unconfined" Alert WhileLive("the policy runs confined"), "this kernel cannot confine the policy's process; run only plugins that you trust";
     63 PayoutDrift "payout_drift" Alert Until("payout is back near its target"), "check the grip against the prizes' size and weight, the stock, and the prize sensor";
@@ -114,6 +115,8 @@ troubles! {
     83 OutputFailed "output_failed" Alert WhileLive("the output works"), "check the wires and the power of the meter, lamp or display";
     84 EdgesLost "edges_lost" Alert ByHand, "an input changed faster than it could be read: check for noise on its wire";
     85 WrongPin "wrong_pin" Alert WhileLive("a right PIN is given"), "somebody gave five wrong PINs in a row";
+    86 CreditInDoubt "credit_in_doubt" Alert ByHand, "the original board may have missed these games, and they are not sent again: ask the player, and give them again or refund them";
+    87 SoundFailed "sound_failed" Alert Until("sounds play again"), "check the speaker's plug, then the device and the files that [sound] names; `cabinetd sound` tries them";
     91 LedgerRepaired "ledger_repaired" Alert ByHand, "a damaged file was set aside and rebuilt; replace the SD card if it happens again";
     92 LedgerGap "ledger_gap" Alert ByHand, "entries were lost from both copies, so totals may be short; compare with the fleet and the meters, and replace the SD card";
 }

@@ -254,7 +254,7 @@ fn resolve(world: &World, payload: &[u8], desired: &Desired) -> Arc<Resolved> {
     }
     let layers =
         Layers { fleet: Layer::from_json(&desired.settings).unwrap(), version: desired.version, ..Layers::default() };
-    let in_force = InForce { settings: layers.resolve().unwrap(), layers, policy: None, rules: "open".into() };
+    let in_force = InForce { settings: layers.resolve().unwrap(), layers, rules: "open".into(), ..InForce::default() };
     let report = serde_json::to_string(&Reported::new(&in_force, None)).unwrap();
     let change = SettingsChange::new(SettingsSource::Fleet, desired.author.clone(), &InForce::default(), in_force);
     let resolved = Arc::new((Event::Settings(Box::new(change)), report));

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use clawfleet_plugin::hardware::Input;
+use clawfleet_plugin::hardware::{Input, Wiring};
 
 pub const COIL_CHANNEL: u32 = 0;
 pub const ACCEPT_COINS: u32 = 13;
@@ -58,6 +58,7 @@ fn harness(input: Input) -> (Wire, bool) {
         Input::KeyMinus => (Mcp(9), false),
         Input::KeyPlus => (Mcp(10), false),
         Input::KeyTest => (Mcp(11), false),
+        other => panic!("a controlled cabinet has no {other:?}"),
     }
 }
 
@@ -116,7 +117,7 @@ impl Board {
         );
         let (gate, pca) = (File::open(pi.line(POWER_GATE).join("value")).unwrap(), registers_of("pca9685"));
         let board = Self { model, pi, _decoy: decoy, mcp_pins: Mutex::new(0), gate, pca };
-        Input::ALL.into_iter().for_each(|input| board.set(input, false));
+        Wiring::full().inputs.iter().for_each(|input| board.set(input, false));
         board
     }
 

@@ -34,6 +34,7 @@ crate::tests![
     the_fleet_restarts_the_daemon_inside_its_unit,
     a_ledger_that_root_has_written_to_still_opens,
     an_office_that_was_lost_is_restored_and_the_cabinet_sends_what_the_backup_lacks,
+    two_monitored_cabinets_share_the_pi_and_one_outlives_the_others_sigkill,
     a_purge_in_mid_grab_leaves_the_outputs_off_and_keeps_the_ledger_and_the_database,
 ];
 
@@ -341,7 +342,113 @@ fn an_office_that_was_lost_is_restored_and_the_cabinet_sends_what_the_backup_lac
     wait_for_the_hub_to_agree();
 }
 
+/// One `cabinetd@` unit, and its GPIO numbers.
+struct Instance {
+    name: &'static str,
+    coin: u32,
+    prize: u32,
+    credit_out: u32,
+}
+
+impl Instance {
+    /// The shipped template, as `docs/monitor.md` changes it for one of several cabinets.
+    fn template(&self) -> String {
+        let Self { name, coin, prize, credit_out } = self;
+        let changes = [
+            ("/lib/cabinetd\"", format!("/lib/cabinetd-{name}\"")),
+            ("/run/cabinetd/", format!("/run/cabinetd-{name}/")),
+            ("\"pinctrl-bcm2835", format!("\"{}", PI4.label)),
+            ("pi:17", format!("pi:{coin}")),
+            ("pi:27", format!("pi:{prize}")),
+            ("pi:16", format!("pi:{credit_out}")),
+        ];
+        let text = changes
+            .iter()
+            .fold(read("/usr/share/clawfleet/wiring/monitor.toml"), |text, (old, new)| text.replace(old, new));
+        // These pulses are long enough for a test that polls the pin under emulation.
+        text + "\nmonitor.pulse_ms = 500\nmonitor.gap_ms = 500\nmoney.coin1.max_ms = 500\n"
+    }
+
+    fn config(&self) -> String {
+        format!("/etc/cabinetd/{}/cabinet.toml", self.name)
+    }
+
+    fn pid(&self) -> i32 {
+        property(&format!("cabinetd@{}", self.name), "MainPID").parse().unwrap()
+    }
+
+    /// Waits until it is online with this much cash, and so many prizes and remote credits.
+    #[track_caller]
+    fn wait_for(&self, expected: [u64; 3]) {
+        wait_within(LONG, &format!("{} has {expected:?}", self.name), || {
+            sleep(Duration::from_millis(300));
+            let printed = as_root("cabinetd", &["status", "--json", "--config", &self.config()]);
+            let status: Value = serde_json::from_str(&printed).unwrap_or_default();
+            let totals = ["cash", "prizes", "remote_credits"].map(|total| status["totals"][total].as_u64());
+            totals == expected.map(Some) && status["health"]["fleet_connected"] == true
+        });
+    }
+}
+
+fn two_monitored_cabinets_share_the_pi_and_one_outlives_the_others_sigkill(Route { board, .. }: &Route) {
+    let left = Instance { name: "left", coin: 17, prize: 27, credit_out: 12 };
+    let right = Instance { name: "right", coin: 18, prize: 19, credit_out: 13 };
+    run(&format!("sudo systemctl stop cabinetd; sudo mv {CONFIG} {CONFIG}.off"));
+    for instance @ Instance { name, .. } in [&left, &right] {
+        write(format!("/home/pi/{name}.toml"), &instance.template());
+        let printed = office(&format!("enroll {name} --data /var/lib/clawfleet --rules open --template {name}.toml"));
+        follow(&printed.replace("FOLDER", &format!("cabinets/{name}")));
+        instance.wait_for([0, 0, 0]);
+    }
+    let pulse = |gpio| {
+        for high in [false, true] {
+            board.pull(gpio, high);
+            sleep(Duration::from_millis(150));
+        }
+    };
+    [left.coin, left.coin, right.coin, right.prize].into_iter().for_each(pulse);
+    left.wait_for([200, 0, 0]);
+    right.wait_for([100, 1, 0]);
+
+    let config = read(left.config());
+    write(left.config(), &config.replace("pi:12", "pi:13"));
+    let printed = run(&format!("! sudo -u cabinetd cabinetd check --config {}", left.config()));
+    assert!(printed.contains("the cabinet right"), "{printed}");
+    write(left.config(), &config);
+
+    // The neighbour dies, is made safe and starts again in the middle of the train.
+    let (survivor, killed, mut pulses) = (right.pid(), left.pid(), 0);
+    let mut command = shell("sudo clawfleet credit right 12 --token-file /var/lib/clawfleet/admin.token >credit.log")
+        .spawn()
+        .unwrap();
+    while pulses < 12 {
+        for level in [true, false] {
+            wait_within(LONG, "credit_out changes", || {
+                assert!(!board.is_high(left.credit_out), "the neighbour was given a pulse");
+                board.is_high(right.credit_out) == level
+            });
+            if level && pulses == 0 {
+                kill_process(Pid::from_raw(killed).unwrap(), Signal::KILL).unwrap();
+            }
+        }
+        pulses += 1;
+    }
+    assert!(command.wait().unwrap().success());
+    left.wait_for([200, 0, 0]);
+    [left.coin, right.coin].into_iter().for_each(pulse);
+    left.wait_for([300, 0, 0]);
+    right.wait_for([200, 1, 12]);
+    assert!(right.pid() == survivor && left.pid() != killed && !board.is_high(right.credit_out));
+    let ledger = run(&format!("sudo cabinetd ledger export --config {}", right.config()));
+    assert!(ledger.contains("\"sent\":12") && !ledger.contains("in_doubt"), "{ledger}");
+
+    run(&format!(
+        "sudo systemctl stop cabinetd@left cabinetd@right; sudo mv {CONFIG}.off {CONFIG}; sudo systemctl start cabinetd"
+    ));
+}
+
 fn a_purge_in_mid_grab_leaves_the_outputs_off_and_keeps_the_ledger_and_the_database(route: &Route) {
+    route.wait_for_idle();
     run("cp /usr/bin/cabinetd /etc/cabinetd/cabinet.toml .; cabinetd service set grip.grab_ms=2000");
     let ledger = run("cabinetd ledger export");
     route.gantry.pay_and_aim();

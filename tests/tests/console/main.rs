@@ -5,6 +5,7 @@
 //! - `phone`: Chromium at a phone's width, on a slow link. These use it:
 //!   - `once`: every form acts once. `edits`: what was typed is neither lost nor laid over a colleague's change.
 //!   - `confirmed`: a page says what cabinets run now. `live`: a page is up to date, or says that it is not.
+//!   - `mixed_site`: cabinets that are monitored, or read by hand.
 //!   - `chinese`: a user who reads no English. `wording`: words, units and times.
 
 #![allow(clippy::unwrap_used)]
@@ -16,6 +17,7 @@ mod edits;
 mod forms;
 mod hooks;
 mod live;
+mod mixed_site;
 mod once;
 mod phone;
 mod scope;

@@ -50,7 +50,7 @@ impl Trial {
         let new = self.changes().split_off(before.len());
         assert!(!new.is_empty() && BTreeSet::from_iter(&new).len() == new.len(), "{action}: {new:?}");
         let numbered = action.split('/').map(|part| if part.parse::<u32>().is_ok() { "1" } else { part });
-        self.tried.borrow_mut().insert(Vec::from_iter(numbered).join("/"));
+        self.tried.borrow_mut().insert(Vec::from_iter(numbered).join("/").replace("hand-01", CABINET));
     }
 
     /// The secret on the page, which a reload must show again.
@@ -117,6 +117,14 @@ impl Trial {
         self.form("", &[("prize", "Bear")], "/cabinets/mall-07/prizes/details", "Saved");
         self.button("/alerts", &[], "td form button", "acknowledged");
         self.form("/alerts/rules", &[("offline_minutes", "20")], "/alerts/rules", "Saved");
+    }
+
+    fn meters(&self) {
+        self.route.clawfleet("add hand-01");
+        let page = "/cabinets/hand-01/meters";
+        self.form(page, &[("cash", "120.50")], page, "Saved");
+        self.form(&format!("{page}?reading=1"), &[("cash", "102.50")], &format!("{page}/correct"), "Saved");
+        self.form("", &[], &format!("{page}/withdraw"), "Saved");
     }
 
     fn sites(&self) {
@@ -209,6 +217,7 @@ fn every_form_that_is_tapped_twice_acts_once_and_shows_its_result() {
     trial.commands_and_settings();
     trial.cash_and_prizes();
     trial.sites();
+    trial.meters();
     trial.administration();
     trial.end_of_a_cabinet();
     let signed_out = trial.phone.tap_twice("form[action='/sign-out'] button");

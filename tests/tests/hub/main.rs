@@ -34,6 +34,7 @@ mod imports;
 mod ingest;
 mod other_systems;
 mod outages;
+mod readings;
 mod reports;
 mod rollouts;
 mod served;

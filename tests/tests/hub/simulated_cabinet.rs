@@ -283,7 +283,8 @@ impl SimulatedCabinet {
     }
 
     fn run(&mut self, layers: Layers, author: &str) {
-        let in_force = InForce { settings: layers.resolve().unwrap(), layers, policy: None, rules: "open".into() };
+        let in_force =
+            InForce { settings: layers.resolve().unwrap(), layers, rules: "open".into(), ..InForce::default() };
         let change =
             SettingsChange::new(SettingsSource::Fleet, author.to_owned(), &self.ledger.books().in_force, in_force);
         self.write(Event::Settings(Box::new(change)));

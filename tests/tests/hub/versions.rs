@@ -65,7 +65,7 @@ fn a_key_that_a_cabinet_lacks_is_held_back_shown_and_sent_after_its_upgrade(data
     // An upgrade that brings no new key sends nothing, and so leaves what was changed at the cabinet.
     fleet.cabinet("old").drift(json!({"pricing.price": 50}));
     let mut newer = Capabilities::current();
-    newer.settings.insert("sound.volume".to_owned());
+    newer.settings.insert("scent.volume".to_owned());
     reconnect_as(&mut fleet, "old", Some(newer));
     assert_eq!(prices(&fleet), [300, 50]);
 }

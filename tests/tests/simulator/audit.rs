@@ -60,6 +60,11 @@ pub fn check(
     ensure!(game.is_none(), "a game never ended");
     ensure!(money_in == paid, "{paid} was paid, but the entries have {money_in}");
     ensure!(money_in == (books.totals.cash + books.totals.cashless).0, "the totals are not the entries' {money_in}");
+    ensure!(commands == *confirmed, "the commands {confirmed:?} were confirmed, but {commands:?} acted");
+    // An original board holds the credit itself.
+    if books.is_monitor() {
+        return Ok(());
+    }
     ensure!(
         money_in == money_charged + money_held,
         "{money_in} came in, {money_charged} was charged, {money_held} is held"
@@ -68,6 +73,5 @@ pub fn check(
         games_given == games_charged + games_held,
         "{games_given} games were given, {games_charged} were charged, {games_held} are held"
     );
-    ensure!(commands == *confirmed, "the commands {confirmed:?} were confirmed, but {commands:?} acted");
     Ok(())
 }

@@ -7,18 +7,20 @@ use clawfleet_core::{Answer, Ask, Cabinet, Effect, Prepared, Reply, Setup, Stimu
 use clawfleet_ledger::memory::Card;
 use clawfleet_ledger::{Ledger, Options};
 use clawfleet_mock::Mock;
-use clawfleet_plugin::hardware::{self, Hardware};
+use clawfleet_plugin::hardware::{self, Hardware, Output};
 use clawfleet_plugin::policy::{Settlement, Terms};
 use clawfleet_plugin::time::{Uptime, earliest};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::Stamp;
 use clawfleet_protocol::event::{PolicyId, PolicyInForce};
 use clawfleet_protocol::message::Batch;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::rules::Rules;
 use clawfleet_protocol::settings::Layer;
 use fastrand::Rng;
 use serde_json::json;
 
+use crate::board::{Pulse, Wiring};
 use crate::{Checked, ensure};
 
 const COMMIT_RETRY: Duration = Duration::from_millis(500);
@@ -51,6 +53,9 @@ pub struct Machine {
     answers: VecDeque<(Uptime, Ticket, Answer)>,
     pub sent: Vec<Sent>,
     pub failed_commits: u64,
+    /// This boot's pulses on `credit_out`, and whether the board refuses coins.
+    pub pulses: Vec<Pulse>,
+    is_inhibiting: bool,
 }
 
 /// A policy of chance, which also gives games away and fails. The real ones have tests of their own.
@@ -75,12 +80,18 @@ fn answer(question: Ask, random: &mut Rng) -> Answer {
 }
 
 impl Machine {
-    pub fn boot(card: &Card, file: Layer, clock: (i64, bool), mut random: Rng) -> Checked<Self> {
+    pub fn boot(card: &Card, file: Layer, board: Option<Wiring>, clock: (i64, bool), mut random: Rng) -> Checked<Self> {
         let now = Uptime::ZERO;
         let stamp = Stamp { uptime_ms: 0, time_ms: clock.0, synced: clock.1 };
         let ledger = Ledger::open_on(card.parts(), OPTIONS, stamp).map_err(|error| format!("no boot: {error}"))?;
-        let mock = Mock::open(&hardware::Setup { config: json!({"travel_ms": 200}), base_dir: "".into() }, now)?;
+        let mut config = json!({"travel_ms": 200});
+        if let Some(Wiring { pulses_per_game, shared_line, game_signal, .. }) = board {
+            config["board"] =
+                json!({"pulses_per_game": pulses_per_game, "shared_line": shared_line, "game_signal": game_signal});
+        }
+        let mock = Mock::open(&hardware::Setup { config, base_dir: "".into() }, now)?;
         let setup = Setup {
+            mode: if board.is_some() { Mode::Monitor } else { Mode::Controller },
             file,
             rules: Rules::open(),
             staff: Vec::new(),
@@ -103,6 +114,8 @@ impl Machine {
             answers: VecDeque::new(),
             sent: Vec::new(),
             failed_commits: 0,
+            pulses: Vec::new(),
+            is_inhibiting: false,
         };
         machine.turn(Stimulus::Edges(&[]))?;
         Ok(machine)
@@ -119,6 +132,26 @@ impl Machine {
         self.read_edges()
     }
 
+    pub fn set_inhibit(&mut self, is_on: bool) -> Checked {
+        self.is_inhibiting = is_on;
+        if let Some(pulse) = self.pulses.last_mut().filter(|pulse| pulse.ended.is_none()) {
+            pulse.was_inhibited |= is_on;
+        }
+        self.step(if is_on { "on board_inhibit" } else { "off board_inhibit" })
+    }
+
+    fn watch_credit_out(&mut self, is_on: bool) {
+        match self.pulses.last_mut().filter(|pulse| pulse.ended.is_none()) {
+            Some(pulse) if !is_on => pulse.ended = Some(self.now),
+            None if is_on => {
+                let durable =
+                    self.ledger.span().filter(|_| self.ledger.books().board.pulsing > 0).map_or(0, |span| span.newest);
+                self.pulses.push(Pulse { durable, began: self.now, ended: None, was_inhibited: self.is_inhibiting });
+            }
+            _ => {}
+        }
+    }
+
     /// Mostly a few milliseconds, and now and then longer than the core will wait.
     fn delay(&mut self) -> Duration {
         let most = if self.random.u8(..40) == 0 { 3000 } else { 40 };
@@ -130,8 +163,13 @@ impl Machine {
         self.core.handle(self.now, stimulus, &mut effects);
         for effect in effects {
             match effect {
-                Effect::Set(output, value) => self.mock.set(output, value, self.now)?,
-                Effect::Show(..) => {}
+                Effect::Set(output, value) => {
+                    if output == Output::CreditOut {
+                        self.watch_credit_out(value > 0.0);
+                    }
+                    self.mock.set(output, value, self.now)?;
+                }
+                Effect::Show(..) | Effect::Cue(_) => {}
                 Effect::Record(event) => {
                     self.ledger.append(self.stamp(), event);
                     let at = self.now + self.delay();

@@ -10,12 +10,14 @@ use clawfleet_protocol::books::{Books, Totals};
 use clawfleet_protocol::entry::Entry;
 use clawfleet_protocol::message::{Ack, Batch};
 use clawfleet_protocol::message::{Action, Command};
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::settings::Layer;
 use clawfleet_protocol::status::State;
 use clawfleet_tests::Counts;
 use fastrand::Rng;
 use serde_json::json;
 
+use crate::board::{self, Pulse, Wiring};
 use crate::machine::{Machine, Sent};
 use crate::office::{self, Office};
 use crate::{Checked, audit, ensure};
@@ -33,6 +35,10 @@ pub enum InjectedBug {
     NoSync,
     /// Every copy of a command gets an id of its own, so the core's check never matches.
     NoDuplicateCheck,
+    /// The first pulse on `credit_out` of each boot comes twice.
+    RepeatedPulse,
+    /// That pulse never reaches the board.
+    LostPulse,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +63,9 @@ pub struct World {
     narrate: bool,
     card: Card,
     file: Layer,
+    /// The original board, in monitor mode, and the pulses that it was given in earlier boots.
+    board: Option<Wiring>,
+    pulses: Vec<Pulse>,
     /// `None` only during a restart.
     machine: Option<Machine>,
     /// The world's time at the last boot.
@@ -86,14 +95,19 @@ fn money(totals: &Totals) -> u64 {
 }
 
 impl World {
-    pub fn new(seed: u64, injected_bug: InjectedBug, narrate: bool) -> Self {
+    pub fn new(mode: Mode, seed: u64, injected_bug: InjectedBug, narrate: bool) -> Self {
         let mut random = Rng::with_seed(seed);
         let card = Card::new(random.u64(..));
         card.set_faults(|faults| faults.commits_unsynced = injected_bug == InjectedBug::NoSync);
         let inputs: BTreeMap<_, _> = INPUTS.iter().map(|(name, value)| (name, json!({"value": value}))).collect();
         let guarantee = if random.bool() { 300 } else { 0 };
-        let file =
+        let mut file =
             json!({"money": inputs, "game": {"seconds": 5, "watch_ms": 1000}, "guarantee": {"amount": guarantee}});
+        let board = (mode == Mode::Monitor).then(|| Wiring::draw(&mut random));
+        if let Some(Wiring { pulses_per_game, pulse_ms, gap_ms, shared_line, .. }) = board {
+            file["monitor"] = json!({"pulses_per_game": pulses_per_game, "pulse_ms": pulse_ms, "gap_ms": gap_ms,
+                "shared_line": if shared_line { "coin1" } else { "none" }, "fault_after_s": 3});
+        }
         Self {
             chaos_percent: random.u8(..40),
             random,
@@ -101,6 +115,8 @@ impl World {
             narrate,
             card,
             file: Layer::from_json(&file).unwrap(),
+            board,
+            pulses: Vec::new(),
             machine: None,
             booted_ms: 0,
             linked: true,
@@ -135,6 +151,14 @@ impl World {
         self.machine.as_mut().unwrap()
     }
 
+    /// Ends a boot, and keeps what the board has seen of it.
+    fn take_machine(&mut self) -> Machine {
+        let machine = self.machine.take().unwrap();
+        self.pulses.extend(machine.pulses.iter().skip(usize::from(self.injected_bug == InjectedBug::LostPulse)));
+        self.pulses.extend(machine.pulses.first().filter(|_| self.injected_bug == InjectedBug::RepeatedPulse));
+        machine
+    }
+
     fn now_ms(&self) -> u64 {
         self.booted_ms + self.machine.as_ref().map_or(0, |machine| machine.now.as_millis())
     }
@@ -149,6 +173,10 @@ impl World {
     fn act(&mut self) -> Checked {
         match self.random.u8(..100) {
             0..28 => return self.pay(),
+            28..38 if self.board.is_some() => {
+                let is_on = self.random.u8(..3) == 0;
+                return self.machine().set_inhibit(is_on);
+            }
             28..50 => return self.press(),
             50..58 => self.command(),
             58..62 => self.repeat_commands(),
@@ -194,6 +222,16 @@ impl World {
     /// Coins also land while the inhibit is up: some were already falling.
     fn pay(&mut self) -> Checked {
         let ((input, value), count) = (INPUTS[self.random.usize(..4)], self.random.u64(1..4));
+        // On a shared line no program can see a coin that lies wholly within our own pulse, and on another line an
+        // exact copy is taken for ours. Scenarios have the overlaps.
+        let now = self.machine().now;
+        let is_near = |pulse: &Pulse| match input {
+            "coin1" => pulse.ended.is_none_or(|ended| now.since(ended).as_millis() <= 30),
+            _ => now.since(pulse.began).as_millis() <= 3,
+        };
+        if self.board.is_some_and(|board| board.shared_line) && self.machine().pulses.last().is_some_and(is_near) {
+            return Ok(());
+        }
         self.paid += value * count;
         self.machine().step(&format!("pulse {input} 30 30 {count}"))?;
         self.paying = true;
@@ -312,6 +350,9 @@ impl World {
                     self.send(Message::Batch(batch));
                 }
                 Sent::Reply(ticket, reply) => {
+                    if reply.is_err() && self.asked.contains_key(&ticket) {
+                        self.tell("refused commands");
+                    }
                     if let (Some(id), Ok(done)) = (self.asked.remove(&ticket), reply) {
                         if done == Done::Unchanged {
                             self.tell("repeated commands");
@@ -351,7 +392,7 @@ impl World {
         // A Pi has no clock of its own.
         let clock =
             (1_800_000_000_000 + self.booted_ms as i64 + self.random.i64(-DAY_MS..4 * DAY_MS), self.random.bool());
-        self.machine = Some(Machine::boot(&self.card, self.file.clone(), clock, self.random.fork())?);
+        self.machine = Some(Machine::boot(&self.card, self.file.clone(), self.board, clock, self.random.fork())?);
         self.set_link(self.linked);
         Ok(())
     }
@@ -362,7 +403,7 @@ impl World {
             self.machine().turn(Stimulus::Stop)?;
         }
         self.booted_ms = self.now_ms() + 1;
-        let machine = self.machine.take().unwrap();
+        let machine = self.take_machine();
         let shown = machine.core.status().totals;
         let all_durable = machine.core.is_durable() && !self.paying;
         ensure!(!all_durable || money(&shown) == self.paid, "{} was paid, but {} is shown", self.paid, money(&shown));
@@ -395,13 +436,18 @@ impl World {
         self.card
             .set_faults(|faults| *faults = Faults { commits_unsynced: faults.commits_unsynced, ..Faults::default() });
         self.chaos_percent = 0;
+        if self.board.is_some() {
+            self.machine().set_inhibit(false)?;
+        }
         self.wait(20_000)?;
         self.repeat_commands();
         self.set_link(true);
         for _ in 0..100 {
             self.wait(1000)?;
             let machine = self.machine.as_ref().unwrap();
-            let resting = machine.core.state() == State::Idle && machine.core.is_durable();
+            let board = &machine.core.books().board;
+            let resting =
+                machine.core.state() == State::Idle && machine.core.is_durable() && board.owed + board.pulsing == 0;
             if resting && machine.ledger.unsent() == 0 && self.wire.is_empty() {
                 return Ok(());
             }
@@ -411,9 +457,10 @@ impl World {
 
     fn check(&mut self) -> Checked {
         ensure!(self.unconfirmed.is_empty(), "the commands {:?} were never confirmed", self.unconfirmed);
-        let machine = self.machine.take().unwrap();
+        let machine = self.take_machine();
         let books = machine.core.books();
         audit::check(&self.sent, books, self.paid, &self.confirmed, &mut self.counts)?;
+        self.board.map_or(Ok(()), |wiring| board::check(&self.sent, &self.pulses, wiring, &mut self.counts))?;
 
         self.card.cut_power();
         let reader = Reader::open_on(Box::new(self.card.clone())).map_err(|error| error.to_string())?;

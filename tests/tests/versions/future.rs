@@ -17,10 +17,10 @@ fn a_ledger_from_the_future_boots_plays_and_reaches_the_hub_whole() {
         .unwrap()
         .retain(|name, _| ["kind", "author", "layers", "settings", "policy", "rules"].contains(&name.as_str()));
     settings["source"] = json!("phone");
-    settings["layers"]["menu"] = json!({"pricing.price": 50, "sound.volume": 3, "sound.mute": true});
+    settings["layers"]["menu"] = json!({"pricing.price": 50, "scent.volume": 3, "scent.mute": true});
     settings["layers"]["calibration"] = json!({"arm.reach_mm": 400});
     settings["settings"]["pricing"]["price"] = json!(50);
-    settings["settings"]["sound"] = json!({"volume": 3});
+    settings["settings"]["scent"] = json!({"volume": 3});
     let checkpoint = |books: &mut Value| {
         books["troubles"]["flood"] = json!({"detail": "wet", "at_play": 0});
         books["totals"]["tickets"] = json!(7);
@@ -44,13 +44,13 @@ fn a_ledger_from_the_future_boots_plays_and_reaches_the_hub_whole() {
     assert_eq!(json!([status["price"], status["credits"], status["totals"]["cash"]]), json!([50, 2, 150]));
     assert_eq!(json!([status["faults"], status["alerts"]]), json!([[], []]));
     assert!(daemon.log().contains("\"smoke\" is from a newer version"), "{}", daemon.log());
-    site.cabinetd(&["service", "unset", "sound.mute"]).ok();
-    assert!(site.cabinetd(&["service", "settings"]).ok().contains("sound.volume"));
+    site.cabinetd(&["service", "unset", "scent.mute"]).ok();
+    assert!(site.cabinetd(&["service", "settings"]).ok().contains("scent.volume"));
 
     await_copy(&office, "mall-07", &site);
     let shown = json_of(&office, "show mall-07");
     assert_eq!(json!([shown["totals"]["cash"], shown["totals"]["plays"]]), json!([150, 1]));
-    assert_eq!(shown["reported"]["ignored"], json!(["arm.reach_mm", "sound.volume"]));
+    assert_eq!(shown["reported"]["ignored"], json!(["arm.reach_mm", "scent.volume"]));
     daemon.terminate();
     assert!(site.cabinetd(&["ledger", "export"]).ok().starts_with(&before));
     assert!(site.cabinetd(&["ledger", "verify"]).ok().contains("unknown    3 of the entries"));
@@ -70,19 +70,19 @@ fn a_ledger_from_the_future_boots_plays_and_reaches_the_hub_whole() {
         json!([books["troubles"]["flood"]["detail"], books["troubles"]["smoke"]["detail"]]),
         json!(["wet", "in the hoist"])
     );
-    assert_eq!(books["in_force"]["layers"]["menu"], json!({"pricing.price": 50, "sound.volume": 3}));
+    assert_eq!(books["in_force"]["layers"]["menu"], json!({"pricing.price": 50, "scent.volume": 3}));
 }
 
 #[test]
 fn a_settings_document_from_the_future_changes_the_price_and_its_unknown_parts_are_reported() {
     let broker = Broker::running();
     let site = Site::new(&format!("{}[settings]\ngame.watch_ms = 1000", broker.fleet_table()));
-    let settings = json!({"pricing": {"price": 50, "tax_percent": 5}, "sound": {"volume": 3}});
-    let document = json!({"version": 3, "settings": settings, "locked": ["sound"], "valid_until": "2030"});
+    let settings = json!({"pricing": {"price": 50, "tax_percent": 5}, "scent": {"volume": 3}});
+    let document = json!({"version": 3, "settings": settings, "locked": ["scent"], "valid_until": "2030"});
     broker.publish("settings/desired", document, true);
     for plays in 1..=2 {
         let _daemon = site.start();
-        let ignored = json!(["locked.sound", "pricing.tax_percent", "sound.volume", "valid_until"]);
+        let ignored = json!(["locked.scent", "pricing.tax_percent", "scent.volume", "valid_until"]);
         let report = broker.subscribe("settings/reported").until("the report", |report| report["ignored"] == ignored);
         assert_eq!((&report["version"], report.get("rejected")), (&json!(3), None));
         site.insert_coins(1);

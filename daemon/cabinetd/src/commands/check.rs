@@ -4,16 +4,18 @@ use std::io::Write;
 
 use anyhow::Result;
 use clawfleet_core::BootSettings;
-use clawfleet_plugin::hardware::{Input, Output};
+use clawfleet_plugin::hardware::{Input, Output, Wiring};
 use clawfleet_plugin::socket::SocketFile;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::settings::Settings;
 use clawfleet_runtime::PolicyClient;
 
 use crate::config::Config;
-use crate::storage;
+use crate::{neighbours, storage};
 
 pub fn run(config: &Config, out: &mut impl Write) -> Result<()> {
     let driver = config.driver()?;
+    let mut warnings = neighbours::check(config)?;
     let wiring = driver.check(&config.hardware).map_err(|reason| config.hardware_error(reason))?;
     let socket = config.socket.display();
     SocketFile::check(&config.socket).map_err(|error| config.error("socket", format!("socket: {socket}: {error}")))?;
@@ -26,15 +28,21 @@ pub fn run(config: &Config, out: &mut impl Write) -> Result<()> {
     let mut ask = |question| policies.answer(question, 0, 0);
     let books = config.latest_books();
     books.iter().try_for_each(|books| config.check_owner(books))?;
-    let boot = books.map(|books| BootSettings::choose(&books, &config.settings, &config.rules, &wiring, &mut ask));
+    let boot = books
+        .map(|books| BootSettings::choose(config.mode, &books, &config.settings, &config.rules, &wiring, &mut ask));
     let boot = boot.transpose().map_err(|error| config.settings_error(error))?;
     let credentials = config.credentials()?;
 
     writeln!(out, "{} is valid", config.path().display())?;
     writeln!(out, "  cabinet   {}", config.id)?;
     writeln!(out, "  hardware  {} {}", driver.identity().name, driver.identity().version)?;
-    let inputs = Input::ALL.into_iter().filter(|&input| !wiring.inputs.contains(input)).map(Input::name);
-    let outputs = Output::ALL.into_iter().filter(|&output| !wiring.outputs.contains(output)).map(Output::name);
+    let (is_monitor, known) = (config.mode == Mode::Monitor, config.mode.signals());
+    if is_monitor {
+        writeln!(out, "  mode      monitor: the original board plays the game")?;
+    }
+    let inputs = known.inputs.iter().filter(|&input| !wiring.inputs.contains(input)).map(Input::name);
+    let outputs = known.outputs.iter().filter(|&output| !wiring.outputs.contains(output)).map(Output::name);
+    let outputs = outputs.filter(|name| !is_monitor || *name != Output::CoinInhibit.name());
     let unwired: Vec<_> = inputs.chain(outputs).collect();
     if !unwired.is_empty() {
         writeln!(out, "  unwired   {}", unwired.join(", "))?;
@@ -42,6 +50,7 @@ pub fn run(config: &Config, out: &mut impl Write) -> Result<()> {
     writeln!(out, "  rules     {}: {}", config.rules.name, config.rules.about)?;
     writeln!(out, "  price     {}", settings.pricing.currency.format(settings.pricing.price))?;
     match &policy {
+        _ if is_monitor => writeln!(out, "  payout    set on the original board")?,
         Some(prepared) => writeln!(out, "  payout    {}: {}", prepared.policy.id, prepared.policy.terms.odds)?,
         None => writeln!(out, "  payout    {}: the same grip in every game", settings.payout)?,
     }
@@ -49,16 +58,16 @@ pub fn run(config: &Config, out: &mut impl Write) -> Result<()> {
         Some(fleet) => writeln!(out, "  fleet     {} at {}", fleet.name, fleet.broker)?,
         None => writeln!(out, "  fleet     none: it runs alone")?,
     }
-    if !wiring.outputs.contains(Output::PowerGate) {
-        writeln!(out, "warning: with no power_gate, a motor or the coil can stay on if the Pi hangs")?;
+    if let Some(speaker) = &config.sound {
+        writeln!(out, "  sound     ALSA device {}", speaker.device)?;
+        warnings.extend(speaker.problems());
     }
-    if !wiring.outputs.contains(Output::CoinInhibit) {
-        writeln!(out, "warning: with no coin_inhibit, coins are swallowed while the Pi boots")?;
-    }
+    warnings.extend(if is_monitor { monitor_warnings(config, &wiring) } else { controller_warnings(&wiring) });
+    warnings.iter().try_for_each(|warning| writeln!(out, "warning: {warning}"))?;
     if let Some(warning) = storage::warning(config, &driver) {
         writeln!(out, "warning: {warning}")?;
     }
-    if boot.as_ref().map_or(&settings, BootSettings::settings).is_unwinnable() {
+    if !is_monitor && boot.as_ref().map_or(&settings, BootSettings::settings).is_unwinnable() {
         writeln!(out, "warning: {}", Settings::UNWINNABLE)?;
     }
     if let Some(reason) = boot.and_then(|boot| boot.dropped) {
@@ -71,4 +80,31 @@ pub fn run(config: &Config, out: &mut impl Write) -> Result<()> {
         writeln!(out, "warning: the policy cannot be confined here: {reason}")?;
     }
     Ok(())
+}
+
+fn controller_warnings(wiring: &Wiring) -> Vec<String> {
+    let all = [
+        (Output::PowerGate, "with no power_gate, a motor or the coil can stay on if the Pi hangs"),
+        (Output::CoinInhibit, "with no coin_inhibit, coins are swallowed while the Pi boots"),
+    ];
+    all.into_iter().filter(|(output, _)| !wiring.outputs.contains(*output)).map(|(_, text)| text.to_owned()).collect()
+}
+
+fn monitor_warnings(config: &Config, wiring: &Wiring) -> Vec<String> {
+    let has = |input| wiring.inputs.contains(input);
+    let ignored = config.settings.keys().map(|key| key.name.as_str()).filter(|key| !Mode::Monitor.uses_setting(key));
+    let ignored = Vec::from_iter(ignored).join(", ");
+    let all = [
+        (!has(Input::Prize) && !has(Input::PrizeMeter), "with no prize or prize_meter, no prize is counted".to_owned()),
+        (
+            !wiring.outputs.contains(Output::CreditOut),
+            "with no credit_out, credit and phone payments are refused".into(),
+        ),
+        (!ignored.is_empty(), format!("these settings have no effect, because {}: {ignored}", Mode::BOARD_DECIDES)),
+        (
+            config.rules.name != "open",
+            "the rule profile is not enforced, because the original board runs the game".into(),
+        ),
+    ];
+    all.into_iter().filter_map(|(holds, warning)| holds.then_some(warning)).collect()
 }

@@ -8,5 +8,6 @@ pub mod plugin;
 pub mod replay;
 pub mod safe_off;
 pub mod service;
+pub mod sound;
 pub mod status;
 mod watch;

@@ -35,6 +35,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
     let mut options = Options { seed: args.seed, ..Options::default() };
     let catalog = match args.config.as_deref().map(Config::load).transpose()? {
         Some(config) => {
+            options.mode = config.mode;
             (options.file, options.rules, options.staff) =
                 (config.settings.clone(), config.rules.clone(), config.staff.clone());
             config.catalog()

@@ -183,7 +183,8 @@ fn list_settings(in_force: &InForce, only: Option<String>, out: &mut impl Write)
     Layers::check_patterns(only.as_slice()).map_err(|error| anyhow!(error.message))?;
     let layers = &in_force.layers.within_ceilings();
     let sets = |layer: &Layer, key: &Key| layer.keys().any(|set| set.name == key.name);
-    for key in keys().iter().filter(|key| only.as_ref().is_none_or(|pattern| key.is_under(pattern))) {
+    let used = keys().iter().filter(|key| in_force.mode.uses_setting(&key.name));
+    for key in used.filter(|key| only.as_ref().is_none_or(|pattern| key.is_under(pattern))) {
         let from = [
             ("calibration", &layers.calibration),
             ("menu", &layers.menu),

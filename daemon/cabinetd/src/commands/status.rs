@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clawfleet_protocol::books::Totals;
 use clawfleet_protocol::message::Telemetry;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::status::Status;
 
@@ -59,6 +60,11 @@ pub fn write_status(status: &Status, out: &mut impl Write) -> io::Result<()> {
     } else {
         format!(", and {} toward another", money(status.balance))
     };
+    if status.mode == Mode::Monitor {
+        writeln!(out, "credits    {} on the way to the board{part}", status.credits)?;
+        writeln!(out, "mode       monitor: the original board plays the game, and decides the odds")?;
+        return writeln!(out, "settings   {} a game, fleet version {}", money(status.price), status.settings_version);
+    }
     writeln!(out, "credits    {}{part}", status.credits)?;
     if !status.guarantee_at.is_zero() {
         writeln!(out, "guarantee  {} paid of {}", money(status.guarantee_paid), money(status.guarantee_at))?;
@@ -81,6 +87,9 @@ pub fn write_totals(currency: Currency, columns: &[(&str, Totals)], out: &mut im
     row("games", &|(_, totals)| totals.plays.to_string())?;
     row("  not charged", &|(_, totals)| totals.free_plays.to_string())?;
     row("  strong", &|(_, totals)| totals.strong_plays.to_string())?;
+    if columns.iter().any(|(_, totals)| totals.derived_plays > 0) {
+        row("  derived from money", &|(_, totals)| totals.derived_plays.to_string())?;
+    }
     row("voided games", &|(_, totals)| totals.voided_plays.to_string())?;
     row("test games", &|(_, totals)| totals.test_plays.to_string())?;
     row("prizes", &|(_, totals)| totals.prizes.to_string())?;

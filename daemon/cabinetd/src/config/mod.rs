@@ -21,7 +21,9 @@ use clawfleet_plugin::abi::EntryPoint;
 use clawfleet_plugin::hardware::{Driver, Setup, Wiring};
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::message::MAX_TEXT_CHARS;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::rules::Rules;
+use clawfleet_protocol::settings::MoneyInputs;
 use clawfleet_protocol::settings::{Layer, Layers, Settings, SettingsError};
 use clawfleet_protocol::topic::Name;
 use clawfleet_runtime::PolicyClient;
@@ -32,6 +34,7 @@ use serde::Deserialize;
 use source::Source;
 
 use crate::logging::Log;
+use crate::sound::Speaker;
 
 /// Where a package puts its plugins. The config's own folder of them comes first.
 const SYSTEM_PLUGINS: &str = "/usr/lib/clawfleet/plugins";
@@ -42,6 +45,7 @@ pub struct Config {
     pub id: Name,
     /// The id that this cabinet had before. Without it, a ledger that was written under another id is refused.
     renamed_from: Option<Name>,
+    pub mode: Mode,
     pub data_dir: PathBuf,
     pub socket: PathBuf,
     pub plugin_dir: PathBuf,
@@ -51,6 +55,7 @@ pub struct Config {
     pub hardware: Setup,
     pub metrics: Option<SocketAddr>,
     pub fleet: Option<Fleet>,
+    pub sound: Option<Speaker>,
     pub keep_days: u32,
     pub log: Log,
     pub staff: Vec<Staff>,
@@ -63,12 +68,15 @@ pub struct Config {
 struct File {
     id: Name,
     renamed_from: Option<Name>,
+    #[serde(default)]
+    mode: Mode,
     data_dir: Option<PathBuf>,
     socket: Option<PathBuf>,
     plugin_dir: Option<PathBuf>,
     rules: Option<String>,
     hardware: Hardware,
     metrics: Option<Metrics>,
+    sound: Option<Speaker>,
     fleet: Option<Fleet>,
     #[serde(default)]
     ledger: Ledger,
@@ -131,6 +139,8 @@ impl Config {
         Ok(Self {
             id: file.id,
             renamed_from: file.renamed_from,
+            mode: file.mode,
+            sound: file.sound.map(|speaker| speaker.within(&base_dir)),
             data_dir: place(file.data_dir, "data"),
             socket: place(file.socket, "control.sock"),
             plugin_dir: place(file.plugin_dir, "plugins"),
@@ -199,8 +209,12 @@ impl Config {
         policy_failed: &mut bool,
     ) -> Result<(Settings, Option<Prepared>)> {
         let missing = wiring.missing();
-        if !missing.is_empty() {
-            return Err(self.error("hardware", format!("no game can be played without {}", missing.join(", "))));
+        if self.mode == Mode::Controller && !missing.is_empty() {
+            let hint = "if the original board plays the game, write mode = \"monitor\" below id";
+            return Err(self.error("hardware", format!("no game can be played without {}; {hint}", missing.join(", "))));
+        }
+        if self.mode == Mode::Monitor && !MoneyInputs::INPUTS.into_iter().any(|input| wiring.inputs.contains(input)) {
+            return Err(self.error("hardware", "no money can be counted without coin1, coin2, bill or cashless"));
         }
         let layers = Layers { file: self.settings.clone(), ..Layers::default() };
         let mut ask = |question| {
@@ -208,7 +222,8 @@ impl Config {
             *policy_failed = matches!(answer, Answer::Failed(_));
             answer
         };
-        clawfleet_core::validate(&layers, &self.rules, wiring, &mut ask).map_err(|error| self.settings_error(error))
+        clawfleet_core::validate(self.mode, &layers, &self.rules, wiring, &mut ask)
+            .map_err(|error| self.settings_error(error))
     }
 
     /// Refuses the books of another cabinet, whose coins the fleet would otherwise receive under two ids.

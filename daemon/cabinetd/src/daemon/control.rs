@@ -6,7 +6,7 @@ use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clawfleet_core::{Ask, Edit, InputView, Reply, Request, Stimulus, Ticket};
+use clawfleet_core::{Ask, Cue, Edit, InputView, Reply, Request, Stimulus, Ticket};
 use clawfleet_plugin::schema::Field;
 use clawfleet_plugin::time::{Uptime, earliest};
 use clawfleet_protocol::event::Event;
@@ -81,6 +81,7 @@ pub struct Control {
     to_ledger: Sender<(Uptime, Event)>,
     to_policy: Sender<(Ticket, Ask)>,
     to_network: Sender<Report>,
+    to_sound: Option<Sender<(Uptime, Cue)>>,
     reported: Option<Status>,
     stop_by: Option<Uptime>,
     /// Until when a restart waits for its result to reach the broker.
@@ -97,6 +98,7 @@ impl Control {
         to_ledger: Sender<(Uptime, Event)>,
         to_policy: Sender<(Ticket, Ask)>,
         to_network: Sender<Report>,
+        to_sound: Option<Sender<(Uptime, Cue)>>,
     ) -> Self {
         Self {
             controller,
@@ -105,6 +107,7 @@ impl Control {
             to_ledger,
             to_policy,
             to_network,
+            to_sound,
             reported: None,
             stop_by: None,
             answer_by: None,
@@ -212,6 +215,8 @@ impl Control {
                 }
                 // If the policy is that far behind, the core's own deadline gives the game its fallback.
                 IoEffect::Ask(ticket, ask) => drop(self.to_policy.try_send((ticket, ask))),
+                // A speaker that is behind loses the cue.
+                IoEffect::Cue(cue) => self.to_sound.iter().for_each(|to_sound| _ = to_sound.try_send((now, cue))),
                 IoEffect::Reply(ticket, reply) => {
                     self.report_to_network(Report::Response(ticket, Response::Reply(reply)));
                 }

@@ -226,7 +226,7 @@ fn log(event: &Event) {
     match event {
         Event::Fault { name, .. } => tracing::error!(fault = name.name(), "{event}"),
         Event::Alert { name, .. } => tracing::warn!(alert = name.name(), "{event}"),
-        Event::Meter { .. } | Event::Drop | Event::Rejected { .. } => tracing::debug!("{event}"),
+        Event::Meter { .. } | Event::Observing | Event::Drop | Event::Rejected { .. } => tracing::debug!("{event}"),
         _ => tracing::info!("{event}"),
     }
 }

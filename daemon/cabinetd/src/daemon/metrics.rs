@@ -94,6 +94,7 @@ fn render(control: &ControlClient, Telemetry { status, health }: &Telemetry) -> 
         ("cabinet_plays_total", "Finished games.", Some(totals.plays)),
         ("cabinet_free_plays_total", "Finished games that were not charged.", Some(totals.free_plays)),
         ("cabinet_strong_plays_total", "Finished games that were held strong to the chute.", Some(totals.strong_plays)),
+        ("cabinet_derived_plays_total", "Finished games that follow from the money, in monitor mode.", Some(totals.derived_plays)),
         ("cabinet_voided_plays_total", "Games cut short, whose credit was returned.", Some(totals.voided_plays)),
         ("cabinet_prizes_total", "Prizes: won, stray and booked.", Some(totals.prizes)),
         ("cabinet_rejected_pulses_total", "Pulses on money inputs that were not money.", Some(totals.rejected_pulses)),

@@ -9,6 +9,7 @@
 //! - `control`: the thread that runs the core. It shares no lock with the others, and writes no disk, network or log.
 //! - `queue`: how the threads send each other messages. `thread`: starting one.
 //! - `ledger_thread` and `policy_thread`: the threads that wait for the SD card and for the policy's process.
+//! - `sound_thread`: plays cues. A cabinet without `[sound]` has none.
 //! - `network`: the tokio thread. Its tasks reach the other threads through `control_client`.
 //! - `uplink`: MQTT. `metrics`: HTTP. `socket`: local commands. `accept`: the listener that those two share.
 //! - `flight`: saving flight records. `archive_cleanup`: removing old plugins. `restart`: the `restart` command.
@@ -27,6 +28,7 @@ mod policy_thread;
 mod queue;
 mod restart;
 mod socket;
+mod sound_thread;
 mod system;
 mod systemd;
 mod thread;
@@ -49,7 +51,7 @@ use crate::config::Config;
 use crate::lock::InstanceLock;
 use crate::version::VERSION;
 use crate::wiring::LastWiring;
-use crate::{logging, storage};
+use crate::{logging, neighbours, storage};
 
 pub fn run(config: &ConfigArg) -> Result<()> {
     system::give_memory_back();
@@ -65,13 +67,15 @@ fn leave_safe(config: &Path) {
     if let Some(last) = LastWiring::find(config)
         && let Ok(_no_other_daemon) = InstanceLock::take(&last.data_dir)
     {
-        let _ = last.safe_off();
+        let _ = neighbours::safe_off(&last);
     }
 }
 
 fn serve(config: Config) -> Result<Ending> {
     let driver = config.driver()?;
     let mut lock = InstanceLock::take(&config.data_dir)?;
+    neighbours::require_free(config.path(), &config.hardware_plugin, &config.hardware, &config.data_dir)
+        .map_err(|error| config.hardware_error(error.to_string()))?;
     // Opening sets the safe state. A Pi keeps its outputs as the last process left them, so nothing comes before it.
     let device = driver.open(&config.hardware, system::uptime()).map_err(|reason| config.hardware_error(reason))?;
 
@@ -105,6 +109,7 @@ fn serve(config: Config) -> Result<Ending> {
     let archived_copy = |policy: &PolicyInForce| config.plugin_archive_dir().join(format!("{}.so", policy.id.hash));
     let absent_copy = books.in_force.policy.as_ref().map(archived_copy).filter(|path| !path.exists());
     let setup = Setup {
+        mode: config.mode,
         file: config.settings.clone(),
         rules: config.rules.clone(),
         staff: config.staff.clone(),
@@ -129,6 +134,7 @@ fn serve(config: Config) -> Result<Ending> {
         archive_cleanup::start(archive.clone(), config.ledger_dir());
     }
     let policy_thread = policy_thread::start(policies, to_control.clone())?;
+    let to_sound = sound_thread::start(config.sound.clone(), ledger_thread.handle().in_force, to_control.clone())?;
     let hardware = driver.identity();
     tracing::info!("cabinet {} is starting, on {} {}", config.id, hardware.name, hardware.version);
     let (network, to_network) = network.start(config, cabinet.status(), ledger_thread.handle(), to_control)?;
@@ -138,8 +144,16 @@ fn serve(config: Config) -> Result<Ending> {
         tracing::warn!("running without real-time priority, so motors may answer late on a busy Pi: {error}");
     }
     let controller = Controller::new(cabinet, device, Gate::Toggled, system::uptime());
-    let ended =
-        Control::new(controller, waker, inbox, ledger_thread.entries(), policy_thread.asks.clone(), to_network).run();
+    let ended = Control::new(
+        controller,
+        waker,
+        inbox,
+        ledger_thread.entries(),
+        policy_thread.asks.clone(),
+        to_network,
+        to_sound,
+    )
+    .run();
 
     network.stop();
     if matches!(ended, Ok(Ending::Restart)) {

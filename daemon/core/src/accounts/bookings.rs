@@ -19,7 +19,7 @@ pub fn take_payment(
     currency: Currency,
     payment: Payment,
 ) -> Result<(), Refusal> {
-    let (pricing, credit) = (&cx.settings().pricing, &cx.books().standing.credit);
+    let (pricing, credit) = (&cx.settings().pricing, &cx.books().credit());
     if let Some(fault) = cx.open_faults().next() {
         return Err(Refusal::new(RefusalCode::HasFault, format!("the cabinet has the fault {fault}")));
     }
@@ -29,7 +29,7 @@ pub fn take_payment(
     if overview.door_blocks_homing {
         return Err(Refusal::new(RefusalCode::DoorOpen, "the cabinet's door is open"));
     }
-    if pricing.free_play {
+    if pricing.free_play && !cx.is_monitor() {
         return Err(Refusal::new(RefusalCode::FreePlay, "the cabinet is on free play"));
     }
     if currency != pricing.currency {
@@ -39,6 +39,11 @@ pub fn take_payment(
         ));
     }
     let purchase = purchase(credit, amount, pricing);
+    // Nobody could add coins to it, because the board does not know of it.
+    if cx.is_monitor() && purchase == Purchase::default() {
+        let reason = format!("the payment buys no game at the price of {}", currency.format(pricing.price));
+        return Err(Refusal::new(RefusalCode::BelowPrice, reason));
+    }
     let games = credit.games().saturating_add(purchase.bought).saturating_add(purchase.bonus);
     if games > pricing.max_credits || credit.games() >= pricing.max_credits {
         return Err(Refusal::new(
@@ -54,7 +59,7 @@ pub fn take_payment(
 /// Buys games with the balance. It can be enough for a game after a price has fallen.
 pub fn exchange_balance(cx: &mut Context) {
     let purchase = purchase(&cx.books().standing.credit, Amount::ZERO, &cx.settings().pricing);
-    if purchase != Purchase::default() {
+    if purchase != Purchase::default() && !cx.is_monitor() {
         cx.write(Event::Exchange(purchase));
     }
 }
@@ -71,11 +76,12 @@ pub fn reset_guarantee(cx: &mut Context, author: String, reason: String) -> Done
 }
 
 pub fn write_off(cx: &mut Context, author: String, reason: String) -> Done {
-    let credit = cx.books().standing.credit;
-    if credit.is_empty() {
+    let (credit, board) = (cx.books().standing.credit, &cx.books().board);
+    let (games, balance) = (credit.games().saturating_add(board.owed), credit.balance + board.phone_balance);
+    if games == 0 && balance.is_zero() {
         return Done::Unchanged;
     }
-    cx.write(Event::WriteOff { author, games: credit.games(), amount: credit.paid_value + credit.balance, reason });
+    cx.write(Event::WriteOff { author, games, amount: credit.paid_value + balance, reason });
     Done::Applied
 }
 

@@ -3,9 +3,11 @@
 //! - `pulses`: the pulses that have no entry yet.
 //! - `lines`: faults and alerts about the money inputs.
 //! - `credit`: how many games an amount buys.
+//! - `board_run`: the same for an original board, which keeps its own credit.
 //! - `bookings`: money that no pulse brings, such as payments, collections and write-offs.
 //! - `meters`: the electromechanical counters.
 
+mod board_run;
 pub mod bookings;
 mod credit;
 mod lines;
@@ -39,6 +41,7 @@ impl Accounts {
     /// `before` holds the settings of the money inputs before the change.
     pub fn on_new_settings(&mut self, cx: &mut Context, before: &MoneyInputs) {
         self.lines.forget_timing(cx, before);
+        self.pulses.close_board_run();
     }
 
     /// Writes the entries for the pulses that have come, and checks the money inputs.

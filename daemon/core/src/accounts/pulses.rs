@@ -7,6 +7,7 @@ use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::event::{Event, MoneyClass, Purchase};
 use clawfleet_protocol::settings::MoneyInputs;
 
+use super::board_run::BoardRun;
 use super::credit::purchase;
 use crate::clock::secs;
 use crate::context::Context;
@@ -21,6 +22,7 @@ const REJECT_BURST: u32 = 20;
 #[derive(Debug, Default)]
 pub struct Pulses {
     slots: [Slot; 4],
+    board_run: BoardRun,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,6 +45,11 @@ impl Pulses {
         }
     }
 
+    /// New settings may have another price, so what was paid before makes no bundle with what follows.
+    pub fn close_board_run(&mut self) {
+        self.board_run = BoardRun::default();
+    }
+
     pub fn unrecorded_rejects(&self) -> u64 {
         self.slots.iter().map(|slot| slot.rejected).sum()
     }
@@ -53,7 +60,7 @@ impl Pulses {
             for (count, class) in [(&mut slot.paid, class), (&mut slot.test, MoneyClass::Test)] {
                 while *count > 0 && cx.has_room() {
                     *count -= 1;
-                    record_money(cx, index, class);
+                    record_money(cx, index, class, &mut self.board_run);
                 }
             }
             slot.record_rejects(cx, input, is_stopping);
@@ -76,11 +83,12 @@ impl Slot {
     }
 }
 
-fn record_money(cx: &mut Context, slot: usize, class: MoneyClass) {
+fn record_money(cx: &mut Context, slot: usize, class: MoneyClass, board_run: &mut BoardRun) {
     let (books, settings) = (cx.books(), cx.settings());
     let amount = settings.money.all()[slot].value;
     let purchase = match class {
         MoneyClass::Test => Purchase::default(),
+        _ if cx.is_monitor() => board_run.purchase(cx, amount),
         _ => purchase(&books.standing.credit, amount, &settings.pricing),
     };
     let unit = settings.cabinet.meter_unit.unwrap_or(settings.money.coin1.value).0.max(1);

@@ -11,6 +11,7 @@ use clawfleet_plugin::hardware::Edge;
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::event::Event;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::settings::Settings;
 use clawfleet_protocol::trouble::Trouble;
@@ -18,7 +19,8 @@ pub use pending::MAX_PENDING;
 use pending::Pending;
 
 use crate::clock::Clock;
-use crate::inputs::{Inputs, Sensed};
+use crate::cue::Cue;
+use crate::inputs::{Inputs, OwnPulses, Sensed};
 use crate::port::{Ask, Effect, Reply, Setup, Ticket};
 
 /// The ticket of a request from the service menu.
@@ -42,6 +44,7 @@ pub struct Context {
 
 impl Context {
     pub fn new(books: Books, setup: Setup, now: Uptime) -> Self {
+        let setup = Setup { wiring: setup.mode.used(&setup.wiring), ..setup };
         let mut clock = Clock::default();
         clock.advance(now);
         Self {
@@ -58,6 +61,10 @@ impl Context {
 
     pub fn setup(&self) -> &Setup {
         &self.setup
+    }
+
+    pub fn is_monitor(&self) -> bool {
+        self.setup.mode == Mode::Monitor
     }
 
     pub fn clock(&self) -> &Clock {
@@ -126,7 +133,14 @@ impl Context {
             Event::Settings(_) | Event::Start(_) | Event::End(_) | Event::Prize { .. } | Event::Restore { .. }
         ));
         self.pending.write(&event, self.clock.now());
+        let cue = Cue::of(&event);
         self.effects.push(Effect::Record(event));
+        self.effects.extend(cue.map(Effect::Cue));
+    }
+
+    /// Tells the money inputs what `credit_out` does, so that they do not count its pulses.
+    pub fn own_pulses(&mut self) -> &mut OwnPulses {
+        self.inputs.own_pulses_mut()
     }
 
     /// Puts a question to the policy. The answer comes in a later turn, with the ticket that is returned here.

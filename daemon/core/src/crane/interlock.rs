@@ -51,6 +51,7 @@ pub struct Interlock {
 impl Interlock {
     pub fn allows(&self, cx: &Context, purpose: Purpose) -> bool {
         match purpose {
+            _ if cx.is_monitor() => false,
             // In service mode somebody's hands may be inside, so the claw goes home only for a test.
             Purpose::Homing { is_in_service } => {
                 !cx.has_fault() && self.door_allows(cx) && (!is_in_service || self.pending_test.is_some())

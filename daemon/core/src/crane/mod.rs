@@ -66,7 +66,8 @@ impl Crane {
             mechanism: Mechanism::new(cx.books().heat_ms, cx.now()),
             interlock: Interlock::default(),
             movement: None,
-            is_homed: false,
+            // An original board looks after its own claw.
+            is_homed: cx.is_monitor(),
             is_cool: true,
             is_correcting_polarity: false,
         }
@@ -223,8 +224,8 @@ impl Crane {
         false
     }
 
-    pub fn forget_home(&mut self) {
-        self.is_homed = false;
+    pub fn forget_home(&mut self, cx: &Context) {
+        self.is_homed = cx.is_monitor();
     }
 
     fn game(&self) -> Option<&Game> {

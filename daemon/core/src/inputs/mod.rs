@@ -2,15 +2,19 @@
 //!
 //! - `switch`: buttons, limits and other contacts.
 //! - `pulse`: the money inputs.
+//! - `own_pulses`: our own credit pulses on those inputs, in monitor mode.
 //! - `prize_sensor`: the sensor in the prize chute.
 
+mod own_pulses;
 mod prize_sensor;
 mod pulse;
 mod switch;
 
 use clawfleet_plugin::hardware::{Edge, Input, Signals, Wiring};
 use clawfleet_plugin::time::Uptime;
+use clawfleet_protocol::settings::SharedLine;
 use clawfleet_protocol::settings::{MoneyInputs, Settings};
+pub use own_pulses::OwnPulses;
 pub use prize_sensor::{Passage, PrizeSensor};
 pub use pulse::{Pulse, PulseReader, Verdict};
 use switch::Switch;
@@ -38,6 +42,7 @@ pub struct Inputs {
     wired: Signals<Input>,
     switches: [Switch; Input::COUNT],
     money: [PulseReader; 4],
+    own_pulses: OwnPulses,
     prize_sensor: PrizeSensor,
 }
 
@@ -48,6 +53,7 @@ impl Inputs {
             wired: wiring.inputs,
             switches: Input::ALL.map(|input| Switch::new(input, active(input), now)),
             money: MoneyInputs::INPUTS.map(|input| PulseReader::new(active(input), now)),
+            own_pulses: OwnPulses::default(),
             prize_sensor: PrizeSensor::new(active(Input::Prize), now),
         }
     }
@@ -63,6 +69,12 @@ impl Inputs {
         self.switches[edge.input as usize].on_edge(edge.active, edge.at);
         if let Some(slot) = MoneyInputs::INPUTS.iter().position(|&input| input == edge.input) {
             let timing = settings.money.all()[slot];
+            if let Some(rose) = self.money[slot].active_since().filter(|_| !edge.active)
+                && settings.monitor.shared_line != SharedLine::None
+                && self.own_pulses.is_ours(slot, settings.monitor.shared_line, rose, edge.at, ms(timing.min_ms))
+            {
+                return self.money[slot].discard_pulse();
+            }
             self.read_money(slot, sensed, |reader, judged| reader.on_edge(edge, &timing, judged));
         } else if edge.input == Input::Prize {
             sensed.extend(self.prize_sensor.on_edge(edge, ms(settings.prize.max_ms)).map(Sensed::Passage));
@@ -108,6 +120,14 @@ impl Inputs {
     /// `slot` is the input's place in [`MoneyInputs::INPUTS`].
     pub fn money(&self, slot: usize) -> &PulseReader {
         &self.money[slot]
+    }
+
+    pub fn own_pulses(&self) -> &OwnPulses {
+        &self.own_pulses
+    }
+
+    pub fn own_pulses_mut(&mut self) -> &mut OwnPulses {
+        &mut self.own_pulses
     }
 
     pub fn prize_sensor(&self) -> &PrizeSensor {

@@ -254,6 +254,15 @@ impl PulseReader {
         self.noise.last.filter(|_| self.noise.pulses > MAX_NOISE_PULSES).map(|last| last + NOISY_FOR)
     }
 
+    pub fn active_since(&self) -> Option<Uptime> {
+        self.active.map(|active| active.since)
+    }
+
+    /// Ends the pulse under way as if it had never come.
+    pub fn discard_pulse(&mut self) {
+        self.active = None;
+    }
+
     /// When the line will have been active for so long that it is stuck.
     pub fn stuck_at(&self) -> Option<Uptime> {
         self.active.map(|active| active.since + STUCK)

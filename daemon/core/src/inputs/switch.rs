@@ -24,7 +24,8 @@ impl Switch {
         let hold = match input {
             // These are big switches that bounce for long, and each change of one is a ledger entry.
             Input::Door => ms(100),
-            Input::Service => ms(20),
+            Input::Service | Input::Game | Input::BoardInhibit => ms(20),
+            Input::PrizeMeter => ms(10),
             _ => ms(5),
         };
         Self { hold, raw: active, since: now, confirmed: active, count: 0, last_width: None }

@@ -20,6 +20,7 @@ pub enum LampMode {
 pub struct Lamp {
     flashing_since: Option<Uptime>,
     waiting_since: Option<Uptime>,
+    has_attracted: bool,
 }
 
 impl Lamp {
@@ -27,11 +28,17 @@ impl Lamp {
         self.flashing_since = Some(now);
     }
 
+    /// Whether the lamp has begun to flash for attention since the last call.
+    pub fn take_attract(&mut self) -> bool {
+        std::mem::take(&mut self.has_attracted)
+    }
+
     pub fn is_lit(&mut self, mode: LampMode, attract_s: u64, clock: &Clock) -> bool {
         let now = clock.now();
         self.waiting_since = (mode == LampMode::Attract && attract_s > 0).then(|| self.waiting_since.unwrap_or(now));
         if self.waiting_since.is_some_and(|since| clock.reached(since + secs(attract_s))) {
             (self.waiting_since, self.flashing_since) = (Some(now), Some(now));
+            self.has_attracted = true;
         }
         self.flashing_since = self.flashing_since.filter(|&since| now < since + BLINK * BLINKS);
         let Some(since) = self.flashing_since else { return mode == LampMode::Lit };

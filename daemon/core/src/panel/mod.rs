@@ -16,16 +16,23 @@ use clawfleet_protocol::status::State;
 use clawfleet_protocol::trouble::Trouble;
 use lamp::{Lamp, LampMode};
 
+use crate::clock::secs;
 use crate::context::Context;
+use crate::cue::Cue;
 use crate::faults::{self, Halt};
 use crate::overview::Overview;
 use crate::payout::next_funding;
 use crate::port::Effect;
 
+/// The player is warned this long before the aiming time ends, or half way through a short one.
+const LAST_SECONDS: Duration = secs(5);
+
 #[derive(Debug, Default)]
 pub struct Panel {
     lamp: Lamp,
     beacon: Beacon,
+    /// The game under way has had its warning of the last seconds.
+    has_warned: bool,
     outputs: [Option<f32>; Output::COUNT],
     texts: [Option<String>; Display::COUNT],
     /// The outputs and displays whose last write failed.
@@ -102,6 +109,18 @@ impl Panel {
         !overview.is_stopping && beacon.unwrap_or(self.lamp.is_lit(mode, cx.settings().cabinet.attract_s, cx.clock()))
     }
 
+    /// Adds the cues that follow from a timer. Call it after [`is_lamp_lit`](Self::is_lamp_lit).
+    pub fn cue(&mut self, cx: &Context, overview: &Overview, effects: &mut Vec<Effect>) {
+        effects.extend(self.lamp.take_attract().then_some(Effect::Cue(Cue::Attract)));
+        let aiming = secs(cx.settings().game.seconds);
+        let is_late = |since| cx.clock().reached(since + (aiming - LAST_SECONDS.min(aiming / 2)));
+        self.has_warned &= overview.state(cx).is_in_game();
+        if !self.has_warned && overview.aiming_since.is_some_and(is_late) {
+            self.has_warned = true;
+            effects.push(Effect::Cue(Cue::LastSeconds));
+        }
+    }
+
     /// Adds an effect for each display whose text has changed. `menu_text` is `None` while the menu is closed.
     pub fn show(&mut self, cx: &Context, overview: &Overview, menu_text: Option<String>, effects: &mut Vec<Effect>) {
         let idle_text = || if overview.is_in_service { "SErv" } else { "" }.to_owned();
@@ -113,7 +132,8 @@ impl Panel {
             (Display::Service, service_text, overview.is_in_service),
         ] {
             let text = if is_blinking && !is_in_use { "HErE".to_owned() } else { text };
-            if self.texts[display as usize].as_ref() != Some(&text) {
+            let is_used = cx.setup().mode.signals().displays.contains(display);
+            if is_used && self.texts[display as usize].as_ref() != Some(&text) {
                 self.texts[display as usize] = Some(text.clone());
                 effects.push(Effect::Show(display, text));
             }
@@ -123,5 +143,5 @@ impl Panel {
 
 /// Whether the cabinet must stop if this output cannot be set.
 fn is_vital(output: Output) -> bool {
-    output.is_power() || output == Output::CoinInhibit
+    output.is_power() || matches!(output, Output::CoinInhibit | Output::CreditOut)
 }

@@ -3,7 +3,7 @@
 use clawfleet_plugin::hardware::{Input, Output};
 use clawfleet_plugin::schema::{Field, Kind};
 use clawfleet_protocol::books::Totals;
-use clawfleet_protocol::settings::{Hold, Shape, keys};
+use clawfleet_protocol::settings::{Hold, Key, Shape, keys};
 
 use super::value_editor::ValueEditor;
 use crate::context::Context;
@@ -74,6 +74,7 @@ pub fn items(cx: &Context, fields: &[Field], list: List) -> Vec<(String, Choice)
     let sublist = |text: &str, list| open(text, Page::List(list, 0));
     let act = |text: &str, action| (text.to_owned(), Choice::Do(action));
     match list {
+        List::Outputs | List::TestGame if cx.is_monitor() => Vec::new(),
         List::Top => vec![
             sublist("SEt", List::Groups),
             sublist("totAL", List::Totals),
@@ -85,7 +86,7 @@ pub fn items(cx: &Context, fields: &[Field], list: List) -> Vec<(String, Choice)
             sublist("FAULt", List::Troubles),
         ],
         List::Groups => {
-            let mut groups: Vec<_> = keys().iter().filter_map(|key| key.name.split('.').next()).collect();
+            let mut groups: Vec<_> = used_keys(cx).filter_map(|key| key.name.split('.').next()).collect();
             groups.dedup();
             groups.into_iter().map(|group| sublist(group, List::Keys(group))).collect()
         }
@@ -115,12 +116,16 @@ pub fn items(cx: &Context, fields: &[Field], list: List) -> Vec<(String, Choice)
     }
 }
 
+fn used_keys(cx: &Context) -> impl Iterator<Item = &'static Key> {
+    keys().iter().filter(|key| cx.setup().mode.uses_setting(&key.name))
+}
+
 /// The settings of a group that two keys can set. The currency and bundles take a keyboard.
 fn editors(cx: &Context, fields: &[Field], group: &str) -> Vec<ValueEditor> {
     let settings = cx.settings();
     let editor = |key: String, kind: &Kind| ValueEditor { value: settings.get(&key), key, kind: kind.clone() };
     let mut editors = Vec::new();
-    for key in keys().iter().filter(|key| key.is_under(group)) {
+    for key in used_keys(cx).filter(|key| key.is_under(group)) {
         match &key.shape {
             Shape::Simple(kind) => editors.push(editor(key.name.clone(), kind)),
             Shape::Payout => {

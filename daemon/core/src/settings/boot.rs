@@ -3,6 +3,7 @@
 use clawfleet_plugin::hardware::Wiring;
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::event::InForce;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::rules::Rules;
 use clawfleet_protocol::settings::{Layer, Layers, Settings, SettingsError};
 
@@ -28,6 +29,7 @@ impl BootSettings {
     /// The config file or the rule profile may have changed, so that a value from the fleet or the menu no longer
     /// fits. An unattended cabinet does better to leave that value out and say so than not to start.
     pub fn choose(
+        mode: Mode,
         books: &Books,
         file: &Layer,
         rules: &Rules,
@@ -37,7 +39,7 @@ impl BootSettings {
         let mut layers = Layers { file: file.clone(), ..books.in_force.layers.clone() };
         let mut dropped = None;
         loop {
-            match Self::with(layers.clone(), books, rules, wiring, ask) {
+            match Self::with(mode, layers.clone(), books, rules, wiring, ask) {
                 Ok(chosen) => return Ok(Self { dropped: dropped.or(left_out_for_ceiling(&layers)), ..chosen }),
                 Err(error) if !leave_out(&mut layers, &error.key) => return Err(error),
                 Err(error) => drop(dropped.get_or_insert(error.message)),
@@ -46,15 +48,16 @@ impl BootSettings {
     }
 
     fn with(
+        mode: Mode,
         layers: Layers,
         books: &Books,
         rules: &Rules,
         wiring: &Wiring,
         ask: &mut dyn FnMut(Ask) -> Answer,
     ) -> Result<Self, SettingsError> {
-        let settings = validate_settings(&layers, rules, wiring)?;
+        let settings = validate_settings(mode, &layers, rules, wiring)?;
         check_currency(books, &settings)?;
-        let (policy, prepared) = match (validate(&layers, rules, wiring, ask), &books.in_force.policy) {
+        let (policy, prepared) = match (validate(mode, &layers, rules, wiring, ask), &books.in_force.policy) {
             (Ok((_, prepared)), _) => (prepared.as_ref().map(|prepared| prepared.policy.clone()), Ok(prepared)),
             // A plugin that fails to load is no reason to change the odds. Its archived copy, or the fallback, plays on.
             (Err(error), Some(policy)) if settings.payout == books.settings().payout => {
@@ -63,7 +66,7 @@ impl BootSettings {
             }
             (Err(error), _) => return Err(error),
         };
-        let in_force = InForce { layers, settings, policy, rules: rules.name.clone() };
+        let in_force = InForce { layers, settings, policy, rules: rules.name.clone(), mode };
         Ok(Self { in_force, prepared, dropped: None })
     }
 }

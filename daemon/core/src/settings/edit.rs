@@ -2,10 +2,24 @@
 
 use clawfleet_protocol::event::InForce;
 use clawfleet_protocol::message::MAX_VERSION;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::refusal::{Refusal, RefusalCode};
-use clawfleet_protocol::settings::{Key, Layer, Layers};
+use clawfleet_protocol::settings::{Key, Layer, Layers, is_under, keys};
 
 use crate::port::Edit;
+
+/// Refuses a technician's change that an original board would ignore. The fleet's document is taken whole, because it
+/// may also hold the settings for a later conversion.
+pub fn require_effect(mode: Mode, edit: &Edit) -> Result<(), Refusal> {
+    let (Mode::Monitor, Edit::Local { set, .. }) = (mode, edit) else { return Ok(()) };
+    let is_ignored = |name: &str| {
+        let mut named = keys().iter().filter(|key| key.is_under(name) || is_under(name, &key.name)).peekable();
+        named.peek().is_some() && named.all(|key| !mode.uses_setting(&key.name))
+    };
+    set.iter().find(|(name, _)| is_ignored(name)).map_or(Ok(()), |(name, _)| {
+        Err(Refusal::new(RefusalCode::MonitorMode, format!("{name} cannot be set: {}", Mode::BOARD_DECIDES)))
+    })
+}
 
 /// The layers after an edit, or `None` if it is a document of the fleet that is in force already.
 pub fn edited(in_force: &InForce, edit: Edit) -> Result<Option<Layers>, Refusal> {

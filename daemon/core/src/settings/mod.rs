@@ -119,7 +119,7 @@ impl Changes {
         let Change { source, author, in_force, prepared } = change;
         // A coin may have come since the change was checked.
         check_currency(cx.books(), &in_force.settings)?;
-        if prepared.is_some() || !asks_policy(&cx.setup().rules) {
+        if prepared.is_some() || cx.is_monitor() || !asks_policy(&cx.setup().rules) {
             faults::clear(cx, Trouble::PolicyFileRefused, "");
         }
         let (fields, unconfined) =
@@ -147,7 +147,7 @@ impl Changes {
         };
         match resolve(cx, edit) {
             Ok(Some(in_force)) => {
-                let question = prepare_question(&in_force.layers, &in_force.settings, &cx.setup().rules);
+                let question = prepare_question(in_force.mode, &in_force.layers, &in_force.settings, &cx.setup().rules);
                 self.asked = question.map(|question| (cx.ask(question), cx.clock().after(secs(PREPARE_WITHIN_S))));
                 self.current = Some((request, Change { source, author, in_force, prepared: None }));
             }
@@ -159,11 +159,12 @@ impl Changes {
 
 /// What would be in force after an edit, apart from the policy. `None` means that the edit is in force already.
 fn resolve(cx: &Context, edit: Edit) -> Result<Option<InForce>, Refusal> {
+    edit::require_effect(cx.setup().mode, &edit)?;
     let Some(layers) = edit::edited(&cx.books().in_force, edit)? else { return Ok(None) };
-    let rules = &cx.setup().rules;
-    let settings = validate_settings(&layers, rules, &cx.setup().wiring)?;
+    let (rules, mode) = (&cx.setup().rules, cx.setup().mode);
+    let settings = validate_settings(mode, &layers, rules, &cx.setup().wiring)?;
     check_currency(cx.books(), &settings)?;
-    Ok(Some(InForce { layers, settings, policy: None, rules: rules.name.clone() }))
+    Ok(Some(InForce { layers, settings, policy: None, rules: rules.name.clone(), mode }))
 }
 
 /// Makes every check of an edit that needs no plugin file, and returns the payout settings that it leads to.
@@ -196,7 +197,7 @@ pub fn adopt_calibration(cx: &mut Context, inherited: &Layer, author: &str) {
     if layers == before.layers {
         return;
     }
-    match validate_settings(&layers, &cx.setup().rules, &cx.setup().wiring) {
+    match validate_settings(cx.setup().mode, &layers, &cx.setup().rules, &cx.setup().wiring) {
         Ok(settings) => {
             let in_force = InForce { layers, settings, ..before.clone() };
             let change = SettingsChange::new(SettingsSource::Fleet, author.to_owned(), before, in_force);

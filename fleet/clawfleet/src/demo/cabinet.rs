@@ -24,10 +24,14 @@ const BOOT_TOGETHER: u8 = 4;
 const CABINET_ARGUMENT: &str = "demo-cabinet";
 const SITES: [&str; 4] = ["Mall", "Arcade", "Cinema", "Station"];
 
+/// The number of the one cabinet that keeps its original board.
+pub const MONITORED: u8 = 0;
+
 #[derive(Debug)]
 pub struct Cabinet {
     pub id: Name,
     pub site: &'static str,
+    is_monitored: bool,
     folder: PathBuf,
     daemon: Child,
     twin: Option<Arc<Twin>>,
@@ -36,12 +40,12 @@ pub struct Cabinet {
 }
 
 fn site(number: u8) -> &'static str {
-    SITES[usize::from(number - 1) % SITES.len()]
+    SITES[usize::from(number.saturating_sub(1)) % SITES.len()]
 }
 
 /// The id of the cabinet with this number, from 1, which is also its folder's name.
 pub fn id(number: u8) -> String {
-    format!("{}-{number:02}", site(number).to_lowercase())
+    if number == MONITORED { "monitor-01".to_owned() } else { format!("{}-{number:02}", site(number).to_lowercase()) }
 }
 
 impl Cabinet {
@@ -59,7 +63,10 @@ impl Cabinet {
         let folder = parent_folder.join(&id);
         let config = folder.join("cabinet.toml");
         fs::create_dir(&folder)?;
-        fs::write(&config, config_text(&id, broker, key, games, twin.is_some()))?;
+        let is_monitored = number == MONITORED;
+        let body = if is_monitored { MONITORED_CONFIG.to_owned() } else { controller_config(games, twin.is_some()) };
+        let fleet = format!("[fleet]\nbroker = \"mqtt://{broker}\"\nname = \"{FLEET}\"\ntrusted_keys = [\"{key}\"]");
+        fs::write(&config, format!("id = \"{id}\"\n{body}\n{fleet}\n"))?;
         let daemon = Command::new(std::env::current_exe()?)
             .args([CABINET_ARGUMENT, &std::process::id().to_string(), "cabinetd", "run", "--config"])
             .arg(&config)
@@ -73,6 +80,7 @@ impl Cabinet {
         let mut cabinet = Self {
             id: id.parse().map_err(|why: String| anyhow!(why))?,
             site,
+            is_monitored,
             folder,
             daemon,
             twin,
@@ -90,8 +98,9 @@ impl Cabinet {
     /// Lets the players in.
     pub fn open(&mut self) -> Result<()> {
         let (folder, twin, closing) = (self.folder.clone(), self.twin.clone(), self.closing.clone());
-        self.player =
-            Some(std::thread::Builder::new().spawn(move || player::play(&folder, twin.as_deref(), &closing))?);
+        let is_monitored = self.is_monitored;
+        let play = move || player::play(&folder, twin.as_deref(), is_monitored, &closing);
+        self.player = Some(std::thread::Builder::new().spawn(play)?);
         Ok(())
     }
 
@@ -146,23 +155,25 @@ pub fn run_if_cabinet() -> Option<ExitCode> {
     Some(cabinetd::main(args))
 }
 
+const MONITORED_CONFIG: &str = r#"mode = "monitor"
+
+[hardware]
+plugin = "mock"
+socket = "mock.sock"
+board = { shared_line = true, game_ms = 2000 }
+"#;
+
 /// The mock's gantry is ten times as fast as a real one, so that there is something to see. The twin runs slow on a
 /// busy computer, and that must not pass for a stalled motor.
-fn config_text(id: &str, broker: SocketAddr, key: &str, games: u64, is_twin: bool) -> String {
+fn controller_config(games: u64, is_twin: bool) -> String {
     let (hardware, timeout_ms) = match is_twin {
         true => (format!("plugin = \"twin\"\nsocket = {:?}\nseed = {}", twin::SOCKET, fastrand::u32(..)), 30_000),
         false => ("plugin = \"mock\"\nsocket = \"mock.sock\"\ntravel_ms = 300".to_owned(), 8000),
     };
     format!(
-        r#"id = "{id}"
-
+        r#"
 [hardware]
 {hardware}
-
-[fleet]
-broker = "mqtt://{broker}"
-name = "{FLEET}"
-trusted_keys = ["{key}"]
 
 [settings]
 game.watch_ms = 1200

@@ -51,7 +51,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// How many cabinets
+    /// How many cabinets under full control. One more keeps its original board, and is monitored
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=100))]
     cabinets: u8,
     /// Stop after this long, in place of at Ctrl-C. Either way it reconciles, and exits 1 on a mismatch
@@ -79,7 +79,7 @@ async fn run_demo(args: &Args, folder: &Path, out: &mut impl Write) -> Result<()
     );
     let key = office.public_key()?;
     let start = |number| Cabinet::start(folder, number, broker, &key, ODDS[0], &twin);
-    let mut cabinets = (1..=args.cabinets).map(start).collect::<Result<Vec<_>>>()?;
+    let mut cabinets = (1..=args.cabinets).chain([cabinet::MONITORED]).map(start).collect::<Result<Vec<_>>>()?;
     cabinets.iter().try_for_each(|cabinet| office.follow(&cabinet.id, cabinet.site))?;
     print_welcome(&office, folder, &twin.cabinet, out)?;
 
@@ -124,6 +124,7 @@ fn print_welcome(office: &Office, folder: &Path, twin: &str, out: &mut impl Writ
         out,
         "Real cabinet daemons on simulated hardware, with simulated players. Each pays 1 prize in {games} games.
 All below is what a real hub hears from them over MQTT. Its files and theirs are in {} until Ctrl-C.
+monitor-01 keeps its original board, which decides its odds: its daemon only counts, and passes on credit.
 The cabinets named sim-… have no daemon: they and their three weeks of history are simulated.
 
 The console is at http://{address}. This link signs you in once; `clawfleet user link you` makes another:
@@ -198,8 +199,7 @@ fn reconcile(office: &Office, cabinets: &[Cabinet], out: &mut impl Write) -> Res
     let mut mismatches = 0;
     for cabinet in cabinets {
         let (listed, account) = office.account(&cabinet.id).context("the hub has lost a cabinet")?;
-        let (totals, credits, own) =
-            (listed.totals, account.books.standing.credit.games(), cabinet.telemetry()?.status);
+        let (totals, credits, own) = (listed.totals, account.books.credit().games(), cabinet.telemetry()?.status);
         let agrees = (totals, credits) == (own.totals, own.credits);
         mismatches += usize::from(!agrees);
         let verdict =

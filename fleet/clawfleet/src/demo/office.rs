@@ -153,7 +153,8 @@ impl Office {
                 let (grip, result) = (game.start.grip.carry, if end.prizes > 0 { "PRIZE" } else { "no prize" });
                 format!("game {}: carried at {grip}, {result}", books.totals.plays)
             }
-            (Event::Settings(change), _) if change.source == SettingsSource::Fleet => {
+            (Event::Prize { .. } | Event::PulsesEnd { .. }, _) if books.is_monitor() => event.to_string(),
+            (Event::Settings(change), _) if change.source == SettingsSource::Fleet && !books.is_monitor() => {
                 let settings = &change.in_force.settings;
                 format!("now runs {}, at {}", settings.payout, settings.pricing.currency.format(settings.pricing.price))
             }

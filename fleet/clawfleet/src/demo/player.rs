@@ -19,9 +19,13 @@ const RETRY_AFTER: Duration = Duration::from_millis(500);
 const MAX_RETRIES: usize = 60;
 
 /// One player after another, until `closing`. A game that has begun is played out.
-pub fn play(folder: &Path, twin: Option<&Twin>, closing: &AtomicBool) -> Result<()> {
+pub fn play(folder: &Path, twin: Option<&Twin>, is_monitored: bool, closing: &AtomicBool) -> Result<()> {
     let mut cut_off = Vec::new();
-    let until_cut_off = || twin.map_or_else(|| play_mock(folder, closing), |twin| play_twin(folder, twin, closing));
+    let until_cut_off = || match twin {
+        Some(twin) => play_twin(folder, twin, closing),
+        None if is_monitored => play_board(folder, closing),
+        None => play_mock(folder, closing),
+    };
     while let Err(error) = until_cut_off() {
         // A visitor may restart the daemon, so only an error that lasts is one.
         cut_off.retain(|at: &Instant| at.elapsed() < TIMEOUT);
@@ -51,15 +55,30 @@ fn play_twin(folder: &Path, twin: &Twin, closing: &AtomicBool) -> Result<()> {
     }
 }
 
-fn play_mock(folder: &Path, closing: &AtomicBool) -> Result<()> {
+/// Returns a function that takes one step of the mock, and waits until it is done.
+fn connect(folder: &Path) -> Result<impl FnMut(String) -> Result<()> + use<>> {
     let mut controls = BufReader::new(UnixStream::connect(folder.join("mock.sock"))?);
-    let mut work = |step: String| {
+    Ok(move |step: String| {
         writeln!(controls.get_mut(), "{step}")?;
         let mut answer = String::new();
         controls.read_line(&mut answer)?;
         ensure!(answer == "ok\n", "`{step}` was answered with {answer:?}");
         Ok(())
-    };
+    })
+}
+
+/// The original board tells nobody what it is doing, so the player pays, presses the button, and waits out the game.
+fn play_board(folder: &Path, closing: &AtomicBool) -> Result<()> {
+    let mut work = connect(folder)?;
+    while !closing.load(Ordering::Relaxed) {
+        work("pulse coin1 50 100".to_owned())?;
+        work(format!("pulse grab 30 {}", fastrand::u32(2600..4000)))?;
+    }
+    Ok(())
+}
+
+fn play_mock(folder: &Path, closing: &AtomicBool) -> Result<()> {
+    let mut work = connect(folder)?;
     loop {
         let status = cabinetd::status(&folder.join("control.sock"))?.status;
         match status.state {

@@ -127,8 +127,13 @@ impl SimulatedCabinet {
         let (wins, games) = (payout["wins"].as_u64().unwrap_or(1), payout["games"].as_u64().unwrap_or(0));
         let terms = Terms::new(settings.payout.to_string()).aiming_at(wins.min(games), games);
         let id = PolicyId { hash: Hex::digest(&name), name, version: SOFTWARE.to_owned() };
-        let in_force =
-            InForce { layers, settings, policy: Some(PolicyInForce { id, terms }), rules: "open".to_owned() };
+        let in_force = InForce {
+            layers,
+            settings,
+            policy: Some(PolicyInForce { id, terms }),
+            rules: "open".to_owned(),
+            ..InForce::default()
+        };
         let change = SettingsChange::new(source, author.to_owned(), &self.books.in_force, in_force);
         self.write(&Event::Settings(Box::new(change))).map(|()| self.report(None))
     }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use clawfleet_hub::accounting::entries::ListEntries;
+use clawfleet_hub::control::settings::is_for_board;
 use clawfleet_hub::management::cabinets::{AddCabinet, Cabinet, EditCabinet, ListCabinets, RetireCabinet, Sync};
+use clawfleet_hub::registry::cabinets::CabinetMode;
 use clawfleet_hub::registry::rename::RenameCabinet;
 use clawfleet_hub::request::operation::MAX_PAGE;
 use clawfleet_hub::text::counted;
@@ -46,6 +48,7 @@ impl Filter {
             site: self.site,
             tag: self.tag,
             online,
+            mode: None,
             retired: self.retired,
             after: None,
             limit: Some(MAX_PAGE),
@@ -68,9 +71,20 @@ fn troubles(cabinet: &Cabinet) -> Vec<&str> {
 }
 
 /// What is worth knowing about its settings, but needs no visit.
-fn warnings(Cabinet { settings, .. }: &Cabinet) -> Vec<&'static str> {
-    let all = [(settings.unwinnable, "cannot be won"), (!settings.held_back.is_empty(), "settings held back")];
+fn warnings(cabinet: &Cabinet) -> Vec<&'static str> {
+    let all =
+        [(cabinet.settings.unwinnable, "cannot be won"), (!awaiting_upgrade(cabinet).is_empty(), "settings held back")];
     all.into_iter().filter_map(|(holds, words)| holds.then_some(words)).collect()
+}
+
+/// The keys that the office sets, and that the cabinet gets once it is upgraded.
+pub fn awaiting_upgrade(Cabinet { settings, mode, .. }: &Cabinet) -> Vec<&str> {
+    settings
+        .held_back
+        .iter()
+        .map(String::as_str)
+        .filter(|key| *mode != CabinetMode::Monitor || !is_for_board(key))
+        .collect()
 }
 
 pub fn is_in_trouble(cabinet: &Cabinet) -> bool {
@@ -83,6 +97,7 @@ pub fn state(cabinet: &Cabinet) -> &str {
     match cabinet {
         Cabinet { retired: true, .. } => "retired",
         Cabinet { revoked: true, .. } => "revoked",
+        Cabinet { mode: CabinetMode::HandRead, .. } => "read by hand",
         Cabinet { heard_ms: None, .. } => "never seen",
         Cabinet { online: false, .. } => "offline",
         Cabinet { state, .. } => state.as_deref().unwrap_or("online"),
@@ -116,8 +131,8 @@ pub fn list(filter: Filter, session: &Session) -> Result<()> {
                 &cabinet.site.as_deref().unwrap_or_default(),
                 &state(cabinet),
                 &price(cabinet),
-                &cabinet.policy,
-                &words::word(cabinet.settings.sync),
+                &if cabinet.mode == CabinetMode::Monitor { "(monitor)" } else { &cabinet.policy },
+                &if cabinet.mode == CabinetMode::HandRead { String::new() } else { words::word(cabinet.settings.sync) },
                 &words::takings(&cabinet.takings),
                 &cabinet.totals.plays,
                 &cabinet.totals.prizes,

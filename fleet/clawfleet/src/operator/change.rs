@@ -136,8 +136,14 @@ pub fn print_plan(plan: &Plan) -> Result<()> {
         say(format!("Held back from {}", those(cabinets)))?;
         say(format!("  {}: not in the version that runs there, and sent after an upgrade", keys.join(", ")))?;
     }
+    if !plan.board_priced.is_empty() {
+        say(format!("Warning for {}", those(&plan.board_priced)))?;
+        say("  in monitor mode the price does not reach the original board; set it there too")?;
+    }
     for group in &plan.exceptions {
-        say(format!("No change for {}", members(group)))?;
+        let is_partial =
+            plan.groups.iter().any(|changed| changed.cabinets.iter().any(|id| group.cabinets.contains(id)));
+        say(format!("{} for {}", if is_partial { "Not all of it holds" } else { "No change" }, members(group)))?;
         say(format!("  {}", group.reason))?;
     }
     for Drift { cabinet, values, currency } in &plan.lost {

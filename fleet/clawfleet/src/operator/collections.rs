@@ -1,10 +1,12 @@
 //! `collection`: counted cash against the ledger.
 
 use anyhow::{Context, Result};
+use clawfleet_hub::accounting::collections::unobserved::Unobserved;
 use clawfleet_hub::accounting::collections::{Collection, ListCollections, RecordCollection, RemoveCollection};
 use clawfleet_hub::accounting::corrections::Correction;
 use clawfleet_hub::accounting::stock::GetStock;
 use clawfleet_hub::request::operation::MAX_PAGE;
+use clawfleet_hub::text::counted;
 use clawfleet_protocol::money::Currency;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -129,6 +131,21 @@ fn print(collections: &[Collection]) -> Result<()> {
         for Correction { time_ms, author, note: why, old } in &it.corrections {
             let (old, time) = (money(it.currency, old.get("counted").copied().unwrap_or(0)), words::time(*time_ms));
             note(plain(format!("Collection {} was {old} until {author} corrected it at {time}. {why}", it.number)));
+        }
+        if let Some(Unobserved { count, total_ms, open_ms, periods }) = &it.unobserved {
+            let length = |millis: i64| format!("{:#}", jiff::SignedDuration::from_secs((millis + 999) / 1000));
+            let open =
+                open_ms.map(|open_ms| format!(", {} of it in opening hours", length(open_ms))).unwrap_or_default();
+            let last =
+                periods.last().map(|last| format!("{} to {}", words::time(last.from_ms), words::time(last.to_ms)));
+            note(format!(
+                "Collection {}: {} was not observed for {}{open}, in {}; the last was {}. Coins from then are not in the ledger.",
+                it.number,
+                it.cabinet,
+                length(*total_ms),
+                counted(*count, "period"),
+                last.unwrap_or_default()
+            ));
         }
         if it.is_partial {
             note(format!(

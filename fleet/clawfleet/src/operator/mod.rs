@@ -5,7 +5,7 @@
 //!
 //! The commands:
 //! - `overview`, `cabinets`, `sites`, `import`, `findings`, `payments`, `audit`: seeing and arranging the fleet.
-//! - `reports`, `collections`, `stock`, `alerts`: what it earns, and where to drive.
+//! - `reports`, `collections`, `meter`, `stock`, `alerts`: what it earns, and where to drive.
 //! - `settings`, `change`, `schedules`, `rollout`, `plugins`: what cabinets run.
 //! - `orders`: sending a command to a cabinet. `commands`: those that have been sent.
 //! - `users`, `tokens`, `keys`, `backup`: keeping the hub.
@@ -21,6 +21,7 @@ mod commands;
 mod findings;
 mod import;
 mod keys;
+mod meter;
 mod orders;
 pub mod output;
 mod overview;
@@ -66,6 +67,9 @@ pub enum Command {
     /// Enter counted cash, and list it against the ledger
     #[command(alias = "collections")]
     Collection(Changing<Listing<collections::Action, collections::Filter>>),
+    /// Enter or list the meter readings of a cabinet with no Pi
+    #[command(alias = "meters")]
+    Meter(Changing<meter::Args>),
     /// List the prizes and cash in each cabinet, and enter costs and refills
     Stock(Changing<Listing<stock::Action, stock::Filter>>),
     /// Print a cabinet's books as an EVA-DTS audit file
@@ -168,6 +172,7 @@ pub fn run(command: Command) -> Result<()> {
         Command::Report(it) => it.run(reports::report),
         Command::Statements(it) => it.run(reports::statements),
         Command::Collection(it) => it.run(collections::run),
+        Command::Meter(it) => it.run(meter::run),
         Command::Stock(it) => it.run(stock::run),
         Command::EvaDts(it) => it.run(reports::eva_dts),
         Command::Alerts(it) => it.run(alerts::run),

@@ -6,6 +6,7 @@ use clawfleet_hub::control::commands::{CommandState, ListCommands};
 use clawfleet_hub::control::rollout::ListRollouts;
 use clawfleet_hub::management::cabinets::{Cabinet, CabinetDetail, GetCabinet, SettingsState, Sync};
 use clawfleet_hub::management::fleet::{EditFleet, Fleet, GetFleet};
+use clawfleet_hub::registry::cabinets::CabinetMode;
 use clawfleet_hub::registry::preferences::Preferences;
 use clawfleet_hub::request::operation::MAX_PAGE;
 use clawfleet_hub::text::counted;
@@ -42,7 +43,14 @@ fn print_fleet(fleet: &Fleet, session: &Session) -> Result<()> {
         table.row(&[&"database", &format!("CANNOT STORE ANYTHING, so all below is out of date: {problem}")]);
     }
     table.row(&[&"you", &format!("{}, as {}{sites}", fleet.author, fleet.role)]);
-    table.row(&[&"cabinets", &format!("{} of {} online", fleet.online, fleet.cabinets)]);
+    table.row(&[
+        &"cabinets",
+        &format!(
+            "{} of {} online",
+            fleet.online,
+            all.iter().filter(|it| !it.revoked && it.mode != CabinetMode::HandRead).count()
+        ),
+    ]);
     table.row(&[&"all time", &cabinets::sums(&all)]);
     let mut name = |label: &str, is_one: fn(&Cabinet) -> bool| {
         let ids: Vec<_> = all.iter().filter(|one| !one.revoked && is_one(one)).map(|one| one.id.to_string()).collect();
@@ -50,7 +58,8 @@ fn print_fleet(fleet: &Fleet, session: &Session) -> Result<()> {
             table.row(&[&label, &words::some_of(&ids)]);
         }
     };
-    name("offline", |cabinet| !cabinet.online);
+    name("offline", |cabinet| !cabinet.online && cabinet.mode != CabinetMode::HandRead);
+    name("read by hand", |cabinet| cabinet.mode == CabinetMode::HandRead);
     name("in trouble", cabinets::is_in_trouble);
 
     let limit = Some(MAX_PAGE);
@@ -113,12 +122,20 @@ fn print_cabinet(detail: &CabinetDetail) -> Result<()> {
     for finding in open_findings {
         row("", &format!("finding {}, {}: {}", finding.number, finding.kind.name(), finding.detail));
     }
-    if cabinet.price.is_some() {
+    if cabinet.mode == CabinetMode::Monitor {
+        row(
+            "game",
+            &format!("{}; in monitor mode, the original board decides odds and grip", cabinets::price(cabinet)),
+        );
+    } else if cabinet.price.is_some() {
         row("game", &format!("{}, policy {}", cabinets::price(cabinet), cabinet.policy));
     }
-    row("settings", &sync(&cabinet.settings));
-    if !cabinet.settings.held_back.is_empty() {
-        row("", &format!("held back until it is upgraded: {}", cabinet.settings.held_back.join(", ")));
+    if cabinet.mode != CabinetMode::HandRead {
+        row("settings", &sync(&cabinet.settings));
+    }
+    let held_back = cabinets::awaiting_upgrade(cabinet);
+    if !held_back.is_empty() {
+        row("", &format!("held back until it is upgraded: {}", held_back.join(", ")));
     }
     if cabinet.settings.unwinnable {
         row("", &format!("warning: {}", Settings::UNWINNABLE));
@@ -132,10 +149,15 @@ fn print_cabinet(detail: &CabinetDetail) -> Result<()> {
     }
     let totals = cabinet.totals;
     row("takings", &words::takings(&cabinet.takings));
-    row(
-        "games",
-        &format!("{}, of which {} strong and {} not charged", totals.plays, totals.strong_plays, totals.free_plays),
-    );
+    let (plays, strong, free) = (totals.plays, totals.strong_plays, totals.free_plays);
+    match cabinet.mode {
+        CabinetMode::Controller => row("games", &format!("{plays}, of which {strong} strong and {free} not charged")),
+        CabinetMode::Monitor => row("games", &plays.to_string()),
+        CabinetMode::HandRead => row("games", "its meters do not count them"),
+    }
+    if totals.derived_plays > 0 {
+        row("", &format!("{} derived from the money and the price", totals.derived_plays));
+    }
     row("prizes", &totals.prizes.to_string());
     row("given", &counted(totals.remote_credits, "game"));
     row("ledger", &format!("the hub holds {} of its entries", cabinet.entries));

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use anyhow::{Result, anyhow};
 use clawfleet_hub::accounting::reports::figures::Figures;
 use clawfleet_hub::accounting::reports::{
-    ExportEvaDts, ExportReport, ExportStatements, GetReport, Grouping, ListStatements, ReportSort,
+    ExportEvaDts, ExportReport, ExportStatements, GetReport, Grouping, ListStatements, ReportSort, Total,
 };
+use clawfleet_hub::text::counted;
 use clawfleet_protocol::money::{Amount, Currency};
 
-use super::output::{Table, note, verbatim};
+use super::output::{Table, note, plain, verbatim};
 use super::{Session, cabinets, words};
 
 #[derive(Debug, clap::Args)]
@@ -76,6 +77,9 @@ pub fn report(args: Args, session: &Session) -> Result<()> {
                 .map(|ppm| ppm.map(|ppm| percent(ppm.saturating_add(50) / 100)).unwrap_or_default());
             let (takings, cash) = (money(currency, it.takings), money(currency, it.cash));
             let key = if key.is_empty() { "(no site)" } else { key };
+            let marks = [(it.has_readings(), " (read by hand)"), (it.derived_plays > 0, " (games derived)")];
+            let marks = marks.into_iter().filter(|(holds, _)| *holds && by == Grouping::Cabinet && key != "total");
+            let key = key.to_owned() + &String::from_iter(marks.map(|(_, mark)| mark));
             table.row(&[&key, &takings, &cash, &it.plays, &it.prizes, &won, &target, &payout]);
         };
         let mut rows_of = HashMap::<_, usize>::new();
@@ -91,6 +95,15 @@ pub fn report(args: Args, session: &Session) -> Result<()> {
     for total in report.totals.iter().filter(|total| total.figures.unsure_takings > 0) {
         let unsure = money(total.currency, total.figures.unsure_takings);
         note(format!("{unsure} of it was taken under a clock that was never synced, and may belong to other days."));
+    }
+    for Total { currency, figures } in &report.totals {
+        if figures.has_readings() {
+            let (takings, prizes) = (money(*currency, figures.hand_takings), counted(figures.hand_prizes, "prize"));
+            note(format!("{takings} and {prizes} were read by hand, and count on the day of each reading."));
+        }
+        if figures.derived_plays > 0 {
+            note(format!("Derived from the money and the price: {}.", counted(figures.derived_plays, "game")));
+        }
     }
     if report.count > report.rows.len() as u64 {
         note(format!("The totals are of all {} rows: raise --limit, or use --csv.", report.count));
@@ -124,6 +137,13 @@ pub fn statements(Month { month, site, csv }: Month, session: &Session) -> Resul
             table.row(&[&it.site, &month, &takings, &rate, &share, &rent, &due]);
         }
         table.print_or("No site earned anything in that month.")?;
+        for it in statements.iter().filter(|it| it.hand_takings > 0) {
+            note(plain(format!(
+                "{}: {} of the takings was read by hand.",
+                it.site,
+                money(it.currency, it.hand_takings)
+            )));
+        }
         for it in statements.iter().filter(|it| !it.unreported.is_empty()) {
             let cabinets = super::words::some_of(&it.unreported);
             super::output::note(format!(

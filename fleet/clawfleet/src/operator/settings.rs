@@ -7,6 +7,7 @@ use clawfleet_hub::control::settings::{Change, GetChange, GetSettings, ListChang
 use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet, SettingsState};
 use clawfleet_hub::registry::target::Target;
 use clawfleet_protocol::message::Reported;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::settings::{Settings, keys};
 use serde::{Deserialize, Serialize};
@@ -77,6 +78,7 @@ pub fn show(Args { target, all }: Args, session: &Session) -> Result<()> {
 }
 
 fn compare(detail: CabinetDetail, layers: &BTreeMap<String, Sourced>, all: bool) -> Comparison {
+    let upgrade = Vec::from_iter(super::cabinets::awaiting_upgrade(&detail.cabinet).into_iter().map(str::to_owned));
     let (state, mut rows) = (detail.cabinet.settings, BTreeMap::<String, Row>::new());
     for (key, value) in detail.desired.0 {
         let layer = layers.get(&key).filter(|layer| layer.value == value);
@@ -84,15 +86,16 @@ fn compare(detail: CabinetDetail, layers: &BTreeMap<String, Sourced>, all: bool)
         rows.insert(key, Row { desired: Some(value), from, ..Row::default() });
     }
     for key in &state.held_back {
-        let (desired, from) =
-            (layers.get(key).map(|layer| layer.value.clone()), "held back until an upgrade".to_owned());
+        let from = if upgrade.contains(key) { "held back until an upgrade" } else { "no effect in monitor mode" };
+        let (desired, from) = (layers.get(key).map(|layer| layer.value.clone()), from.to_owned());
         rows.insert(key.clone(), Row { desired, from, ..Row::default() });
     }
     let Some(reported) = detail.reported.and_then(|message| Reported::deserialize(message).ok()) else {
         return Comparison { state, keys: rows };
     };
     let defaults = Settings::default();
-    for key in keys().iter().filter(|key| !state.held_back.contains(&key.name)) {
+    let is_used = |key: &str| reported.mode == Mode::Controller || reported.mode.uses_setting(key);
+    for key in keys().iter().filter(|key| !state.held_back.contains(&key.name) && is_used(&key.name)) {
         let (value, drift) = (reported.settings.get(&key.name), state.drift.contains_key(&key.name));
         let from = match () {
             () if drift => "its menu",

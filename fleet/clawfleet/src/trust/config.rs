@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use cabinetd::config::{Broker, Config};
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::settings::{Layer, Layers};
 use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::topic::Name;
@@ -17,6 +18,7 @@ pub const FILE: &str = "cabinet.toml";
 pub const CERTIFICATE: &str = "cabinet.crt";
 pub const KEY: &str = "cabinet.key";
 pub const PASSWORD: &str = "password";
+const INSTANCE_DATA: &str = "/var/lib/cabinetd-";
 
 /// How a cabinet reaches its fleet.
 #[derive(Debug)]
@@ -56,6 +58,8 @@ pub struct Draft {
     /// The settings that the operator did not write.
     pub chosen: Vec<Chosen>,
     pub is_unwinnable: bool,
+    /// The name of the `cabinetd@` unit whose data folder the template names, if it names one.
+    pub instance: Option<String>,
 }
 
 impl Draft {
@@ -71,34 +75,49 @@ impl Draft {
         let read = |template: &Template| {
             let config = Config::parse(&format!("id = \"a\"\n{}", text(template)), Path::new(FILE))?;
             let settings = Layers { file: config.settings.clone(), ..Layers::default() }.resolve()?;
-            anyhow::Ok((config.settings, settings))
+            anyhow::Ok((config, settings))
         };
-        let (written, settings) = read(&template).with_context(|| name.clone())?;
-        let chosen = if template.is_shipped {
+        let (Config { settings: written, mode, data_dir, .. }, settings) =
+            read(&template).with_context(|| name.clone())?;
+        // No rule profile binds an original board, but it still gives the currency of a shipped template.
+        let check = |settings| if mode == Mode::Monitor { Ok(()) } else { rules.check(&settings, &settings) };
+        let mut chosen = if template.is_shipped {
             template.clear_settings();
             starting::choose(rules, &Layer::default(), Some(&settings))
-        } else if rules.check(&settings, &settings).is_err() {
+        } else if check(settings).is_err() {
             starting::choose(rules, &written, None)
         } else {
             Vec::new()
         };
+        chosen.retain(|chosen| mode.uses_setting(&chosen.key));
         if !chosen.is_empty() {
             template.add_settings(&chosen).with_context(|| name.clone())?;
         }
         let (_, settings) = read(&template).context("the rule profile allows no settings")?;
-        rules.check(&settings, &settings).map_err(|error| {
+        let is_unwinnable = mode == Mode::Controller && settings.is_unwinnable();
+        check(settings).map_err(|error| {
             anyhow!(
                 "{name}: {error}. Enroll does not change the settings of your own template. Correct them, or remove \
                  them so that enroll chooses values for this profile"
             )
         })?;
         let text = format!("rules = \"{}\"\n{}", profile.value(), text(&template));
-        Ok(Self { text, chosen, is_unwinnable: settings.is_unwinnable() })
+        let instance = data_dir
+            .to_str()
+            .and_then(|folder| folder.strip_prefix(INSTANCE_DATA))
+            .filter(|name| name.parse::<Name>().is_ok());
+        Ok(Self { text, chosen, is_unwinnable, instance: instance.map(str::to_owned) })
+    }
+
+    /// Where the cabinet's folder goes on its Pi.
+    pub fn home(&self) -> String {
+        self.instance.as_ref().map_or("/etc/cabinetd".to_owned(), |name| format!("/etc/cabinetd/{name}"))
     }
 
     pub fn text(&self, id: &Name) -> String {
         format!(
-            "# This folder is /etc/cabinetd on one cabinet. `cabinetd check` says whether it is right.\nid = \"{id}\"\n{}",
+            "# This folder is {} on one cabinet. `cabinetd check` says whether it is right.\nid = \"{id}\"\n{}",
+            self.home(),
             self.text
         )
     }

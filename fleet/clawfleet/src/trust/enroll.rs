@@ -83,6 +83,9 @@ struct Enrolled {
     /// The settings in each config that the operator did not write.
     chosen_settings: Vec<Chosen>,
     warnings: Vec<&'static str>,
+    /// To run on each cabinet's Pi.
+    #[serde(skip)]
+    install: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -122,6 +125,7 @@ pub fn run(args: Args) -> Result<()> {
         new_authority: !Authority::exists(data),
         commands: install.map_or(Vec::new(), |install| vec![install, "sudo systemctl reload mosquitto".to_owned()]),
         notes,
+        install: install_steps(&draft),
         chosen_settings: draft.chosen.clone(),
         warnings: draft.is_unwinnable.then_some(Settings::UNWINNABLE).into_iter().collect(),
     };
@@ -203,6 +207,19 @@ impl Args {
         ];
         notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
     }
+}
+
+fn install_steps(draft: &Draft) -> Vec<String> {
+    let home = draft.home();
+    let config = draft.instance.as_ref().map(|_| format!(" --config {home}/{}", config::FILE)).unwrap_or_default();
+    let steps = [
+        format!("sudo cp -rT FOLDER {home} && sudo chown -R cabinetd: {home}"),
+        format!("sudo chmod 750 {home} && sudo -u cabinetd cabinetd check{config}"),
+    ];
+    steps
+        .into_iter()
+        .chain(draft.instance.as_ref().map(|name| format!("sudo systemctl enable --now cabinetd@{name}")))
+        .collect()
 }
 
 fn check_new(cabinets: &[Cabinet], register: &Register) -> Result<()> {
@@ -310,11 +327,7 @@ impl Report for Enrolled {
             }
             table.print()?;
         }
-        let install = [
-            "sudo cp -rT FOLDER /etc/cabinetd && sudo chown -R cabinetd: /etc/cabinetd",
-            "sudo chmod 750 /etc/cabinetd && sudo -u cabinetd cabinetd check",
-        ];
-        super::print_steps("Take each folder to its Pi, and there:", &install)?;
+        super::print_steps("Take each folder to its Pi, and there:", &self.install)?;
         super::print_broker_steps(&self.commands, &self.notes)?;
         self.warnings.iter().try_for_each(|warning| say(format!("warning: {warning}")))
     }

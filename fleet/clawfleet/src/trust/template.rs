@@ -18,9 +18,10 @@ socket = "/run/cabinetd/control.sock"
 plugin = "mock"
 "#;
 
-const SHIPPED: [&str; 4] = [
+const SHIPPED: [&str; 5] = [
     UNWIRED,
     include_str!("../../../../deploy/cabinet.toml"),
+    include_str!("../../../../deploy/wiring/monitor.toml"),
     include_str!("../../../../deploy/wiring/pi4.toml"),
     include_str!("../../../../deploy/wiring/pi5.toml"),
 ];

@@ -1,18 +1,21 @@
 //! Cash boxes: which to empty next, and each count against the ledger.
 
 use axum::response::Response;
+use clawfleet_hub::accounting::collections::unobserved::Unobserved;
 use clawfleet_hub::accounting::collections::{
     Collection, GetCollection, ListCollections, RecordCollection, RemoveCollection,
 };
-use clawfleet_hub::accounting::corrections::Correction;
 use clawfleet_hub::accounting::stock::{GetStock, ListStock, Stock, StockSort};
 use clawfleet_hub::registry::calendar;
+use clawfleet_hub::time::MINUTE_MS;
 use clawfleet_hub::{Result, Role};
 use clawfleet_language::t;
 use clawfleet_protocol::money::Amount;
+use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
 use super::cabinet::Page;
+use super::shared::corrected;
 use super::shared::site_filter;
 use crate::chart::meter;
 use crate::fields::Field;
@@ -100,9 +103,27 @@ fn variance(v: &UserRequest, collection: &Collection) -> Markup {
     }
 }
 
-/// Who corrected a record, and what it said before.
-pub fn corrected(v: &UserRequest, correction: &Correction, old: Markup) -> Markup {
-    html! { small { (t!(v, "collections-before-the-correction")) (old) " · " (author(v, &correction.author)) " " (correction.note) } }
+/// When the Pi could not count, which may explain a count that is over.
+fn unobserved(
+    v: &UserRequest,
+    Unobserved { count, total_ms, open_ms, periods }: &Unobserved,
+    zone: &TimeZone,
+) -> Markup {
+    let length = |millis: i64| {
+        let minutes = (millis + MINUTE_MS - 1) / MINUTE_MS;
+        t!(v, "collections-hours-minutes", hours = minutes / 60, minutes = minutes % 60)
+    };
+    html! { details.unobserved {
+        summary { small {
+            (t!(v, "collections-not-observed", count, length = length(*total_ms)))
+            @if let Some(open_ms) = open_ms { " " (t!(v, "collections-in-opening-hours", length = length(*open_ms))) }
+        } }
+        small { (t!(v, "collections-coins-then-not-counted")) }
+        @for period in periods { small {
+            (format::moment_in(v, period.from_ms, zone)) " – " (format::moment_in(v, period.to_ms, zone))
+            @if !period.is_sure { " " (super::reports::unsure(v)) }
+        } }
+    } }
 }
 
 /// On a cabinet's own page, times are by its clock, and a count can be entered or corrected.
@@ -131,6 +152,7 @@ fn list(v: &UserRequest, collections: &[Collection], page: Option<&Page>) -> Mar
             html! {
                 (variance(v, one))
                 @if one.is_provisional { " " (badge(Tone::Plain, t!(v, "collections-cabinet-offline-may-change"))) }
+                @if let Some(periods) = &one.unobserved { (unobserved(v, periods, page.map_or(&v.zone, |page| &page.zone))) }
                 small { (one.note) }
                 @if one.is_partial { small { (t!(v, "collections-cash-from-another-site")) } }
                 @for correction in &one.corrections {
@@ -203,7 +225,9 @@ pub fn tab(v: &UserRequest) -> Result<Response> {
     };
     let title = html! { (title) @if let Some(one) = earlier { " · " (format::moment_in(v, one.time_ms, &page.zone)) } };
     page.frame("/cash").show(html! {
-        @if let Some(made) = &made { (notice(Tone::Plain, html! { b #result { (t!(v, "collections-collection-recorded")) } " " (variance(v, made)) })) }
+        @if let Some(made) = &made { (notice(Tone::Plain, html! { b #result { (t!(v, "collections-collection-recorded")) } " " (variance(v, made))
+            @if let Some(periods) = &made.unobserved { (unobserved(v, periods, &page.zone)) }
+        })) }
         (live(v, html! { div.card { (facts([
             (t!(v, "collections-in-the-box"), in_box(&stock)),
             (t!(v, "collections-test-coins"), stock.currency.map_or(cell("–"), |currency| money_of(stock.in_box.test, currency))),

@@ -54,6 +54,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             cabinet_cell(cabinet.id.as_str(), &cabinet.name, cabinet.site.as_deref()),
             html! {
                 (if row.needs_attention { troubles(v, row) } else { state(v, cabinet) })
+                (super::shared::monitored(v, cabinet))
                 @if cabinet.settings.unwinnable { " " (badge(Tone::Warning, t!(v, "fleet-cannot-be-won"))) }
             },
             html! { @for one in &row.earnings { (money_of(one.today.takings, one.currency)) } @if row.earnings.is_empty() { "0" } },
@@ -74,7 +75,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         ("attention", t!(v, "common-needs-attention"), Some(counts.attention)),
         ("faulted", State::Fault.word(v.language), Some(counts.faulted)),
         ("online", t!(v, "common-online"), Some(counts.online)),
-        ("offline", t!(v, "delivery-offline"), Some(counts.cabinets.saturating_sub(counts.online))),
+        ("offline", t!(v, "delivery-offline"), Some(counts.cabinets.saturating_sub(counts.online + counts.hand_read))),
         ("revoked", t!(v, "common-revoked"), None),
     ];
     let shows = shows.map(|(value, name, number)| (value, format!("{name} {}", number.map(count).unwrap_or_default())));

@@ -69,6 +69,7 @@ pub fn counted<'a>(all: impl Iterator<Item = &'a Earnings>) -> Earnings {
     all.fold(Earnings::default(), |sum, one| Earnings {
         plays: sum.plays.saturating_add(one.plays),
         prizes: sum.prizes.saturating_add(one.prizes),
+        hand_prizes: sum.hand_prizes.saturating_add(one.hand_prizes),
         ..sum
     })
 }
@@ -113,7 +114,8 @@ pub fn today(v: &UserRequest, totals: &[Comparison], fleet: Option<(Counts, &[To
                 @if let Some(cost) = cost { br; (t!(v, "overview-payout-cost-takings", cost)) }
             }))
         }
-        @if let Some((Counts { cabinets, online, faulted, .. }, _)) = fleet {
+        @if let Some((Counts { cabinets, online, faulted, hand_read, .. }, _)) = fleet {
+            @let cabinets = cabinets.saturating_sub(hand_read);
             nav.choices {
                 a href="/cabinets?show=online" { (t!(v, "overview-online-cabinets-online", online, cabinets)) }
                 @if online < cabinets { @let offline = cabinets - online; a href="/cabinets?show=offline" { (t!(v, "overview-offline-offline", offline)) } }

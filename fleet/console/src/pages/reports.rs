@@ -11,7 +11,7 @@ use clawfleet_language::t;
 use clawfleet_protocol::money::{Amount, Currency};
 use maud::{Markup, html};
 
-use super::shared::site_filter;
+use super::shared::{hand_read, site_filter};
 use crate::chart::{self, Point};
 use crate::fields::Field;
 use crate::form::word;
@@ -137,7 +137,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     ];
     let rows = report.rows.iter().map(|row @ ReportRow { currency, figures, .. }| {
         [
-            html! { (heading(v, report.by, row)) @if figures.unsure_entries > 0 { " " (unsure(v)) } },
+            html! { (heading(v, report.by, row)) @if figures.unsure_entries > 0 { " " (unsure(v)) } (sources(v, figures)) },
             money_of(figures.takings, *currency),
             money_of(figures.cash, *currency),
             money_of(figures.cashless(), *currency),
@@ -161,6 +161,14 @@ pub fn page(v: &UserRequest) -> Result<Response> {
 
 pub fn unsure(v: &UserRequest) -> Markup {
     badge(Tone::Warning, t!(v, "reports-clock-not-synced"))
+}
+
+/// Marks figures that no daemon has counted itself.
+pub fn sources(v: &UserRequest, figures: &Figures) -> Markup {
+    html! {
+        @if figures.has_readings() { " " (hand_read(v)) }
+        @if figures.derived_plays > 0 { " " (badge(Tone::Plain, t!(v, "reports-games-derived"))) }
+    }
 }
 
 fn heading(v: &UserRequest, by: Grouping, row: &ReportRow) -> Markup {
@@ -192,6 +200,11 @@ fn totals(v: &UserRequest, Total { currency, figures }: &Total) -> Markup {
                 (t!(v, "reports-target-target", target))
             } }))
         }
+        @if figures.has_readings() {
+            @let takings = format::money_text(Amount(figures.hand_takings), *currency);
+            p.hint { (t!(v, "reports-read-by-hand", takings, prizes = count(figures.hand_prizes))) }
+        }
+        @if figures.derived_plays > 0 { p.hint { (t!(v, "reports-games-were-derived", games = count(figures.derived_plays))) } }
         @if figures.unsure_takings > 0 {
             (notice(Tone::Warning, t!(v, "reports-doubt-was-taken-while", doubt)))
         }
@@ -248,7 +261,7 @@ pub fn win_rate_charts(v: &UserRequest, report: &Report) -> Markup {
     let percent = |ppm: Option<u64>| ppm.map(|ppm| ppm as f64 / 10_000.0);
     html! {
         @for Total { currency, figures } in &report.totals {
-            @let points = points(v, &weekly, *currency, |day| (percent(day.win_ppm()), percent(day.target_ppm()), format!("{} / {}", day.prizes, day.plays)));
+            @let points = points(v, &weekly, *currency, |day| (percent(day.win_ppm()), percent(day.target_ppm()), format!("{} / {}", day.prizes.saturating_sub(day.hand_prizes), day.plays)));
             @let (name, target) = (t!(v, "common-win-rate"), rate(figures.target_ppm()));
             (card_with(html! { (name) " " (rate(figures.win_ppm())) },
                 html! {

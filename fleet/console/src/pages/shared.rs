@@ -1,16 +1,18 @@
 //! Pieces that several pages show.
 
 use clawfleet_hub::Result;
+use clawfleet_hub::accounting::corrections::Correction;
 use clawfleet_hub::alerts::AlertKind;
 use clawfleet_hub::management::cabinets::{Cabinet, Sync};
 use clawfleet_hub::management::overview::CabinetSummary;
+use clawfleet_hub::registry::cabinets::CabinetMode;
 use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_language::t;
 use clawfleet_protocol::status::State;
 use maud::{Markup, html};
 
 use crate::fields::Field;
-use crate::parts::{Tone, badge, empty};
+use crate::parts::{Tone, author, badge, empty};
 use crate::request::UserRequest;
 use crate::words::{Translated, trouble_badge};
 
@@ -32,11 +34,21 @@ pub fn no_cabinets(v: &UserRequest) -> Markup {
 pub fn state(v: &UserRequest, cabinet: &Cabinet) -> Markup {
     match cabinet.state.as_deref().and_then(|state| serde_json::from_value::<State>(state.into()).ok()) {
         _ if cabinet.revoked => badge(Tone::Plain, t!(v, "common-revoked")),
+        _ if cabinet.mode == CabinetMode::HandRead => hand_read(v),
         _ if cabinet.heard_ms.is_none() => badge(Tone::Plain, t!(v, "page-never-connected")),
         _ if !cabinet.online => badge(Tone::Plain, t!(v, "delivery-offline")),
         Some(state) => state.badge(v.language),
         None => badge(Tone::Good, t!(v, "common-online")),
     }
+}
+
+pub fn hand_read(v: &UserRequest) -> Markup {
+    badge(Tone::Plain, t!(v, "mode-hand-read"))
+}
+
+/// Nothing unless the cabinet is in monitor mode.
+pub fn monitored(v: &UserRequest, cabinet: &Cabinet) -> Markup {
+    html! { @if cabinet.mode == CabinetMode::Monitor { " " (badge(Tone::Plain, t!(v, "mode-monitor"))) } }
 }
 
 /// Why it needs attention.
@@ -66,4 +78,9 @@ pub fn name_field(v: &UserRequest) -> Field<'_> {
 
 pub fn zone_field(v: &UserRequest) -> Field<'_> {
     Field::new(v, "time_zone", t!(v, "common-time-zone"))
+}
+
+/// Who corrected a record, and what it said before.
+pub fn corrected(v: &UserRequest, correction: &Correction, old: Markup) -> Markup {
+    html! { small { (t!(v, "collections-before-the-correction")) (old) " · " (author(v, &correction.author)) " " (correction.note) } }
 }

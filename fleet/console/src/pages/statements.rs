@@ -8,11 +8,12 @@ use clawfleet_hub::Result;
 use clawfleet_hub::accounting::reports::{ExportStatements, GetReport, Grouping, ListStatements, Report, ReportRow};
 use clawfleet_hub::management::sites::GetSite;
 use clawfleet_hub::registry::calendar::Day;
+use clawfleet_protocol::money::Amount;
 use maud::{Markup, html};
 
 use super::reports::{MAX_POINTS, MONTHS_OFFERED, frame, save, show_or_download, unsure};
 use super::settings::warnings;
-use super::shared::site_filter;
+use super::shared::{hand_read, site_filter};
 use crate::fields::Field;
 use crate::form::url;
 use crate::format::{self, money_of, share};
@@ -42,7 +43,12 @@ pub fn page(v: &UserRequest) -> Result<Response> {
                 @if one.unsure_takings > 0 { " " (unsure(v)) }
                 @if !one.unreported.is_empty() { " " (badge(Tone::Warning, t!(v, "statements-not-final"))) }
             },
-            money_of(one.takings, one.currency),
+            html! {
+                (money_of(one.takings, one.currency))
+                @if one.hand_takings > 0 {
+                    small { (t!(v, "statements-read-by-hand", takings = format::money_text(Amount(one.hand_takings), one.currency))) }
+                }
+            },
             one.basis_points.map_or_else(
                 || badge(Tone::Plain, t!(v, "statements-no-terms")),
                 |points| cell(format!("{}%", share(points))),
@@ -97,7 +103,12 @@ fn statement_lines(v: &UserRequest, lines: &Report) -> Markup {
     let rows = lines.rows.iter().map(|ReportRow { key, name, currency, figures, .. }| {
         let [cash, cashless, takings] =
             [figures.cash, figures.cashless(), figures.takings].map(|amount| money_of(amount, *currency));
-        [cabinet_cell(key, name, None), cash, cashless, takings]
+        [
+            html! { (cabinet_cell(key, name, None)) @if figures.has_readings() { " " (hand_read(v)) } },
+            cash,
+            cashless,
+            takings,
+        ]
     });
     card(t!(v, "statements-by-cabinet"), parts::table(columns, rows))
 }

@@ -136,7 +136,7 @@ fn history(v: &UserRequest, page: &Page, refills: &[Refill]) -> Markup {
             (refill.note)
             @for correction in &refill.corrections {
                 @let [added, level] = ["added", "level"].map(|field| count(correction.old.get(field).copied().unwrap_or(0)));
-                (super::collections::corrected(v, correction, html! { (added) " / " (level) }))
+                (super::shared::corrected(v, correction, html! { (added) " / " (level) }))
             }
         },
         html! { @if v.is(Role::Manager) { a.button.small href=(v.here(&[("refill", &refill.number.to_string())])) { (t!(v, "common-correct")) } } },

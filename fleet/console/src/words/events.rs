@@ -75,8 +75,11 @@ pub fn event(to: Language, event: &Event) -> Line {
             (Plain, say(message!("entry-command-cancelled-before-acted")), vec![id.clone(), by(to, author)])
         }
         Event::Settings(change) => {
-            let label =
-                |key: &String| if key == "plugin" { t!(to, "entry-the-policys-file") } else { setting(to, key).name };
+            let label = |key: &String| match key.as_str() {
+                "plugin" => t!(to, "entry-the-policys-file"),
+                "mode" => t!(to, "cabinet-mode"),
+                _ => setting(to, key).name,
+            };
             let names = change.changed.iter().map(label);
             let names = to.list(names);
             (Plain, say(message!("entry-settings-applied")), vec![names, by(to, &change.author)])
@@ -104,6 +107,18 @@ pub fn event(to: Language, event: &Event) -> Line {
         Event::Collection { author, currency, totals } => {
             (Plain, say(message!("entry-cash-box-emptied")), vec![money_text(totals.cash, *currency), by(to, author)])
         }
+        Event::Games { count, derived } => {
+            let how = if *derived { message!("entry-derived-from-money") } else { message!("entry-played-by-board") };
+            (Plain, games(to, *count), vec![say(how)])
+        }
+        Event::PulsesBegin { games: count } => (Plain, say(message!("entry-pulses-begin")), vec![games(to, *count)]),
+        Event::PulsesEnd { sent, in_doubt } => {
+            let doubt = (*in_doubt > 0).then(|| t!(to, "entry-games-in-doubt", games = games(to, *in_doubt)));
+            let what = t!(to, "entry-games-pulsed", games = games(to, *sent));
+            (if doubt.is_some() { Warning } else { Good }, what, Vec::from_iter(doubt))
+        }
+        Event::Unobserved => (Plain, say(message!("entry-not-observed")), vec![]),
+        Event::Observing => (Plain, say(message!("entry-still-observing")), vec![]),
         Event::Meter { meter: Meter::Coin } => (Plain, say(message!("entry-coin-meter-clicked")), vec![]),
         Event::Meter { meter: Meter::Prize } => (Plain, say(message!("entry-prize-meter-clicked")), vec![]),
         Event::Door { open: true } => (Warning, say(message!("entry-door-opened")), vec![]),

@@ -108,6 +108,7 @@ impl Translated for AlertKind {
             Self::Offline => (Tone::Bad, message!("alert-kind-offline")),
             Self::DoorOpened => (Tone::Warning, message!("alert-kind-door-opened")),
             Self::LedgerDamage => (Tone::Bad, message!("alert-kind-ledger-damage")),
+            Self::CreditInDoubt => (Tone::Warning, message!("alert-kind-credit-in-doubt")),
             Self::SilentSensor => (Tone::Warning, message!("alert-kind-silent-sensor")),
             Self::PayoutDrift => (Tone::Warning, message!("alert-kind-payout-drift")),
             Self::NoSales => (Tone::Warning, message!("alert-kind-no-sales")),

@@ -2,6 +2,7 @@
 //!
 //! - [`reports`] sum what cabinets took. `counted` says what one entry adds, and [`entries`] lists the entries.
 //! - [`collections`] compare counted cash with the ledger. [`stock`] follows prizes and cash boxes.
+//! - [`readings`] are the meters of cabinets with no Pi.
 //! - [`corrections`] keep what a record said before it was corrected. [`payments`] lists phone payments.
 
 pub mod collections;
@@ -9,5 +10,6 @@ pub mod corrections;
 pub(crate) mod counted;
 pub mod entries;
 pub mod payments;
+pub mod readings;
 pub mod reports;
 pub mod stock;

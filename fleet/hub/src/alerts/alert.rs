@@ -19,6 +19,8 @@ pub enum AlertKind {
     Offline,
     DoorOpened,
     LedgerDamage,
+    /// A monitored cabinet's board may have missed credit that was paid for or given.
+    CreditInDoubt,
     SilentSensor,
     PayoutDrift,
     NoSales,
@@ -27,11 +29,12 @@ pub enum AlertKind {
 }
 
 impl AlertKind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Fault,
         Self::Offline,
         Self::DoorOpened,
         Self::LedgerDamage,
+        Self::CreditInDoubt,
         Self::SilentSensor,
         Self::PayoutDrift,
         Self::NoSales,
@@ -45,6 +48,7 @@ impl AlertKind {
             Self::Offline => "offline",
             Self::DoorOpened => "door_opened",
             Self::LedgerDamage => "ledger_damage",
+            Self::CreditInDoubt => "credit_in_doubt",
             Self::SilentSensor => "silent_sensor",
             Self::PayoutDrift => "payout_drift",
             Self::NoSales => "no_sales",

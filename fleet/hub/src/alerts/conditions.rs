@@ -141,6 +141,13 @@ fn find_changes(tx: &mut Tx, listening_ms: i64) -> Result<AlertChanges> {
     silences(tx, &mut changes, &cabinets, rules, listening_ms)?;
     troubles(tx, &mut changes, &cabinets)?;
     doors(tx, &mut changes)?;
+    // Credit that is in doubt stays open until somebody sees to it.
+    let is_watched = |cabinet| cabinets.iter().any(|it| it.number == cabinet);
+    let doubts = changes
+        .open
+        .iter()
+        .filter(|(key, open)| key.1 == AlertKind::CreditInDoubt && !open.is_acknowledged && is_watched(key.0));
+    changes.kept.extend(doubts.map(|(key, _)| key.clone()));
     contents(tx, &mut changes, rules)?;
     let sql = "SELECT f.cabinet, f.kind, f.detail, f.cause FROM findings f JOIN cabinets c ON c.number = f.cabinet
                WHERE f.dismissed_by IS NULL AND f.kind IN ('gap', 'fork', 'clone') AND c.revoked = 0";

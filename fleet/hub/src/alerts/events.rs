@@ -1,18 +1,20 @@
 //! Alerts that open or clear because of one event, such as a move or an opened door.
 
-use clawfleet_language::message;
+use clawfleet_language::{Message, message, terms};
+use clawfleet_protocol::trouble::Trouble;
 
 use super::alert::{AlertKind, open};
 use super::notices::{self, NoticeType};
 use crate::registry::calendar::{self, Zones};
 use crate::store::db::Tx;
 use crate::time::DAY_MS;
-use crate::{Result, params};
+use crate::{Result, params, text};
 
 /// A cabinet has moved. Its alerts stay with the old site, and those whose cause is still there open again at the new
-/// one.
+/// one. Credit that is in doubt stays open, because nothing would open it again.
 pub(crate) fn clear_all(tx: &mut Tx, cabinet: i64) -> Result<()> {
-    let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND cleared_ms IS NULL RETURNING number";
+    let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND cleared_ms IS NULL
+               AND kind <> 'credit_in_doubt' RETURNING number";
     let cleared = tx.all(sql, params![cabinet, tx.now])?;
     notices::queue(tx, NoticeType::Cleared, cleared)
 }
@@ -27,5 +29,15 @@ pub(crate) fn door_opened(tx: &mut Tx, cabinet: i64, time_ms: i64) -> Result<()>
     let site = tx.one("SELECT site FROM cabinets WHERE number = $1", params![cabinet])?;
     let detail = message!("hub-door-was-opened-time", time = calendar::local_text(time_ms, &Zones::one(tx, site)?));
     let opened = open(tx, cabinet, AlertKind::DoorOpened, "", &detail)?;
+    notices::queue(tx, NoticeType::Opened, opened.into_iter().collect())
+}
+
+/// A ledger says that some credit may have missed the original board. Each doubt is a refund of its own, so each has an
+/// alert. `subject` tells them apart.
+pub(crate) fn credit_in_doubt(tx: &mut Tx, cabinet: i64, subject: &str, detail: &str) -> Result<()> {
+    let (trouble, detail) = (Trouble::CreditInDoubt, text::detail(detail));
+    let cause =
+        message!("hub-credit-in-doubt", causes = terms::causes(trouble), detail = Message::untranslated(&detail));
+    let opened = open(tx, cabinet, AlertKind::CreditInDoubt, subject, &cause.for_programs(trouble.explain(&detail)))?;
     notices::queue(tx, NoticeType::Opened, opened.into_iter().collect())
 }

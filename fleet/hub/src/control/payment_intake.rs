@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::commands::{self, Order};
 use crate::accounting::payments::{ID_PREFIX, MAX_ID_CHARS, Payment, find};
+use crate::registry::cabinets::CabinetMode;
 use crate::registry::cabinets::{self, CabinetRecord};
 use crate::registry::rename;
 use crate::registry::sums::Sums;
@@ -117,6 +118,7 @@ fn may_have_forgotten(tx: &mut Tx, cabinet: &CabinetRecord) -> Result<bool> {
 fn obstacle(hub: &Hub, cabinet: &CabinetRecord, currency: Currency) -> Option<Message> {
     let (id, fault) = (&cabinet.id, cabinet.troubles.iter().find(|trouble| cabinets::is_fault(trouble)));
     Some(match (cabinet.state.as_deref(), fault, cabinet.currency) {
+        _ if cabinet.mode == CabinetMode::HandRead => message!("hub-id-is-read-by-hand", id),
         _ if !cabinet.online || !hub.is_connected() => message!("hub-id-is-offline", id),
         (_, Some(fault), _) => message!("hub-id-out-service-fault", id, fault = terms::trouble(fault)),
         (Some("fault" | "stopped"), ..) => message!("hub-id-out-service", id),

@@ -17,6 +17,7 @@ use crate::accounting::stock::Stock;
 use crate::alerts::AlertKind;
 use crate::management::cabinets::{Cabinet, Sync};
 use crate::registry::cabinets;
+use crate::registry::cabinets::CabinetMode;
 use crate::registry::sums::Sums;
 use crate::store::db::{Tx, Word};
 use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params};
@@ -70,6 +71,10 @@ struct Facts {
 }
 
 impl Facts {
+    fn has_pi(&self) -> bool {
+        self.cabinet.mode != CabinetMode::HandRead
+    }
+
     fn labels<'a>(&'a self, more: &[&'a str]) -> Vec<&'a str> {
         [&[self.cabinet.id.as_str(), self.cabinet.site.as_deref().unwrap_or_default()], more].concat()
     }
@@ -108,13 +113,14 @@ type Plain = (&'static str, &'static str, fn(&Facts) -> Option<f64>);
 
 #[rustfmt::skip]
 const PLAIN: &[Plain] = &[
-    ("online", "Whether it is connected to the broker.", |it| Some(it.cabinet.online.into())),
+    ("online", "Whether it is connected to the broker.", |it| it.has_pi().then_some(it.cabinet.online.into())),
     ("last_heard_timestamp_seconds", "When it last sent anything.", |it| Some(it.cabinet.heard_ms? as f64 / 1e3)),
     ("faults", "Faults that keep it out of service.", |it| Some(it.cabinet.faults.len() as f64)),
     ("open_alerts", "The hub's open alerts about it.", |it| Some(it.alerts.len() as f64)),
-    ("settings_in_sync", "Whether it runs what the office wants.", |it| Some((it.cabinet.settings.sync == Sync::InSync).into())),
+    ("settings_in_sync", "Whether it runs what the office wants.", |it| it.has_pi().then_some((it.cabinet.settings.sync == Sync::InSync).into())),
     ("plays_total", "Finished games.", |it| Some(it.cabinet.totals.plays as f64)),
     ("strong_plays_total", "Games held strong to the chute.", |it| Some(it.cabinet.totals.strong_plays as f64)),
+    ("derived_plays_total", "Games that follow from the money, in monitor mode.", |it| (it.cabinet.mode == CabinetMode::Monitor).then_some(it.cabinet.totals.derived_plays as f64)),
     ("voided_plays_total", "Games cut short and refunded.", |it| Some(it.cabinet.totals.voided_plays as f64)),
     ("prizes_total", "Prizes won, stray and booked.", |it| Some(it.cabinet.totals.prizes as f64)),
     ("rejected_pulses_total", "Pulses that were not money.", |it| Some(it.cabinet.totals.rejected_pulses as f64)),
@@ -161,7 +167,18 @@ fn write_cabinets(page: &mut Page, all: &[Facts]) -> prometheus::Result<()> {
     let units =
         codes.collect::<BTreeMap<_, _>>().into_iter().map(|(code, it)| (vec![code], 10_u32.pow(it.decimals()).into()));
     page.family("currency_minor_units", "Minor units in a major one.", &["currency"], units)?;
-    let online = all.iter().map(|it| (vec![if it.cabinet.online { "online" } else { "offline" }], 1.0));
+    let online = all.iter().map(|it| {
+        (
+            vec![if it.cabinet.online {
+                "online"
+            } else if it.has_pi() {
+                "offline"
+            } else {
+                "hand_read"
+            }],
+            1.0,
+        )
+    });
     let states = online.chain(["online", "offline"].map(|state| (vec![state], 0.0)));
     page.family("cabinets", "Cabinets that are not revoked.", &["state"], states)?;
     let open = all.iter().flat_map(|it| &it.alerts).map(|kind| (vec![kind.name()], 1.0));

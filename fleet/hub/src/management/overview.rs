@@ -28,10 +28,13 @@ pub struct Earnings {
     pub prize_cost: u64,
     pub costed_takings: u64,
     pub unsure_takings: u64,
+    #[serde(default)]
+    pub hand_prizes: u64,
 }
 
 impl Earnings {
-    const COLUMNS: &[&str] = &["takings", "plays", "prizes", "prize_cost", "costed_takings", "unsure_takings"];
+    const COLUMNS: &[&str] =
+        &["takings", "plays", "prizes", "prize_cost", "costed_takings", "unsure_takings", "hand_prizes"];
 
     fn add(&mut self, other: &Self) {
         self.takings += other.takings;
@@ -40,6 +43,7 @@ impl Earnings {
         self.prize_cost += other.prize_cost;
         self.costed_takings += other.costed_takings;
         self.unsure_takings += other.unsure_takings;
+        self.hand_prizes += other.hand_prizes;
     }
 
     /// The prizes' cost over the takings, in millionths, where the cost is known.
@@ -49,11 +53,11 @@ impl Earnings {
 
     /// Prizes in a million games.
     pub fn win_ppm(&self) -> Option<u64> {
-        figures::ppm(self.prizes, self.plays)
+        figures::ppm(self.prizes.saturating_sub(self.hand_prizes), self.plays)
     }
 }
 
-from_row!(Earnings { takings, plays, prizes, prize_cost, costed_takings, unsure_takings });
+from_row!(Earnings { takings, plays, prizes, prize_cost, costed_takings, unsure_takings, hand_prizes });
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Comparison {
@@ -80,6 +84,9 @@ pub struct CabinetSummary {
 pub struct Counts {
     pub cabinets: u64,
     pub online: u64,
+    /// These have no Pi, and so are neither online nor offline.
+    #[serde(default)]
+    pub hand_read: u64,
     pub attention: u64,
     pub faulted: u64,
 }
@@ -160,6 +167,7 @@ struct Line {
     /// It has been revoked or has moved away, and only adds to the totals.
     has_left: bool,
     online: bool,
+    is_hand_read: bool,
     is_faulted: bool,
     /// The cabinet has a problem that opens no alert.
     is_amiss: bool,
@@ -179,6 +187,7 @@ impl FromRow for Line {
             site_name: row.get("site_name")?,
             has_left: row.get("has_left")?,
             online: row.get("online")?,
+            is_hand_read: row.get("is_hand_read")?,
             is_faulted: row.json::<Vec<String>>("troubles")?.iter().any(|trouble| is_fault(trouble)),
             is_amiss: row.get("is_amiss")?,
             currency: row.get("currency")?,
@@ -236,6 +245,7 @@ impl Operation for GetOverview {
         let counts = Counts {
             cabinets: lines.len() as u64,
             online: count(|line| line.online),
+            hand_read: count(|line| line.is_hand_read),
             attention: count(Line::needs_attention),
             faulted: count(|line| line.is_faulted),
         };
@@ -277,7 +287,7 @@ impl GetOverview {
         let sql = format!(
             "SELECT c.number, c.id, c.name, COALESCE(c.site, 0) AS site, COALESCE(s.name, '') AS site_name, c.online,
                 COALESCE(c.rejected_version, -1) = c.desired_version AND c.reported_version < c.desired_version AS is_amiss,
-                c.currency, c.troubles, c.revoked <> $1 AS has_left
+                c.currency, c.troubles, c.mode = 'hand_read' AS is_hand_read, c.revoked <> $1 AS has_left
              FROM cabinets c LEFT JOIN sites s ON s.number = c.site WHERE {sql}"
         );
         let mut lines: Vec<Line> = tx.all(&sql, params)?;
@@ -302,7 +312,7 @@ impl GetOverview {
             Show::Attention => line.needs_attention(),
             Show::Faulted => line.is_faulted,
             Show::Online => line.online,
-            Show::Offline => !line.online,
+            Show::Offline => !line.online && !line.is_hand_read,
         }
     }
 

@@ -13,7 +13,7 @@ use crate::{Result, text};
 /// How a cabinet stands after the newest entry that the hub holds. Money is in minor units.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LedgerState {
-    /// The games that the player holds.
+    /// The games that the player holds. In monitor mode, those that have yet to reach the original board.
     pub credits: u64,
     #[schemars(with = "u64")]
     pub guarantee_paid: Amount,
@@ -35,9 +35,9 @@ impl LedgerState {
         let details =
             books.troubles.iter().map(|(name, raised)| (name.name().to_owned(), text::detail(&raised.detail)));
         Ok(Some(Self {
-            credits: books.standing.credit.games(),
+            credits: books.credit().games(),
             guarantee_paid: books.standing.guarantee.paid,
-            guarantee_at: books.standing.guarantee.threshold,
+            guarantee_at: if books.is_monitor() { Amount::ZERO } else { books.standing.guarantee.threshold },
             currency: books.settings().pricing.currency,
             price: books.settings().pricing.price,
             details: details.collect(),

@@ -45,6 +45,9 @@ pub struct RollupState {
     pub(crate) boot: Boot,
     /// When its newest entry happened.
     pub last_ms: i64,
+    /// When the last entry before its present boot happened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before_boot_ms: Option<i64>,
     /// When it last took money or finished a game.
     pub sale_ms: i64,
     /// The prizes in a million games that its policy aims at.

@@ -148,12 +148,12 @@ impl Scope {
         })
     }
 
-    /// The cabinets that any of `scopes` bears on.
+    /// The cabinets that any of `scopes` bears on. One with no Pi takes no settings.
     pub fn cabinets(tx: &mut Tx, scopes: &[Self]) -> Result<Vec<i64>> {
         let (sites, cabinets) = Self::split(scopes);
         tx.all(
-            "SELECT number FROM cabinets WHERE revoked = 0 AND ($1 = 1 OR site IN LIST($2) OR number IN LIST($3))
-             ORDER BY number",
+            "SELECT number FROM cabinets WHERE revoked = 0 AND mode <> 'hand_read'
+                AND ($1 = 1 OR site IN LIST($2) OR number IN LIST($3)) ORDER BY number",
             params![scopes.contains(&Self::Fleet), sites, cabinets],
         )
     }

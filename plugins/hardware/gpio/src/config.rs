@@ -77,6 +77,7 @@ enum Single {
     MeterCoin,
     MeterPrize,
     Lamp,
+    CreditOut,
 }
 
 /// The wires of a motor's H-bridge.
@@ -137,6 +138,7 @@ impl Config {
                 Single::MeterCoin => Output::MeterCoin,
                 Single::MeterPrize => Output::MeterPrize,
                 Single::Lamp => Output::Lamp,
+                Single::CreditOut => Output::CreditOut,
             };
             (output, wire)
         })

@@ -5,7 +5,7 @@
 //! - `config`: that table.
 //! - `chips`: finds the kernel's chips by label or device name.
 //! - `pi`: what is known of a Raspberry Pi's header.
-//! - `plan`: matches the config with the chips, and refuses wiring that is unsafe.
+//! - `plan`: matches the config with the chips, and refuses wiring that is unsafe or that another cabinet uses.
 //! - `inputs`: edges, with the kernel's timestamps.
 //! - `outputs`: takes every output in the safe state, and drives it.
 //! - `line`, `pwm`, `bridge`: one output wire, a PWM channel behind it, and the wires of one motor.
@@ -111,6 +111,21 @@ impl Hardware for Gpio {
     fn show(&mut self, display: Display, text: &str) -> Result<(), String> {
         self.panels.iter_mut().find(|(wired, _)| *wired == display).map_or(Ok(()), |(_, panel)| panel.show(text))
     }
+}
+
+/// Why the wiring in `ours` cannot be used beside that of the cabinet `name`, on one machine. Wiring that has mistakes
+/// of its own cannot run, and so conflicts with nothing.
+pub fn conflicts(ours: &Setup, theirs: &Setup, name: &str) -> Vec<String> {
+    let compare = || {
+        let (ours, theirs, chips): (Config, Config, _) = (ours.parse()?, theirs.parse()?, Chips::find());
+        Ok::<_, String>(Plan::new(&ours, &chips)?.conflicts_with(&Plan::new(&theirs, &chips)?, name))
+    };
+    compare().unwrap_or_default()
+}
+
+/// Whether a running daemon has any of this wiring's GPIO lines.
+pub fn is_held_by_a_daemon(setup: &Setup) -> bool {
+    setup.parse().is_ok_and(|config| Plan::new(&config, &Chips::find()).is_ok_and(|plan| plan.held_by_a_daemon()))
 }
 
 /// Fails with every problem, one a line, if there is any.

@@ -4,8 +4,9 @@
 //! - here: the plugin, and its config.
 //! - [`step`]: the lines that work it, from a scenario or from its socket.
 //! - `world`: the inputs' levels, and what is due to change them.
-//! - `gantry` and `claw`: the mechanics.
+//! - `gantry` and `claw`: the mechanics. `board`: an original board, for monitor mode.
 
+mod board;
 mod claw;
 mod gantry;
 pub mod step;
@@ -20,6 +21,7 @@ use clawfleet_plugin::time::Uptime;
 use clawfleet_simulated::Server;
 use serde::Deserialize;
 
+use crate::board::BoardConfig;
 use crate::step::{PrizeRule, Step};
 use crate::world::World;
 
@@ -39,6 +41,7 @@ struct Config {
     reversed: Vec<Output>,
     /// Start in the middle and not at home, as a new cabinet is set up by hand.
     centred: bool,
+    board: Option<BoardConfig>,
 }
 
 impl Default for Config {
@@ -52,6 +55,7 @@ impl Default for Config {
             unwired,
             reversed,
             centred: false,
+            board: None,
         }
     }
 }
@@ -70,10 +74,15 @@ impl Config {
     }
 
     fn wiring(&self) -> Wiring {
-        Wiring {
-            inputs: Input::ALL.into_iter().filter(|input| !self.unwired.contains(input)).collect(),
-            ..Wiring::full()
-        }
+        let board = self.board.unwrap_or_default();
+        let is_wired = |input: &Input| match input {
+            _ if self.unwired.contains(input) => false,
+            Input::Game => board.game_signal,
+            Input::PrizeMeter => board.prize_meter,
+            _ => true,
+        };
+        let inputs = Input::ALL.into_iter().filter(is_wired).collect();
+        Wiring { inputs, outputs: Signals::all(), displays: Signals::all() }
     }
 }
 

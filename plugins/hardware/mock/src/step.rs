@@ -8,6 +8,8 @@ use clawfleet_simulated::step::Touch;
 pub use clawfleet_simulated::step::{MAX_COUNT, Pulses, count, millis, split_verb, words};
 use serde::Deserialize;
 
+pub use crate::board::BoardConfig;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     /// An edge, even if the input is already at that level.
@@ -34,6 +36,8 @@ pub enum Knob {
     SupplyVolts(f32),
     /// These inputs are not there. The cabinet learns of that only when it boots.
     Unwired(Vec<Input>),
+    /// An original board is fitted. That too takes a boot.
+    Board(BoardConfig),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -7,6 +7,7 @@ use clawfleet_plugin::time::{Uptime, earliest};
 use clawfleet_simulated::{Done, Simulation, Trains};
 
 use crate::Config;
+use crate::board::Board;
 use crate::claw::Claw;
 use crate::gantry::Carriage;
 use crate::step::{Knob, PrizeRule, Pulses, Step};
@@ -27,6 +28,9 @@ pub struct World {
     now: Uptime,
     carriages: [Carriage; 3],
     claw: Claw,
+    board: Option<Board>,
+    /// What the acceptor alone does to `coin1`, which `credit_out` may share.
+    is_coin_on: bool,
     trains: Trains,
     /// What the sensors would read if none were dead.
     actual: Signals<Input>,
@@ -48,6 +52,8 @@ impl World {
             now,
             carriages,
             claw: Claw::default(),
+            board: config.board.map(Board::new),
+            is_coin_on: false,
             trains: Trains::default(),
             actual: LIMITS.iter().map(|[home, _]| *home).filter(|_| !config.centred).collect(),
             edges: Vec::new(),
@@ -102,6 +108,38 @@ impl World {
     }
 
     fn edge(&mut self, input: Input, active: bool) {
+        if input == Input::Coin1 {
+            self.is_coin_on = active;
+        }
+        // While our pulse holds a shared line, the acceptor makes no edge on it.
+        if input != Input::Coin1 || !self.is_line_shared() || self.outputs[Output::CreditOut as usize] == 0.0 {
+            self.change_line(input, active);
+        }
+    }
+
+    fn is_line_shared(&self) -> bool {
+        self.board.as_ref().is_some_and(|board| board.config.shared_line)
+    }
+
+    /// Lets the original board see a line go active.
+    fn tell_board(&mut self, input: Input) {
+        let Some(board) = &mut self.board else { return };
+        match input {
+            Input::Coin1 | Input::Coin2 | Input::Bill | Input::Cashless => board.take_pulse(),
+            Input::Grab if self.mechanics && !self.actual.contains(Input::Game) => {
+                // Under a flood of other pulses the board's own are lost.
+                for (delay, pulses) in board.press_button() {
+                    let _ = self.trains.start(pulses, self.now + delay);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn change_line(&mut self, input: Input, active: bool) {
+        if active {
+            self.tell_board(input);
+        }
         self.actual.set(input, active);
         if !self.dead.contains(input) {
             self.edges.push(Edge::new(input, active, self.now));
@@ -114,6 +152,13 @@ impl World {
             return Err("the mock was told to fail this output".to_owned());
         }
         let changed = std::mem::replace(&mut self.outputs[output as usize], value) != value;
+        if output == Output::CreditOut && changed {
+            match self.is_line_shared() {
+                true if !self.is_coin_on => self.change_line(Input::Coin1, value > 0.0),
+                false if value > 0.0 => self.tell_board(Input::Coin1),
+                _ => {}
+            }
+        }
         self.set_speeds();
         // A prize behind something that is held over the prize sensor makes no edge.
         let is_sensor_covered = self.actual.contains(Input::Prize);
@@ -163,6 +208,7 @@ impl World {
             Knob::Failing(outputs) => self.failing = outputs.into_iter().collect(),
             Knob::Mechanics(on) => self.mechanics = on,
             Knob::SupplyVolts(volts) => self.supply_volts = volts,
+            Knob::Board(_) => return Err("a running cabinet cannot be given a board; set hardware.board".to_owned()),
             Knob::Unwired(_) => return Err("a running cabinet cannot be rewired; set hardware.unwired".to_owned()),
         }
         self.set_speeds();

@@ -147,9 +147,13 @@ impl Device {
         checked(|error| unsafe { (self.table.step)(self.this, line.as_ptr(), now, error) })
     }
 
-    /// Sets every output to its safe value, going on past failures, and returns the first.
+    /// Sets every output to its safe value, going on past failures, and returns the first. An output that is newer than
+    /// release 0.1.0 is set only if the plugin has it.
     pub fn set_safe_state(&mut self, now: Uptime) -> Result<(), String> {
-        Output::ALL.map(|output| self.set(output, output.safe_value(), now)).into_iter().collect()
+        let (wired, released) = (self.wiring.outputs, Wiring::full().outputs);
+        let is_known = |output| wired.contains(output) || released.contains(output);
+        let set = |output| if is_known(output) { self.set(output, output.safe_value(), now) } else { Ok(()) };
+        Output::ALL.map(set).into_iter().collect()
     }
 }
 

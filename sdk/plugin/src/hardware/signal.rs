@@ -6,21 +6,24 @@ use std::str::FromStr;
 use crate::text::excerpt;
 
 macro_rules! signals {
-    ($(#[$doc:meta])* $type:ident, $what:literal, { $($(#[$item_doc:meta])* $variant:ident = $name:literal,)* }) => {
+    ($(#[$doc:meta])* $type:ident, $what:literal, {
+        $($(#[doc = $item_doc:literal])* $(#[cfg($only:meta)])? $variant:ident = $name:literal,)*
+    }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "monitor", non_exhaustive)]
         #[repr(u32)]
         pub enum $type {
-            $($(#[$item_doc])* #[serde(rename = $name)] $variant,)*
+            $($(#[doc = $item_doc])* $(#[cfg($only)])? #[serde(rename = $name)] $variant,)*
         }
 
         impl $type {
-            pub const COUNT: usize = [$($name),*].len();
-            pub const ALL: [Self; Self::COUNT] = [$(Self::$variant),*];
+            pub const COUNT: usize = [$($(#[cfg($only)])? $name),*].len();
+            pub const ALL: [Self; Self::COUNT] = [$($(#[cfg($only)])? Self::$variant),*];
 
             pub const fn name(self) -> &'static str {
                 match self {
-                    $(Self::$variant => $name,)*
+                    $($(#[cfg($only)])? Self::$variant => $name,)*
                 }
             }
 
@@ -48,7 +51,7 @@ macro_rules! signals {
 
             fn from_str(name: &str) -> Result<Self, String> {
                 Self::ALL.into_iter().find(|signal| signal.name() == name).ok_or_else(|| {
-                    format!("there is no {} {:?}; use one of {}", $what, excerpt(name), [$($name),*].join(", "))
+                    format!("there is no {} {:?}; use one of {}", $what, excerpt(name), Self::ALL.map(Self::name).join(", "))
                 })
             }
         }
@@ -95,6 +98,15 @@ signals! {
         KeyTest = "key_test",
         /// The motor drivers' own fault line.
         DriverFault = "driver_fault",
+        /// Active while the original board refuses coins, or reports a fault.
+        #[cfg(feature = "monitor")]
+        BoardInhibit = "board_inhibit",
+        /// Goes active once for each game that the original board plays.
+        #[cfg(feature = "monitor")]
+        Game = "game",
+        /// The line that drives the original board's prize meter.
+        #[cfg(feature = "monitor")]
+        PrizeMeter = "prize_meter",
     }
 }
 
@@ -112,6 +124,9 @@ signals! {
         MeterCoin = "meter_coin",
         MeterPrize = "meter_prize",
         Lamp = "lamp",
+        /// Pulses into the original board's coin input.
+        #[cfg(feature = "monitor")]
+        CreditOut = "credit_out",
     }
 }
 
@@ -188,8 +203,13 @@ pub struct Wiring {
 }
 
 impl Wiring {
+    /// Every signal of a cabinet that the daemon controls. Those of monitor mode are not among them.
     pub fn full() -> Self {
-        Self { inputs: Signals::all(), outputs: Signals::all(), displays: Signals::all() }
+        Self {
+            inputs: Input::ALL.into_iter().filter(|input| *input <= Input::DriverFault).collect(),
+            outputs: Output::ALL.into_iter().filter(|output| *output <= Output::Lamp).collect(),
+            displays: Signals::all(),
+        }
     }
 
     /// The signals that no game can be played without, and that this wiring lacks.

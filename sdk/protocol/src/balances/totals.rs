@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::is_default;
 use crate::money::Amount;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +23,9 @@ pub struct Totals {
     pub free_plays: u64,
     /// Those of them that were held strong to the chute.
     pub strong_plays: u64,
+    /// Those of them that nobody saw, and that follow from the money and the price. Only monitor mode has any.
+    #[serde(skip_serializing_if = "is_default")]
+    pub derived_plays: u64,
     pub voided_plays: u64,
     pub test_plays: u64,
     /// Won, stray and booked.
@@ -50,6 +54,7 @@ impl Totals {
             plays: with(self.plays, other.plays),
             free_plays: with(self.free_plays, other.free_plays),
             strong_plays: with(self.strong_plays, other.strong_plays),
+            derived_plays: with(self.derived_plays, other.derived_plays),
             voided_plays: with(self.voided_plays, other.voided_plays),
             test_plays: with(self.test_plays, other.test_plays),
             prizes: with(self.prizes, other.prizes),

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Books, Inheritance, count};
+use super::{Board, Books, Credit, Inheritance, count};
 use crate::bytes::PolicyState;
 use crate::event::Funding;
+use crate::money::Amount;
 
 /// An inherited state whose policy is not in force, because the fleet's settings have yet to arrive.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +22,9 @@ impl Inheritance {
             standing.credit.give(start.funding, 1, start.paid);
             standing.kept_seed = start.draw.map(|draw| draw.seed).or(standing.kept_seed);
         }
+        let Board { owed, pulsing, phone_balance, .. } = books.board;
+        standing.credit.give(Funding::Remote, owed.saturating_add(pulsing), Amount::ZERO);
+        standing.credit.balance += phone_balance;
         // The new card may have other prices.
         standing.credit.close_run();
         Self {
@@ -49,7 +53,12 @@ impl Books {
         let marks = self.troubles.values_mut().map(|raised| &mut raised.at_play).chain(&mut self.refunded_at_play);
         marks.for_each(|mark| count(mark, from.totals.plays));
 
-        let (ours, theirs) = (&mut self.standing, &from.standing);
+        let mut theirs = from.standing.clone();
+        if self.is_monitor() {
+            // The old card may have pulsed its games since, so the core reports them as in doubt.
+            theirs.credit = Credit { balance: theirs.credit.balance, ..Credit::default() };
+        }
+        let ours = &mut self.standing;
         if ours.credit.is_empty() {
             ours.credit.run = theirs.credit.run;
         }

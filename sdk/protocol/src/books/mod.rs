@@ -7,10 +7,12 @@
 //! - `guarantee`: progress toward a guaranteed prize.
 //! - `totals`: the lifetime counters.
 //! - `watch`: the counts behind the alerts and limits on payout.
+//! - `board`: credit on its way to an original board, in monitor mode.
 //! - `commands`: the commands that have been handled. `keys`: whom the cabinet trusts.
 //! - `inheritance`: what a new SD card takes over.
 //! - `unknown`: keeping what a newer version has written.
 
+mod board;
 mod commands;
 mod inheritance;
 mod keys;
@@ -24,6 +26,8 @@ pub use crate::balances::guarantee::Guarantee;
 pub use crate::balances::inheritance::{Inheritance, Standing};
 pub use crate::balances::totals::Totals;
 use crate::balances::totals::count;
+use crate::mode::Mode;
+pub use board::Board;
 use clawfleet_plugin::policy::{Context, Outcome};
 pub use commands::{Commands, Seen};
 pub use inheritance::HeldState;
@@ -48,6 +52,8 @@ pub struct Books {
     pub cabinet: String,
     pub in_force: InForce,
     pub standing: Standing,
+    #[serde(skip_serializing_if = "is_default")]
+    pub board: Board,
     pub totals: Totals,
     /// The totals at the last collection.
     pub collected: Totals,
@@ -118,6 +124,21 @@ impl Books {
         &self.in_force.settings
     }
 
+    pub fn is_monitor(&self) -> bool {
+        self.in_force.mode == Mode::Monitor
+    }
+
+    /// The credit that the daemon holds for the player. In monitor mode, that is what has yet to reach the board.
+    pub fn credit(&self) -> Credit {
+        let Board { phone_balance, owed, pulsing, .. } = self.board;
+        match self.in_force.mode {
+            Mode::Controller => self.standing.credit,
+            Mode::Monitor => {
+                Credit { remote: owed.saturating_add(pulsing), balance: phone_balance, ..Credit::default() }
+            }
+        }
+    }
+
     /// The totals since the last collection.
     pub fn since_collection(&self) -> Totals {
         self.totals.since(&self.collected)
@@ -148,7 +169,11 @@ impl Books {
                 *(if *class == MoneyClass::Cash { &mut self.totals.cash } else { &mut self.totals.cashless }) +=
                     *amount;
                 *self.takings.entry(currency.code().to_owned()).or_default() += *amount;
-                self.standing.credit.pay(*amount, purchase);
+                match (self.in_force.mode, payment) {
+                    (Mode::Controller, _) => self.standing.credit.pay(*amount, purchase),
+                    (Mode::Monitor, None) => self.board.take_pulse(*amount, purchase),
+                    (Mode::Monitor, Some(payment)) => self.board.take_payment(&payment.id, *amount, purchase),
+                }
                 count(&mut self.totals.bonus_credits, purchase.bonus);
                 count(&mut self.coins, u64::from(payment.is_none()));
                 count(&mut self.coin_clicks_owed, *clicks);
@@ -158,10 +183,21 @@ impl Books {
                 count(&mut self.totals.bonus_credits, purchase.bonus);
             }
             Event::Rejected { count: pulses, .. } => count(&mut self.totals.rejected_pulses, *pulses),
-            Event::Credit { plays, .. } => {
-                self.standing.credit.give(Funding::Remote, *plays, Amount::ZERO);
+            Event::Credit { id, plays, .. } => {
+                match self.in_force.mode {
+                    Mode::Controller => self.standing.credit.give(Funding::Remote, *plays, Amount::ZERO),
+                    Mode::Monitor => self.board.owe(id, *plays),
+                }
                 count(&mut self.totals.remote_credits, *plays);
             }
+            Event::Games { count: games, derived } => {
+                self.board.uncounted = 0;
+                count(&mut self.totals.plays, *games);
+                count(&mut self.totals.derived_plays, if *derived { *games } else { 0 });
+            }
+            Event::PulsesBegin { games } => self.board.begin_pulses(*games),
+            Event::PulsesEnd { sent, in_doubt } => self.board.end_pulses(*sent, *in_doubt),
+            Event::Unobserved | Event::Observing => {}
             Event::Start(start) => self.start_game(start),
             Event::Drop => self.game.iter_mut().for_each(|game| game.dropped = true),
             Event::Prize { source, policy_state, clicks, in_hour, .. } => {
@@ -174,6 +210,7 @@ impl Books {
             Event::GuaranteeReset { .. } => self.restart_guarantee(),
             Event::WriteOff { .. } => {
                 self.standing.credit = Credit::default();
+                self.board.write_off();
                 self.offer_guarantee();
             }
             Event::Restore { inheritance, .. } => self.inherit(inheritance),
@@ -195,6 +232,9 @@ impl Books {
             Event::Boot { cabinet, .. } if !cabinet.is_empty() => self.cabinet.clone_from(cabinet),
             Event::Epoch { .. } | Event::Boot { .. } | Event::Stop | Event::Service { .. } => {}
         }
+        if self.is_monitor() && !self.standing.credit.is_empty() {
+            self.board.take_credit(std::mem::take(&mut self.standing.credit));
+        }
     }
 
     fn change_settings(&mut self, new: &InForce) {
@@ -214,6 +254,15 @@ impl Books {
         let (before, after) = (&old.settings.pricing, &new.settings.pricing);
         if (before.price, &before.bundles) != (after.price, &after.bundles) {
             self.standing.credit.close_run();
+        }
+        if before.currency != after.currency {
+            self.board.balance = Amount::ZERO;
+        }
+        if new.mode == Mode::Controller {
+            // The original board has been taken out, so the player gets here what was still owed to it.
+            let Board { phone_balance, owed, .. } = std::mem::take(&mut self.board);
+            self.standing.credit.give(Funding::Remote, owed, Amount::ZERO);
+            self.standing.credit.balance += phone_balance;
         }
         self.in_force = new.clone();
         self.offer_guarantee();

@@ -157,15 +157,15 @@ mod tests {
     fn unknown_fields_of_a_checkpoint_are_written_again_at_any_depth() {
         let mut stored = json!(Books::default());
         stored["loyalty"] = json!({"points": 7});
-        stored["totals"]["derived_plays"] = json!(12);
+        stored["totals"]["duel_plays"] = json!(12);
         stored["troubles"] = json!({"tilt": {"detail": "", "at_play": 0}, "smoke": {"detail": "x", "at_play": 3}});
-        stored["in_force"]["settings"]["sound"] = json!({"volume": 3});
+        stored["in_force"]["settings"]["scent"] = json!({"volume": 3});
         let mut books: Books = serde_json::from_str(&stored.to_string()).unwrap();
         assert_eq!(json!(books), stored);
         assert_eq!(Vec::from_iter(books.troubles.keys().copied()), [Trouble::Tilt]);
 
         books.fold(&entry(r#""kind":"money","input":"coin3","amount":25,"currency":"USD","class":"cash""#)).unwrap();
-        assert_eq!((books.totals.cash, &json!(books)["totals"]["derived_plays"]), (Amount(25), &json!(12)));
+        assert_eq!((books.totals.cash, &json!(books)["totals"]["duel_plays"]), (Amount(25), &json!(12)));
     }
 
     #[test]

@@ -107,8 +107,9 @@ fn is_bundle(value: &Value) -> bool {
 
 /// Every key, in the order of the reference.
 pub fn keys() -> &'static [Key] {
-    static KEYS: LazyLock<Vec<Key>> =
-        LazyLock::new(|| [pricing(), money(), game(), motion(), grip(), payout(), cabinet()].concat());
+    static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
+        [pricing(), money(), game(), motion(), grip(), payout(), cabinet(), monitor(), sound()].concat()
+    });
     &KEYS
 }
 
@@ -229,5 +230,27 @@ fn cabinet() -> Vec<Key> {
         whole("cabinet.attract_s", 0, 3600, "While nobody plays, the lamp flashes this often. 0 is never."),
         whole("cabinet.service_timeout_s", 10, 7200, "Service mode ends after this long with nothing done."),
         amount("cabinet.meter_unit", 1, "The cash that one click of the coin meter stands for. Unset, it is `money.coin1.value`."),
+    ]
+}
+
+#[rustfmt::skip]
+fn monitor() -> Vec<Key> {
+    let lines = Kind::Choice { options: ["coin1", "coin2", "bill", "cashless", "none"].map(str::to_owned).into() };
+    vec![
+        whole("monitor.pulses_per_game", 1, 100, "How many pulses on `credit_out` the original board needs for one game.").guarded(),
+        whole("monitor.pulse_ms", 10, 500, "How long each of those pulses lasts.").guarded(),
+        whole("monitor.gap_ms", 20, 2000, "The pause between two of them.").guarded(),
+        key("monitor.shared_line", Shape::Simple(lines), "The money input that `credit_out` is joined to. Our own pulses on it are not counted.").guarded(),
+        whole("monitor.fault_after_s", 1, 3600, "The original board has a fault once it has refused coins for this long. Keep it above the length of a game."),
+    ]
+}
+
+#[rustfmt::skip]
+fn sound() -> Vec<Key> {
+    vec![
+        whole("sound.volume", 0, 100, "In percent. 0 is silent."),
+        whole("sound.quiet_from_hour", 0, 23, "The hour at which the quiet hours begin, in the Pi's own time zone."),
+        whole("sound.quiet_until_hour", 0, 23, "The hour at which they end. If it is the same hour, there are none."),
+        whole("sound.quiet_volume", 0, 100, "The volume in the quiet hours, in percent."),
     ]
 }

@@ -344,19 +344,19 @@ mod tests {
 
     #[test]
     fn keys_of_a_newer_version_are_kept_have_no_effect_and_can_be_unset() {
-        let document = json!({"pricing": {"price": 7, "price.late": 9, "tax": 5}, "sound": {"mix": {"volume": 3}}});
+        let document = json!({"pricing": {"price": 7, "price.late": 9, "tax": 5}, "scent": {"mix": {"volume": 3}}});
         let fleet = Layer::from_any_version(&document).unwrap();
-        let mut layers = Layers { fleet, locked: vec!["sound".to_owned(), "grip".to_owned()], ..Layers::default() };
+        let mut layers = Layers { fleet, locked: vec!["scent".to_owned(), "grip".to_owned()], ..Layers::default() };
         assert_eq!(layers.resolve().unwrap().pricing.price, Amount(7));
-        assert_eq!(layers.unknown_names(), ["locked.sound", "pricing.price.late", "pricing.tax", "sound.mix.volume"]);
+        assert_eq!(layers.unknown_names(), ["locked.scent", "pricing.price.late", "pricing.tax", "scent.mix.volume"]);
         layers.fleet.set("game.seconds", &json!(5), &Settings::default()).unwrap();
-        assert!(layers.fleet.unset("sound") && layers.fleet.unset("pricing"));
+        assert!(layers.fleet.unset("scent") && layers.fleet.unset("pricing"));
         assert_eq!(layers.fleet, layer(json!({"game.seconds": 5})));
 
         let refusal = |document| Layer::from_any_version(&document).unwrap_err().message;
         assert!(refusal(json!({"tune": "x".repeat(9000)})).contains("take over 8192 bytes"));
         assert!(refusal(json!({"x".repeat(200): {"a": 1}})).starts_with("there is no setting"));
-        assert!(Layer::from_any_version(&json!({"sound": 1, "game.seconds": 0})).is_err());
+        assert!(Layer::from_any_version(&json!({"scent": 1, "game.seconds": 0})).is_err());
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Settings: one schema for the config file, the service menu, the fleet and scenarios.
 //!
 //! - here: the typed values, and their defaults.
+//! - `monitor` and `sound`: the values of those two groups.
 //! - `keys`: each key's range and meaning.
 //! - `layer`: sparse sets of keys, and how they stack.
 //! - `check`: what must hold between keys. `ceiling`: the keys that only the config file may raise.
@@ -9,13 +10,18 @@ mod ceiling;
 mod check;
 mod keys;
 mod layer;
+mod monitor;
+mod sound;
 
 use clawfleet_plugin::grip::{Grip, Volts};
 use clawfleet_plugin::hardware::Input;
 pub use keys::{Key, Shape, is_under, keys};
 pub use layer::{Layer, Layers};
+pub use monitor::{MonitorSettings, SharedLine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+pub use sound::SoundSettings;
 
 use crate::bytes::Hex;
 use crate::money::{Amount, Currency};
@@ -63,6 +69,8 @@ pub struct Settings {
     pub prize: PrizeSettings,
     pub tilt: Tilt,
     pub cabinet: CabinetSettings,
+    pub monitor: MonitorSettings,
+    pub sound: SoundSettings,
 }
 
 impl Settings {

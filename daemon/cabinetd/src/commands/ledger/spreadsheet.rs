@@ -41,6 +41,7 @@ impl Spreadsheet {
             }
             Some(Event::Exchange(purchase)) => credits = purchase.bought.saturating_add(purchase.bonus).to_string(),
             Some(Event::Credit { plays, .. }) => credits = plays.to_string(),
+            Some(Event::Games { count, .. }) => plays = count.to_string(),
             Some(Event::End(end)) => plays = u8::from(!end.voided).to_string(),
             Some(Event::Prize { source, .. }) => prizes = u8::from(*source != PrizeSource::Test).to_string(),
             _ => {}

@@ -50,7 +50,8 @@ pub async fn announce(link: &Link<'_>, unanswered: &Unanswered) -> Ended {
     let (mut progress, mut rotation) = (link.control.ledger.progress.clone(), link.control.ledger.keys.clone());
     loop {
         let (ledger, keys) = (progress.borrow_and_update().span, link.trusted_keys());
-        let (software, supports) = (crate::version::VERSION.to_owned(), Some(Capabilities::current()));
+        let (software, supports) =
+            (crate::version::VERSION.to_owned(), Some(Capabilities::in_mode(link.control.config.mode)));
         link.publish(
             Channel::Status,
             &Presence { online: true, link: link.token, software, supports, keys: keys.clone(), ledger },

@@ -1,14 +1,17 @@
 //! One cabinet's pages. Those for its cash and its prizes are with `collections` and `stock`.
 //!
 //! - `summary`: how it stands now. `timeline`: its entries. `orders`: commands. `details`: its name, site and history.
+//! - `meters`: the readings of a cabinet with no Pi.
 
 pub mod details;
+pub mod meters;
 pub mod orders;
 pub mod summary;
 pub mod timeline;
 
 use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet};
 use clawfleet_hub::management::sites::GetSite;
+use clawfleet_hub::registry::cabinets::CabinetMode;
 use clawfleet_hub::registry::calendar;
 use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Error, Result, Role};
@@ -54,12 +57,21 @@ impl<'a> Page<'a> {
         let tabs = [
             ("", t!(v, "cabinet-summary")),
             ("/timeline", t!(v, "cabinet-timeline")),
+            ("/meters", t!(v, "readings-meters")),
             ("/cash", t!(v, "cabinet-cash")),
             ("/prizes", t!(v, "cabinet-prizes")),
             ("/commands", t!(v, "common-commands")),
             ("/history", t!(v, "cabinet-changes")),
             ("/details", t!(v, "cabinet-details")),
         ];
+        let has_pi = cabinet.mode != CabinetMode::HandRead;
+        let is_offered = |other: &str| match other {
+            _ if other == tab => true,
+            "/meters" => cabinet.heard_ms.is_none(),
+            "/timeline" | "/commands" | "/history" => has_pi,
+            _ => true,
+        };
+        let tabs = tabs.into_iter().filter(|(other, _)| is_offered(other));
         let name = if v.is(Role::Technician) { t!(v, "common-change-settings") } else { Section::Settings.name(v) };
         Frame::new(v, Section::Cabinets, cabinet.id.as_str())
             .subtitle(html! {
@@ -67,7 +79,7 @@ impl<'a> Page<'a> {
                 @if let Some(site) = &cabinet.site { @if !cabinet.name.is_empty() { " · " } (site_link(site)) }
                 @for tag in &cabinet.tags { " " a.badge.plain href=(url("/cabinets", &[("tag", tag)])) { (tag) } }
             })
-            .actions(html! { @if !cabinet.revoked { a.button #settings href=(editor_url(&self.target())) { (name) } } })
+            .actions(html! { @if !cabinet.revoked && has_pi { a.button #settings href=(editor_url(&self.target())) { (name) } } })
             .tabs(tabs.map(|(tab, name)| (self.path(tab), name)), &self.path(tab))
     }
 

@@ -2,9 +2,11 @@
 
 use axum::response::Response;
 use clawfleet_hub::control::commands::{GetCommand, Instruction, ListCommands, SendCommand};
+use clawfleet_hub::registry::cabinets::CabinetMode;
 use clawfleet_hub::{Result, Role};
 use clawfleet_language::t;
 use clawfleet_protocol::message::Action;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::trouble::{Clearing, Trouble};
 use maud::{Markup, html};
 
@@ -78,15 +80,19 @@ fn other_commands(v: &UserRequest, page: &Page, here: &str) -> Markup {
         Some(Action::Flight),
         Some(if is_closed { Action::InService } else { Action::OutOfService }),
     ];
+    let is_monitor = cabinet.mode == CabinetMode::Monitor;
+    let actions =
+        actions.into_iter().flatten().filter(|action| !is_monitor || Mode::Monitor.takes_command(action.name()));
     card(
         t!(v, "cabinet-other-commands"),
         post(
             v,
             here,
             html! {
-                div.actions { @for action in actions.iter().flatten() {
-                    button.danger[*action == Action::OutOfService] name="action" value=(action.name()) { (words::action(v.language, action)) }
+                div.actions { @for action in actions {
+                    button.danger[action == Action::OutOfService] name="action" value=(action.name()) { (words::action(v.language, &action)) }
                 } }
+                @if is_monitor { p.hint { (t!(v, "cabinet-board-takes-no-others")) } }
             },
         ),
     )

@@ -6,6 +6,7 @@ use clawfleet_hub::alerts::ListAlerts;
 use clawfleet_hub::control::settings::Config;
 use clawfleet_hub::management::cabinets::Sync;
 use clawfleet_hub::management::overview::GetOverview;
+use clawfleet_hub::registry::cabinets::CabinetMode;
 use clawfleet_hub::{Result, Role};
 use clawfleet_language::t;
 use clawfleet_protocol::message::Telemetry;
@@ -52,9 +53,11 @@ pub fn page(v: &UserRequest) -> Result<Response> {
 
 fn state(v: &UserRequest, page: &Page, telemetry: Option<&Telemetry>) -> Result<Markup> {
     let (cabinet, mut rows) = (&page.detail.cabinet, Vec::new());
+    let is_monitor = cabinet.mode == CabinetMode::Monitor;
     if let Some(status) = &page.detail.ledger {
         let money = |amount| format::money(amount, status.currency);
-        rows.push((t!(v, "cabinet-credit"), cell(format::games(v.language, status.credits))));
+        let credit = if is_monitor { t!(v, "cabinet-credit-on-its-way") } else { t!(v, "cabinet-credit") };
+        rows.push((credit, cell(format::games(v.language, status.credits))));
         rows.push((t!(v, "cabinet-price"), money(cabinet.price.unwrap_or(status.price))));
         if !status.guarantee_at.is_zero() {
             rows.push((
@@ -64,11 +67,15 @@ fn state(v: &UserRequest, page: &Page, telemetry: Option<&Telemetry>) -> Result<
         }
     }
     if let Some(payout) = page.detail.reported.as_ref().and_then(|reported| reported["settings"].get("payout")) {
-        rows.push((
-            t!(v, "cabinet-odds"),
-            cell(ValueFormatter::new(v).value(&page.target().to_string(), "payout", payout, cabinet.currency)),
-        ));
+        let odds = match is_monitor {
+            true => t!(v, "cabinet-set-on-original-board"),
+            false => ValueFormatter::new(v).value(&page.target().to_string(), "payout", payout, cabinet.currency),
+        };
+        rows.push((t!(v, "cabinet-odds"), cell(odds)));
         rows.push((t!(v, "common-settings"), cabinet.settings.sync.badge(v.language)));
+    }
+    if is_monitor && cabinet.totals.derived_plays > 0 {
+        rows.push((t!(v, "common-games"), cell(t!(v, "cabinet-derived-from-money"))));
     }
     let schedules = schedules::in_force(v, &page.target())?;
     if !schedules.is_empty() {
@@ -82,7 +89,7 @@ fn state(v: &UserRequest, page: &Page, telemetry: Option<&Telemetry>) -> Result<
     }
     let seen = html! { @if let Some(heard) = cabinet.heard_ms { small { (t!(v, "cabinet-last-heard")) " " (format::ago(v, heard)) } } };
     let title = html! {
-        (shared::state(v, cabinet))
+        (shared::state(v, cabinet)) (shared::monitored(v, cabinet))
         @if telemetry.is_some_and(|telemetry| !telemetry.health.clock_synced) { " " (reports::unsure(v)) }
     };
     let about = match page.detail.ledger {
@@ -90,7 +97,15 @@ fn state(v: &UserRequest, page: &Page, telemetry: Option<&Telemetry>) -> Result<
         Some(_) => t!(v, "cabinet-how-cabinet-stood-when"),
         None => String::new(),
     };
-    Ok(card_with(title, seen, html! { @if !rows.is_empty() { (facts(rows)) p.hint { (about) } } }))
+    Ok(card_with(
+        title,
+        seen,
+        html! {
+            @if cabinet.mode == CabinetMode::HandRead {
+                p { (t!(v, "readings-about")) " " a href=(page.path("/meters")) { (t!(v, "readings-meters")) } }
+            } @else if !rows.is_empty() { (facts(rows)) p.hint { (about) } }
+        },
+    ))
 }
 
 fn troubles(v: &UserRequest, page: &Page) -> Result<Markup> {

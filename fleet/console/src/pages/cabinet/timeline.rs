@@ -26,7 +26,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let has = |timing| timeline.moments.iter().any(|moment| moment.timing == timing);
     let kinds = [
         ("", t!(v, "cabinet-everything")),
-        ("money,rejected,credit,start,end,prize", t!(v, "cabinet-coins-and-games")),
+        ("money,rejected,credit,start,end,prize,games,pulses_end", t!(v, "cabinet-coins-and-games")),
         ("rejected", t!(v, "cabinet-rejected-pulses")),
         ("fault,alert,cleared,tilt", t!(v, "cabinet-faults")),
         ("door,service,collection,settings,command", t!(v, "cabinet-service")),

@@ -6,9 +6,10 @@
 
 use clawfleet_hub::control::settings::schedule::Schedule;
 use clawfleet_language::message;
+use clawfleet_protocol::mode::Mode;
 use std::collections::BTreeMap;
 
-use clawfleet_hub::control::settings::{GetSettings, Sourced};
+use clawfleet_hub::control::settings::{GetSettings, Sourced, is_for_board};
 use clawfleet_hub::management::cabinets::GetCabinet;
 use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Error, Result};
@@ -105,9 +106,15 @@ impl Draft {
             Slot { name, label, shape, text, is_guarded }
         };
 
+        let mode = reported.as_ref().map(|reported| reported.mode);
+        let is_used = |key: &str| match mode {
+            Some(Mode::Monitor) => !is_for_board(key),
+            mode => mode.is_none_or(|mode| mode.uses_setting(key)),
+        };
         let settings = keys().iter().filter(|key| !key.calibration && key.shape != Shape::Payout);
         let locks = LOCKS.map(|group| (format!("locked.{group}"), Shape::Simple(Kind::Flag), true));
         let slots = (settings.map(|key| (key.name.clone(), key.shape.clone(), key.guarded)).chain(locks))
+            .filter(|(key, ..)| is_used(key))
             .map(|(key, shape, guarded)| {
                 slot(key.clone(), words::setting(v.language, &key), shape, value(&key), guarded)
             })
@@ -125,6 +132,7 @@ impl Draft {
         if !policy.is_empty() && known.iter().all(|(name, _)| *name != policy) {
             known.push((policy.clone(), Vec::new()));
         }
+        known.retain(|_| is_used(POLICY));
         let mut policies = Vec::new();
         for (name, fields) in known {
             let parameters = fields.into_iter().map(|field| {

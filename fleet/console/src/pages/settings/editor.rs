@@ -6,13 +6,14 @@ use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Result, Role};
 use clawfleet_language::t;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::schema::Kind;
 use clawfleet_protocol::settings::Shape;
 use maud::{Markup, html};
 
 use super::draft::{Draft, POLICY, Slot};
 use super::values::{self, ValueFormatter};
-use super::{editor_url, schedules};
+use super::{editor_url, schedules, warnings};
 use crate::fields::{self, Field};
 use crate::layout::{Frame, Section};
 use crate::parts::{Tone, badge, card, hidden, notice, post_with_preview, target_name};
@@ -38,6 +39,8 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             groups.push(group);
         }
     }
+    groups.retain(|group| draft.slots.iter().any(|slot| group_of(slot) == *group));
+    let is_monitor = draft.reported.as_ref().is_some_and(|reported| reported.mode == Mode::Monitor);
     let is_cabinet = matches!(draft.target, Target::Cabinet(_));
     let may_send = if draft.target == Target::Fleet {
         v.manages_fleet()
@@ -53,7 +56,10 @@ pub fn page(v: &UserRequest) -> Result<Response> {
                     (schedules::settings(v, schedule))
                 }))
             }
-            (card(words::name(v.language, "group", POLICY), policies(v, &draft, may_send && v.is(Role::Manager))))
+            (warnings::monitored(v, &draft.target))
+            @if !is_monitor {
+                (card(words::name(v.language, "group", POLICY), policies(v, &draft, may_send && v.is(Role::Manager))))
+            }
             @for (place, group) in groups.into_iter().enumerate() { (section(v, &draft, group, place < OPEN, may_send)) }
             @if may_send {
                 div.card.send {

@@ -8,6 +8,7 @@ use clawfleet_hub::control::settings::{
     ChangeSettings, Changed, Config, Difference, GetSettings, Group, ListDrift, Plan, is_guarded,
 };
 use clawfleet_protocol::bytes::Hex;
+use clawfleet_protocol::mode::Mode;
 
 use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Error, Result, Role};
@@ -73,7 +74,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             action,
             html! {
                 @for (name, value) in &carried { (hidden(name, value)) }
-                @if matches!(target, Target::Tag(_)) { (hidden(PREVIEWED, &digest(&plan))) }
+                @if matches!(target, Target::Tag(_)) { (hidden(PREVIEWED, digest(&plan))) }
                 (fields)
             },
         )
@@ -113,6 +114,7 @@ pub fn effects(v: &UserRequest, target: &Target, plan: &Plan) -> Markup {
         }
         (warnings::unwinnable(v, &plan.unwinnable))
         (warnings::held_back(v, &plan.held_back))
+        (warnings::board_priced(v, &plan.board_priced))
         @for Group { differences, results, cabinets, .. } in plan.groups.iter().take(MAX_GROUPS_SHOWN) {
             @let cabinets = Vec::from_iter(cabinets.iter().filter(|id| !(differences.is_empty() && is_exception(id))).cloned());
             @let names = html! { small { (warnings::some_cabinets(v, &cabinets)) } };
@@ -143,8 +145,8 @@ fn forecast(v: &UserRequest, plan: &Plan) -> Option<Markup> {
     let forecaster = v.console.forecaster.as_ref()?;
     let group =
         plan.groups.iter().find(|group| group.differences.iter().any(|difference| is_guarded(&difference.key)))?;
-    let cabinet = group.cabinets.first()?;
-    let running = draft::reported(v, cabinet).ok()??.settings;
+    let cabinet = group.cabinets.iter().find(|cabinet| !plan.board_priced.contains(cabinet))?;
+    let running = draft::reported(v, cabinet).ok()?.filter(|reported| reported.mode == Mode::Controller)?.settings;
     let mut file = Layer::difference(&running, &Settings::default());
     group.differences.iter().for_each(|difference| _ = file.unset(&difference.key));
     // A value that is cleared falls back to the cabinet's own. If the hub does not know that, there is no forecast.

@@ -6,7 +6,7 @@ use clawfleet_hub::control::rollout::{
     GetRollout, ListRollouts, MemberCounts, MemberState, PauseRollout, ResumeRollout, RollBackRollout, Rollout,
     RolloutDetail, RolloutState,
 };
-use clawfleet_hub::control::settings::{ChangeDetail, DeliveryGroup, DeliveryState, GetChange};
+use clawfleet_hub::control::settings::{ChangeDetail, DeliveryGroup, DeliveryState, GetChange, is_for_board};
 use clawfleet_language::t;
 use maud::{Markup, html};
 
@@ -118,6 +118,9 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             }))
             (card(t!(v, "settings-what-changes"), html! {
                 (ValueFormatter::new(v).differences(&rollout.target, &rollout.differences))
+                @if let Ok(target) = rollout.target.parse() && rollout.differences.iter().any(|it| is_for_board(&it.key)) {
+                    (warnings::monitored(v, &target))
+                }
                 @if !rollout.note.is_empty() { p.hint { (rollout.note) } }
             }))
             @if !members.is_empty() { (parts::list(columns, rows, html! {})) }

@@ -1,8 +1,9 @@
 //! What several pages say about settings that do not do what the office expects.
 
 use clawfleet_hub::Role;
-use clawfleet_hub::control::settings::{Config, Drift, HeldBack, ListDrift, is_guarded};
-use clawfleet_hub::management::cabinets::Cabinet;
+use clawfleet_hub::control::settings::{Config, Drift, HeldBack, ListDrift, is_for_board, is_guarded};
+use clawfleet_hub::management::cabinets::{Cabinet, ListCabinets};
+use clawfleet_hub::registry::cabinets::CabinetMode;
 use clawfleet_hub::registry::target::Target;
 use clawfleet_language::t;
 use maud::{Markup, html};
@@ -70,11 +71,35 @@ pub fn unwinnable(v: &UserRequest, cabinets: &[String]) -> Markup {
     } }
 }
 
+/// Says that odds and grip cannot be set on a target's monitored cabinets, if it has any.
+pub fn monitored(v: &UserRequest, target: &Target) -> Markup {
+    let mut asked = ListCabinets { mode: Some(CabinetMode::Monitor), ..ListCabinets::default() };
+    match target {
+        Target::Site(site) => asked.site = Some(site.clone()),
+        Target::Tag(tag) => asked.tag = Some(tag.clone()),
+        Target::Fleet | Target::Cabinet(_) => {}
+    }
+    let is_meant = |cabinet: &Cabinet| !cabinet.revoked && !matches!(target, Target::Cabinet(id) if *id != cabinet.id);
+    let found = v.run(asked).unwrap_or_default().into_iter().filter(is_meant);
+    let cabinets = Vec::from_iter(found.map(|cabinet| cabinet.id.to_string()));
+    html! { @if !cabinets.is_empty() {
+        (notice(Tone::Plain, html! { (t!(v, "settings-boards-decide-odds")) " " (some_cabinets(v, &cabinets)) }))
+    } }
+}
+
+/// Reminds that a new price does not reach these cabinets' original boards, if there are any.
+pub fn board_priced(v: &UserRequest, cabinets: &[String]) -> Markup {
+    html! { @if !cabinets.is_empty() {
+        (notice(Tone::Warning, html! { (t!(v, "settings-set-price-on-boards")) " " (some_cabinets(v, cabinets)) }))
+    } }
+}
+
 /// Both warnings, for the settings that one cabinet runs now.
-pub fn of_cabinet(v: &UserRequest, Cabinet { id, settings, .. }: &Cabinet) -> Markup {
-    let cabinets = vec![id.to_string()];
+pub fn of_cabinet(v: &UserRequest, Cabinet { id, settings, mode, .. }: &Cabinet) -> Markup {
+    let (cabinets, mut keys) = (vec![id.to_string()], settings.held_back.clone());
+    keys.retain(|key| *mode != CabinetMode::Monitor || !is_for_board(key));
     html! {
         @if settings.unwinnable { (unwinnable(v, &cabinets)) }
-        @if !settings.held_back.is_empty() { (held_back(v, &[HeldBack { keys: settings.held_back.clone(), cabinets }])) }
+        @if !keys.is_empty() { (held_back(v, &[HeldBack { keys, cabinets }])) }
     }
 }

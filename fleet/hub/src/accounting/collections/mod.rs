@@ -5,9 +5,11 @@
 //! entry, or from both.
 //!
 //! - here: reading and removing them. `record`: entering a count. `marks`: what a ledger adds.
+//! - `unobserved`: when a monitored cabinet's coins could not be counted.
 
 mod marks;
 mod record;
+pub mod unobserved;
 
 use clawfleet_language::message;
 use clawfleet_protocol::money::Currency;
@@ -63,6 +65,10 @@ pub struct Collection {
     /// and the variance are not shown.
     #[serde(default)]
     pub is_partial: bool,
+    /// When a monitored cabinet's Pi was not running, since the collection before. Coins from then are in the box, but
+    /// not in `expected`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unobserved: Option<unobserved::Unobserved>,
     /// Oldest first. Each has the `counted` that it replaced.
     #[serde(default)]
     pub corrections: Vec<Correction>,
@@ -77,7 +83,7 @@ impl Collection {
     fn leave_out(&mut self, cash: u64) {
         if cash > 0 {
             (self.is_partial, self.expected) = (true, self.expected.saturating_sub(cash));
-            (self.counted, self.variance, self.corrections) = (None, None, Vec::new());
+            (self.counted, self.variance, self.unobserved, self.corrections) = (None, None, None, Vec::new());
         }
     }
 }
@@ -89,7 +95,8 @@ fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<
         "SELECT k.cabinet, k.cash_by, k.number, c.id AS cabinet, s.name AS site, k.time_ms, p.time_ms AS since_ms,
             k.currency, k.cash_by - COALESCE(p.cash_by, 0) AS expected, k.test_by - COALESCE(p.test_by, 0) AS test,
             k.counted, k.marked_by, k.counted_by, k.note,
-            k.marked_by IS NULL AND c.online = 0 AND COALESCE(c.heard_ms, 0) < k.time_ms AS is_provisional
+            k.marked_by IS NULL AND c.online = 0 AND c.mode <> 'hand_read' AND COALESCE(c.heard_ms, 0) < k.time_ms
+                AS is_provisional
          FROM collections k JOIN cabinets c ON c.number = k.cabinet LEFT JOIN sites s ON s.number = {}
          LEFT JOIN collections p ON p.number = (
             SELECT number FROM collections WHERE cabinet = k.cabinet AND currency = k.currency
@@ -101,7 +108,11 @@ fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<
     let mut found: Vec<(i64, u64, Collection)> = tx.all(&sql, by.seeing(values))?;
     let mut corrected = corrections::of(tx, "collections", found.iter().map(|(.., it)| it.number).collect())?;
     let partly_hidden = scope::partly_hidden(tx, by, found.iter().map(|(cabinet, ..)| *cabinet).collect())?;
+    let monitored = unobserved::among(tx, found.iter().map(|(cabinet, ..)| *cabinet).collect())?;
     for (cabinet, cash_by, it) in &mut found {
+        if monitored.contains(cabinet) {
+            it.unobserved = unobserved::between(tx, *cabinet, it.since_ms.unwrap_or(0), it.time_ms)?;
+        }
         it.corrections = corrected.remove(&it.number).unwrap_or_default();
         if partly_hidden.contains(cabinet) {
             let cash = cash_by.saturating_sub(it.expected)..*cash_by;
@@ -130,6 +141,7 @@ impl FromRow for Collection {
             note: row.get("note")?,
             is_provisional: row.get("is_provisional")?,
             is_partial: false,
+            unobserved: None,
             corrections: Vec::new(),
         })
     }

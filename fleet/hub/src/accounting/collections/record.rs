@@ -266,8 +266,13 @@ fn cash_before(tx: &mut Tx, cabinet: i64, currency: Currency, time_ms: i64) -> R
             _ => {}
         })?;
     }
+    // A meter reading counts from its own time, in whichever slot it is summed.
+    let sql = "SELECT CAST(COALESCE(SUM(CASE WHEN slot_ms < $3 THEN takings END), 0) AS BIGINT),
+                  CAST(COALESCE(SUM(CASE WHEN time_ms <= $4 THEN takings END), 0) AS BIGINT)
+               FROM readings WHERE cabinet = $1 AND currency = $2";
+    let (in_slots, read): (u64, u64) = tx.one(sql, params![cabinet, currency, quarter_ms, time_ms])?;
     // An entry whose time is a guess may have been summed in another quarter.
-    Ok(Cash { cash: cash.min(most.0), test: test.min(most.1) })
+    Ok(Cash { cash: cash.min(most.0).saturating_sub(in_slots) + read, test: test.min(most.1) })
 }
 
 fn add(tx: &mut Tx, cabinet: i64, currency: Currency, time_ms: Option<i64>) -> Result<i64> {

@@ -1,7 +1,6 @@
 //! What each site is owed for a month: a share of the takings, a rent, or both.
 
-use super::unreported;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use clawfleet_language::message;
 use clawfleet_protocol::money::{Amount, Currency};
@@ -9,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::figures::{self, Filter};
+use super::unreported;
 use crate::auth::site_access;
 use crate::registry::calendar::{Day, Zones};
 use crate::store::db::{FromRow, Row, Tx};
@@ -141,11 +141,14 @@ pub struct Statement {
     pub is_running: bool,
     #[schemars(with = "String")]
     pub currency: Currency,
-    /// Cash and cashless by the ledger, without test money.
+    /// Cash and cashless by the ledgers and the meter readings, without test money.
     pub takings: u64,
     pub cash: u64,
     /// The part of the takings whose time is a guess.
     pub unsure_takings: u64,
+    /// The part of the takings that comes from meters which were read by hand.
+    #[serde(default)]
+    pub hand_takings: u64,
     /// Absent where the site has no terms for that month.
     pub basis_points: Option<u32>,
     /// Of the month's takings as a whole, to the nearest minor unit. A half goes to the site.
@@ -191,9 +194,9 @@ impl Operation for ListStatements {
             terms.entry(site).and_modify(|terms| (terms.rent, terms.currency) = (0, None));
         }
         let Filter { sql, params } = in_sight.and("day >= ?", first).and("day <= ?", last);
-        let sums = figures::sums(&["takings", "cash", "unsure_takings"]);
+        let sums = figures::sums(&["takings", "cash", "unsure_takings", "hand_takings"]);
         let sql = format!("SELECT site, currency, {sums} FROM site_days WHERE {sql} GROUP BY site, currency");
-        let mut earned: HashMap<(i64, Currency), (u64, u64, u64)> = tx.all(&sql, params)?.into_iter().collect();
+        let mut earned: HashMap<(i64, Currency), (u64, u64, u64, u64)> = tx.all(&sql, params)?.into_iter().collect();
         for (site, currency) in terms.iter().filter_map(|(site, terms)| Some((*site, terms.currency?))) {
             // No rent is due where the month has yet to begin.
             if first <= zones.day(site, tx.now) {
@@ -203,8 +206,15 @@ impl Operation for ListStatements {
 
         let names: HashMap<i64, String> = tx.all("SELECT number, name FROM sites", params![])?.into_iter().collect();
         let unreported = unreported::by_site(tx, &zones, first)?;
+        // A site that has earned nothing so far must still show which cabinets are missing.
+        let earning: HashSet<i64> = earned.keys().map(|(site, _)| *site).collect();
+        for (site, ids) in unreported.iter().filter(|(site, _)| terms.contains_key(site) && !earning.contains(site)) {
+            let sql = "SELECT DISTINCT currency FROM cabinets WHERE id IN LIST($1) AND currency IS NOT NULL";
+            let currencies: Vec<Currency> = tx.all(sql, params![ids.clone()])?;
+            earned.extend(currencies.into_iter().map(|currency| ((*site, currency), Default::default())));
+        }
         let mut statements = BTreeMap::new();
-        for ((site, currency), (takings, cash, unsure_takings)) in earned {
+        for ((site, currency), (takings, cash, unsure_takings, hand_takings)) in earned {
             let (Some(name), terms) = (names.get(&site), terms.get(&site)) else { continue };
             let basis_points = terms.map(|terms| terms.basis_points);
             let share = share(takings, basis_points.unwrap_or(0));
@@ -222,6 +232,7 @@ impl Operation for ListStatements {
                     takings,
                     cash,
                     unsure_takings,
+                    hand_takings,
                     basis_points,
                     share,
                     rent,

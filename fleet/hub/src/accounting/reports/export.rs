@@ -120,7 +120,12 @@ impl Operation for ExportReport {
         let headings = "currency takings cash cashless test prize_cost unsure_takings plays free_plays strong_plays \
                         voided_plays prizes bonus_credits remote_credits rejected_pulses payout_percent win_percent \
                         target_win_percent";
-        let mut sheet = Sheet::new(keys.iter().copied().chain(headings.split(' ')))?;
+        let has_marks = report
+            .rows
+            .iter()
+            .any(|row| row.figures.derived_plays > 0 || row.figures.hand_takings > 0 || row.figures.hand_prizes > 0);
+        let marks = only_if(has_marks, ["derived_plays", "hand_takings", "hand_prizes"]);
+        let mut sheet = Sheet::new(keys.iter().copied().chain(headings.split(' ')).chain(marks))?;
         for row in report.rows {
             let (it, site) = (row.figures, row.site.unwrap_or_default());
             let money = [it.takings, it.cash, it.cashless(), it.test, it.prize_cost, it.unsure_takings];
@@ -131,7 +136,15 @@ impl Operation for ExportReport {
                     .chain([row.currency.to_string()])
                     .chain(money.map(major(row.currency)))
                     .chain(games.into_iter().chain(others).map(|count| count.to_string()))
-                    .chain([it.payout_ppm(), it.win_ppm(), it.target_ppm()].map(percent)),
+                    .chain([it.payout_ppm(), it.win_ppm(), it.target_ppm()].map(percent))
+                    .chain(only_if(
+                        has_marks,
+                        [
+                            it.derived_plays.to_string(),
+                            major(row.currency)(it.hand_takings),
+                            it.hand_prizes.to_string(),
+                        ],
+                    )),
             )?;
         }
         sheet.finish(&format!("takings-by-{}-{}-to-{}", keys[0], report.from, report.to))
@@ -154,11 +167,17 @@ impl Operation for ExportStatements {
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Download> {
         let statements = ListStatements { month: self.month, site: self.site }.run(tx, by, hub)?;
-        let mut sheet = Sheet::new("site month currency share_percent takings share rent due".split(' '))?;
+        let (headings, has_marks) = (
+            "site month currency share_percent takings share rent due",
+            statements.iter().any(|it| it.hand_takings > 0),
+        );
+        let mut sheet = Sheet::new(headings.split(' ').chain(only_if(has_marks, ["hand_takings"])))?;
         for it in &statements {
             let share = percent(it.basis_points.map(|points| u64::from(points) * 100));
             let words = [cell(&it.site), it.month.clone(), it.currency.to_string(), share];
-            sheet.row(words.into_iter().chain([it.takings, it.share, it.rent, it.due].map(major(it.currency))))?;
+            let amounts =
+                [it.takings, it.share, it.rent, it.due].into_iter().chain(only_if(has_marks, [it.hand_takings]));
+            sheet.row(words.into_iter().chain(amounts.map(major(it.currency))))?;
         }
         let mark = if statements.iter().all(|it| it.unreported.is_empty()) { "" } else { "-not-final" };
         sheet.finish(&statements.first().map_or("commission".to_owned(), |it| format!("commission-{}{mark}", it.month)))
@@ -202,4 +221,9 @@ impl Operation for ExportEvaDts {
             evadts::audit_with(&books, &heading, &history, collected.as_ref()),
         ))
     }
+}
+
+/// The columns that mark derived and hand-read figures. A file without such figures keeps the columns of release 0.1.0.
+fn only_if<T>(has_marks: bool, cells: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+    cells.into_iter().filter(move |_| has_marks)
 }

@@ -68,6 +68,11 @@ figures! {
     /// The part of the takings whose time is a guess, since the cabinet's clock was never synced in that boot.
     unsure_takings,
     unsure_entries,
+    /// The part of the games that follows from the money, on monitored cabinets with no game signal.
+    derived_plays,
+    /// The part of the takings, and of the prizes, that comes from meters which were read by hand.
+    hand_takings,
+    hand_prizes,
     /// The entries that added to any of these.
     entries,
 }
@@ -83,6 +88,7 @@ impl Figures {
             free_plays: added.free_plays,
             strong_plays: added.strong_plays,
             voided_plays: added.voided_plays,
+            derived_plays: added.derived_plays,
             prizes: added.prizes,
             bonus_credits: added.bonus_credits,
             remote_credits: added.remote_credits,
@@ -103,6 +109,11 @@ impl Figures {
         Self { prize_cost, costed_takings: cost.map_or(0, |_| self.takings), ..self }
     }
 
+    /// Whether any of it was read by hand.
+    pub const fn has_readings(&self) -> bool {
+        self.hand_takings > 0 || self.hand_prizes > 0
+    }
+
     pub const fn cashless(&self) -> u64 {
         self.takings.saturating_sub(self.cash)
     }
@@ -112,9 +123,9 @@ impl Figures {
         ppm(self.prize_cost, self.costed_takings)
     }
 
-    /// Prizes in a million games.
+    /// Prizes in a million games. Meters that are read by hand count no games, so their prizes are left out.
     pub fn win_ppm(&self) -> Option<u64> {
-        ppm(self.prizes, self.plays)
+        ppm(self.prizes.saturating_sub(self.hand_prizes), self.plays)
     }
 
     /// The prizes in a million games that the policy aimed at, if it aimed at any.
@@ -241,7 +252,7 @@ pub(crate) fn visible_sums(tx: &mut Tx, by: &Actor, cabinet: i64) -> Result<Sums
     let mut all = Sums::default();
     for (currency, it) in tx.all::<(Currency, Figures)>(&sql, by.seeing(params![cabinet]))? {
         let Figures { plays, free_plays, strong_plays, voided_plays, prizes, .. } = it;
-        let Figures { bonus_credits, remote_credits, rejected_pulses, .. } = it;
+        let Figures { bonus_credits, remote_credits, rejected_pulses, derived_plays, .. } = it;
         let (cash, cashless, test) = (Amount(it.cash), Amount(it.cashless()), Amount(it.test));
         let totals = Totals {
             cash,
@@ -252,6 +263,7 @@ pub(crate) fn visible_sums(tx: &mut Tx, by: &Actor, cabinet: i64) -> Result<Sums
             plays,
             free_plays,
             strong_plays,
+            derived_plays,
             voided_plays,
             prizes,
             rejected_pulses,

@@ -59,6 +59,14 @@ impl History {
         at(&self.stays, time_ms).map_or(0, |(_, site)| site)
     }
 
+    /// The last moment of the longest stay at one site between two times.
+    pub fn end_of_longest_stay(&self, from_ms: i64, to_ms: i64) -> i64 {
+        let moves =
+            self.stays.iter().map(|(moved_ms, _)| *moved_ms).filter(|moved| (from_ms + 1..=to_ms).contains(moved));
+        let bounds = Vec::from_iter([from_ms].into_iter().chain(moves).chain([to_ms + 1]));
+        bounds.windows(2).max_by_key(|stay| stay[1] - stay[0]).map_or(to_ms, |stay| stay[1] - 1)
+    }
+
     pub fn cost(&self, time_ms: i64, currency: Currency) -> Option<u64> {
         at(&self.costs, time_ms).and_then(|(_, (cost, of))| (of == currency).then_some(cost))
     }
@@ -66,7 +74,7 @@ impl History {
 
 /// Changes to the two tables of days. The keys are in the order of the tables'.
 #[derive(Debug, Default)]
-pub(crate) struct Days(BTreeMap<(i64, Day, i64, &'static str), Change>);
+struct Days(BTreeMap<(i64, Day, i64, &'static str), Change>);
 
 impl Days {
     pub fn at(&mut self, cabinet: i64, day: Day, site: i64, currency: Currency) -> &mut Change {
@@ -83,6 +91,28 @@ impl Days {
         figures::apply(tx, "cabinet_days", &["cabinet", "day", "site", "currency"], rows)?;
         let rows = sites.into_iter().map(|((day, site, code), change)| (params![day, site, code], change));
         figures::apply(tx, "site_days", &["day", "site", "currency"], rows)
+    }
+}
+
+/// Changes to cabinets' slots, by the cabinet and the start of the slot.
+#[derive(Debug, Default)]
+pub(crate) struct Slots(BTreeMap<(i64, i64, &'static str), (Currency, Change)>);
+
+impl Slots {
+    pub fn at(&mut self, cabinet: i64, start_ms: i64, currency: Currency) -> &mut Change {
+        &mut self.0.entry((cabinet, start_ms, currency.code())).or_insert_with(|| (currency, Change::default())).1
+    }
+
+    /// Writes the slots, and the days that they belong to.
+    pub fn write(self, tx: &mut Tx, histories: &HashMap<i64, History>, zones: &Zones) -> Result<()> {
+        let mut days = Days::default();
+        for ((cabinet, start_ms, _), (currency, change)) in &self.0 {
+            let site = histories.get(cabinet).map_or(0, |history| history.site(*start_ms));
+            days.at(*cabinet, zones.day(site, *start_ms), site, *currency).add(change);
+        }
+        let rows = self.0.into_iter().map(|((cabinet, start, code), (_, it))| (params![cabinet, start, code], it));
+        figures::apply(tx, "slots", &["cabinet", "start_ms", "currency"], rows)?;
+        days.write(tx)
     }
 }
 

@@ -55,7 +55,7 @@ pub struct GetTimeline {
     pub before: Option<String>,
     /// Begin with the last entry at or before this time.
     pub until_ms: Option<i64>,
-    /// Kinds of entry, as `money,rejected,start`. Unless given, all but `meter` and `drop`.
+    /// Kinds of entry, as `money,rejected,start`. Unless given, all but `meter`, `drop` and `observing`.
     pub kinds: Option<String>,
     /// Up to 1,000.
     pub limit: Option<u32>,
@@ -87,7 +87,7 @@ impl Operation for GetTimeline {
             while found.len() <= limit {
                 let rows: Vec<(u64, String, String)> = tx.all(
                     "SELECT seq, kind, line FROM entries WHERE strand = $1 AND seq < $2
-                     AND (kind IN LIST($3) OR ($4 = 1 AND kind NOT IN ('meter', 'drop'))) ORDER BY seq DESC LIMIT $5",
+                     AND (kind IN LIST($3) OR ($4 = 1 AND kind NOT IN ('meter', 'drop', 'observing'))) ORDER BY seq DESC LIMIT $5",
                     params![chain.number, before, kinds, kinds.is_empty(), limit.max(100) as u64 + 1],
                 )?;
                 let Some((oldest, ..)) = rows.last() else { break };

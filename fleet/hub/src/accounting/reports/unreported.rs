@@ -47,6 +47,17 @@ pub(super) fn by_site(tx: &mut Tx, zones: &Zones, first: Day) -> Result<HashMap<
         }
         unreported.entry(cabinet.last_site).or_default().push(cabinet.id);
     }
+    // A hand-read cabinet's takings count on the day of a reading, so a month with no reading has none of them.
+    let sql = format!(
+        "SELECT c.id, {}, MAX(r.time_ms) FROM cabinets c JOIN readings r ON r.cabinet = c.number
+         WHERE c.mode = 'hand_read' AND c.revoked = 0 AND r.withdrawn_by IS NULL GROUP BY c.number, c.id ORDER BY c.id",
+        scope::site_at("c.number", "$1")
+    );
+    for (id, site, last_ms) in tx.all::<(String, i64, i64)>(&sql, params![zones.start_ms(0, next) - 1])? {
+        if last_ms < zones.start_ms(site, first) {
+            unreported.entry(site).or_default().push(id);
+        }
+    }
     Ok(unreported)
 }
 

@@ -129,7 +129,7 @@ fn forecast(tx: &mut Tx, stocks: &mut [(i64, Stock)]) -> Result<()> {
     let stocked: Vec<_> = stocks.iter().filter(|(_, it)| it.left.is_some()).map(|(number, _)| *number).collect();
     // Days are local, and this is not; but an error of hours in 14 days is less than chance makes.
     let first = Day(tx.now.div_euclid(DAY_MS) - RATE_DAYS);
-    let sql = "SELECT cabinet, MIN(day), CAST(SUM(prizes) AS BIGINT) FROM cabinet_days
+    let sql = "SELECT cabinet, MIN(day), CAST(SUM(prizes - hand_prizes) AS BIGINT) FROM cabinet_days
                WHERE cabinet IN LIST($1) AND day >= $2 GROUP BY cabinet";
     let rates: HashMap<i64, (Day, u64)> = tx.all(sql, params![stocked, first])?.into_iter().collect();
     for (number, stock) in stocks {

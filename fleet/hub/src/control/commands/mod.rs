@@ -18,6 +18,7 @@ mod requests;
 use clawfleet_language::{Message, message};
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::message::Action;
+use clawfleet_protocol::mode::Mode;
 pub use replace::{ReplaceCard, Restored};
 pub use requests::{
     CancelCommand, CommandDetail, GetCommand, Instruction, ListCommands, ReviewCommand, SendCommand, Verdict,
@@ -26,7 +27,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::registry::cabinets::{CabinetRecord, capabilities};
+use crate::registry::cabinets::{CabinetMode, CabinetRecord, capabilities};
 use crate::registry::findings;
 use crate::store::db::{self, Json, Tx, Word, from_row};
 use crate::{Error, Result, params};
@@ -163,7 +164,13 @@ impl Order<'_> {
 /// The epoch to send a new command to, or why there is none.
 pub(crate) fn address(tx: &mut Tx, cabinet: &CabinetRecord, action: &Action) -> Result<Epoch> {
     let id = &cabinet.id;
+    if cabinet.mode == CabinetMode::HandRead {
+        return Err(Error::conflict(message!("hub-id-is-read-by-hand", id)));
+    }
     let epoch = cabinet.epoch.ok_or_else(|| Error::conflict(message!("hub-id-has-never-connected", id)))?;
+    if cabinet.mode == CabinetMode::Monitor && !Mode::Monitor.takes_command(action.name()) {
+        return Err(Error::conflict(message!("hub-board-cannot-be-told", id)));
+    }
     if !capabilities::of(tx, cabinet.number)?.commands.contains(action.name()) {
         return Err(Error::conflict(
             message!("hub-version-id-runs-does", id)

@@ -82,6 +82,11 @@ impl Operation for StartRollout {
         let members = drafts.iter().filter(|draft| draft.is_news);
         let rows: Vec<_> = members.map(|draft| params![rollout, draft.cabinet.number, "waiting"]).collect();
         if rows.is_empty() {
+            if drafts.iter().any(|draft| draft.new.is_monitor)
+                && let Some(why) = plan.exceptions.first().and_then(|group| group.cause.clone())
+            {
+                return Err(Error::conflict(message!("hub-nothing-to-roll-out", why)));
+            }
             let held_back = plan
                 .held_back
                 .first()

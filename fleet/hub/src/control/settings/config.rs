@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use clawfleet_language::{Message, message};
 use clawfleet_protocol::capabilities::Capabilities;
 use clawfleet_protocol::message::{Desired, MAX_INBOUND_BYTES, PluginFile};
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::settings::{Key, Layer, Layers, Settings, is_under, keys};
 use clawfleet_protocol::text::excerpt;
 use schemars::JsonSchema;
@@ -77,8 +78,10 @@ impl Config {
 
     /// Takes out the settings and locks that a cabinet does not support, and returns their keys.
     pub(crate) fn hold_back(&mut self, supported: &Capabilities) -> Vec<String> {
-        let is_supported =
-            |key: &str| key.starts_with(PLUGIN) || supported.has_setting(key.strip_prefix(LOCKED).unwrap_or(key));
+        let is_supported = |key: &str| match key.starts_with(PLUGIN) {
+            true => supported.mode() == Mode::Controller,
+            false => supported.has_setting(key.strip_prefix(LOCKED).unwrap_or(key)),
+        };
         let held_back: Vec<String> = self.0.keys().filter(|key| !is_supported(key)).cloned().collect();
         self.0.retain(|key, _| !held_back.contains(key));
         held_back
@@ -174,4 +177,10 @@ fn check_pattern(pattern: &str) -> Result<()> {
 pub fn is_guarded(pattern: &str) -> bool {
     let mut named = keys().iter().filter(|key| key.is_under(pattern)).peekable();
     named.peek().is_none() || named.any(|key| key.guarded)
+}
+
+/// Whether a key, a lock or a plugin has no effect on a cabinet in monitor mode.
+pub fn is_for_board(key: &str) -> bool {
+    let pattern = key.strip_prefix(LOCKED).unwrap_or(key);
+    !keys().iter().any(|key| key.is_under(pattern) && Mode::Monitor.uses_setting(&key.name))
 }

@@ -85,6 +85,9 @@ pub(super) fn overriding(draft: &Draft, source: &Source, Difference { key, to, .
     if !Scope::stack(draft.cabinet.number, draft.cabinet.site).any(|scope| scope == source.scope()) {
         return Some(message!("hub-cabinet-has-moved-to"));
     }
+    if draft.new.is_for_board(key) {
+        return Some(message!("hub-board-decides-setting", setting));
+    }
     if draft.new.held_back.contains(key) {
         return Some(message!("hub-setting-held-back-until", setting));
     }
@@ -140,7 +143,11 @@ impl Deliveries {
         if cabinet.reported_version < cabinet.desired_version && !self.runs(tx, cabinet, &sent)? {
             return Ok(undelivered(cabinet));
         }
-        Ok((if overridden.is_some() { DeliveryState::Overridden } else { DeliveryState::Confirmed }, overridden))
+        if overridden.is_some() {
+            return Ok((DeliveryState::Overridden, overridden));
+        }
+        let reminder = draft.new.misses_board(sent.into_iter()).then(|| message!("hub-board-keeps-its-price"));
+        Ok((DeliveryState::Confirmed, reminder))
     }
 
     /// Whether a cabinet's report has these values. Locks, plugins and values that were unset are not in a report.

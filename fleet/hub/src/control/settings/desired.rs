@@ -1,6 +1,7 @@
 //! What each cabinet should run: its layers stacked, with the schedules and the rollout that bear on it now.
 
 use clawfleet_language::Message;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::money::Currency;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -9,7 +10,7 @@ use clawfleet_protocol::message::MAX_VERSION;
 use clawfleet_protocol::topic::Name;
 use serde_json::json;
 
-use super::config::Config;
+use super::config::{Config, Difference, is_for_board};
 use super::timetable::Timetable;
 use crate::registry::cabinets::capabilities::ByDigest;
 use crate::registry::target::Scope;
@@ -106,6 +107,25 @@ pub struct Stacked {
     /// The keys that were left out, because the cabinet's version does not have them.
     pub held_back: Vec<String>,
     held_back_json: String,
+    /// The cabinet is in monitor mode, so the keys that are held back are for its original board to decide.
+    pub is_monitor: bool,
+}
+
+impl Stacked {
+    /// The keys that the cabinet gets once it is upgraded.
+    pub fn awaiting_upgrade(&self) -> Vec<String> {
+        self.held_back.iter().filter(|key| !self.is_for_board(key)).cloned().collect()
+    }
+
+    /// Whether the cabinet's original board decides this key, whatever the version of its daemon.
+    pub fn is_for_board(&self, key: &str) -> bool {
+        self.is_monitor && is_for_board(key)
+    }
+
+    /// Whether these values give a monitored cabinet a price that its original board does not learn of.
+    pub fn misses_board<'a>(&self, mut values: impl Iterator<Item = &'a Difference>) -> bool {
+        self.is_monitor && values.any(|value| matches!(value.key.as_str(), "pricing.price" | "pricing.bundles"))
+    }
 }
 
 #[derive(Debug)]
@@ -136,13 +156,14 @@ pub fn load_layers(tx: &mut Tx, scopes: impl IntoIterator<Item = Scope>) -> Resu
     Ok(rows.into_iter().map(|(scope, rollout, Json(config))| ((scope, rollout), config)).collect())
 }
 
-/// Revoked cabinets are left out.
+/// Revoked cabinets are left out, and so are those with no Pi.
 pub fn work_out(tx: &mut Tx, cabinets: &[i64], assumption: Assumption) -> Result<Vec<Draft>> {
     let versions: Vec<CabinetVersions> = tx.all(
         "SELECT c.number, c.id, c.site, c.online, c.desired_version, c.reported_version, c.rejected_version,
             c.rejection, c.rejection_cause, c.currency, c.settings_hash, c.drift,
             COALESCE(d.config, '{}') AS config, c.held_back, c.capabilities
-         FROM cabinets c JOIN desired d ON d.cabinet = c.number WHERE c.number IN LIST($1) AND c.revoked = 0 ORDER BY c.id",
+         FROM cabinets c JOIN desired d ON d.cabinet = c.number WHERE c.number IN LIST($1) AND c.revoked = 0
+            AND c.mode <> 'hand_read' ORDER BY c.id",
         params![cabinets.to_vec()],
     )?;
     let mut scopes: Vec<_> = versions.iter().flat_map(|cabinet| Scope::stack(cabinet.number, cabinet.site)).collect();
@@ -178,9 +199,10 @@ pub fn work_out(tx: &mut Tx, cabinets: &[i64], assumption: Assumption) -> Result
                 config.overlay(part);
                 sources.extend(part.0.keys().map(|key| (key.clone(), source.clone())));
             }
-            let held_back = config.hold_back(capabilities.get(&cabinet.capabilities));
+            let supported = capabilities.get(&cabinet.capabilities);
+            let (held_back, is_monitor) = (config.hold_back(supported), supported.mode() == Mode::Monitor);
             let (json, held_back_json) = (json!(config).to_string(), json!(held_back).to_string());
-            Rc::new(Stacked { config, json, sources, held_back, held_back_json })
+            Rc::new(Stacked { config, json, sources, held_back, held_back_json, is_monitor })
         });
         Draft { is_news: new.json != cabinet.config, new: new.clone(), cabinet }
     };

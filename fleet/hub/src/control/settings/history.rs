@@ -255,8 +255,9 @@ fn progress(tx: &mut Tx, by: &Actor, change: &Change) -> Result<Progress> {
             progress.refusals.push(Refusal { cabinet: id.to_owned(), reason: cause.to_string() });
         }
         DeliveryGroup::add(&mut progress.groups, id, delivery);
-        let held_back = draft.new.held_back.iter().filter(|key| values.iter().any(|value| value.key == **key));
-        HeldBack::add(&mut progress.held_back, &Vec::from_iter(held_back.cloned()), id);
+        let mut held_back = draft.new.awaiting_upgrade();
+        held_back.retain(|key| values.iter().any(|value| value.key == *key));
+        HeldBack::add(&mut progress.held_back, &held_back, id);
     }
     let count = |state| DeliveryGroup::count(&progress.groups, state);
     Ok(Progress {

@@ -29,6 +29,9 @@ pub struct Plan {
     /// Cabinets on which no game can be won after the change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unwinnable: Vec<String>,
+    /// Monitored cabinets that get a new price. It must also be set on their original boards.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub board_priced: Vec<String>,
     /// Values that were set in cabinets' menus. A new version ends them, and reverting it does not bring them back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<Drift>,
@@ -89,7 +92,7 @@ impl Plan {
         // Cabinets that stand alike and get the same are checked once.
         let mut checked = HashMap::new();
         for Draft { cabinet, new, is_news } in drafts {
-            HeldBack::add(&mut plan.held_back, &new.held_back, cabinet.id.as_str());
+            HeldBack::add(&mut plan.held_back, &new.awaiting_upgrade(), cabinet.id.as_str());
             if !is_news {
                 plan.unchanged.push(cabinet.id.to_string());
                 continue;
@@ -116,8 +119,11 @@ impl Plan {
                             None => message!("hub-at-cabinet", id, why),
                         })
                     };
-                    let settings =
-                        check(hub, &new.config, base(running.as_ref(), file.as_ref(), &differences)).map_err(named)?;
+                    let mut base = base(running.as_ref(), file.as_ref(), &differences);
+                    if new.is_monitor {
+                        base.unset("payout");
+                    }
+                    let settings = check(hub, &new.config, base).map_err(named)?;
                     // Where a key is unset, or nothing has been reported, the cabinet's own config file decides.
                     let is_known = running.is_some() && differences.iter().all(|difference| difference.to.is_some());
                     let is_unwinnable = is_known.then(|| settings.is_unwinnable());
@@ -133,7 +139,12 @@ impl Plan {
                 }
             };
             plan.groups[group].cabinets.push(cabinet.id.to_string());
-            if is_unwinnable.map_or_else(|| is_unwinnable_over_file(tx, cabinet.number, &new.config), Ok)? {
+            if new.misses_board(plan.groups[group].differences.iter()) {
+                plan.board_priced.push(cabinet.id.to_string());
+            }
+            if !new.is_monitor
+                && is_unwinnable.map_or_else(|| is_unwinnable_over_file(tx, cabinet.number, &new.config), Ok)?
+            {
                 plan.unwinnable.push(cabinet.id.to_string());
             }
         }
@@ -158,7 +169,8 @@ impl Plan {
                     .filter_map(Source::schedule)
                     .any(|name| refused.contains(&(cabinet.number, name.to_owned())))
             };
-            let mut sent = values.iter().filter(|value| !new.held_back.contains(&value.key));
+            let awaiting_upgrade = new.awaiting_upgrade();
+            let mut sent = values.iter().filter(|value| !awaiting_upgrade.contains(&value.key));
             let exception = match cabinet.refusal().filter(|_| is_blocked()) {
                 Some(cause) => Some((DeliveryState::Refused, Some(cause))),
                 None => sent

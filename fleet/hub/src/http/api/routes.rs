@@ -4,6 +4,9 @@ use crate::Operation;
 use crate::accounting::collections::{GetCollection, ListCollections, RecordCollection, RemoveCollection};
 use crate::accounting::entries::ListEntries;
 use crate::accounting::payments::{GetPayment, ListPayments, MarkRefunded};
+use crate::accounting::readings::{
+    CorrectReading, GetMeterCurrency, GetReading, ListReadings, RecordReading, WithdrawReading,
+};
 use crate::accounting::reports::history::BackdateMove;
 use crate::accounting::reports::{
     ExportEvaDts, ExportReport, ExportStatements, GetReport, GetTimeline, ListStatements, SetCommission,
@@ -63,6 +66,7 @@ pub(super) fn all(registry: &mut impl Registry) {
         GetSite, SetOpeningHours,
         GetCollection, ListCollections, RecordCollection, RemoveCollection,
         ListStock, GetStock, EditStock, GetRefill, ListRefills, RecordRefill, CorrectRefill,
+        GetReading, ListReadings, GetMeterCurrency, RecordReading, CorrectReading, WithdrawReading,
         ListAlerts, AcknowledgeAlert, GetAlertRules, EditAlertRules,
         ListWebhooks, AddWebhook, RemoveWebhook, TestWebhook,
     }

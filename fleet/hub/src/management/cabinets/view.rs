@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::accounting::reports::figures;
 use crate::auth::{scope, site_access};
 use crate::control::settings::Config;
-use crate::registry::cabinets::{find, is_fault};
+use crate::registry::cabinets::{CabinetMode, find, is_fault};
 use crate::registry::findings::{Finding, FindingKind, ListFindings};
 use crate::registry::ledger_state::LedgerState;
 use crate::registry::sums::Sums;
@@ -30,6 +30,8 @@ pub struct Cabinet {
     pub name: String,
     pub site: Option<String>,
     pub tags: Vec<String>,
+    #[serde(default)]
+    pub mode: CabinetMode,
     pub revoked: bool,
     /// It was sold or scrapped. It is revoked too.
     #[serde(default)]
@@ -77,6 +79,7 @@ pub struct SettingsState {
     /// What was changed at the cabinet, over the fleet's settings.
     pub drift: BTreeMap<String, Value>,
     /// The keys that the office sets but the cabinet's version does not have. They are sent once it is upgraded.
+    /// In monitor mode, they are the keys that the original board decides.
     #[serde(default)]
     pub held_back: Vec<String>,
     /// No game can be won with the settings that it runs.
@@ -135,6 +138,7 @@ impl FromRow for Cabinet {
             name: row.get("name")?,
             site: row.get("site")?,
             tags: Vec::new(),
+            mode: row.get::<Word<_>>("mode")?.0,
             revoked: row.get("revoked")?,
             retired: row.get("retired")?,
             online: row.get("online")?,
@@ -161,7 +165,7 @@ impl Cabinet {
     /// Those that `clauses` pick, with their numbers. It follows `WHERE`, over `cabinets c` and their `sites s`.
     pub fn select(tx: &mut Tx, by: &Actor, clauses: &str, params: Vec<db::Value>) -> Result<Vec<(i64, Self)>> {
         let sql = format!(
-            "SELECT c.number, c.id, c.name, s.name AS site, c.revoked, c.online, c.since_ms, c.heard_ms, c.software,
+            "SELECT c.number, c.id, c.name, s.name AS site, c.mode, c.revoked, c.online, c.since_ms, c.heard_ms, c.software,
                 c.epoch, c.state, c.currency, c.price, c.policy, c.desired_version, c.reported_version, c.rejected_version,
                 c.rejection, c.rejection_cause, c.drift, c.held_back, c.unwinnable,
                 (SELECT COUNT(*) FROM reported r WHERE r.cabinet = c.number) AS has_reported, c.troubles, c.sums, c.retired
@@ -195,6 +199,8 @@ pub struct ListCabinets {
     pub site: Option<String>,
     pub tag: Option<String>,
     pub online: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<CabinetMode>,
     /// Those that have been retired too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retired: bool,
@@ -213,12 +219,17 @@ impl Operation for ListCabinets {
         let tag = self.tag.map(|tag| names::tag(tx, &tag)).transpose()?;
         let clauses = format!(
             "{} AND ($3 IS NULL OR c.site = $3) AND ($4 IS NULL OR c.number IN (SELECT cabinet FROM tags WHERE tag = $4))
-             AND ($5 IS NULL OR c.online = $5) AND c.id > $6 AND ($8 = 1 OR c.retired = 0) ORDER BY c.id LIMIT $7",
+             AND ($5 IS NULL OR (c.online = $5 AND c.mode <> 'hand_read')) AND ($9 IS NULL OR c.mode = $9)
+             AND c.id > $6 AND ($8 = 1 OR c.retired = 0) ORDER BY c.id LIMIT $7",
             Actor::SEES
         );
         let (after, limit) = (self.after.unwrap_or_default(), page(self.limit.or(Some(MAX_PAGE)))?);
-        let found =
-            Cabinet::select(tx, by, &clauses, by.seeing(params![site, tag, self.online, after, limit, self.retired]))?;
+        let found = Cabinet::select(
+            tx,
+            by,
+            &clauses,
+            by.seeing(params![site, tag, self.online, after, limit, self.retired, self.mode.map(Word)]),
+        )?;
         Ok(found.into_iter().map(|(_, cabinet)| cabinet).collect())
     }
 }

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::capabilities::Capabilities;
 
-use crate::store::db::{Json, Tx};
+use super::CabinetMode;
+use crate::store::db::{Json, Tx, Word};
 use crate::{Result, params};
 
 /// What a status announces, ready to be stored.
@@ -14,13 +15,14 @@ pub struct Announced {
     /// It is empty for a cabinet that announces nothing.
     pub digest: String,
     json: String,
+    mode: CabinetMode,
 }
 
 impl Announced {
     pub fn new(capabilities: Option<&Capabilities>) -> Self {
         capabilities.map_or_else(Self::default, |capabilities| {
             let json = serde_json::json!(capabilities).to_string();
-            Self { digest: Hex::<16>::digest(&json).to_string(), json }
+            Self { digest: Hex::<16>::digest(&json).to_string(), json, mode: capabilities.mode().into() }
         })
     }
 
@@ -30,7 +32,8 @@ impl Announced {
             let sql = "INSERT INTO capabilities (digest, announced) VALUES ($1, $2) ON CONFLICT DO NOTHING";
             tx.queue(sql, params![&self.digest, &self.json])?;
         }
-        tx.queue("UPDATE cabinets SET capabilities = $2 WHERE number = $1", params![cabinet, &self.digest])?;
+        let sql = "UPDATE cabinets SET capabilities = $2, mode = $3 WHERE number = $1";
+        tx.queue(sql, params![cabinet, &self.digest, Word(self.mode)])?;
         tx.queue("UPDATE desired SET outdated = 1 WHERE cabinet = $1", params![cabinet])
     }
 }

@@ -6,10 +6,13 @@ pub(crate) mod capabilities;
 
 use clawfleet_language::message;
 use clawfleet_protocol::entry::Epoch;
+use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::text::excerpt;
 use clawfleet_protocol::topic::Name;
 use clawfleet_protocol::trouble::Trouble;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::auth::scope::is_partly_hidden;
 use crate::store::db::{Tx, from_row};
@@ -19,12 +22,32 @@ use crate::{Actor, Error, Result, params};
 /// Cabinets beyond this many are not taken in.
 pub const MAX_CABINETS: u64 = 100_000;
 
+/// How the office knows what a cabinet takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CabinetMode {
+    /// Its daemon plays the game. The hub assumes this of a cabinet that it knows nothing about.
+    #[default]
+    Controller,
+    /// Its original board plays the game, and its daemon counts.
+    Monitor,
+    /// It has no Pi, and somebody reads its meters.
+    HandRead,
+}
+
+impl From<Mode> for CabinetMode {
+    fn from(mode: Mode) -> Self {
+        if mode == Mode::Monitor { Self::Monitor } else { Self::Controller }
+    }
+}
+
 /// What most operations need to know of a cabinet.
 #[derive(Clone, Debug)]
 pub struct CabinetRecord {
     pub number: i64,
     pub id: Name,
     pub site: Option<i64>,
+    pub mode: CabinetMode,
     pub revoked: bool,
     pub online: bool,
     pub epoch: Option<Epoch>,
@@ -34,7 +57,7 @@ pub struct CabinetRecord {
     pub currency: Option<Currency>,
 }
 
-from_row!(CabinetRecord { number, id, site, revoked, online, epoch, state, troubles: json, currency });
+from_row!(CabinetRecord { number, id, site, mode: word, revoked, online, epoch, state, troubles: json, currency });
 
 impl CabinetRecord {
     /// Refuses a cabinet that has been revoked.
@@ -48,7 +71,8 @@ impl CabinetRecord {
 
 /// A cabinet that the actor may not see is reported as not found.
 pub fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<CabinetRecord> {
-    let sql = "SELECT number, id, site, revoked, online, epoch, state, troubles, currency FROM cabinets WHERE id = $1";
+    let sql =
+        "SELECT number, id, site, mode, revoked, online, epoch, state, troubles, currency FROM cabinets WHERE id = $1";
     let stored = names::cabinet_id(tx, id)?;
     tx.optional::<CabinetRecord>(sql, params![stored])?.filter(|known| by.sees(known.site)).ok_or_else(|| Error {
         field: Some("cabinet".to_owned()),

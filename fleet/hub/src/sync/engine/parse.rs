@@ -32,6 +32,9 @@ pub struct Report {
     #[serde(default)]
     pub drift: BTreeMap<String, Value>,
     pub rejected: Option<Rejection>,
+    /// As text, since a newer version may have more modes.
+    #[serde(default)]
+    mode: String,
     #[serde(skip)]
     pub is_unwinnable: bool,
 }
@@ -121,7 +124,12 @@ impl ParsedMessages {
             Channel::Telemetry => self.condition = Some(parse_and_keep(payload)?),
             Channel::SettingsReported => {
                 let (mut report, message): (Report, _) = parse_and_keep(payload)?;
-                report.is_unwinnable = settings::reported(&message).is_some_and(|settings| settings.is_unwinnable());
+                if report.mode == "monitor" {
+                    report.settings.payout = Payout::default();
+                } else {
+                    report.is_unwinnable =
+                        settings::reported(&message).is_some_and(|settings| settings.is_unwinnable());
+                }
                 if report.version > MAX_VERSION {
                     return Err(format!("its version is above {MAX_VERSION}"));
                 }

@@ -1,6 +1,7 @@
 //! Taking one cabinet's messages into the database.
 
 use crate::control::settings::refusal;
+use crate::registry::cabinets::CabinetMode;
 use std::collections::HashMap;
 
 use clawfleet_language::{Message, message};
@@ -48,6 +49,7 @@ pub struct LockedCabinet {
     reported_version: u64,
     /// Their digest.
     capabilities: String,
+    mode: CabinetMode,
     /// As JSON.
     troubles: String,
 }
@@ -64,6 +66,7 @@ from_row!(LockedCabinet {
     desired_version,
     reported_version,
     capabilities,
+    mode: word,
     troubles
 });
 
@@ -72,7 +75,7 @@ impl LockedCabinet {
     pub fn lock(tx: &mut Tx, ids: Vec<String>) -> Result<Vec<Self>> {
         tx.all(
             "SELECT number, id, revoked, online, link, epoch, trusted_keys, sums, desired_version, reported_version,
-                capabilities, troubles
+                capabilities, mode, troubles
              FROM cabinets WHERE id IN LIST($1) ORDER BY number FOR UPDATE",
             params![ids],
         )
@@ -243,7 +246,7 @@ impl CabinetUpdate<'_, '_> {
                 Json(&presence.keys)
             ],
         )?;
-        if parsed.capabilities.digest != self.stored.capabilities {
+        if parsed.capabilities.digest != self.stored.capabilities || self.stored.mode == CabinetMode::HandRead {
             parsed.capabilities.store(tx, number)?;
         }
         if self.stored.link.is_none() && self.stored.epoch.is_some() {
@@ -302,7 +305,8 @@ impl CabinetUpdate<'_, '_> {
     }
 
     fn take_report(&mut self, tx: &mut Tx, report: &Report, message: &str) -> Result<()> {
-        let (number, Report { version, hash, settings, drift, rejected, is_unwinnable }) = (self.stored.number, report);
+        let (number, Report { version, hash, settings, drift, rejected, is_unwinnable, .. }) =
+            (self.stored.number, report);
         self.contact.has_report = true;
         tx.queue(
             "UPDATE cabinets SET reported_version = $2, rejected_version = $3, rejection = $4, settings_hash = $5,

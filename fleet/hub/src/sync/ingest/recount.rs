@@ -178,6 +178,7 @@ fn was_readable_by_release_0_1(event: &Event) -> bool {
         Event::Money { input, .. } | Event::Rejected { input, .. } => matches!(input, MaybeKnown::Known(_)),
         Event::Start(start) => start.basis != Basis::Unknown,
         Event::End(End { interrupted, .. }) => *interrupted != Some(Interruption::Unknown),
+        Event::Games { .. } => false,
         _ => true,
     }
 }

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::money::Currency;
+use clawfleet_protocol::trouble::Trouble;
 
-use crate::accounting::collections::{self, MAX_COUNTED, Mark};
+use crate::accounting::collections::{self, MAX_COUNTED, Mark, unobserved};
 use crate::accounting::counted::Counted;
-use crate::accounting::reports::figures::{self, Change, Figures};
-use crate::accounting::reports::history::{Days, History};
+use crate::accounting::reports::figures::Figures;
+use crate::accounting::reports::history::{History, Slots};
 use crate::registry::calendar::Zones;
 use crate::registry::entry_time::{self, Boot};
 use crate::registry::sums::{Cash, RollupState};
@@ -35,7 +36,7 @@ pub struct Rollup {
     zones: Option<Zones>,
     /// When the office last entered each cabinet's collection, and a count of its prizes.
     visits: HashMap<i64, (i64, i64)>,
-    slots: BTreeMap<(i64, i64, &'static str), (Currency, Change)>,
+    slots: Slots,
 }
 
 impl Rollup {
@@ -47,7 +48,7 @@ impl Rollup {
         let (histories, zones) = History::of(tx, &cabinets)?;
         let sql = "SELECT cabinet, collected_ms, counted_ms FROM upkeep WHERE cabinet IN LIST($1)";
         let visits = tx.all(sql, params![cabinets])?.into_iter().collect();
-        Ok(Self { histories, zones: Some(zones), visits, slots: BTreeMap::new() })
+        Ok(Self { histories, zones: Some(zones), visits, slots: Slots::default() })
     }
 
     /// Takes the entries that have just been put on the end of a chain.
@@ -69,6 +70,7 @@ impl Rollup {
             if (tally.boot.chain, tally.boot.boot) != (chain, envelope.boot) {
                 pass.give_up_guesses(tx, &tally.boot)?;
                 let began_ms = Boot::earliest_start(envelope, newest, tally.last_ms, tx.now);
+                tally.before_boot_ms = Some(tally.last_ms).filter(|last_ms| *last_ms > 0);
                 tally.boot = Boot { chain, boot: envelope.boot, began_ms, is_sure: false, is_stored: false };
             }
             pass.take(tx, tally, counted)?;
@@ -109,15 +111,7 @@ impl Rollup {
     }
 
     pub fn write(self, tx: &mut Tx) -> Result<()> {
-        let Some(zones) = self.zones else { return Ok(()) };
-        let mut days = Days::default();
-        for ((cabinet, start_ms, _), (currency, change)) in &self.slots {
-            let site = self.histories.get(cabinet).map_or(0, |history| history.site(*start_ms));
-            days.at(*cabinet, zones.day(site, *start_ms), site, *currency).add(change);
-        }
-        let rows = self.slots.into_iter().map(|((cabinet, start, code), (_, it))| (params![cabinet, start, code], it));
-        figures::apply(tx, "slots", &["cabinet", "start_ms", "currency"], rows)?;
-        days.write(tx)
+        self.zones.map_or(Ok(()), |zones| self.slots.write(tx, &self.histories, &zones))
     }
 }
 
@@ -126,7 +120,7 @@ struct BatchRollup<'a> {
     cabinet: i64,
     history: &'a History,
     visits: (i64, i64),
-    slots: &'a mut BTreeMap<(i64, i64, &'static str), (Currency, Change)>,
+    slots: &'a mut Slots,
     /// Those of this batch.
     guesses: Vec<Item>,
     /// Cash and test money from before a collection that the office has entered, by time.
@@ -170,6 +164,13 @@ impl BatchRollup<'_> {
                     &Mark { time_ms, guessed_uptime_ms, author, currency, by, taken },
                 )
             }
+            Event::Unobserved => tally.before_boot_ms.map_or(Ok(()), |from_ms| {
+                let period = unobserved::Period { from_ms, to_ms: time_ms, is_sure: known.is_some() };
+                unobserved::add(tx, self.cabinet, period, may_move.then_some(uptime_ms))
+            }),
+            Event::Alert { name: Trouble::CreditInDoubt, detail } => {
+                alerts::credit_in_doubt(tx, self.cabinet, &format!("{time_ms}-{uptime_ms}"), detail)
+            }
             Event::Door { open: true } => alerts::door_opened(tx, self.cabinet, known.unwrap_or(tx.now)),
             _ => Ok(()),
         }
@@ -177,8 +178,7 @@ impl BatchRollup<'_> {
 
     /// Adds an item to its slot, or with a `sign` of -1 takes it back.
     fn book(&mut self, Item { time_ms, start_ms, currency, figures, .. }: Item, sign: i64) {
-        let key = (self.cabinet, start_ms, currency.code());
-        let (_, change) = self.slots.entry(key).or_insert_with(|| (currency, Change::default()));
+        let change = self.slots.at(self.cabinet, start_ms, currency);
         let side = if sign > 0 { &mut change.more } else { &mut change.less };
         side.add(&figures.costed(self.history.cost(start_ms, currency)));
         let (collected_ms, counted_ms) = self.visits;
@@ -202,6 +202,7 @@ impl BatchRollup<'_> {
         }
         let now = tx.now;
         collections::correct_marks(tx, self.cabinet, |uptime_ms| boot.time_at(uptime_ms, now))?;
+        unobserved::correct(tx, self.cabinet, |uptime_ms| boot.time_at(uptime_ms, now))?;
         tx.queue("DELETE FROM guesses WHERE cabinet = $1", params![self.cabinet]).map(|()| sale_ms)
     }
 
@@ -210,6 +211,7 @@ impl BatchRollup<'_> {
         self.guesses.clear();
         if ended.is_stored && !ended.is_sure {
             collections::correct_marks(tx, self.cabinet, |_| None)?;
+            unobserved::correct(tx, self.cabinet, |_| None)?;
             tx.queue("DELETE FROM guesses WHERE cabinet = $1", params![self.cabinet])?;
         }
         Ok(())

@@ -4,6 +4,7 @@
 //! touched. Something *lacking* in the machine, such as a dead expander, must not stop the other outputs from being
 //! made safe.
 
+mod neighbour;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -25,7 +26,7 @@ use crate::{CONSUMER, none_of, pca9685};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Input(Input),
-    /// The power gate, the inhibit, a meter or the lamp.
+    /// The power gate, the inhibit, a meter, the lamp or `credit_out`.
     Switch(Output),
     /// The PWM that lets current into the coil or a motor.
     Duty(Output),
@@ -103,13 +104,20 @@ struct Board<'a> {
 pub struct Plan<'a> {
     pub config: &'a Config,
     pub leads: Vec<Lead<'a>>,
+    boards: BTreeMap<&'a str, Board<'a>>,
     lacking: Vec<String>,
     held_by_a_daemon: bool,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(config: &'a Config, chips: &'a Chips) -> Result<Self, String> {
-        let mut plan = Self { config, leads: leads(config), lacking: Vec::new(), held_by_a_daemon: false };
+        let mut plan = Self {
+            config,
+            leads: leads(config),
+            boards: BTreeMap::new(),
+            lacking: Vec::new(),
+            held_by_a_daemon: false,
+        };
         let boards: BTreeMap<_, _> =
             config.chips.iter().map(|(alias, names)| (alias.as_str(), plan.find(alias, names, chips))).collect();
         let mut mistakes = rules::for_chips(&boards);
@@ -142,7 +150,7 @@ impl<'a> Plan<'a> {
         if !mistakes.is_empty() {
             mistakes.append(&mut plan.lacking);
         }
-        none_of(&mistakes).map(|()| plan)
+        none_of(&mistakes).map(|()| Self { boards, ..plan })
     }
 
     /// Fails if a chip is missing, or something else has one of the lines.
@@ -193,6 +201,12 @@ impl<'a> Board<'a> {
         let asked_ns = 1_000_000_000 / self.names.hz().max(1);
         let period_ns = if on_pca9685 { pca9685::nearest_period_ns(asked_ns) } else { asked_ns };
         self.pwm.map(|chip| Ok(Port::Pwm { chip: within(chip, channel)?, channel, period_ns, on_pca9685 })).transpose()
+    }
+
+    /// An I2C device is named for its bus and address, so the config tells of one even where it is missing.
+    fn is_on_header_bus(&self) -> bool {
+        let found = self.gpio.iter().chain(&self.pwm).map(|chip| &chip.device);
+        found.chain(&self.names.gpio).chain(&self.names.pwm).any(|name| name.starts_with("1-00"))
     }
 
     fn uses_pwm(&self, lead: &Lead<'_>) -> bool {

@@ -76,6 +76,8 @@ pub(super) fn for_lead(lead: &Lead<'_>, board: &Board<'_>, config: &Config) -> R
             refuse(is_power, &format!("this pin boots high, and must not switch power; {advice}"))?;
             let is_inhibit = role == Role::Switch(Output::CoinInhibit);
             refuse(is_inhibit, &format!("this pin boots high, so a booting Pi would swallow coins; {advice}"))?;
+            let is_credit = role == Role::Switch(Output::CreditOut);
+            refuse(is_credit, &format!("this pin boots high, so a booting Pi would give a free game; {advice}"))?;
         }
     }
 
@@ -85,6 +87,10 @@ pub(super) fn for_lead(lead: &Lead<'_>, board: &Board<'_>, config: &Config) -> R
             "an undriven line must inhibit, so it cannot be active high; wire it so that high accepts coins",
         ),
         Role::Switch(Output::PowerGate) => refuse(lead.active_low, "the gate rests low, and cannot be active_low"),
+        Role::Switch(Output::CreditOut) => refuse(
+            lead.active_low,
+            "an undriven line must give no credit, so it cannot be active_low; let high switch the optocoupler on",
+        ),
         Role::Duty(_) => refuse(
             lead.active_low && !config.wiring().outputs.contains(Output::PowerGate),
             "an active_low power output is on while the Pi boots; wire a power_gate, or add an inverter",
@@ -96,11 +102,14 @@ pub(super) fn for_lead(lead: &Lead<'_>, board: &Board<'_>, config: &Config) -> R
 fn why_on_own_pins(role: Role) -> Option<&'static str> {
     use Input::*;
     match role {
-        Role::Input(Coin1 | Coin2 | Bill | Cashless) => Some("an expander loses pulses and cannot time them"),
+        Role::Input(Coin1 | Coin2 | Bill | Cashless | Game | PrizeMeter) => {
+            Some("an expander loses pulses and cannot time them")
+        }
         Role::Input(LimitLeft | LimitRight | LimitFront | LimitBack | LimitTop | LimitBottom) => {
             Some("a limit must stop its motor at once")
         }
         Role::Switch(Output::PowerGate | Output::CoinInhibit) => Some("it must work when a bus has failed"),
+        Role::Switch(Output::CreditOut) => Some("its pulses must be timed"),
         Role::Display => Some("a display would keep the bus busy"),
         _ => None,
     }
@@ -108,12 +117,7 @@ fn why_on_own_pins(role: Role) -> Option<&'static str> {
 
 /// Pins and channels that are used twice.
 pub(super) fn for_sharing(leads: &[Lead<'_>], boards: &BTreeMap<&str, Board<'_>>) -> Vec<String> {
-    // An I2C device is named for its bus and address, so the config tells of one even where it is missing.
-    let on_header_bus = |board: &Board<'_>| {
-        let found = board.gpio.iter().chain(&board.pwm).map(|chip| &chip.device);
-        found.chain(&board.names.gpio).chain(&board.names.pwm).any(|name| name.starts_with("1-00"))
-    };
-    let i2c_user = boards.iter().find(|(_, board)| on_header_bus(board)).map(|(alias, _)| alias);
+    let i2c_user = boards.iter().find(|(_, board)| board.is_on_header_bus()).map(|(alias, _)| alias);
 
     let mut mistakes = Vec::new();
     for (index, lead) in leads.iter().enumerate() {

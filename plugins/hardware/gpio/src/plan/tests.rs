@@ -197,3 +197,48 @@ fn other_mistakes_name_their_key_and_their_cause() {
         assert_refused(&[change], expected);
     }
 }
+
+const MONITOR: &str = include_str!("../../../../../deploy/wiring/monitor.toml");
+
+fn zero() -> Chips {
+    let gpio = ChipList { chips: vec![chip("pinctrl-bcm2835", "3f200000.gpio", 54)], unreadable: None };
+    Chips { gpio, pwm: ChipList::default() }
+}
+
+#[test]
+fn the_monitor_config_fits_a_pi_zero_with_no_expander_and_no_pin_gives_credit_at_boot() {
+    assert!(check(MONITOR, &[], &zero()).unwrap().outputs.iter().eq([Output::CreditOut]));
+    for (wire, mistake) in [("\"pi:5\"", "free game"), ("{ pin = \"pi:16\", active_low = true }", "no credit")] {
+        let error = check(MONITOR, &[&format!("outputs.credit_out = {wire}")], &zero()).unwrap_err();
+        assert!(error.contains(mistake), "{error}");
+    }
+}
+
+#[test]
+fn two_cabinets_share_no_pin_and_no_channel_and_one_frequency_whether_or_not_the_chips_are_there() {
+    let wiring = |chips: &str, tables: &str| {
+        let pi = "pi = { gpio = \"pinctrl-bcm2711\", pwm = \"fe20c000.pwm\" }";
+        config(&format!("[hardware.chips]\n{pi}\n{chips}\n[hardware]\n{tables}"), &[]).unwrap()
+    };
+    let pca = |alias: &str, hz: u32| format!("{alias} = {{ pwm = \"1-0040\", hz = {hz} }}");
+    let left = wiring(&pca("pca", 1000), "inputs.coin1 = \"pi:17\"\noutputs = { coil = \"pi:12\", lamp = \"pca:6\" }");
+    for (chips, tables, conflict) in [
+        (pca("p", 1000), "inputs.coin1 = \"pi:27\"\noutputs = { coil = \"pi:13\", lamp = \"p:7\" }", None),
+        ("p = { pwm = \"1-0041\", hz = 200 }".to_owned(), "outputs.lamp = \"p:6\"", None),
+        (String::new(), "inputs.door = \"pi:17\"", Some("already used by left, as hardware.inputs.coin1")),
+        (String::new(), "inputs.door = \"pi:12\"", Some("already used by left, as hardware.outputs.coil")),
+        (String::new(), "outputs.coil = \"pi:18\"", Some("shares one PWM channel")),
+        (String::new(), "inputs.door = \"pi:2\"", Some("I2C bus")),
+        (pca("p", 1000), "outputs.lamp = \"p:6\"", Some("as hardware.outputs.lamp")),
+        (pca("p", 200), "outputs.lamp = \"p:7\"", Some("hz is 200, but left runs this chip at 1000 Hz")),
+    ] {
+        for machine in [pi4(), Chips::default()] {
+            let right = wiring(&chips, tables);
+            let [left, right] = [&left, &right].map(|config| Plan::new(config, &machine).unwrap());
+            let found = right.conflicts_with(&left, "left");
+            assert_eq!(found.len(), usize::from(conflict.is_some()), "{tables}: {found:?}");
+            assert!(found.iter().zip(conflict).all(|(found, wanted)| found.contains(wanted)), "{found:?}");
+            assert_eq!(left.conflicts_with(&right, "right").len(), found.len(), "{tables}");
+        }
+    }
+}
