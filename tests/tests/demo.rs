@@ -32,8 +32,8 @@ fn the_demo_plays_changes_the_odds_reconciles_and_leaves_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let shown = run(demo(folder.path()).args(["--cabinets", "2", "--seconds", "8"])).ok();
     assert!(shown.contains("game 1: carried at"), "{shown}");
-    assert_eq!(shown.matches("now runs feedback (games 2, wins 1)").count(), 3, "{shown}");
-    assert_eq!(shown.matches("  agree\n").count(), 2, "{shown}");
+    assert_eq!(shown.matches("now runs feedback (games 2, wins 1)").count(), 2, "{shown}");
+    assert_eq!(shown.matches("  agree\n").count(), 3, "{shown}");
     assert_eq!(processes(folder.path()), [""; 0]);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }

@@ -43,7 +43,8 @@ fn a_hub_carries_on_from_a_backup() {
         let broker = Broker::running();
         let office = old_office(set, broker.port, None);
         fs::remove_file(office.data().join("hub.sqlite")).unwrap();
-        assert!(office.clawfleet(&["restore", "fleet.backup", "--data=hub"]).ok().contains("demo: 4 cabinets"));
+        let expected = format!("demo: {} cabinets", if set == 1 { 4 } else { 6 });
+        assert!(office.clawfleet(&["restore", "fleet.backup", "--data=hub"]).ok().contains(&expected));
         carry_on(set, office, &broker, None);
     }
 }

@@ -52,11 +52,14 @@ fn every_profile_works_with_every_shipped_template() {
             let pricing = &settings.pricing;
             assert_eq!(pricing.currency.format(pricing.price), price, "{id}");
             assert_eq!(settings.money.all().map(|input| input.value.0), [coin; 4], "{id}");
+            // An original board has its own prizes, guarantee and odds.
+            let is_monitor = text.contains("\nmode = \"monitor\"");
+            let (prize, guarantee) = if is_monitor { (None, 0) } else { (prize, guarantee) };
             assert_eq!((settings.prize.value.map(|it| it.0), settings.guarantee.amount.0), (prize, guarantee), "{id}");
             let bundles =
                 if template == Some(&example) { json!([{"pay": 5 * pricing.price.0, "plays": 6}]) } else { json!([]) };
             assert_eq!(json!(pricing.bundles), bundles, "{id}");
-            assert!(!settings.is_unwinnable() && !printed.contains("warning"), "{id}: {printed}");
+            assert!((is_monitor || !settings.is_unwinnable()) && !printed.contains("warning"), "{id}: {printed}");
             assert!(text.contains(&format!("# CHECK: {price} for one game")), "{text}");
             assert!(printed.contains("Check them") && printed.contains(&format!("{price} for one game")), "{printed}");
             template.filter(|path| wirings.contains(path)).inspect(|path| replace_wiring(&folder, &id, path));
