@@ -110,7 +110,8 @@ fn named_codes() -> BTreeSet<String> {
     let (operations, fields) = operations();
     add("operation", &mut operations.iter().map(String::as_str).chain(OTHER_OPERATIONS.split(' ')));
     add("field", &mut fields.iter().map(String::as_str).chain(OTHER_FIELDS.split(' ')));
-    let choices = "credit out_of_service in_service clear self_test identify restart flight".split(' ');
+    let choices = "credit out_of_service in_service clear self_test identify restart flight book_prize reset_guarantee"
+        .split(' ');
     add("choice", &mut choices.chain(["resend", "drop", "link", "password"]));
 
     add("option", &mut "true false weak strong coin1 coin2 bill cashless none".split(' '));

@@ -6,6 +6,7 @@ use clawfleet_plugin::hardware::{Display, Edge, Input, Output};
 use clawfleet_plugin::schema::Field;
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::books::{Books, Inheritance};
+use clawfleet_protocol::event::Booking;
 use clawfleet_protocol::event::{Event, Interruption, Payment, SettingsSource};
 use clawfleet_protocol::message::{Action, Command};
 use clawfleet_protocol::mode::Mode;
@@ -386,6 +387,9 @@ impl Cabinet {
             self.apply_due_changes();
         }
         self.run_deferred_commands();
+        if self.overview().activity == Activity::SettlingBooking {
+            return;
+        }
         if self.crane.begin_next(&self.cx, self.service.is_on(), self.shutdown.is_draining()) {
             self.play.look_ahead(&mut self.cx);
         }
@@ -524,7 +528,7 @@ impl Cabinet {
                 return Ok(None);
             }
             Service::BookPrize => {
-                self.play.book_prize(cx, ticket, author);
+                self.play.book_prize(cx, ticket, author, None);
                 return Ok(None);
             }
             Service::TestGame(hold) => self.crane.request_test(cx, PendingTest::TestGame(hold))?,
@@ -542,6 +546,13 @@ impl Cabinet {
     fn run_deferred_commands(&mut self) {
         while self.changes.is_idle() || self.shutdown.is_stopping() {
             let Some((ticket, command)) = self.commands.next_deferred() else { return };
+            if command.action == Action::BookPrize
+                && is_new_command(&self.cx, &command, self.shutdown.is_stopping()) == Ok(true)
+            {
+                let booking = Booking { id: command.id, reason: entry_text(&command.reason) };
+                // The other commands wait until the policy has been told of this prize.
+                return self.play.book_prize(&mut self.cx, ticket, entry_text(&command.author), Some(booking));
+            }
             let reply = self.run_command(command);
             self.cx.reply(ticket, reply);
         }
@@ -596,6 +607,7 @@ impl Cabinet {
                 overview.require_rest(cx)?;
                 self.crane.request_test(cx, PendingTest::SelfTest)?;
             }
+            Action::ResetGuarantee => drop(bookings::reset_guarantee(cx, author.to_owned(), reason.to_owned())),
             Action::Restart => self.shutdown.begin_restart(cx.clock()),
             Action::Identify { seconds } => self.panel.identify(cx, secs(u64::from(*seconds))),
             // For the other actions, the entry is all that the core has to do.

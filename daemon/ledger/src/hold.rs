@@ -31,7 +31,7 @@ impl Hold {
                 | Rejected { .. }
                 | Start(_)
                 | Drop
-                | Prize { .. }
+                | Prize { command: None, .. }
                 | Games { .. }
         );
         let (seq, at_ms) = (entry.seq(), entry.envelope().uptime_ms);

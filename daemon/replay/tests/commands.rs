@@ -272,3 +272,32 @@ fn a_flight_record_replays_commands_and_fits_its_bound() {
     assert!(short.len() <= 4000 && short.contains("earliest are missing") && short.contains("on right"), "{short}");
     Remote::after(&short);
 }
+
+#[test]
+fn a_prize_is_booked_once_after_the_game_under_way_and_restarts_the_guarantee() {
+    let mut remote = Remote::after("mock prize = \"never\"; set guarantee.amount = 1000; pulse coin1 50 100 2; play");
+    remote.run("pulse right 200 0; expect state = \"aim\"");
+    for id in ["first", "first", "second"] {
+        remote.send(id, Action::BookPrize);
+    }
+    remote.run("wait 1000; expect totals.prizes = 0; until totals.prizes = 2; power-cut");
+    assert_eq!(remote.ask("first", Action::BookPrize), Ok(Done::Unchanged));
+    remote.run("expect totals = {plays = 2, prizes = 2}; expect guarantee_paid = 0");
+    assert_eq!([remote.acted("first"), remote.acted("second")], [1, 1]);
+
+    assert_eq!(remote.ask("third", Action::Cancel), Ok(Done::Applied));
+    assert!(remote.ask("third", Action::BookPrize).is_err());
+    remote.run("mode monitor");
+    assert_eq!(remote.ask("fourth", Action::BookPrize), Ok(Done::Applied));
+    remote.run("expect totals.prizes = 3");
+}
+
+#[test]
+fn the_guarantee_is_reset_once() {
+    let mut remote = Remote::after("mock prize = \"never\"; set guarantee.amount = 1000; pulse coin1 50 100 3; play 2");
+    assert_eq!(remote.ask("reset", Action::ResetGuarantee), Ok(Done::Applied));
+    remote.run("expect guarantee_paid = 0; play");
+    assert_eq!(remote.ask("reset", Action::ResetGuarantee), Ok(Done::Unchanged));
+    remote.run("expect guarantee_paid = 100; mode monitor");
+    assert!(remote.ask("again", Action::ResetGuarantee).is_err());
+}

@@ -81,9 +81,13 @@ impl Recorder {
             Event::Money { payment: Some(_), amount, currency, .. } => {
                 self.push(now, Item::Command(Arc::new(Action::Pay { amount: *amount, currency: *currency })));
             }
-            Event::Command { action: action @ (Action::OutOfService | Action::SelfTest), .. } => {
+            Event::Command {
+                action: action @ (Action::OutOfService | Action::SelfTest | Action::ResetGuarantee),
+                ..
+            } => {
                 self.push(now, Item::Command(Arc::new(action.clone())));
             }
+            Event::Prize { command: Some(_), .. } => self.push(now, Item::Command(Arc::new(Action::BookPrize))),
             Event::Restore { inheritance, .. } => {
                 self.push(now, Item::Command(Arc::new(Action::Restore { inheritance: inheritance.clone() })));
             }

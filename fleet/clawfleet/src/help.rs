@@ -10,7 +10,10 @@ const GROUPS: [(&str, &str); 9] = [
     ("Count the money", "report statements collection stock eva-dts"),
     ("Hear of trouble", "alerts webhook scrape"),
     ("Change settings", "settings set unset push adopt history revert schedule rollout plugin"),
-    ("Tell one cabinet", "credit out-of-service in-service clear self-test identify restart flight commands"),
+    (
+        "Tell one cabinet",
+        "credit out-of-service in-service clear self-test identify restart book-prize reset-guarantee flight commands",
+    ),
     ("Arrange the fleet", "site edit rename add import replace retire revoke"),
     ("Forecast payout", "sim tune"),
     ("Keep the office", "user token key preferences backup restore"),

@@ -19,7 +19,7 @@ ALTER TABLE changes ADD COLUMN asked TEXT NOT NULL DEFAULT '[]';
 
 -- For `clear`, `self_test` and `in_service`: when the command acted by the cabinet's clock, when the hub learned that,
 -- how many games the cabinet had begun, the faults that remained or followed, and whether another fault kept the claw
--- from homing.
+-- from homing. A `restart` is unchecked until the cabinet's next boot.
 ALTER TABLE commands ADD COLUMN acted_ms BIGINT;
 ALTER TABLE commands ADD COLUMN heard_ms BIGINT;
 ALTER TABLE commands ADD COLUMN faults TEXT NOT NULL DEFAULT '[]';

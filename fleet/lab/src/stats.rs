@@ -200,6 +200,7 @@ impl<'a> Table<'a> {
         };
         let prize = Event::Prize {
             source: PrizeSource::Game,
+            command: None,
             author: String::new(),
             policy_state: None,
             clicks: 0,

@@ -61,6 +61,12 @@ pub enum Action {
     /// Answer with the flight record.
     #[serde(deserialize_with = "no_fields")]
     Flight,
+    /// Count a prize that was handed out, or that the sensor missed.
+    #[serde(deserialize_with = "no_fields")]
+    BookPrize,
+    /// Wipe the progress toward the guarantee.
+    #[serde(deserialize_with = "no_fields")]
+    ResetGuarantee,
     /// Take over from a dead SD card.
     Restore { inheritance: Box<Inheritance> },
     /// From now on, trust these keys and no others.
@@ -77,7 +83,7 @@ fn no_fields<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error>
 
 impl Action {
     /// The [`name`](Self::name) of every action.
-    pub const NAMES: [&str; 12] = [
+    pub const NAMES: [&str; 14] = [
         "credit",
         "pay",
         "cancel",
@@ -88,6 +94,8 @@ impl Action {
         "identify",
         "restart",
         "flight",
+        "book_prize",
+        "reset_guarantee",
         "restore",
         "trust",
     ];
@@ -105,6 +113,8 @@ impl Action {
             Self::Identify { .. } => "identify",
             Self::Restart => "restart",
             Self::Flight => "flight",
+            Self::BookPrize => "book_prize",
+            Self::ResetGuarantee => "reset_guarantee",
             Self::Restore { .. } => "restore",
             Self::Trust { .. } => "trust",
         }
@@ -112,7 +122,7 @@ impl Action {
 
     /// Whether the cabinet carries it out only between games, so that its result may take as long as one.
     pub const fn waits_for_rest(&self) -> bool {
-        matches!(self, Self::SelfTest | Self::Restart | Self::Restore { .. })
+        matches!(self, Self::SelfTest | Self::Restart | Self::BookPrize | Self::ResetGuarantee | Self::Restore { .. })
     }
 
     /// Checks the ranges that hold for every cabinet.
@@ -183,6 +193,8 @@ mod tests {
             json!({"action": "identify", "seconds": 10}),
             json!({"action": "restart"}),
             json!({"action": "flight"}),
+            json!({"action": "book_prize"}),
+            json!({"action": "reset_guarantee"}),
             json!({"action": "restore", "inheritance": Inheritance::default()}),
             json!({"action": "trust", "keys": [key.to_string()]}),
         ] {

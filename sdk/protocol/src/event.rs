@@ -111,6 +111,9 @@ pub enum Event {
         /// Who booked it.
         #[serde(default, skip_serializing_if = "is_default")]
         author: String,
+        /// The fleet's command that booked it. One entry holds both, so no power cut can book a prize twice.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        command: Option<Booking>,
         /// The policy's state once it had been told of a booked prize.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         policy_state: Option<PolicyState>,
@@ -219,9 +222,18 @@ impl Event {
             Self::Credit { id, .. } | Self::Command { id, .. } => Some(id),
             Self::Money { payment, .. } => payment.as_ref().map(|payment| payment.id.as_str()),
             Self::Restore { id, .. } => id.as_deref(),
+            Self::Prize { command, .. } => command.as_ref().map(|command| command.id.as_str()),
             _ => None,
         }
     }
+}
+
+/// The command behind a booked prize.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Booking {
+    pub id: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: String,
 }
 
 /// The command behind a phone payment.

@@ -17,8 +17,8 @@ const MONITOR_SETTINGS: [&str; 9] = [
     "monitor",
     "sound",
 ];
-/// These commands need the motors, the lamp or the coin inhibit.
-const CONTROLLER_COMMANDS: [&str; 3] = ["out_of_service", "self_test", "identify"];
+/// These commands need the motors, the lamp, the coin inhibit or the guarantee.
+const CONTROLLER_COMMANDS: [&str; 4] = ["out_of_service", "self_test", "identify", "reset_guarantee"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -88,6 +88,8 @@ impl fmt::Display for Action {
             Self::Identify { seconds } => write!(f, "blink for {seconds} s"),
             Self::Restart => f.write_str("restart"),
             Self::Flight => f.write_str("send the flight record"),
+            Self::BookPrize => f.write_str("book a prize"),
+            Self::ResetGuarantee => f.write_str("reset the guarantee"),
             Self::Restore { .. } => f.write_str("take over from the last SD card"),
             Self::Trust { keys } if keys.len() == 1 => f.write_str("trust 1 key"),
             Self::Trust { keys } => write!(f, "trust {} keys", keys.len()),

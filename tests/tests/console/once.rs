@@ -75,6 +75,10 @@ impl Trial {
         self.phone.see("Done");
         assert_eq!(cabinet.status()["credits"], 4);
 
+        self.button(commands, &[("why", "lodged in the chute")], "#correct", "Book a prize");
+        self.phone.see_in_view(".notice:has(#result)", "Done");
+        assert_eq!(cabinet.status()["totals"]["prizes"], 1);
+
         self.preview(CABINET, "pricing.price", "2");
         self.form("", &[], "/changes", "");
         self.phone.see_in_view("#result", "Confirmed by 1 cabinet.");

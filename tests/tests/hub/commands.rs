@@ -16,6 +16,7 @@ use crate::ingest::{back_up, restore};
 use crate::settings::{prices, set};
 
 on_both!(
+    a_correction_takes_a_manager_and_a_restart_is_open_until_the_next_boot,
     a_credit_acts_once_through_lost_answers_new_links_and_a_repeated_request,
     a_command_is_never_sent_to_a_new_epoch_until_a_manager_says_so,
     a_payment_is_credited_once_even_after_the_hub_is_restored,
@@ -244,4 +245,22 @@ fn a_payment_that_names_a_former_id_goes_to_the_renamed_cabinet(database: Option
     fleet.pass(5);
     assert_eq!(["before", "after"].map(|id| provider.pay(&fleet, id)), [PaymentState::Credited; 2]);
     assert_eq!(cashless(&mut fleet), 500);
+}
+
+fn a_correction_takes_a_manager_and_a_restart_is_open_until_the_next_boot(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a"]);
+    let technician = clawfleet_hub::Actor { role: clawfleet_hub::Role::Technician, ..crate::fleet::admin() };
+    for action in ["book_prize", "reset_guarantee"] {
+        let refusal = fleet.ask::<SendCommand>(&technician, json!({"cabinet": "a", "action": action, "reason": "x"}));
+        assert!(refusal.unwrap_err().message.contains("manager"));
+    }
+    let number = fleet.ok::<SendCommand>(json!({"cabinet": "a", "action": "restart"})).number;
+    let standing = |fleet: &mut Fleet, seconds| {
+        fleet.pass(seconds);
+        let command = fleet.ok::<GetCommand>(json!({"number": number})).command;
+        [command.is_checking, command.is_awaiting_boot()]
+    };
+    assert_eq!([standing(&mut fleet, 20), standing(&mut fleet, 3600)], [[true, true], [false, true]]);
+    fleet.cabinet("a").write(serde_json::from_value(json!({"kind": "boot", "software": "0.2.0"})).unwrap());
+    assert_eq!(standing(&mut fleet, 20), [false, false]);
 }

@@ -120,7 +120,14 @@ impl SimulatedCabinet {
             })));
             if won > 0 {
                 let (author, policy_state, clicks, in_hour) = Default::default();
-                self.write(Event::Prize { source: PrizeSource::Game, author, policy_state, clicks, in_hour });
+                self.write(Event::Prize {
+                    source: PrizeSource::Game,
+                    command: None,
+                    author,
+                    policy_state,
+                    clicks,
+                    in_hour,
+                });
             }
             let (voided, interrupted, blind, policy_state, heat_ms) = Default::default();
             self.write(Event::End(End {

@@ -33,6 +33,14 @@ fn each_command_acts_and_says_so(route: &Route) {
     route.says("clear mall-07 --wait", "is done");
     route.fails("clear mall-07 gremlins", "gremlins");
 
+    let prizes = route.mall.status()["totals"]["prizes"].as_u64().unwrap();
+    for command in ["book-prize", "book-prize", "reset-guarantee"] {
+        route.fails(&format!("{command} mall-07"), "needs a reason");
+        route.says(&format!("{command} mall-07 --id {command} --reason lodged --wait"), "is done");
+    }
+    assert_eq!(route.mall.status()["totals"]["prizes"], prizes + 1);
+    route.mall.cabinetd(&["audit"]).ok();
+
     let record = route.run("flight mall-07 --wait").ok();
     let number = &route.json("commands --cabinet mall-07")[0]["number"];
     assert_eq!(route.run(&format!("commands show {number} --flight")).ok(), record);
@@ -43,7 +51,7 @@ fn each_command_acts_and_says_so(route: &Route) {
 
     route.run("restart mall-07 --wait").ok();
     let boots = |ledger: &str| ledger.matches("\"kind\":\"boot\"").count();
-    wait_for("the second boot", || (boots(&route.run("ledger mall-07").ok()) == 2).then_some(()));
+    assert_eq!(boots(&route.run("ledger mall-07").ok()), 2, "a restart is done only once the cabinet is back");
     route.mall.wait_until("it to be idle", |now| now["state"] == "idle");
     let is_copied = || route.run("ledger mall-07").ok() == route.mall.cabinetd(&["ledger", "export"]).ok();
     wait_for("the hub's copy to be the ledger, byte for byte", || is_copied().then_some(()));

@@ -117,5 +117,5 @@ impl Monitor {
 }
 
 fn write_prize(cx: &mut Context, source: PrizeSource) {
-    cx.write(Event::Prize { source, author: String::new(), policy_state: None, clicks: 0, in_hour: 0 });
+    cx.write(Event::Prize { source, command: None, author: String::new(), policy_state: None, clicks: 0, in_hour: 0 });
 }

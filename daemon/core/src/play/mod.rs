@@ -16,7 +16,10 @@ use std::time::Duration;
 
 use clawfleet_plugin::grip::Grip;
 use clawfleet_plugin::time::Uptime;
+use clawfleet_protocol::books::Seen;
+use clawfleet_protocol::event::Booking;
 use clawfleet_protocol::event::{End, Event, Interruption, PrizeSource};
+use clawfleet_protocol::message::Action;
 use clawfleet_protocol::settings::{Hold, Payout};
 use clawfleet_protocol::trouble::Trouble;
 use lookahead::Lookahead;
@@ -113,8 +116,8 @@ impl Play {
     }
 
     /// Books a prize that was handed out. The reply to `request` follows when the policy has been told.
-    pub fn book_prize(&mut self, cx: &mut Context, request: Ticket, author: String) {
-        self.settle(cx, booking_question(cx), Subject::Booking { request, author }, 0);
+    pub fn book_prize(&mut self, cx: &mut Context, request: Ticket, author: String, command: Option<Booking>) {
+        self.settle(cx, booking_question(cx), Subject::Booking { request, author, command }, 0);
     }
 
     /// Takes an answer of the policy if this part asked the question, and gives it back otherwise.
@@ -192,8 +195,14 @@ impl Play {
                     self.lookahead.count_game(is_won, cx.now());
                 }
             }
-            Subject::Booking { request, author } => {
-                self.prizes.record(cx, PrizeSource::Booked, author.clone(), terms.map(|(_, state)| state));
+            // A cancel may have come while the policy was being asked.
+            Subject::Booking { request, command: Some(Booking { id, .. }), .. }
+                if !matches!(cx.books().commands.seen(&id, &Action::BookPrize), Seen::Never) =>
+            {
+                cx.reply(request, Err("this command was cancelled".into()));
+            }
+            Subject::Booking { request, author, command } => {
+                self.prizes.record(cx, PrizeSource::Booked, author.clone(), command, terms.map(|(_, state)| state));
                 faults::clear(cx, Trouble::CallAttendant, &author);
                 cx.reply(request, Ok(Done::Applied));
             }

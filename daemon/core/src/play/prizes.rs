@@ -6,6 +6,7 @@ use std::time::Duration;
 use clawfleet_plugin::hardware::{Input, Output};
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::bytes::PolicyState;
+use clawfleet_protocol::event::Booking;
 use clawfleet_protocol::event::{Event, Funding, PrizeSource};
 use clawfleet_protocol::trouble::Trouble;
 
@@ -61,8 +62,8 @@ impl Prizes {
         }
         match (is_test, is_in_game) {
             (true, _) if !cx.has_room() => {}
-            (true, _) => self.record(cx, PrizeSource::Test, String::new(), None),
-            (false, true) => self.record(cx, PrizeSource::Game, String::new(), None),
+            (true, _) => self.record(cx, PrizeSource::Test, String::new(), None, None),
+            (false, true) => self.record(cx, PrizeSource::Game, String::new(), None, None),
             (false, false) => self.strays += 1,
         }
         is_in_game && !is_test
@@ -71,7 +72,7 @@ impl Prizes {
     pub fn advance(&mut self, cx: &mut Context, grabbed_at: Option<Uptime>) {
         while self.strays > 0 && cx.has_room() {
             self.strays -= 1;
-            self.record(cx, PrizeSource::Stray, String::new(), None);
+            self.record(cx, PrizeSource::Stray, String::new(), None, None);
             // The alert is written even if it is open already, so that it stays open for another 50 games.
             cx.write(Event::raise(Trouble::StrayPrize, "a prize passed the eye outside a game".to_owned()));
         }
@@ -86,13 +87,20 @@ impl Prizes {
         });
     }
 
-    pub fn record(&mut self, cx: &mut Context, source: PrizeSource, author: String, policy_state: Option<PolicyState>) {
+    pub fn record(
+        &mut self,
+        cx: &mut Context,
+        source: PrizeSource,
+        author: String,
+        command: Option<Booking>,
+        policy_state: Option<PolicyState>,
+    ) {
         let is_metered = source != PrizeSource::Test && cx.setup().wiring.outputs.contains(Output::MeterPrize);
         let (now, limit) = (cx.now(), cx.settings().prize.max_per_hour);
         self.recent.retain(|&dropped| limit > 0 && now.since(dropped) < HOUR);
         self.recent.extend((limit > 0 && matches!(source, PrizeSource::Game | PrizeSource::Stray)).then_some(now));
         let in_hour = self.recent.len() as u64;
-        cx.write(Event::Prize { source, author, policy_state, clicks: is_metered.into(), in_hour });
+        cx.write(Event::Prize { source, author, command, policy_state, clicks: is_metered.into(), in_hour });
         if in_hour > limit {
             self.recent.clear();
             faults::raise(cx, Trouble::PrizeLimit, &format!("more than {limit} prizes within an hour"));

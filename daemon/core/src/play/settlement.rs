@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::bytes::PolicyState;
+use clawfleet_protocol::event::Booking;
 use clawfleet_protocol::event::{End, Event, Funding, Interruption};
 use clawfleet_protocol::trouble::Trouble;
 
@@ -29,7 +30,7 @@ pub struct Settling {
 #[derive(Debug)]
 pub enum Subject {
     Game { interrupted: Option<Interruption>, was_covered: bool },
-    Booking { request: Ticket, author: String },
+    Booking { request: Ticket, author: String, command: Option<Booking> },
 }
 
 impl Settling {

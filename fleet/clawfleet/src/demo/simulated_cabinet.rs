@@ -115,7 +115,14 @@ impl SimulatedCabinet {
         self.now_ms += self.random.i64(20_000..40_000);
         let (author, policy_state, clicks, in_hour) = Default::default();
         if prizes > 0 {
-            self.write(&Event::Prize { source: PrizeSource::Game, author, policy_state, clicks, in_hour })?;
+            self.write(&Event::Prize {
+                source: PrizeSource::Game,
+                command: None,
+                author,
+                policy_state,
+                clicks,
+                in_hour,
+            })?;
         }
         let (voided, interrupted, blind, policy_state, heat_ms) = Default::default();
         self.write(&Event::End(End { voided, interrupted, charged: true, prizes, blind, policy_state, heat_ms }))

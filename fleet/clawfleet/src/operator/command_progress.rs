@@ -48,7 +48,8 @@ impl Waiting {
     /// A command that is queued is no failure, or a script would send it again and it would act twice.
     pub fn exit_status(&self, command: &Command, session: &Session) -> Result<()> {
         let line = outcome(command, session)?;
-        ensure!(command.state == CommandState::Done || (command.state == CommandState::Queued && !self.wait), line);
+        let is_pending = command.state == CommandState::Queued || command.is_awaiting_boot();
+        ensure!(if is_pending { !self.wait } else { command.state == CommandState::Done }, line);
         if session.is_json { Ok(()) } else { say(line) }
     }
 }
@@ -70,6 +71,7 @@ pub fn outcome(command: &Command, session: &Session) -> Result<String> {
         CommandState::Done if !command.faults.is_empty() => {
             format!("has acted, but the cabinet still had {}", command.faults.join(", "))
         }
+        CommandState::Done if command.is_awaiting_boot() => "has begun, but the cabinet is not back yet".to_owned(),
         CommandState::Done if command.is_unchecked => {
             "is done. The cabinet checks the repair when it is in service and has no other fault".to_owned()
         }

@@ -135,8 +135,12 @@ pub enum Command {
     SelfTest(Changing<orders::Order>),
     /// Blink its lamp and displays
     Identify(Changing<orders::Identify>),
-    /// Restart its daemon, between games
+    /// Restart its daemon between games, and wait until it is back
     Restart(Changing<orders::Order>),
+    /// Count a prize that was handed out, or that its sensor missed. It needs --reason
+    BookPrize(Changing<orders::Order>),
+    /// Wipe the progress toward its guarantee. It needs --reason
+    ResetGuarantee(Changing<orders::Order>),
     /// Print its flight record, a scenario for `cabinetd replay`
     Flight(Changing<orders::Order>),
     /// List, cancel and review the commands that have been sent
@@ -202,6 +206,8 @@ pub fn run(command: Command) -> Result<()> {
         Command::SelfTest(it) => it.run(plainly(Instruction::SelfTest)),
         Command::Identify(it) => it.run(orders::identify),
         Command::Restart(it) => it.run(plainly(Instruction::Restart)),
+        Command::BookPrize(it) => it.run(plainly(Instruction::BookPrize)),
+        Command::ResetGuarantee(it) => it.run(plainly(Instruction::ResetGuarantee)),
         Command::Flight(it) => it.run(plainly(Instruction::Flight)),
         Command::Commands(it) => it.run(commands::run),
         Command::User(it) => it.run(users::run),

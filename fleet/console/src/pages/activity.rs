@@ -55,6 +55,9 @@ pub fn commands(v: &UserRequest) -> Result<Response> {
 pub fn command_state(v: &UserRequest, command: &Command) -> (Tone, Markup) {
     let (tone, state) = match command.state {
         _ if !command.faults.is_empty() => (Tone::Bad, message!("activity-the-fault-remains")),
+        _ if command.is_awaiting_boot() => {
+            (if command.is_checking { Tone::Busy } else { Tone::Bad }, message!("activity-not-back-yet"))
+        }
         _ if command.is_unchecked => (Tone::Warning, message!("activity-cleared-not-checked")),
         _ if command.is_checking => (Tone::Busy, message!("activity-checking")),
         // The hub is still proving that it never acted, but the answer is known.

@@ -52,14 +52,15 @@ pub fn event(to: Language, event: &Event) -> Line {
         Event::Start(start) => started(to, start),
         Event::End(end) => ended(to, end),
         Event::Drop => (Plain, say(message!("entry-claw-dropped")), vec![]),
-        Event::Prize { source, author, .. } => {
+        Event::Prize { source, author, command, .. } => {
             let (tone, what) = match source {
                 PrizeSource::Game => (Good, message!("entry-prize-seen")),
                 PrizeSource::Stray => (Warning, message!("entry-prize-outside-game")),
                 PrizeSource::Booked => (Good, message!("entry-prize-booked-by-hand")),
                 PrizeSource::Test => (Plain, message!("entry-prize-in-test")),
             };
-            (tone, say(what), vec![by(to, author)])
+            let reason = command.as_ref().map(|command| command.reason.clone());
+            (tone, say(what), [by(to, author)].into_iter().chain(reason).collect())
         }
         Event::Exchange(purchase) => {
             (Plain, say(message!("entry-part-credit-became-games")), vec![games(to, purchase.bought)])

@@ -184,6 +184,8 @@ pub fn action(to: Language, action: &Action) -> String {
         Action::SelfTest => t!(to, "action-run-self-test"),
         Action::Identify { .. } => t!(to, "action-blink-the-lamp"),
         Action::Restart => t!(to, "action-restart"),
+        Action::BookPrize => t!(to, "action-book-a-prize"),
+        Action::ResetGuarantee => t!(to, "action-reset-guarantee"),
         Action::Flight => t!(to, "action-fetch-flight-record"),
         Action::Restore { .. } => {
             t!(to, "action-take-over-from-last")

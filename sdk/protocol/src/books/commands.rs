@@ -50,6 +50,7 @@ impl Commands {
             Event::Money { payment: Some(payment), amount, currency, .. } => {
                 (&payment.id, mark(&Action::Pay { amount: *amount, currency: *currency }))
             }
+            Event::Prize { command: Some(command), .. } => (&command.id, mark(&Action::BookPrize)),
             Event::Restore { id: Some(id), inheritance, .. } => {
                 (id, mark(&Action::Restore { inheritance: inheritance.clone() }))
             }

@@ -44,6 +44,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             }
         }))
         @if may_send { div.columns { (give_form(v, &here)) (live(v, other_commands(v, &page, &here))) } }
+        @if may_send && v.is(Role::Manager) { (corrections_form(v, cabinet.mode, &here)) }
         (live(v, command_list(v, &commands)))
     })
 }
@@ -64,6 +65,22 @@ fn give_form(v: &UserRequest, here: &str) -> Markup {
                 div.actions { button.primary #give { (t!(v, "cabinet-give")) } }
             },
         ),
+    )
+}
+
+fn corrections_form(v: &UserRequest, mode: CabinetMode, here: &str) -> Markup {
+    let actions = [Action::BookPrize, Action::ResetGuarantee].into_iter();
+    let actions = actions.filter(|action| mode != CabinetMode::Monitor || Mode::Monitor.takes_command(action.name()));
+    let fields = html! {
+        div.fields {
+            (Field::new(v, "correction", t!(v, "field-action")).select(actions.map(|action| (action.name(), words::action(v.language, &action)))))
+            (Field::new(v, "why", t!(v, "cabinet-reason")).required().text())
+        }
+        div.actions { button #correct { (t!(v, "settings-send-now")) } }
+    };
+    card(
+        t!(v, "cabinet-correct-the-books"),
+        html! { p.hint { (t!(v, "cabinet-both-restart-guarantee")) } (post(v, here, fields)) },
     )
 }
 
@@ -104,12 +121,12 @@ pub fn is_clearable(trouble: Trouble) -> bool {
 }
 
 pub fn send(v: &UserRequest) -> Result<Response> {
-    let action = v.needed("action", v.form.word("action"))?;
+    let action = v.needed("action", v.form.word("action").or_else(|| v.form.word("correction")))?;
     let plays = (action == Instruction::Credit).then(|| v.needed("plays", v.whole("plays")?)).transpose()?;
     let command = SendCommand {
         plays,
         name: v.form.given("name"),
-        reason: v.form.text("reason"),
+        reason: v.form.given("why").unwrap_or_else(|| v.form.text("reason")),
         ..SendCommand::new(&v.id, action)
     };
     v.submit(command, |sent| Outcome::page(format!("{}?sent={}", v.path, sent.number)))

@@ -118,6 +118,9 @@ pub fn take_entry(tx: &mut Tx, cabinet: i64, epoch: Epoch, event: &Event) -> Res
         Event::Cancelled { id, author } => (id, Action::Cancel, author, ""),
         Event::Credit { id, plays, author, reason } => (id, Action::Credit { plays: *plays }, author, reason.as_str()),
         Event::Command { id, action, author, reason } => (id, action.clone(), author, reason.as_str()),
+        Event::Prize { command: Some(command), author, .. } => {
+            (&command.id, Action::BookPrize, author, command.reason.as_str())
+        }
         Event::Restore { id: Some(id), author, reason, inheritance } => {
             (id, Action::Restore { inheritance: inheritance.clone() }, author, reason.as_str())
         }

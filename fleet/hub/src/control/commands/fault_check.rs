@@ -1,6 +1,7 @@
-//! Whether a fault outlasts a `clear`, a `self_test` or an `in_service`.
+//! Whether a fault outlasts a `clear`, a `self_test` or an `in_service`, and whether a cabinet is back after a `restart`.
 //!
-//! A cabinet answers these commands as soon as it begins them. It then homes, and what it finds is a later entry.
+//! A cabinet answers these commands as soon as it begins them. It then homes or boots, and the result is a later
+//! entry.
 
 use clawfleet_protocol::books::Books;
 use clawfleet_protocol::entry::Entry;
@@ -13,6 +14,8 @@ use crate::{Result, params};
 
 /// A fault of homing that is raised this soon after the command is counted as its result.
 const CHECK_MS: i64 = 60_000;
+/// A cabinet that restarts may first wait a minute for its money inputs to be quiet.
+const RESTART_MS: i64 = 180_000;
 /// A cabinet says within this time that it has begun to home.
 const REPORT_MS: i64 = 1500;
 
@@ -26,6 +29,11 @@ pub(super) struct Heard {
 from_row!(Heard { heard_ms, cabinet_state });
 
 impl Heard {
+    /// Whether a cabinet that has begun to restart is still expected back.
+    pub(super) fn is_restarting(&self, is_away: bool, expires_ms: i64, now_ms: i64) -> bool {
+        self.heard_ms.map_or(now_ms < expires_ms, |heard_ms| is_away && now_ms < heard_ms + RESTART_MS)
+    }
+
     /// Whether a command that has acted may yet be followed by a fault.
     pub(super) fn is_checking(&self, expires_ms: i64, now_ms: i64) -> bool {
         let lasts_ms = if self.cabinet_state.as_deref() == Some("homing") { CHECK_MS } else { REPORT_MS };
@@ -57,6 +65,14 @@ pub fn take_entry(tx: &mut Tx, cabinet: i64, entry: &Entry, event: &Event, books
                 "UPDATE commands SET acted_ms = $3, heard_ms = $4, faults = $5, games_begun = $6, is_unchecked = $7
                 WHERE cabinet = $1 AND id = $2";
             tx.queue(sql, params![cabinet, id, time_ms, tx.now, Json(remaining), games_begun, is_unchecked])
+        }
+        Event::Command { id, action: Action::Restart, .. } => {
+            let sql = "UPDATE commands SET heard_ms = $3, is_unchecked = 1 WHERE cabinet = $1 AND id = $2";
+            tx.queue(sql, params![cabinet, id, tx.now])
+        }
+        Event::Boot { .. } => {
+            let sql = "UPDATE commands SET is_unchecked = 0 WHERE cabinet = $1 AND action = $2 AND is_unchecked = 1";
+            tx.queue(sql, params![cabinet, Json(Action::Restart)])
         }
         Event::Fault { name, .. } if is_found_by_homing(*name) => {
             // A game that has begun since proves that homing had ended well.

@@ -81,15 +81,22 @@ pub struct Command {
     /// For `clear`, `self_test` and `in_service`: the faults that remained, or that the claw's homing found.
     #[serde(default)]
     pub faults: Vec<String>,
-    /// For those three: the command has acted, but the cabinet is still homing, and may yet find a fault.
+    /// For those three: the command has acted, but the cabinet is still homing, and may yet find a fault. For
+    /// `restart`: the cabinet is expected back.
     #[serde(default)]
     pub is_checking: bool,
-    /// For `clear`: the cabinet was out of service or had another fault, so it did not home to check the repair.
+    /// For `clear`: the cabinet was out of service or had another fault, so it did not home to check the repair. For
+    /// `restart`: it has not been heard to start again.
     #[serde(default)]
     pub is_unchecked: bool,
 }
 
 impl Command {
+    /// Whether it is a `restart` from which the cabinet has not come back.
+    pub fn is_awaiting_boot(&self) -> bool {
+        self.request["action"] == "restart" && (self.is_checking || self.is_unchecked)
+    }
+
     /// Those that `clauses` pick. It follows `WHERE`, over `commands m` and their `cabinets c`.
     fn select(tx: &mut Tx, clauses: &str, values: Vec<db::Value>) -> Result<Vec<Self>> {
         let sql = format!(
@@ -100,12 +107,14 @@ impl Command {
         );
         let mut commands = Vec::new();
         for (mut command, heard) in tx.all::<(Self, fault_check::Heard)>(&sql, values)? {
-            let is_checked = matches!(command.request["action"].as_str(), Some("clear" | "self_test" | "in_service"));
-            command.is_checking = is_checked
-                && command.state == CommandState::Done
-                && command.faults.is_empty()
-                && !command.is_unchecked
-                && heard.is_checking(command.expires_ms, tx.now);
+            let is_open = match command.request["action"].as_str() {
+                Some("clear" | "self_test" | "in_service") => {
+                    command.faults.is_empty() && !command.is_unchecked && heard.is_checking(command.expires_ms, tx.now)
+                }
+                Some("restart") => heard.is_restarting(command.is_unchecked, command.expires_ms, tx.now),
+                _ => false,
+            };
+            command.is_checking = is_open && command.state == CommandState::Done;
             commands.push(command);
         }
         Ok(commands)

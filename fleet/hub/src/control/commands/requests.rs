@@ -36,6 +36,10 @@ pub enum Instruction {
     Restart,
     /// Fetch the flight record.
     Flight,
+    /// Count a prize that was handed out, or that the sensor missed. It takes a manager and a reason.
+    BookPrize,
+    /// Wipe the progress toward the guarantee. It takes a manager and a reason.
+    ResetGuarantee,
 }
 
 /// Sends a command. It is stored first, acts once, and waits for a cabinet that is offline until it expires. A
@@ -93,6 +97,8 @@ impl SendCommand {
             Instruction::SelfTest => (Action::SelfTest, ""),
             Instruction::Restart => (Action::Restart, ""),
             Instruction::Flight => (Action::Flight, ""),
+            Instruction::BookPrize => (Action::BookPrize, ""),
+            Instruction::ResetGuarantee => (Action::ResetGuarantee, ""),
         };
         let most = if field == "plays" { MAX_CREDIT_PLAYS } else { MAX_IDENTIFY_SECONDS.into() };
         let refuse =
@@ -108,6 +114,12 @@ impl Operation for SendCommand {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Command> {
         let known = cabinets::find(tx, by, &self.cabinet)?.in_fleet()?;
         let (action, reason) = (self.action()?, text::line("reason", &self.reason)?);
+        if matches!(action, Action::BookPrize | Action::ResetGuarantee) {
+            by.require(Role::Manager, "booking a prize or resetting the guarantee")?;
+            if reason.is_empty() {
+                return Err(Error::invalid("reason", message!("hub-command-needs-reason")));
+            }
+        }
         if action == Action::Flight {
             cabinets::require_whole_history(tx, by, &known, "the books in a flight record")?;
         }
