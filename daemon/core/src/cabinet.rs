@@ -6,8 +6,7 @@ use clawfleet_plugin::hardware::{Display, Edge, Input, Output};
 use clawfleet_plugin::schema::Field;
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::books::{Books, Inheritance};
-use clawfleet_protocol::event::Booking;
-use clawfleet_protocol::event::{Event, Interruption, Payment, SettingsSource};
+use clawfleet_protocol::event::{Booking, Event, Interruption, Payment, SettingsSource};
 use clawfleet_protocol::message::{Action, Command};
 use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::refusal::{Refusal, RefusalCode};
@@ -387,7 +386,7 @@ impl Cabinet {
             self.apply_due_changes();
         }
         self.run_deferred_commands();
-        if self.overview().activity == Activity::SettlingBooking {
+        if self.activity() == Activity::SettlingBooking {
             return;
         }
         if self.crane.begin_next(&self.cx, self.service.is_on(), self.shutdown.is_draining()) {
@@ -564,12 +563,7 @@ impl Cabinet {
         if !is_new_command(&self.cx, &command, self.shutdown.is_stopping())? {
             return Ok(Done::Unchanged);
         }
-        if !self.mode().takes_command(command.action.name()) {
-            return Err(Refusal::new(RefusalCode::MonitorMode, Mode::BOARD_DECIDES));
-        }
-        if matches!(command.action, Action::Credit { .. } | Action::Pay { .. }) && self.cx.is_monitor() {
-            monitor::require_board_takes_credit(&self.cx)?;
-        }
+        monitor::require_command_allowed(&self.cx, &command.action)?;
         let (id, author, reason) = (command.id, entry_text(&command.author), entry_text(&command.reason));
         match command.action {
             Action::Cancel => self.cx.write(Event::Cancelled { id, author }),

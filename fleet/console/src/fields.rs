@@ -166,7 +166,8 @@ pub fn is_conflict(caller: &PublicRequest, name: &str) -> bool {
     problem.and_then(|problem| problem.cause.as_ref()).is_some_and(|cause| cause.code == "page-conflict")
 }
 
-/// The hidden field that says which value an edit replaces. It moves on once the user has been told of a conflict.
+/// The hidden field that says which value an edit replaces. After the user has seen a conflict, it holds the
+/// current value.
 pub fn was(caller: &PublicRequest, name: &str, current: &str) -> Markup {
     let seen = caller.was(name).filter(|_| caller.is_touched(name, current) && !is_conflict(caller, name));
     html! { input type="hidden" name={ (WAS) (name) } value=(seen.unwrap_or(current)); }

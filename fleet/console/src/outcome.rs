@@ -75,7 +75,10 @@ impl UserRequest {
 
     /// The answer that this form has had before, if it is a repeat.
     pub fn earlier_answer(&self) -> Option<Response> {
-        let (outcome, _) = self.is_post().then(|| stored(self, &self.receipt).ok())???;
+        if !self.is_post() {
+            return None;
+        }
+        let (outcome, _) = stored(self, &self.receipt).ok().flatten()?;
         Some(outcome.answer(self))
     }
 }

@@ -12,7 +12,7 @@ use crate::fields::{Field, ticks};
 use crate::format::{self, DAYS};
 use crate::request::UserRequest;
 
-const MIDNIGHTS: (&str, &str) = ("00:00", "24:00");
+const ALL_DAY: (&str, &str) = ("00:00", "24:00");
 
 /// The value that is set and the language's usual ones, and then all the others.
 fn ordered(present: &str, usual: &str, all: Vec<String>) -> Vec<String> {
@@ -74,7 +74,7 @@ pub fn hours(v: &UserRequest, from: &str, until: &str, is_ticked: impl Fn(usize)
 pub fn chosen_hours(v: &UserRequest) -> Result<Hours> {
     let days = v.needed("days", Some(v.form.all("days").join(",")).filter(|days| !days.is_empty()))?;
     let [from, until] = match v.form.given("all_day") {
-        Some(_) => [MIDNIGHTS.0, MIDNIGHTS.1].map(str::to_owned),
+        Some(_) => [ALL_DAY.0, ALL_DAY.1].map(str::to_owned),
         None => ["from", "until"].map(|name| crate::form::narrow(&v.form.text(name))),
     };
     Ok(Hours { days, from, until })
@@ -87,7 +87,7 @@ pub fn show_hours(v: &UserRequest, Hours { days, from, until }: &Hours) -> Marku
         place.map_or_else(|| name.to_owned(), |place| format::weekday(v.language, place))
     };
     html! {
-        @if (from.as_str(), until.as_str()) == MIDNIGHTS { (t!(v, "page-all-day")) } @else { (from) "–" (until) } " "
+        @if (from.as_str(), until.as_str()) == ALL_DAY { (t!(v, "page-all-day")) } @else { (from) "–" (until) } " "
         small { (v.language.list(days.split(',').map(|span| span.split('-').map(day).collect::<Vec<_>>().join("–")))) }
     }
 }

@@ -56,7 +56,7 @@ impl Mode {
                     .into_iter()
                     .chain([KeyMenu, KeyMinus, KeyPlus, KeyTest])
                     .collect(),
-                // A coin inhibit that is wired all the same is held released.
+                // If a coin inhibit is wired, it stays off, so coins are accepted.
                 outputs: Signals::from_iter([Output::CreditOut, Output::CoinInhibit]),
                 displays: Signals::from_iter([Display::Service]),
             },

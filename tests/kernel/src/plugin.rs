@@ -80,7 +80,7 @@ fn every_input_of_the_shipped_configs_gives_edges_with_its_polarity_and_bias() {
         let mut gpio = open(&board, &[]);
         assert_eq!(gpio.wiring(), Wiring::full());
         assert_eq!(gpio.levels(), [Input::LimitTop, Input::Service].into_iter().collect());
-        for input in clawfleet_plugin::hardware::Wiring::full().inputs.iter() {
+        for input in Wiring::full().inputs.iter() {
             let was = gpio.levels().contains(input);
             for active in [!was, was] {
                 board.set(input, active);

@@ -52,7 +52,7 @@ fn three_kinds_of_cabinet_get_one_statement_that_is_right_to_the_cent() {
 }
 
 #[test]
-fn odds_and_grip_pass_a_monitored_cabinet_by_and_every_page_says_so() {
+fn odds_and_grip_do_not_apply_to_a_monitored_cabinet_and_every_page_says_so() {
     let route = Route::open();
     let (phone, (monitored, _daemon)) = (Phone::of(&route.office, "kim"), monitored_cabinet(&route));
     let printed = route.clawfleet("set site:Mall grip.weak_volts=14 --wait");

@@ -19,7 +19,7 @@ on_both!(
     a_mistyped_reading_is_questioned_and_can_be_corrected_or_withdrawn,
     takings_stay_with_the_site_that_earned_them,
     a_cabinet_with_a_pi_takes_no_reading,
-    a_slip_beside_a_rollover_or_a_new_meter_invents_nothing,
+    a_typing_mistake_beside_a_rollover_or_a_new_meter_invents_nothing,
     a_site_whose_meters_are_unread_has_a_statement_that_says_so,
 );
 
@@ -122,7 +122,7 @@ fn a_cabinet_with_a_pi_takes_no_reading(database: Option<String>) {
     assert_eq!(fleet.show("a").cabinet.totals.cash.0, 1200);
 }
 
-fn a_slip_beside_a_rollover_or_a_new_meter_invents_nothing(database: Option<String>) {
+fn a_typing_mistake_beside_a_rollover_or_a_new_meter_invents_nothing(database: Option<String>) {
     let mut fleet = route(database);
     assert!(read(&mut fleet, json!({"cash": 2500, "prizes": 949, "rolled_over": true})).unwrap_err().contains("999"));
     read(&mut fleet, json!({"cash": 2500, "rolled_over": true})).unwrap();

@@ -54,19 +54,19 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
     // A first start that was refused leaves a ledger, but no settings in it.
     let (books, ledger) = if books.in_force.rules.is_empty() { (first_books(&config)?, None) } else { (books, ledger) };
     let InForce { layers, settings, policy, rules, mode } = &books.in_force;
-    let is_ours = *mode == Mode::Controller;
+    let is_controller = *mode == Mode::Controller;
     let hold = if settings.payout.skill_hold() == Some(Hold::Strong) { "strong" } else { "weak" };
     let odds = policy.as_ref().map(|policy| policy.terms.odds.clone());
-    let odds = if is_ours { odds } else { Some(BOARD_DECIDES.to_owned()) };
+    let odds = if is_controller { odds } else { Some(BOARD_DECIDES.to_owned()) };
     let notice = Notice {
         cabinet: config.id.to_string(),
         mode: *mode,
         pricing: &settings.pricing,
-        guarantee: is_ours.then_some(settings.guarantee.amount),
+        guarantee: is_controller.then_some(settings.guarantee.amount),
         guarantee_progress: books.standing.guarantee,
         odds: odds.unwrap_or_else(|| format!("Every game has the same {hold} grip.")),
-        grip: is_ours.then_some(&settings.grip),
-        payout: is_ours.then_some(&settings.payout),
+        grip: is_controller.then_some(&settings.grip),
+        payout: is_controller.then_some(&settings.payout),
         policy: policy.as_ref(),
         policy_failed: books.troubles.contains_key(&Trouble::PolicyFailed),
         rules,

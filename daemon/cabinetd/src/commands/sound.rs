@@ -24,7 +24,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
     let config = args.config.load()?;
     let speaker = config.sound.as_ref().context("the config has no [sound] table, so the cabinet is silent")?;
     let volume = args.volume.unwrap_or_else(|| config.latest_books().unwrap_or_default().settings().sound.volume);
-    let mut is_whole = true;
+    let mut all_files_played = true;
     for &cue in if args.cues.is_empty() { &Cue::ALL[..] } else { &args.cues } {
         let (clip, problem) = speaker.clip(cue, volume)?;
         let source = match (&problem, speaker.file(cue)) {
@@ -33,7 +33,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
             (None, _) => "built in".to_owned(),
         };
         writeln!(out, "{:<13} {source}", cue.name())?;
-        is_whole &= problem.is_none();
+        all_files_played &= problem.is_none();
         let mut playback = Playback::start(clip, &speaker.device)?;
         loop {
             std::thread::sleep(Playback::POLL);
@@ -42,6 +42,6 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
             }
         }
     }
-    ensure!(is_whole, "some of your files could not be played");
+    ensure!(all_files_played, "some of your files could not be played");
     Ok(())
 }

@@ -18,7 +18,7 @@ use crate::sound::{Playback, Speaker};
 
 const MAX_WAITING: usize = 16;
 /// A sound plays for at least this long before the next cue stops it.
-const LEAST: Duration = Duration::from_millis(700);
+const MIN_PLAY_TIME: Duration = Duration::from_millis(700);
 /// A cue that has waited this long would no longer fit what the player sees.
 const STALE: Duration = Duration::from_secs(5);
 
@@ -54,7 +54,7 @@ impl Player {
         let (mut playing, mut waiting) = (self.play(Cue::Coin, 0), VecDeque::new());
         loop {
             for (at, cue) in cues.try_iter() {
-                // The pulses of one note make one sound.
+                // The pulses of one banknote make one sound.
                 if waiting.len() < MAX_WAITING && waiting.back().is_none_or(|(_, last)| *last != cue) {
                     waiting.push_back((at, cue));
                 }
@@ -65,7 +65,7 @@ impl Player {
                 playing = None;
             }
             // A sound that is overdue is left to end or to prove hung, or else a busy cabinet would never notice.
-            if playing.as_ref().is_none_or(|sound| sound.elapsed() >= LEAST && !sound.is_overdue())
+            if playing.as_ref().is_none_or(|sound| sound.elapsed() >= MIN_PLAY_TIME && !sound.is_overdue())
                 && let Some((_, cue)) = waiting.pop_front()
             {
                 let volume = self.volume(cue);

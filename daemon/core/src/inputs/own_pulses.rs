@@ -47,7 +47,7 @@ impl OwnPulses {
         self.last_other
     }
 
-    /// Judges a pulse that has just ended on a money input. One below `shortest` is static if it is not ours.
+    /// Judges a pulse that has just ended on a money input. One below `shortest` is electrical noise if it is not ours.
     pub(super) fn is_ours(
         &mut self,
         slot: usize,

@@ -162,7 +162,7 @@ impl Train {
         if cx.pending().is_durable(self.entries) {
             cx.own_pulses().begin(now, self.sent + self.in_doubt + self.pulses == 0);
             (self.is_on, self.until, self.pulses) = (true, now + ms(cx.settings().monitor.pulse_ms), self.pulses + 1);
-            cx.clock().reached(self.until);
+            cx.clock().wake_in(ms(cx.settings().monitor.pulse_ms));
         }
         false
     }

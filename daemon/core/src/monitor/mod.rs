@@ -10,9 +10,12 @@ use std::time::Duration;
 use clawfleet_plugin::hardware::Input;
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::event::{Event, PrizeSource};
+use clawfleet_protocol::message::Action;
+use clawfleet_protocol::mode::Mode;
+use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::trouble::Trouble;
-use credit_out::CreditOut;
-pub use credit_out::{report_doubt, require_board_takes_credit};
+pub use credit_out::report_doubt;
+use credit_out::{CreditOut, require_board_takes_credit};
 
 use crate::clock::{ms, secs};
 use crate::context::Context;
@@ -48,6 +51,17 @@ pub fn on_boot(cx: &mut Context) {
     if !cx.is_monitor() {
         faults::clear(cx, Trouble::BoardInhibit, "");
     }
+}
+
+/// Refuses a command that a monitored cabinet cannot carry out, and credit that its board cannot take now.
+pub fn require_command_allowed(cx: &Context, action: &Action) -> Result<(), Refusal> {
+    if !cx.setup().mode.takes_command(action.name()) {
+        return Err(Refusal::new(RefusalCode::MonitorMode, Mode::BOARD_DECIDES));
+    }
+    if matches!(action, Action::Credit { .. } | Action::Pay { .. }) && cx.is_monitor() {
+        require_board_takes_credit(cx)?;
+    }
+    Ok(())
 }
 
 impl Monitor {

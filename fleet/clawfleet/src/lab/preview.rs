@@ -76,9 +76,9 @@ fn prize_cost(report: &Report, to: Language) -> String {
         return t!(to, "forecast-for-payout-and-margin-fill");
     };
     if report.prize_cost_source == Some(CostSource::PrizeValue) {
-        t!(to, "forecast-prize-taken-to-cost", cost)
+        t!(to, "forecast-cost-from-prize-value", cost)
     } else {
-        t!(to, "forecast-prize-taken-to-cost-cost", cost)
+        t!(to, "forecast-cost-from-policy", cost)
     }
 }
 

@@ -33,7 +33,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     if overview.counts.cabinets == 0 {
         return frame.show(html! { (live(v, html! { div.card { (shared::no_cabinets(v)) } })) });
     }
-    let yesterday = v.run(GetReport { days_ago: Some(1), days: Some(1), ..GetReport::default() })?.totals;
+    let yesterday = past_totals(v, 1, 1)?;
     let figures = today(v, &overview.totals, Some((overview.counts, &yesterday)));
     let now = live(v, html! { (figures) (attention(v, &overview.rows, overview.count)) });
     if v.is_refresh() {
@@ -47,7 +47,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             @let name = t!(v, "overview-find-a-cabinet");
             div.control { input type="search" name="q" placeholder=(name) aria-label=(name); }
         } })
-        .show(html! { (now) div.columns { (reports::takings_charts(v, &month)) (lately(v, &month)?) (best_later(v)) } })
+        .show(html! { (now) div.columns { (reports::takings_charts(v, &month)) (lately(v, &month, &yesterday)?) (best_later(v)) } })
 }
 
 /// How a figure stands against last week's.
@@ -157,14 +157,18 @@ fn attention(v: &UserRequest, rows: &[CabinetSummary], total: u64) -> Markup {
     )
 }
 
+/// The totals of some days, the last of which was `days_ago`. Each site has its own days.
+fn past_totals(v: &UserRequest, days_ago: u32, days: u32) -> Result<Vec<Total>> {
+    Ok(v.run(GetReport { days_ago: Some(days_ago), days: Some(days), ..GetReport::default() })?.totals)
+}
+
 /// In the morning there is little of today yet.
-fn lately(v: &UserRequest, month: &Report) -> Result<Markup> {
-    let mut spans = Vec::new();
-    for (name, days) in [(t!(v, "overview-yesterday"), 1), (t!(v, "overview-last-7-days"), 7)] {
-        // Each site has its own yesterday.
-        let until = |days_ago| GetReport { days_ago: Some(days_ago), days: Some(days), ..GetReport::default() };
-        spans.push((name, days.to_string(), v.run(until(1))?.totals, v.run(until(8))?.totals));
-    }
+fn lately(v: &UserRequest, month: &Report, yesterday: &[Total]) -> Result<Markup> {
+    let week = past_totals(v, 1, 7)?;
+    let spans = [
+        (t!(v, "overview-yesterday"), "1", yesterday, past_totals(v, 8, 1)?),
+        (t!(v, "overview-last-7-days"), "7", week.as_slice(), past_totals(v, 8, 7)?),
+    ];
     let sum = |totals: &[Total], currency| {
         totals.iter().find(|it| it.currency == currency).map_or(0, |it| it.figures.takings)
     };

@@ -141,7 +141,7 @@ fn find_changes(tx: &mut Tx, listening_ms: i64) -> Result<AlertChanges> {
     silences(tx, &mut changes, &cabinets, rules, listening_ms)?;
     troubles(tx, &mut changes, &cabinets)?;
     doors(tx, &mut changes)?;
-    // Credit that is in doubt stays open until somebody sees to it.
+    // Credit that is in doubt stays open until somebody acknowledges it.
     let is_watched = |cabinet| cabinets.iter().any(|it| it.number == cabinet);
     let doubts = changes
         .open

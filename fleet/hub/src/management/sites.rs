@@ -57,7 +57,7 @@ pub(crate) fn add(tx: &mut Tx, name: &str, time_zone: Option<&str>) -> Result<i6
 }
 
 fn taken(name: &str) -> Error {
-    Error { field: Some("name".to_owned()), ..Error::conflict(message!("hub-there-site-name-already", name)) }
+    Error::conflict(message!("hub-there-site-name-already", name)).at("name")
 }
 
 /// A new name for `site`, which no other site has in any spelling.

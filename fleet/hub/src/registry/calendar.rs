@@ -116,7 +116,7 @@ pub fn local(time_ms: i64, zone: &TimeZone) -> ZonedDateTime {
     Timestamp::from_millisecond(time_ms).unwrap_or_default().to_zoned_datetime(zone.clone())
 }
 
-/// A time for people to read, as `2027-01-31 14:05`.
+/// A time for people to read, as `2027-01-31 14:05 UTC+8`.
 pub fn local_text(time_ms: i64, zone: &TimeZone) -> String {
     let time = local(time_ms, zone);
     format!("{} {}", time.strftime("%Y-%m-%d %H:%M"), offset_text(time.offset()))

@@ -65,7 +65,7 @@ impl Submission {
     }
 }
 
-/// A key is used again only after its outcome has been deleted, so never at the same time.
+/// The time is a safe nonce, because a key is used again only after its outcome has been deleted, which is much later.
 fn nonce(time_ms: i64) -> Nonce {
     let mut bytes = [0; NONCE_LEN];
     bytes[..8].copy_from_slice(&time_ms.to_le_bytes());

@@ -150,8 +150,8 @@ impl Device {
     /// Sets every output to its safe value, going on past failures, and returns the first. An output that is newer than
     /// release 0.1.0 is set only if the plugin has it.
     pub fn set_safe_state(&mut self, now: Uptime) -> Result<(), String> {
-        let (wired, released) = (self.wiring.outputs, Wiring::full().outputs);
-        let is_known = |output| wired.contains(output) || released.contains(output);
+        let (wired, in_first_release) = (self.wiring.outputs, Wiring::full().outputs);
+        let is_known = |output| wired.contains(output) || in_first_release.contains(output);
         let set = |output| if is_known(output) { self.set(output, output.safe_value(), now) } else { Ok(()) };
         Output::ALL.map(set).into_iter().collect()
     }

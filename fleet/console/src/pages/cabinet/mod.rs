@@ -85,7 +85,7 @@ impl<'a> Page<'a> {
 
     /// This cabinet's time zone, as `UTC+8`.
     pub fn offset(&self) -> String {
-        calendar::offset_text(self.zone.to_offset(jiff::Timestamp::from_millisecond(self.v.now_ms).unwrap_or_default()))
+        calendar::offset_text(crate::format::local(self.v.now_ms, &self.zone).offset())
     }
 
     /// A field that holds a date and a time by this cabinet's clock, if it is given.

@@ -46,7 +46,7 @@ impl Slot {
         matches!(self.shape, Shape::Bundles | Shape::Simple(Kind::Amount { .. }))
     }
 
-    /// A percentage may be typed with its sign, and so may a share of 1, because pages show it as a percentage.
+    /// Removes a typed `%`. In a field whose maximum is 1, `25%` becomes `25e-2`, which is 0.25.
     fn without_percent_sign(&self, text: String) -> String {
         match (narrow(&text).strip_suffix('%').map(str::trim), &self.shape) {
             (Some(number), _) if self.label.unit == "%" => number.to_owned(),

@@ -38,7 +38,7 @@ fn change(v: &UserRequest) -> Result<ChangeSettings> {
     let draft = Draft::load(v)?;
     let Edits { set, unset } = draft.edits(v)?;
     let change = ChangeSettings { target: draft.target, set, unset, note: v.form.text("note") };
-    // If no group is left, the form has acted already.
+    // An empty plan means that this form was already sent, so it is not a conflict.
     let is_stale = |shown: String| {
         v.dry_run(change.clone()).is_ok_and(|Changed { plan, .. }| !plan.groups.is_empty() && digest(&plan) != shown)
     };

@@ -69,9 +69,11 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let Rollout { number, state, wave, cabinets, .. } = rollout;
     let is_rolled_back = state == RolloutState::RolledBack;
     // Once it is done, its line in the history says which cabinets run it now.
-    let now = rollout.change.and_then(|number| v.run(GetChange { number }).ok());
-    // After its end, only the failures still hold.
-    members.retain(|member| !(is_rolled_back || now.is_some()) || member.state == MemberState::Failed);
+    let final_change = rollout.change.and_then(|number| v.run(GetChange { number }).ok());
+    // After a rollout has ended, only the cabinets that failed are listed.
+    if is_rolled_back || final_change.is_some() {
+        members.retain(|member| member.state == MemberState::Failed);
+    }
     members.sort_by_key(|member| {
         (member.state != MemberState::Failed, member.wave.is_none(), std::cmp::Reverse(member.wave))
     });
@@ -97,14 +99,14 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             cell(words::reason(v.language, member.cause.as_ref(), &member.detail)),
         ]
     });
-    let title = html! { span id=[now.is_none().then_some("result")] { (state.badge(v.language)) } @if state.is_active() && wave > 0 { " " (t!(v, "settings-wave-wave", wave)) } };
+    let title = html! { span id=[final_change.is_none().then_some("result")] { (state.badge(v.language)) } @if state.is_active() && wave > 0 { " " (t!(v, "settings-wave-wave", wave)) } };
     let content = live(
         v,
         html! {
             (card_with(title, controls, html! {
                 @if is_rolled_back {
                     p { b { (rolled_back(v, &rollout)) } } (delivery::bar(&rollout.rollback)) (delivery::list(v, &rollout.rollback))
-                } @else if let Some(ChangeDetail { change, progress, .. }) = &now {
+                } @else if let Some(ChangeDetail { change, progress, .. }) = &final_change {
                     (changes::state(v, change, progress))
                     p { a href={ "/changes/" (change.number) } { (t!(v, "settings-change-number", number = change.number)) } }
                 } @else {

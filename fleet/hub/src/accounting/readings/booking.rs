@@ -80,7 +80,7 @@ pub fn require_independent(mut readings: Vec<Reading>, number: i64) -> Result<()
     }
 }
 
-/// Refuses a difference that looks like a slip of the finger.
+/// Refuses a difference that looks like a typing mistake.
 pub fn require_usual(reading: &Reading, difference: Difference) -> Result<()> {
     let Some(field) = difference.unusual else { return Ok(()) };
     let why = match field {

@@ -28,7 +28,7 @@ struct Meter {
     /// The number of its last reading, and what it showed then.
     last: Option<(i64, u64)>,
     largest_difference: Option<u64>,
-    /// Its last rollover left it only a little lower, as a slip of the finger would.
+    /// Its last rollover left it only a little lower, as a typing mistake would.
     is_barely_lower: bool,
 }
 

@@ -69,7 +69,7 @@ impl Operation for RecordReading {
         }
         require_no_pi(tx, &known, time_ms)?;
         let unknown = || Error::invalid("currency", message!("hub-reading-needs-currency"));
-        let currency = self.currency.map_or_else(|| usual_currency(tx, by, &self.cabinet)?.ok_or_else(unknown), Ok)?;
+        let currency = self.currency.map_or_else(|| usual_currency(tx, by, &known)?.ok_or_else(unknown), Ok)?;
         let earlier = reading::all_of(tx, known.number)?;
         let recent =
             |it: &&Reading| it.withdrawn_by.is_none() && (0..=SAME_MOMENT_MS).contains(&(time_ms - it.time_ms));
@@ -124,8 +124,7 @@ fn require_no_pi(tx: &mut Tx, cabinet: &CabinetRecord, time_ms: i64) -> Result<(
 }
 
 /// The currency of a reading that names none: the cabinet's own, or else the only one at its site or in the fleet.
-fn usual_currency(tx: &mut Tx, by: &Actor, cabinet: &str) -> Result<Option<Currency>> {
-    let known = cabinets::find(tx, by, cabinet)?;
+fn usual_currency(tx: &mut Tx, by: &Actor, known: &CabinetRecord) -> Result<Option<Currency>> {
     let others = format!("SELECT DISTINCT currency FROM cabinets c WHERE {} AND currency IS NOT NULL", Actor::SEES);
     let sources = [
         Vec::from_iter(known.currency),
@@ -232,6 +231,7 @@ impl Operation for GetMeterCurrency {
     const ROUTE: Route = Route::get("/cabinets/{cabinet}/readings/currency", Role::Viewer);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
-        Ok(usual_currency(tx, by, &self.cabinet)?.map(|currency| currency.to_string()))
+        let known = cabinets::find(tx, by, &self.cabinet)?;
+        Ok(usual_currency(tx, by, &known)?.map(|currency| currency.to_string()))
     }
 }

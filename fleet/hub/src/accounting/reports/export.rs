@@ -120,10 +120,7 @@ impl Operation for ExportReport {
         let headings = "currency takings cash cashless test prize_cost unsure_takings plays free_plays strong_plays \
                         voided_plays prizes bonus_credits remote_credits rejected_pulses payout_percent win_percent \
                         target_win_percent";
-        let has_marks = report
-            .rows
-            .iter()
-            .any(|row| row.figures.derived_plays > 0 || row.figures.hand_takings > 0 || row.figures.hand_prizes > 0);
+        let has_marks = report.rows.iter().any(|row| row.figures.derived_plays > 0 || row.figures.has_readings());
         let marks = only_if(has_marks, ["derived_plays", "hand_takings", "hand_prizes"]);
         let mut sheet = Sheet::new(keys.iter().copied().chain(headings.split(' ')).chain(marks))?;
         for row in report.rows {

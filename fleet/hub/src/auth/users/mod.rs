@@ -121,7 +121,7 @@ impl Operation for AddUser {
         )?;
         if added == 0 {
             let taken = Error::conflict(message!("hub-there-user-name-already", name));
-            return Err(Error { field: Some("name".to_owned()), ..taken });
+            return Err(taken.at("name"));
         }
         NewSignInLink { name }.run(tx, by, hub)
     }

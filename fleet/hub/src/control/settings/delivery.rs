@@ -146,7 +146,8 @@ impl Deliveries {
         if overridden.is_some() {
             return Ok((DeliveryState::Overridden, overridden));
         }
-        let reminder = draft.new.misses_board(sent.into_iter()).then(|| message!("hub-board-keeps-its-price"));
+        let reminder =
+            draft.new.changes_monitored_price(sent.into_iter()).then(|| message!("hub-board-keeps-its-price"));
         Ok((DeliveryState::Confirmed, reminder))
     }
 

@@ -123,7 +123,7 @@ impl Stacked {
     }
 
     /// Whether these values give a monitored cabinet a price that its original board does not learn of.
-    pub fn misses_board<'a>(&self, mut values: impl Iterator<Item = &'a Difference>) -> bool {
+    pub fn changes_monitored_price<'a>(&self, mut values: impl Iterator<Item = &'a Difference>) -> bool {
         self.is_monitor && values.any(|value| matches!(value.key.as_str(), "pricing.price" | "pricing.bundles"))
     }
 }

@@ -139,7 +139,7 @@ impl Plan {
                 }
             };
             plan.groups[group].cabinets.push(cabinet.id.to_string());
-            if new.misses_board(plan.groups[group].differences.iter()) {
+            if new.changes_monitored_price(plan.groups[group].differences.iter()) {
                 plan.board_priced.push(cabinet.id.to_string());
             }
             if !new.is_monitor

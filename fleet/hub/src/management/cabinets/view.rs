@@ -274,8 +274,8 @@ impl Operation for GetCabinet {
         let number = find(tx, by, &self.cabinet)?.number;
         let found = Cabinet::select(tx, by, "c.number = $1", params![number])?.pop();
         let (_, cabinet) = found.ok_or_else(|| Error::not_found(message!("hub-cabinet-has-gone")))?;
-        type Message = Option<Json<Value>>;
-        let (telemetry, telemetry_ms, reported, desired): (Message, _, Message, Option<Json<Config>>) = tx.one(
+        type StoredJson = Option<Json<Value>>;
+        let (telemetry, telemetry_ms, reported, desired): (StoredJson, _, StoredJson, Option<Json<Config>>) = tx.one(
             "SELECT t.message, t.time_ms, r.message, d.config FROM desired d
              LEFT JOIN telemetry t ON t.cabinet = d.cabinet LEFT JOIN reported r ON r.cabinet = d.cabinet
              WHERE d.cabinet = $1",

@@ -74,10 +74,9 @@ pub fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<CabinetRecord> {
     let sql =
         "SELECT number, id, site, mode, revoked, online, epoch, state, troubles, currency FROM cabinets WHERE id = $1";
     let stored = names::cabinet_id(tx, id)?;
-    tx.optional::<CabinetRecord>(sql, params![stored])?.filter(|known| by.sees(known.site)).ok_or_else(|| Error {
-        field: Some("cabinet".to_owned()),
-        ..Error::not_found(message!("hub-there-no-cabinet-id", id = excerpt(id)))
-    })
+    tx.optional::<CabinetRecord>(sql, params![stored])?
+        .filter(|known| by.sees(known.site))
+        .ok_or_else(|| Error::not_found(message!("hub-there-no-cabinet-id", id = excerpt(id))).at("cabinet"))
 }
 
 /// The number of a cabinet that a list is narrowed to, if it is.
