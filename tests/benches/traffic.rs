@@ -132,6 +132,8 @@ fn measure(dawdle_ms: u64, holds_back: bool) -> Meter {
     meter.publish(
         Channel::Status,
         json!(Presence {
+            program: None,
+            staff: None,
             online: true,
             link: LINK,
             software,
@@ -183,7 +185,7 @@ fn measure(dawdle_ms: u64, holds_back: bool) -> Meter {
                 clock_synced: true,
                 ..Health::default()
             };
-            meter.publish(Channel::Telemetry, json!(Telemetry { status: status.clone(), health }));
+            meter.publish(Channel::Telemetry, json!(Telemetry { status: status.clone(), health, commissioning: None }));
         }
     }
     assert_eq!((ledger.unsent(), ledger.books().totals.plays), (0, u64::from(GAMES)));

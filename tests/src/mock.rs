@@ -9,12 +9,17 @@ use crate::{TIMEOUT, wait_for};
 #[derive(Debug)]
 pub struct MockSocket(BufReader<UnixStream>);
 
+impl From<UnixStream> for MockSocket {
+    fn from(stream: UnixStream) -> Self {
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
+        Self(BufReader::new(stream))
+    }
+}
+
 impl MockSocket {
     #[track_caller]
     pub fn connect(path: &Path) -> Self {
-        let stream = wait_for("the mock's socket", || UnixStream::connect(path).ok());
-        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
-        Self(BufReader::new(stream))
+        wait_for("the mock's socket", || UnixStream::connect(path).ok()).into()
     }
 
     /// Sends a line, and returns the answer; `None` if the daemon has gone.

@@ -6,11 +6,15 @@ use std::process::Command;
 
 use clawfleet_hub::accounting::entries::ListEntries;
 use clawfleet_hub::http::client::Client;
+use clawfleet_hub::http_client;
 use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet};
 use clawfleet_hub::management::fleet::GetFleet;
+use clawfleet_protocol::bytes::Hex;
+use clawfleet_protocol::claim::ClaimRequest;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Daemon, Ran, built, free_port, run, wait_for};
+use crate::{Daemon, Ran, TIMEOUT, built, free_port, run, wait_for};
 
 #[derive(Debug)]
 pub struct Office {
@@ -115,6 +119,13 @@ impl Office {
     pub fn wait_until(&self, id: &str, what: &str, holds: impl Fn(&CabinetDetail) -> bool) -> CabinetDetail {
         let client = self.client();
         wait_for(what, || client.run(&GetCabinet { cabinet: id.to_owned() }).ok().filter(&holds))
+    }
+
+    /// The answer to a new Pi whose key is this byte, repeated.
+    pub fn claim(&self, token: &str, key: u8) -> Value {
+        let request = json!(ClaimRequest { token: token.to_owned(), key: Hex([key; 65]), model: "a test".to_owned() });
+        let post = http_client::agent(&self.url(), TIMEOUT).post(format!("{}/api/v1/claim", self.url()));
+        serde_json::from_str(&post.send(request.to_string()).unwrap().body_mut().read_to_string().unwrap()).unwrap()
     }
 
     /// The hub's copy of a cabinet's ledger, a line for each entry.

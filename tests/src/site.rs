@@ -94,7 +94,7 @@ impl Site {
         let mut stream = UnixStream::connect(self.path("control.sock")).ok()?;
         stream.write_all(b"\"status\"\n").ok()?;
         let line = BufReader::new(stream).lines().next()?.ok()?;
-        serde_json::from_str::<Value>(&line).unwrap().get("Ok").cloned()
+        serde_json::from_str::<Value>(&line).ok()?.get("Ok").cloned()
     }
 
     #[track_caller]

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use clawfleet_hub::management::import::Import;
 use clawfleet_language::{Language, Message, terms};
+use clawfleet_protocol::Input;
 use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::settings::{MoneyInputs, keys};
 use clawfleet_protocol::trouble::Trouble;
@@ -19,7 +20,7 @@ use serde_json::Value;
 type Messages = BTreeMap<String, BTreeSet<String>>;
 
 /// The inputs of actions that only programs need, or that are secret or bulky. The audit log's page leaves them out.
-const UNLABELLED_FIELDS: &[&str] = &["encoding", "file", "guards", "secret", "url"];
+const UNLABELLED_FIELDS: &[&str] = &["bundle", "encoding", "file", "guards", "key", "model", "secret", "token", "url"];
 /// What the audit log has beside the API's operations and their inputs.
 const OTHER_OPERATIONS: &str = "change_password finish_rollout removed_collection sign_in take_payment";
 const OTHER_FIELDS: &str = "amount change expected tag test with";
@@ -97,7 +98,8 @@ fn named_codes() -> BTreeSet<String> {
         add(family, &mut settings.iter().map(String::as_str));
     }
     add("group", &mut settings.iter().filter_map(|key| key.split('.').next()).chain(["locked"]));
-    add("input", &mut inputs.iter().map(String::as_str));
+    add("input", &mut Vec::from_iter(Input::ALL.iter().map(Input::to_string)).iter().map(String::as_str));
+    add("update-failure", &mut "untrusted forbidden no_room crashed hung no_contact fault other".split(' '));
     for family in ["trouble", "causes"] {
         add(family, &mut Trouble::ALL.iter().map(|trouble| trouble.name()));
     }
@@ -114,7 +116,7 @@ fn named_codes() -> BTreeSet<String> {
         .split(' ');
     add("choice", &mut choices.chain(["resend", "drop", "link", "password"]));
 
-    add("option", &mut "true false weak strong coin1 coin2 bill cashless none".split(' '));
+    add("option", &mut "true false weak strong coin1 coin2 bill cashless none error warn info debug".split(' '));
     add("weekday", &mut "mon tue wed thu fri sat sun".split(' '));
     add("month", &mut "1 2 3 4 5 6 7 8 9 10 11 12".split(' '));
     add("column", &mut COLUMNS.split(','));

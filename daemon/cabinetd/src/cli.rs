@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::arguments::{BadUsage, ConfigArg};
 use crate::version::BUILD;
-use crate::{commands, daemon, manual};
+use crate::{commands, launcher, manual};
 
 /// Runs one claw machine: coins, motors, claw, ledger and fleet.
 #[derive(Debug, Parser)]
@@ -30,6 +30,8 @@ enum Command {
     /// SIGTERM and SIGINT set the safe state at once, and void a game under way. SIGUSR1 refuses coins, and exits once
     /// any game has ended. SIGHUP loads the policy's file again.
     Run(ConfigArg),
+    /// On a new SD card: make this cabinet's key, show a code, and wait until the office accepts it
+    Claim(commands::claim::Args),
     /// Validate the config, its settings and its plugins, touching no output
     Check(ConfigArg),
     /// Show what the running daemon is doing
@@ -59,8 +61,9 @@ enum Command {
 pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let out = &mut io::stdout();
     let result = match Cli::parse_from(args).command {
-        Command::Run(config) => daemon::run(&config),
+        Command::Run(config) => launcher::run(&config),
         Command::Check(config) => config.load().and_then(|config| commands::check::run(&config, out)),
+        Command::Claim(args) => commands::claim::run(&args),
         Command::Status(args) => commands::status::run(&args, out),
         Command::Ledger(args) => commands::ledger::run(&args, out),
         Command::Service(args) => commands::service::run(args, out),

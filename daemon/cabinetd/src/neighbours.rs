@@ -3,7 +3,6 @@
 //! They are found by their configs: the other `.toml` files in this config's folder, and each `cabinet.toml` in the
 //! folders above, beside and below it. A config with this cabinet's id or data folder is a copy, and no other cabinet.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -18,7 +17,7 @@ const FILE_NAME: &str = "cabinet.toml";
 const MAX_FILES: usize = 1000;
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().take(MAX_FILES).map(|entry| entry.path())
+    crate::files::children(folder).take(MAX_FILES)
 }
 
 fn is_gpio(plugin: &str) -> bool {

@@ -1,16 +1,15 @@
 //! The last wiring that a daemon opened. Its outputs are the ones that may still be on, whatever has since become of
 //! the config file, so `safe-off` goes by it.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use clawfleet_plugin::hardware::Setup;
-use clawfleet_protocol::bytes::Sha256Sum;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{self, Config};
+use crate::files;
 
 const FORMAT: u32 = 1;
 const FILE_NAME: &str = "wiring.json";
@@ -38,13 +37,10 @@ impl LastWiring {
     /// Keeps it in the data folder, and also beside the config if it may: a config that is broken may no longer say
     /// where the data folder is. A copy that is already right is not written again.
     pub fn save(&self, has_run_before: bool) -> io::Result<()> {
-        let body = serde_json::to_string(self)?;
-        // The checksum keeps a flipped bit from becoming another pin.
-        let text = format!("{body}\n{}\n", Sha256Sum::digest(&body));
         let in_data_dir = self.data_dir.join(FILE_NAME);
         let was_damaged = has_run_before && Self::read(&in_data_dir).is_none();
-        let second_copy = replace(&beside(&self.config), &text);
-        match replace(&in_data_dir, &text) {
+        let second_copy = files::save(&beside(&self.config), self, files::ORDINARY);
+        match files::save(&in_data_dir, self, files::ORDINARY) {
             Ok(()) if was_damaged => {
                 tracing::warn!(
                     "{} was damaged or missing, and is written again from the config",
@@ -76,10 +72,8 @@ impl LastWiring {
     }
 
     fn read(path: &Path) -> Option<Self> {
-        let text = crate::text::read(path, MAX_BYTES).ok()?;
-        let (body, sum) = text.strip_suffix('\n')?.split_once('\n')?;
-        (Sha256Sum::digest(body).to_string() == sum).then_some(())?;
-        serde_json::from_str(body).ok().filter(|wiring: &Self| wiring.format == FORMAT)
+        // The checksum keeps a flipped bit from becoming another pin.
+        files::load(path).filter(|wiring: &Self| wiring.format == FORMAT)
     }
 }
 
@@ -91,16 +85,4 @@ fn identity(config: &Path) -> PathBuf {
 
 fn beside(config: &Path) -> PathBuf {
     config.with_file_name(format!(".{}.wiring", config.file_name().unwrap_or_default().display()))
-}
-
-/// A power cut leaves the old file or the new one.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    if fs::read(path).is_ok_and(|found| found == text.as_bytes()) {
-        return Ok(());
-    }
-    let draft = path.with_extension("new");
-    let mut file = File::create(&draft)?;
-    file.write_all(text.as_bytes())?;
-    file.sync_all()?;
-    fs::rename(draft, path)
 }

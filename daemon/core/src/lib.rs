@@ -11,6 +11,7 @@
 //! - `crane`: the motors, the coil, homing, the phases of a game, and the interlock that allows each movement.
 //! - `monitor`: in place of those two where the original board plays: its games and prizes, and credit for it.
 //! - `service`: service mode, its menu, PINs, and the queue of the fleet's commands.
+//! - `commissioning`: the live view for a phone, and the permission to move the cabinet from there.
 //! - `settings`: checking and applying a change.
 //! - `panel`: the lamp, the displays, and the last value of every output.
 //! - `shutdown`: draining and stopping.
@@ -28,6 +29,7 @@
 mod accounts;
 mod cabinet;
 mod clock;
+mod commissioning;
 mod context;
 mod crane;
 mod cue;
@@ -48,7 +50,6 @@ pub use cabinet::Cabinet;
 pub use context::MAX_PENDING;
 pub use cue::Cue;
 pub use port::{
-    Answer, Ask, Done, Edit, Effect, InputView, PolicyCall, Prepared, Reply, Request, Service, Setup, Staff, Stimulus,
-    Ticket,
+    Answer, Ask, Done, Edit, Effect, PolicyCall, Prepared, Reply, Request, Service, Setup, Staff, Stimulus, Ticket,
 };
 pub use settings::{BootSettings, validate};

@@ -9,7 +9,7 @@ use clawfleet_protocol::trouble::Trouble;
 
 use crate::context::Context;
 
-/// What the cabinet is busy with. Only homing, a game and a jog power anything.
+/// What the cabinet is busy with. Only homing, a game and a jog power anything. A grip test counts as a jog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity {
     Rest,
@@ -38,6 +38,8 @@ pub struct Overview {
     pub tilt_warning_until: Option<Uptime>,
     pub is_in_service: bool,
     pub takes_test_money: bool,
+    /// A person at the cabinet has allowed the office to move it.
+    pub is_remote_allowed: bool,
     pub is_draining: bool,
     pub is_stopping: bool,
 }

@@ -13,8 +13,10 @@ use clawfleet_protocol::message::Command;
 use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::refusal::Refusal;
+use clawfleet_protocol::release::ReleaseId;
 use clawfleet_protocol::rules::Rules;
 use clawfleet_protocol::settings::{Hold, Layer, Payout};
+use clawfleet_protocol::staff::PinTable;
 use clawfleet_protocol::trouble::Trouble;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -37,6 +39,8 @@ pub struct Setup {
     /// The cabinet's id and the program's version, for the boot entry.
     pub id: String,
     pub software: String,
+    /// It is `None` for the package's own program.
+    pub release: Option<ReleaseId>,
 }
 
 /// Somebody who may change odds, collect cash and book prizes.
@@ -71,6 +75,8 @@ pub enum Stimulus<'a> {
     Display(Display, Result<(), String>),
     /// Playing sounds began to fail, or works again.
     Sound(Result<(), String>),
+    /// The office's PINs, which replace those of the config file.
+    Staff(PinTable),
     /// The inputs could not be read.
     ReadFailed(String),
     /// Refuse coins, and let what is under way end. [`Cabinet::is_drained`](crate::Cabinet::is_drained) says when it has.
@@ -176,6 +182,10 @@ pub enum Request {
     Command(Box<Command>),
     /// Add to the credit and the guarantee, and set the policy's state.
     Restore { author: String, standing: Box<Standing> },
+    /// Write an entry about the daemon itself, such as the end of an update.
+    Record(Box<Event>),
+    /// Drain for a restart, if the cabinet is at rest and nobody is inside.
+    Restart,
     /// `user` is the author, unless the action takes a PIN, which names its owner.
     Service { user: String, pin: Option<String>, action: Service },
 }
@@ -226,15 +236,4 @@ pub enum Done {
         totals: Totals,
     },
     Cleared(Vec<Trouble>),
-}
-
-/// One wired input, for a technician's live view.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct InputView {
-    pub input: Input,
-    pub active: bool,
-    /// How often it has gone active since the boot, spikes included.
-    pub count: u64,
-    /// How long it was last active.
-    pub last_width_us: Option<u64>,
 }

@@ -138,6 +138,7 @@ fn boot(books: Books, limits: Limits, levels: Signals<Input>, now: Uptime) -> Ca
         levels,
         policies: Vec::new(),
         id: String::new(),
+        release: None,
         software: String::new(),
     };
     Cabinet::boot(books, setup, now, &mut |ask| answer(&ask, 48)).unwrap()

@@ -110,6 +110,11 @@ impl Ledger {
         (due_ms < u64::MAX).then(|| Duration::from_millis(due_ms.saturating_sub(now.uptime_ms)))
     }
 
+    /// Ends [`Options::keeps_formats`].
+    pub fn allow_upgrades(&mut self) {
+        self.maintenance.keeps_formats = false;
+    }
+
     /// Whether every entry has its second copy, and a whole scrub has ended since the ledger was opened.
     pub fn is_at_rest(&self) -> bool {
         let journal = &self.writer.journal;

@@ -28,12 +28,21 @@ pub struct Maintenance {
     journal_backoff: Backoff,
     archive_backoff: Backoff,
     scrub_backoff: Backoff,
+    /// No stored format may be upgraded.
+    pub keeps_formats: bool,
 }
 
 impl Maintenance {
     pub fn new(options: Options) -> Self {
         let (archiver, journal_backoff, archive_backoff, scrub_backoff) = Default::default();
-        Self { archiver, scrub: Scrub::new(options), journal_backoff, archive_backoff, scrub_backoff }
+        Self {
+            archiver,
+            scrub: Scrub::new(options),
+            journal_backoff,
+            archive_backoff,
+            scrub_backoff,
+            keeps_formats: options.keeps_formats,
+        }
     }
 
     pub fn has_scrubbed(&self) -> bool {
@@ -54,7 +63,7 @@ impl Maintenance {
             });
         }
         // The other work goes on when there is no room for the next segment, because pruning may make that room.
-        if due_ms <= now.uptime_ms || writer.has_queue() {
+        if due_ms <= now.uptime_ms || writer.has_queue() || self.is_held(&writer.journal) {
             return due_ms;
         }
         due_ms = due_ms.min(mirror.step(writer, self.archiver.is_delayed(&writer.journal), now));
@@ -75,8 +84,16 @@ impl Maintenance {
         due_ms
     }
 
+    /// All work on the second copy of an older layout would begin to migrate it.
+    fn is_held(&self, journal: &Journal) -> bool {
+        self.keeps_formats && journal.is_migrating()
+    }
+
     /// Brings the second copy up to date before a clean stop. It does not wait for a migration or a hung sled.
     pub fn finish(&mut self, writer: &mut Writer, mirror: &mut Mirror) {
+        if self.is_held(&writer.journal) {
+            return;
+        }
         let (deadline, mut now) = (Instant::now() + STOP_WITHIN, writer.last_stamp());
         let time_left = || deadline.saturating_duration_since(Instant::now());
         while !writer.journal.is_migrating() && !time_left().is_zero() {

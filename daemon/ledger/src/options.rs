@@ -14,6 +14,9 @@ pub struct Options {
     pub mirror_after: Duration,
     /// The pause between scrubs. The first begins at the start.
     pub scrub_every: Duration,
+    /// No stored format is upgraded until [`Ledger::allow_upgrades`](crate::Ledger::allow_upgrades). A release that is
+    /// on trial sets this, so that the program before it can still open the ledger.
+    pub keeps_formats: bool,
 }
 
 impl Default for Options {
@@ -24,6 +27,7 @@ impl Default for Options {
             mirror_entries: 128,
             mirror_after: Duration::from_secs(120),
             scrub_every: Duration::from_secs(24 * 3600),
+            keeps_formats: false,
         }
     }
 }

@@ -308,6 +308,7 @@ impl VirtualCabinet {
             levels: device.levels(),
             policies: self.policies.offers(),
             id: String::new(),
+            release: None,
             software: env!("CARGO_PKG_VERSION").to_owned(),
         };
         let cabinet = Cabinet::boot(self.stored.clone(), setup, self.now, &mut |ask| self.answer(ask, 0, 0));

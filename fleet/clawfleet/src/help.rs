@@ -4,8 +4,8 @@ use clap::Command;
 use clap::builder::StyledStr;
 
 /// A command that is not here is listed under the last heading.
-const GROUPS: [(&str, &str); 9] = [
-    ("Start", "demo broker-config hub enroll"),
+const GROUPS: [(&str, &str); 10] = [
+    ("Start", "demo broker-config hub card claims enroll"),
     ("Look", "status cabinets show ledger findings payments audit"),
     ("Count the money", "report statements collection stock eva-dts"),
     ("Hear of trouble", "alerts webhook scrape"),
@@ -14,6 +14,7 @@ const GROUPS: [(&str, &str); 9] = [
         "Tell one cabinet",
         "credit out-of-service in-service clear self-test identify restart book-prize reset-guarantee flight commands",
     ),
+    ("Look after cabinets", "logs release staff calibrate set-broker"),
     ("Arrange the fleet", "site edit rename add import replace retire revoke"),
     ("Forecast payout", "sim tune"),
     ("Keep the office", "user token key preferences backup restore"),

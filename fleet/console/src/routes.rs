@@ -7,11 +7,11 @@ use axum::{Router, middleware};
 use clawfleet_hub::Role::{self, Admin, Manager, Technician, Viewer};
 use clawfleet_hub::auth::users::LINK_PATH;
 
-use crate::pages::cabinet::{details, meters, orders, summary, timeline};
-use crate::pages::settings::{changes, editor, preview, rollouts, schedules};
+use crate::pages::cabinet::{calibration, commissioning, details, log, meters, orders, summary, timeline};
+use crate::pages::settings::{changes, editor, preview, releases, rollouts, schedules};
 use crate::pages::{
-    account, activity, alerts, audit, collections, fleet, import, overview, reports, sign_in, sites, statements, stock,
-    users, webhooks,
+    account, activity, alerts, audit, claims, collections, fleet, import, overview, reports, sign_in, sites, staff,
+    statements, stock, users, webhooks,
 };
 use crate::serve::{self, Handler, Page, PublicPage};
 use crate::{Console, assets, layout, live, parts};
@@ -78,6 +78,12 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/cabinets/{id}/prizes/details", take(Manager, stock::edit, stock::tab)),
         ("/cabinets/{id}/commands", show(Viewer, orders::page)),
         ("/cabinets/{id}/commands", take(Technician, orders::send, orders::page)),
+        ("/cabinets/{id}/log", show(Technician, log::page)),
+        ("/cabinets/{id}/log", take(Technician, log::fetch, log::page)),
+        ("/cabinets/{id}/setup", show(Technician, commissioning::page)),
+        ("/cabinets/{id}/setup/watch", take(Technician, commissioning::watch, commissioning::page)),
+        ("/cabinets/{id}/setup/move", take(Technician, commissioning::move_cabinet, commissioning::page)),
+        ("/cabinets/{id}/setup/calibration", take(Technician, calibration::send, commissioning::page)),
         ("/cabinets/{id}/history", show(Viewer, details::history)),
         ("/cabinets/{id}/details", show(Viewer, details::page)),
         ("/cabinets/{id}/details", take(Manager, details::edit, details::page)),
@@ -86,6 +92,11 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/cabinets/{id}/replace", take(Manager, details::replace_card, details::page)),
         ("/cabinets/{id}/retire", take(Admin, details::retire, details::page)),
         ("/cabinets/{id}/revoke", take(Admin, details::revoke, details::page)),
+
+        ("/claims", show(Technician, claims::page)),
+        ("/claims", take(Technician, claims::accept, claims::page)),
+        ("/claims/reject", take(Manager, claims::reject, claims::page)),
+        ("/claims/revoke", take(Admin, claims::revoke_token, claims::page)),
 
         ("/alerts", show(Viewer, alerts::page)),
         ("/alerts/{number}", take(Technician, alerts::acknowledge, alerts::page)),
@@ -110,6 +121,10 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/import/template", show(Manager, import::template)),
         ("/sites", show(Viewer, sites::list)),
         ("/sites", take(Manager, sites::add, sites::list)),
+        ("/staff", show(Manager, staff::page)),
+        ("/staff", take(Manager, staff::add, staff::page)),
+        ("/staff/pin", take(Manager, staff::new_pin, staff::page)),
+        ("/staff/remove", take(Manager, staff::remove, staff::page)),
         ("/site", show(Viewer, sites::page)),
         ("/site", take(Manager, sites::edit, sites::page)),
         ("/site/hours", take(Manager, sites::set_hours, sites::page)),
@@ -130,6 +145,8 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/rollouts", take(Manager, preview::roll_out, preview::again)),
         ("/rollouts/{number}", show(Viewer, rollouts::page)),
         ("/rollouts/{number}", take(Manager, rollouts::steer, rollouts::page)),
+        ("/releases", show(Viewer, releases::list)),
+        ("/releases", take(Manager, releases::install, releases::list)),
         ("/schedules", show(Viewer, schedules::list)),
         ("/schedules", take(Manager, preview::schedule, preview::again)),
         ("/schedules/remove", take(Manager, schedules::remove, schedules::list)),

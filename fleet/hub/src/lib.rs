@@ -7,8 +7,8 @@
 //! |---|---|
 //! | [`http`] | The API, its OpenAPI document, a typed client, and the metrics. |
 //! | [`sync`] | The broker connection, the protocol engine, and ledger ingest. |
-//! | [`management`] | Requests that change or show several groups at once, such as moving a cabinet or an import. |
-//! | [`control`] | Settings, schedules, rollouts, commands, plugins and signing keys. |
+//! | [`management`] | Requests that change or show several groups at once, such as moving a cabinet, an import or a claim. |
+//! | [`control`] | Settings, schedules, rollouts, commands, plugins, releases, remote care and signing keys. |
 //! | [`alerts`] | Alert conditions, and notices to webhooks. |
 //! | [`accounting`] | Reports, collections, stock, statements and payments. |
 //! | [`registry`] | Cabinets, sites, calendars, and what the hub has stored about each ledger. |

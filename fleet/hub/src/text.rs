@@ -98,6 +98,11 @@ pub fn random<const N: usize>() -> Result<[u8; N]> {
     Ok(bytes)
 }
 
+/// A secret of up to 9 decimal digits.
+pub fn random_digits(count: usize) -> Result<String> {
+    Ok(format!("{:0count$}", u64::from_le_bytes(random()?) % 10_u64.pow(count as u32)))
+}
+
 /// The word that an enum's value is written as.
 pub fn word(value: impl serde::Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()

@@ -247,6 +247,43 @@ cabinet-credit-on-its-way = On the way to the board
 cabinet-set-on-original-board = Set on the original board, with the grip
 cabinet-derived-from-money = Derived from the money and the price
 cabinet-board-takes-no-others = The original board runs this cabinet, so it cannot be tested, blinked or closed from here.
+health-temperature = Processor temperature
+health-supply = The Pi's supply
+health-supply-low = Too low
+health-supply-good = Good
+health-signal = Signal
+log-log = Log
+log-fetch = Fetch the log
+log-none-yet = No log has been fetched yet
+log-about = The cabinet keeps its recent log on its SD card, also through the night.
+log-newest-first = The log, newest line first
+setup-setup = Set up
+setup-offline = This cabinet is offline. It must be online to be set up from here.
+setup-not-watched = The live view is off
+setup-about = Start it to see the switches and the coin pulses as they happen. It stops after 30 minutes.
+setup-start = Start the live view
+setup-measure-again = Measure again
+setup-inputs = Inputs
+setup-input = Input
+setup-times = Times
+setup-last-width = Last pulse
+setup-active = Active
+setup-inactive = At rest
+setup-learn-a-line = Learn a money line
+setup-insert-one-coin = Insert one coin or one note. In service mode it counts as test money. If the acceptor returns it, clear the cabinet's faults first.
+setup-pulses-seen = Pulses: { $count }. Their width: { $shortest_ms } to { $longest_ms } ms.
+setup-worth-of-a-pulse = Set the value of one pulse to the money that you inserted, divided by { $count }.
+setup-use-these-values = Use these values
+setup-manager-sets-these = Give these values to a manager, who can set them.
+setup-movements = Movements
+setup-how-to-allow = Nothing moves until a person at the cabinet allows it. Put the cabinet in service mode with its switch, keep everybody clear of the gantry, and hold the play button for 3 seconds.
+setup-allowed-for = Allowed for { $minutes } min
+setup-grip-open = Hold a prize in the open claw. Keep your fingers clear, and press the play button to close it.
+setup-grip-holding = The claw holds at { $volts } V, and is stepping down. Press the play button when the prize drops.
+setup-held-and-dropped = The claw held the prize at { $held } V, and dropped it at { $dropped } V.
+setup-never-dropped = The claw still held the prize at { $held } V, so no grip is weak for it.
+setup-dropped-at-once = The prize dropped at the first step, so it is too heavy for this claw.
+setup-calibration = Calibration
 
 ## Administration
 
@@ -274,6 +311,16 @@ users-preferences = Preferences
 users-this-hub = This hub
 users-fleet-name = Fleet
 users-key-for-new-cabinets = The key for a new cabinet's trusted_keys:
+staff-pins = Staff PINs
+staff-about = A PIN lets a person change odds, empty the cash box and book prizes in a cabinet's service menu.
+staff-new-pin = New PIN
+staff-old-pin-stops = The present PIN stops working. A cabinet that is offline takes it until it connects.
+staff-waiting = These cabinets have yet to take the last change:
+staff-unsupported = These cabinets take PINs only from their config files, until they are upgraded:
+staff-nobody-yet = Nobody has a PIN from the office
+staff-replaces-config = Once a cabinet has a PIN from here, it no longer takes those in its config file.
+staff-add = Add a person
+staff-pin-of = This is the PIN of { $name }.
 
 ## Changing settings
 
@@ -382,6 +429,21 @@ settings-hours-by-clock-at = Hours are by the clock at each cabinet's site.
 settings-if-hours-running-they = If its hours are running, they end at once.
 settings-boards-decide-odds = Odds, grip and the game itself cannot be set on cabinets in monitor mode. Their original boards decide those:
 settings-set-price-on-boards = On monitored cabinets the price is used only for derived games and phone payments. Set it on their original boards too:
+releases-releases = Software
+releases-download = Full download
+releases-added = Added
+releases-none-yet = The hub holds no release
+releases-admin-adds = An admin adds a signed release with:
+releases-install = Install
+releases-one-cabinet = One cabinet
+releases-only-for-one = Fill this in only for one cabinet.
+releases-one-or-other = choose one cabinet in the list above, or leave this field empty
+releases-how-it-goes = The release goes to one cabinet first, and then to more. Each cabinet switches between games. If the release does not work on one, all go back.
+releases-left-out = Cabinets that were left out: { $count }. For example, { $id } { $why }.
+releases-all-run-it = These cabinets run that release already.
+releases-back = { $back } of { $all } back on their earlier release
+releases-package = the package's own program
+releases-release-label = release { $label }
 
 ## Collections
 
@@ -533,6 +595,12 @@ entry-games-in-doubt = { $games } in doubt
 entry-games-pulsed = { $games } pulsed into the original board
 entry-not-observed = The time before this start was not observed
 entry-still-observing = Still observing
+entry-installed = Installed { $release }
+entry-gave-up = Gave up { $release }
+entry-broker-kept = The new broker works, and is kept
+entry-broker-undone = The new broker did not work, and is not used
+entry-movements-allowed = A person at the cabinet allowed movements from the office
+entry-movements-ended = Movements from the office are no longer allowed
 
 ## Forecasts
 
@@ -600,6 +668,33 @@ input-bill = Notes
 input-cashless = Card reader
 group-monitor = Credit for an original board
 group-sound = Sound
+option-error = Errors only
+option-warn = Warnings
+option-info = Normal
+option-debug = Everything
+input-left = Joystick left
+input-right = Joystick right
+input-forward = Joystick forward
+input-back = Joystick back
+input-grab = Play button
+input-limit-left = Left limit switch
+input-limit-right = Right limit switch
+input-limit-front = Front limit switch
+input-limit-back = Back limit switch
+input-limit-top = Top limit switch
+input-limit-bottom = Slack cord switch
+input-prize = Prize sensor
+input-tilt = Tilt switch
+input-door = Door switch
+input-service = Service switch
+input-key-menu = Menu key
+input-key-minus = Minus key
+input-key-plus = Plus key
+input-key-test = Test key
+input-driver-fault = Motor driver's fault line
+input-board-inhibit = The board's coin inhibit
+input-game = The board's game signal
+input-prize-meter = The board's prize meter
 
 ## Importing a spreadsheet
 
@@ -913,6 +1008,23 @@ action-cabinets-plugin-folder = the cabinet's plugin folder
 alert-kind-credit-in-doubt = Credit in doubt
 mode-monitor = Monitored
 mode-hand-read = Read by hand
+alert-kind-update-failed = Update failed
+alert-kind-under-voltage = Supply too low
+alert-kind-overheating = Too hot
+alert-kind-low-disk = SD card nearly full
+alert-kind-weak-signal = Weak signal
+action-install = Install { $release }
+action-update-staff-pins = Update the staff PINs
+action-try-broker = Try the broker { $url }
+movement-close-claw = Close the claw
+movement-light-lamp = Light the lamp
+movement-up = Claw up
+movement-down = Claw down
+movement-toward-home = { $axis } toward home
+movement-away-from-home = { $axis } away from home
+movement-weak-test-game = Test game, weak grip
+movement-strong-test-game = Test game, strong grip
+movement-grip-test = Grip test
 
 ## The actions in the audit log
 
@@ -974,6 +1086,22 @@ operation-removed-collection = The collection that was removed
 operation-record-reading = Record meter reading
 operation-correct-reading = Correct meter reading
 operation-withdraw-reading = Withdraw meter reading
+operation-add-release = Add a release
+operation-remove-release = Remove a release
+operation-install-release = Install a release
+operation-fetch-log = Fetch the log
+operation-change-broker = Change the broker
+operation-watch-cabinet = Start the live view
+operation-move-cabinet = Move the claw
+operation-calibrate = Calibrate
+operation-add-staff = Give out a staff PIN
+operation-new-staff-pin = Replace a staff PIN
+operation-remove-staff = Remove a staff PIN
+operation-accept-claim = Accept a new cabinet
+operation-reject-claim = Reject a new Pi
+operation-add-claim-token = Prepare cards
+operation-revoke-claim-token = Revoke a card token
+operation-take-claim = Ask to join
 
 ## The alerts page
 
@@ -1394,6 +1522,46 @@ hub-reading-repeats-earlier = these are the values of reading { $number }, which
 hub-id-is-read-by-hand = { $id } has no Pi; its meters are read by hand
 hub-credit-in-doubt = { $causes } { $detail }
 hub-reading-was-withdrawn = reading { $number } was withdrawn; enter a new one
+refusal-update-forbidden = its config or its rule profile does not allow this release
+refusal-untrusted-release = the release is not signed by a key that the cabinet trusts
+refusal-wrong-architecture = the release is for another kind of processor
+refusal-no-room = its SD card does not have enough room
+refusal-movement-not-allowed = nobody at the cabinet has allowed movements, or that permission has ended
+refusal-too-late = the movement took too long to arrive, so the cabinet did not move
+hub-broker-undone = no hub answered at the new address, so the cabinet went back: { $problem }
+commissioning-offline = { $id } is offline
+update-takes-none = takes no updates: its config has no release key, its rule profile forbids them, or its version is too old
+update-not-built-for = needs a program for { $architecture }, and the hub has none as release { $label }
+update-undone = gave up release { $label }: { $why }
+update-rollback-failed = the rollback did not work, because the cabinet { $why }
+update-no-such-release = the hub has no release { $label }
+update-no-cabinet-connected = none of these cabinets has ever connected
+update-left-out = { $id } { $why }
+update-still-runs = it could not go back, and still runs release { $label }
+update-failure-untrusted = the program is not the one that a trusted key signed
+update-failure-forbidden = its config or its rule profile does not allow the release
+update-failure-no-room = the release could not be stored on its SD card
+update-failure-crashed = the program stopped by itself
+update-failure-hung = the program stopped answering
+update-failure-no-contact = the program did not reach the hub
+update-failure-fault = the program raised a fault that the cabinet did not have before
+update-failure-other = the cabinet's timeline has the reason
+health-under-voltage = the Pi's supply has been too low in the last hour; check its power supply and cable
+health-overheating = the Pi's processor is at { $degrees } °C; check the air flow around it
+health-low-disk = the SD card has only { $mib } MiB free
+health-weak-signal = the signal is at { $percent }%; move the antenna
+staff-name-too-long = the name is too long for a cabinet; use a shorter one
+staff-has-pin-already = { $name } has a PIN already
+staff-nobody-named = nobody called { $name } has a PIN
+staff-too-many = one cabinet can take { $most } PINs, and a fleet can have { $fleet }
+claim-no-such-token = there is no claim token { $number }
+claim-no-such-claim = no Pi waits under the number { $number }
+claim-no-such-code = no waiting Pi has the code { $code }; read its display again
+claim-id-unfit = use only English letters, digits and dashes, such as mall-07
+claim-needs-site = choose one of your sites for the new cabinet
+claim-id-taken = the id { $id } is in use; choose another
+claim-id-online = { $id } is online, so its card has not died; choose another id
+claim-id-has-card = { $id } has a card already. If that card has died, tick the box below; otherwise choose another id
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1479,6 +1647,12 @@ field-replaced = Replaced meters
 field-rolled-over = A meter has rolled over
 field-rolls-over-at = Cash meter returns to zero at
 field-confirm = Confirmed as right
+field-release = Release
+field-lines = Lines
+field-movement = Movement
+field-code = Code
+field-replace = Replaces a dead card
+field-cards = Cards
 
 ## The labels of settings, and their help
 
@@ -1602,6 +1776,8 @@ setting-sound-quiet-until-hour = Quiet until hour
 help-sound-quiet-until-hour = The hour at which they end. If it is the same hour, there are none.
 setting-sound-quiet-volume = Quiet volume
 help-sound-quiet-volume = The volume in the quiet hours, in percent.
+setting-cabinet-log-level = Log level
+help-cabinet-log-level = How much the cabinet writes to its log. Unset, its config file decides.
 
 ## The list of cabinets
 
@@ -1614,6 +1790,24 @@ fleet-search = Search
 fleet-id-name-site-or = Id, name, site or tag
 fleet-tag-tag = Tag { $tag }
 fleet-show-all = Show all
+claims-new-cabinets = New cabinets
+claims-waiting-pi = Waiting Pi
+claims-first-asked = First asked
+claims-last-asked = Last asked
+claims-on-its-display = On its display
+claims-reject = Reject
+claims-reject-warning = This Pi can no longer be accepted until its card is written again.
+claims-none-waits = No Pi is waiting
+claims-appears-when = A Pi appears here when it starts from a card that was prepared with:
+claims-accept-a-cabinet = Accept a cabinet
+claims-code-hint = The six digits on the cabinet's display.
+claims-replace-hint = This id belongs to a cabinet whose SD card or Pi has died. The new one gets its totals, credit and calibration.
+claims-accept = Accept
+claims-accepted = { $id } is accepted. It starts within a minute.
+claims-card-token = Card token
+claims-cards-used = Cards used
+claims-good-until = Good until
+claims-revoke-warning = The cards with this token can no longer join. Cabinets that were accepted stay.
 
 ## The overview
 

@@ -246,6 +246,43 @@ cabinet-credit-on-its-way = 待向主板上分
 cabinet-set-on-original-board = 与爪力一样，在原主板上设置
 cabinet-derived-from-money = 按投币金额和价格推算
 cabinet-board-takes-no-others = 本机台由原主板控制，无法远程自检、闪灯或停用。
+health-temperature = 处理器温度
+health-supply = 树莓派供电
+health-supply-low = 过低
+health-supply-good = 正常
+health-signal = 信号
+log-log = 日志
+log-fetch = 获取日志
+log-none-yet = 尚未获取日志
+log-about = 机台会把最近的日志保存在 SD 卡上，断电也不会丢失。
+log-newest-first = 日志（最新的在前）
+setup-setup = 调试
+setup-offline = 此机台已离线。机台在线时才能在此调试。
+setup-not-watched = 实时视图未开启
+setup-about = 开启后可实时查看开关状态和投币脉冲，30 分钟后自动停止。
+setup-start = 开启实时视图
+setup-measure-again = 重新测量
+setup-inputs = 输入
+setup-input = 输入
+setup-times = 次数
+setup-last-width = 上次脉宽
+setup-active = 触发
+setup-inactive = 未触发
+setup-learn-a-line = 学习投币线路
+setup-insert-one-coin = 请投入一枚硬币或一张纸币。维护模式下会记为测试币。如果被退回，请先清除机台故障。
+setup-pulses-seen = 脉冲数：{ $count }。脉宽：{ $shortest_ms } 至 { $longest_ms } 毫秒。
+setup-worth-of-a-pulse = 每个脉冲的金额应设为投入金额除以 { $count }。
+setup-use-these-values = 使用这些值
+setup-manager-sets-these = 请把这些值告诉经理，由经理设置。
+setup-movements = 动作
+setup-how-to-allow = 现场人员允许之前，机台不会动作。请用维护开关进入维护模式，确保所有人远离天车，然后按住下爪按钮 3 秒。
+setup-allowed-for = 许可剩余 { $minutes } 分钟
+setup-grip-open = 把礼品放进张开的爪子，手指避开，然后按下爪按钮合爪。
+setup-grip-holding = 当前抓力为 { $volts } V，正在逐级降低。礼品掉落时请按下爪按钮。
+setup-held-and-dropped = { $held } V 时能抓住礼品，{ $dropped } V 时掉落。
+setup-never-dropped = { $held } V 时仍能抓住礼品，因此对它没有弱抓可言。
+setup-dropped-at-once = 礼品在第一级就掉落，对这个爪子来说太重。
+setup-calibration = 校准
 
 ## Administration
 
@@ -273,6 +310,16 @@ users-preferences = 选项
 users-this-hub = 本服务端
 users-fleet-name = 机群名称
 users-key-for-new-cabinets = 新机台的 trusted_keys 应填此公钥：
+staff-pins = 员工 PIN 码
+staff-about = 有了 PIN 码，才能在机台的维护菜单中更改概率、开箱收款和补登出奖。
+staff-new-pin = 更换 PIN 码
+staff-old-pin-stops = 现有 PIN 码将失效。离线的机台在重新连线之前仍会接受它。
+staff-waiting = 这些机台尚未收到最近的更改：
+staff-unsupported = 这些机台在升级之前只接受配置文件中的 PIN 码：
+staff-nobody-yet = 尚未发放 PIN 码
+staff-replaces-config = 机台收到这里的 PIN 码后，就不再接受其配置文件中的 PIN 码。
+staff-add = 添加人员
+staff-pin-of = 这是 { $name } 的 PIN 码。
 
 ## Changing settings
 
@@ -381,6 +428,21 @@ settings-hours-by-clock-at = 时段按各机台所在场地的当地时间计算
 settings-if-hours-running-they = 若正在生效，将立即结束。
 settings-boards-decide-odds = 监测模式的机台无法设置出奖策略、爪力和游戏参数，这些由原主板决定：
 settings-set-price-on-boards = 监测模式下，价格只用于推算局数和手机支付。请同时在以下机台的原主板上设置：
+releases-releases = 软件
+releases-download = 完整下载量
+releases-added = 添加时间
+releases-none-yet = 服务端还没有软件版本
+releases-admin-adds = 管理员可用以下命令添加已签名的版本：
+releases-install = 安装
+releases-one-cabinet = 单台机台
+releases-only-for-one = 仅在选择单台机台时填写。
+releases-one-or-other = 请在上方列表中选择单台机台，或将此栏留空
+releases-how-it-goes = 新版本先安装到一台机台，再分批安装到其他机台。每台机台在两局之间切换。只要有一台运行失败，全部都会回退。
+releases-left-out = 未包含的机台：{ $count } 台。例如 { $id } { $why }。
+releases-all-run-it = 这些机台已在运行该版本。
+releases-back = { $all } 台中已有 { $back } 台恢复原版本
+releases-package = 软件包自带的程序
+releases-release-label = 版本 { $label }
 
 ## Collections
 
@@ -532,6 +594,12 @@ entry-games-in-doubt = { $games }结果不明
 entry-games-pulsed = 已向原主板上分 { $games }
 entry-not-observed = 本次启动之前的时段未监测
 entry-still-observing = 监测中
+entry-installed = 已安装{ $release }
+entry-gave-up = 已放弃{ $release }
+entry-broker-kept = 新的消息服务器可用，已保留
+entry-broker-undone = 新的消息服务器不可用，未采用
+entry-movements-allowed = 现场人员允许远程动作
+entry-movements-ended = 远程动作许可已结束
 
 ## Forecasts
 
@@ -599,6 +667,33 @@ input-bill = 纸币器
 input-cashless = 刷卡器
 group-monitor = 向原主板上分
 group-sound = 声音
+option-error = 仅错误
+option-warn = 警告
+option-info = 普通
+option-debug = 全部
+input-left = 摇杆左
+input-right = 摇杆右
+input-forward = 摇杆前
+input-back = 摇杆后
+input-grab = 下爪按钮
+input-limit-left = 左限位开关
+input-limit-right = 右限位开关
+input-limit-front = 前限位开关
+input-limit-back = 后限位开关
+input-limit-top = 上限位开关
+input-limit-bottom = 下限位开关
+input-prize = 出奖感应器
+input-tilt = 防摇开关
+input-door = 门开关
+input-service = 维护开关
+input-key-menu = 菜单键
+input-key-minus = 减键
+input-key-plus = 加键
+input-key-test = 测试键
+input-driver-fault = 电机驱动故障信号
+input-board-inhibit = 原主板禁止投币信号
+input-game = 原主板游戏信号
+input-prize-meter = 原主板出奖表
 
 ## Importing a spreadsheet
 
@@ -905,6 +1000,23 @@ action-cabinets-plugin-folder = 机台的插件目录
 alert-kind-credit-in-doubt = 上分结果不明
 mode-monitor = 监测模式
 mode-hand-read = 人工抄表
+alert-kind-update-failed = 更新失败
+alert-kind-under-voltage = 供电不足
+alert-kind-overheating = 过热
+alert-kind-low-disk = SD 卡将满
+alert-kind-weak-signal = 信号弱
+action-install = 安装{ $release }
+action-update-staff-pins = 更新员工 PIN 码
+action-try-broker = 试用消息服务器 { $url }
+movement-close-claw = 合爪
+movement-light-lamp = 亮灯
+movement-up = 升爪
+movement-down = 降爪
+movement-toward-home = { $axis } 轴移向原点
+movement-away-from-home = { $axis } 轴离开原点
+movement-weak-test-game = 测试局（弱抓）
+movement-strong-test-game = 测试局（强抓）
+movement-grip-test = 抓力测试
 
 ## The actions in the audit log
 
@@ -966,6 +1078,22 @@ operation-removed-collection = 被删除的收款
 operation-record-reading = 录入抄表
 operation-correct-reading = 更正抄表
 operation-withdraw-reading = 撤回抄表
+operation-add-release = 添加软件版本
+operation-remove-release = 删除软件版本
+operation-install-release = 安装软件版本
+operation-fetch-log = 获取日志
+operation-change-broker = 更换消息服务器
+operation-watch-cabinet = 开启实时视图
+operation-move-cabinet = 远程动作
+operation-calibrate = 校准
+operation-add-staff = 发放员工 PIN 码
+operation-new-staff-pin = 更换员工 PIN 码
+operation-remove-staff = 删除员工 PIN 码
+operation-accept-claim = 接受新机台
+operation-reject-claim = 拒绝新的树莓派
+operation-add-claim-token = 准备 SD 卡
+operation-revoke-claim-token = 撤销入网令牌
+operation-take-claim = 请求入网
 
 ## The alerts page
 
@@ -1136,7 +1264,7 @@ hub-cause-known-only-to = 只有管理其全部场地的用户才能查看原因
 hub-there-no-rollout-number = 没有编号为 { $number } 的分批发布
 hub-went-silent = 失联
 hub-raised-trouble = 出现“{ $trouble }”
-hub-did-not-report-version = 未在 { $seconds } 秒内确认新设置
+hub-did-not-report-version = 未在 { $seconds } 秒内确认新版本
 rollout-member-failed = { $id } { $why }
 hub-waiting-for-manager-because = { $id } 运行的设置比服务端所知的更新，等待经理处理
 hub-waiting-for-count-cabinets = 等待 { $count } 台机台确认
@@ -1334,6 +1462,46 @@ hub-reading-repeats-earlier = 这些数值与几分钟前的抄表记录 { $numb
 hub-id-is-read-by-hand = { $id } 没有安装树莓派，由人工抄表
 hub-credit-in-doubt = { $causes }{ $detail }
 hub-reading-was-withdrawn = 第 { $number } 号抄表记录已撤回；请重新录入
+refusal-update-forbidden = 机台的配置或当地规则不允许此版本
+refusal-untrusted-release = 此版本的签名密钥不受机台信任
+refusal-wrong-architecture = 此版本适用于其他类型的处理器
+refusal-no-room = SD 卡空间不足
+refusal-movement-not-allowed = 机台旁无人允许远程动作，或许可已到期
+refusal-too-late = 动作指令到达太晚，机台未执行
+hub-broker-undone = 新地址上没有服务端应答，机台已恢复原地址：{ $problem }
+commissioning-offline = { $id } 已离线
+update-takes-none = 不接受更新：配置中没有发布密钥、当地规则禁止更新，或版本过旧
+update-not-built-for = 需要 { $architecture } 的程序，但服务端的版本 { $label } 中没有
+update-undone = 已放弃版本 { $label }：{ $why }
+update-rollback-failed = 回退未成功，机台{ $why }
+update-no-such-release = 服务端没有版本 { $label }
+update-no-cabinet-connected = 这些机台都从未连线
+update-left-out = { $id } { $why }
+update-still-runs = 无法回退，仍在运行版本 { $label }
+update-failure-untrusted = 程序与受信任密钥签名的内容不符
+update-failure-forbidden = 配置或当地规则不允许此版本
+update-failure-no-room = 无法将此版本存入 SD 卡
+update-failure-crashed = 程序意外退出
+update-failure-hung = 程序停止响应
+update-failure-no-contact = 程序无法连到服务端
+update-failure-fault = 程序引发了机台原本没有的故障
+update-failure-other = 原因见机台的时间线
+health-under-voltage = 过去一小时内树莓派供电电压过低，请检查电源和线缆
+health-overheating = 树莓派处理器温度为 { $degrees } °C，请检查通风
+health-low-disk = SD 卡仅剩 { $mib } MiB
+health-weak-signal = 信号强度为 { $percent }%，请调整天线位置
+staff-name-too-long = 名称过长，机台无法保存，请改短
+staff-has-pin-already = { $name } 已有 PIN 码
+staff-nobody-named = 没有名为 { $name } 的人员持有 PIN 码
+staff-too-many = 每台机台最多 { $most } 个 PIN 码，全部机台合计最多 { $fleet } 个
+claim-no-such-token = 没有编号为 { $number } 的入网令牌
+claim-no-such-claim = 没有编号为 { $number } 的树莓派在等待
+claim-no-such-code = 没有验证码为 { $code } 的树莓派在等待，请再看一次显示屏
+claim-id-unfit = 只能使用英文字母、数字和短横线，例如 mall-07
+claim-needs-site = 请为新机台选择一个你负责的场地
+claim-id-taken = 编号 { $id } 已被使用，请换一个
+claim-id-online = { $id } 在线，说明它的 SD 卡没有损坏，请换一个编号
+claim-id-has-card = { $id } 已有 SD 卡。如果该卡已损坏，请勾选下方选项；否则请换一个编号
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1419,6 +1587,12 @@ field-replaced = 已更换的计数表
 field-rolled-over = 计数表已走满归零
 field-rolls-over-at = 投币表归零时的金额
 field-confirm = 已确认读数无误
+field-release = 软件版本
+field-lines = 行数
+field-movement = 动作
+field-code = 验证码
+field-replace = 替换损坏的 SD 卡
+field-cards = 卡数
 
 ## The labels of settings, and their help
 
@@ -1542,6 +1716,8 @@ setting-sound-quiet-until-hour = 安静时段结束（点）
 help-sound-quiet-until-hour = 安静时段到几点结束。与开始时间相同则不设安静时段。
 setting-sound-quiet-volume = 安静时段音量
 help-sound-quiet-volume = 安静时段的音量，以百分比计。
+setting-cabinet-log-level = 日志级别
+help-cabinet-log-level = 机台日志的详细程度。不设置则由配置文件决定。
 
 ## The list of cabinets
 
@@ -1554,6 +1730,24 @@ fleet-search = 搜索
 fleet-id-name-site-or = 编号、名称、场地或标签
 fleet-tag-tag = 标签 { $tag }
 fleet-show-all = 显示全部
+claims-new-cabinets = 新机台
+claims-waiting-pi = 等待中的树莓派
+claims-first-asked = 首次请求
+claims-last-asked = 最近请求
+claims-on-its-display = 见其显示屏
+claims-reject = 拒绝
+claims-reject-warning = 重新写卡之前，这台树莓派将无法再被接受。
+claims-none-waits = 没有等待中的树莓派
+claims-appears-when = 用以下命令准备好的 SD 卡启动后，树莓派会出现在这里：
+claims-accept-a-cabinet = 接受机台
+claims-code-hint = 机台显示屏上的六位数字。
+claims-replace-hint = 此编号的机台 SD 卡或树莓派已损坏。新卡将继承它的累计数据、剩余局数和校准值。
+claims-accept = 接受
+claims-accepted = 已接受 { $id }，它会在一分钟内启动。
+claims-card-token = 入网令牌
+claims-cards-used = 已用卡数
+claims-good-until = 有效期至
+claims-revoke-warning = 使用此令牌的 SD 卡将无法再入网。已接受的机台不受影响。
 
 ## The overview
 

@@ -246,6 +246,43 @@ cabinet-credit-on-its-way = 待向主機板上分
 cabinet-set-on-original-board = 與爪力一樣，在原主機板上設定
 cabinet-derived-from-money = 按投幣金額和價格推算
 cabinet-board-takes-no-others = 本機台由原主機板控制，無法遠端自檢、閃燈或停用。
+health-temperature = 處理器溫度
+health-supply = 樹莓派供電
+health-supply-low = 過低
+health-supply-good = 正常
+health-signal = 訊號
+log-log = 日誌
+log-fetch = 獲取日誌
+log-none-yet = 尚未獲取日誌
+log-about = 機台會把最近的日誌儲存在 SD 卡上，斷電也不會丟失。
+log-newest-first = 日誌（最新的在前）
+setup-setup = 除錯
+setup-offline = 此機台已離線。機台線上時才能在此除錯。
+setup-not-watched = 即時檢視未開啟
+setup-about = 開啟後可即時檢視開關狀態和投幣脈衝，30 分鐘後自動停止。
+setup-start = 開啟即時檢視
+setup-measure-again = 重新測量
+setup-inputs = 輸入
+setup-input = 輸入
+setup-times = 次數
+setup-last-width = 上次脈寬
+setup-active = 觸發
+setup-inactive = 未觸發
+setup-learn-a-line = 學習投幣線路
+setup-insert-one-coin = 請投入一枚硬幣或一張紙幣。維護模式下會記為測試幣。如果被退回，請先清除機台故障。
+setup-pulses-seen = 脈衝數：{ $count }。脈寬：{ $shortest_ms } 至 { $longest_ms } 毫秒。
+setup-worth-of-a-pulse = 每個脈衝的金額應設為投入金額除以 { $count }。
+setup-use-these-values = 使用這些值
+setup-manager-sets-these = 請把這些值告訴經理，由經理設定。
+setup-movements = 動作
+setup-how-to-allow = 現場人員允許之前，機台不會動作。請用維護開關進入維護模式，確保所有人遠離天車，然後按住下爪按鈕 3 秒。
+setup-allowed-for = 許可剩餘 { $minutes } 分鐘
+setup-grip-open = 把獎品放進張開的爪子，手指避開，然後按下爪按鈕合爪。
+setup-grip-holding = 當前抓力為 { $volts } V，正在逐級降低。獎品掉落時請按下爪按鈕。
+setup-held-and-dropped = { $held } V 時能抓住獎品，{ $dropped } V 時掉落。
+setup-never-dropped = { $held } V 時仍能抓住獎品，因此對它沒有弱抓可言。
+setup-dropped-at-once = 獎品在第一級就掉落，對這個爪子來說太重。
+setup-calibration = 校準
 
 ## Administration
 
@@ -273,6 +310,16 @@ users-preferences = 選項
 users-this-hub = 本主控端
 users-fleet-name = 機群名稱
 users-key-for-new-cabinets = 新機台的 trusted_keys 應填此公鑰：
+staff-pins = 員工 PIN 碼
+staff-about = 有了 PIN 碼，才能在機台的維護選單中更改機率、開箱收帳和補登出貨。
+staff-new-pin = 更換 PIN 碼
+staff-old-pin-stops = 現有 PIN 碼將失效。離線的機台在重新連線之前仍會接受它。
+staff-waiting = 這些機台尚未收到最近的更改：
+staff-unsupported = 這些機台在升級之前只接受配置檔案中的 PIN 碼：
+staff-nobody-yet = 尚未發放 PIN 碼
+staff-replaces-config = 機台收到這裡的 PIN 碼後，就不再接受其配置檔案中的 PIN 碼。
+staff-add = 新增人員
+staff-pin-of = 這是 { $name } 的 PIN 碼。
 
 ## Changing settings
 
@@ -381,6 +428,21 @@ settings-hours-by-clock-at = 時段按各機台所在場地的當地時間計算
 settings-if-hours-running-they = 若正在生效，將立即結束。
 settings-boards-decide-odds = 監測模式的機台無法設定出貨策略、爪力和遊戲參數，這些由原主機板決定：
 settings-set-price-on-boards = 監測模式下，價格只用於推算局數和手機支付。請同時在以下機台的原主機板上設定：
+releases-releases = 軟體
+releases-download = 完整下載量
+releases-added = 新增時間
+releases-none-yet = 主控端還沒有軟體版本
+releases-admin-adds = 管理員可用以下命令新增已簽名的版本：
+releases-install = 安裝
+releases-one-cabinet = 單台機台
+releases-only-for-one = 僅在選擇單台機台時填寫。
+releases-one-or-other = 請在上方列表中選擇單台機台，或將此欄留空
+releases-how-it-goes = 新版本先安裝到一台機台，再分批安裝到其他機台。每台機台在兩局之間切換。只要有一台執行失敗，全部都會回退。
+releases-left-out = 未包含的機台：{ $count } 台。例如 { $id } { $why }。
+releases-all-run-it = 這些機台已在執行該版本。
+releases-back = { $all } 台中已有 { $back } 台恢復原版本
+releases-package = 軟體包自帶的程式
+releases-release-label = 版本 { $label }
 
 ## Collections
 
@@ -532,6 +594,12 @@ entry-games-in-doubt = { $games }結果不明
 entry-games-pulsed = 已向原主機板上分 { $games }
 entry-not-observed = 本次啟動之前的時段未監測
 entry-still-observing = 監測中
+entry-installed = 已安裝{ $release }
+entry-gave-up = 已放棄{ $release }
+entry-broker-kept = 新的訊息伺服器可用，已保留
+entry-broker-undone = 新的訊息伺服器不可用，未採用
+entry-movements-allowed = 現場人員允許遠端動作
+entry-movements-ended = 遠端動作許可已結束
 
 ## Forecasts
 
@@ -599,6 +667,33 @@ input-bill = 紙鈔機
 input-cashless = 讀卡機
 group-monitor = 向原主機板上分
 group-sound = 聲音
+option-error = 僅錯誤
+option-warn = 警告
+option-info = 普通
+option-debug = 全部
+input-left = 搖桿左
+input-right = 搖桿右
+input-forward = 搖桿前
+input-back = 搖桿後
+input-grab = 下爪按鈕
+input-limit-left = 左限位開關
+input-limit-right = 右限位開關
+input-limit-front = 前限位開關
+input-limit-back = 後限位開關
+input-limit-top = 上限位開關
+input-limit-bottom = 下限位開關
+input-prize = 出貨感應器
+input-tilt = 防搖開關
+input-door = 門開關
+input-service = 維護開關
+input-key-menu = 選單鍵
+input-key-minus = 減鍵
+input-key-plus = 加鍵
+input-key-test = 測試鍵
+input-driver-fault = 電機驅動故障訊號
+input-board-inhibit = 原主機板禁止投幣訊號
+input-game = 原主機板遊戲訊號
+input-prize-meter = 原主機板出貨表
 
 ## Importing a spreadsheet
 
@@ -905,6 +1000,23 @@ action-cabinets-plugin-folder = 機台的外掛目錄
 alert-kind-credit-in-doubt = 上分結果不明
 mode-monitor = 監測模式
 mode-hand-read = 人工抄表
+alert-kind-update-failed = 更新失敗
+alert-kind-under-voltage = 供電不足
+alert-kind-overheating = 過熱
+alert-kind-low-disk = SD 卡將滿
+alert-kind-weak-signal = 訊號弱
+action-install = 安裝{ $release }
+action-update-staff-pins = 更新員工 PIN 碼
+action-try-broker = 試用訊息伺服器 { $url }
+movement-close-claw = 合爪
+movement-light-lamp = 亮燈
+movement-up = 升爪
+movement-down = 降爪
+movement-toward-home = { $axis } 軸移向原點
+movement-away-from-home = { $axis } 軸離開原點
+movement-weak-test-game = 測試局（弱抓）
+movement-strong-test-game = 測試局（強抓）
+movement-grip-test = 抓力測試
 
 ## The actions in the audit log
 
@@ -966,6 +1078,22 @@ operation-removed-collection = 被刪除的收帳
 operation-record-reading = 錄入抄表
 operation-correct-reading = 更正抄表
 operation-withdraw-reading = 撤回抄表
+operation-add-release = 新增軟體版本
+operation-remove-release = 刪除軟體版本
+operation-install-release = 安裝軟體版本
+operation-fetch-log = 獲取日誌
+operation-change-broker = 更換訊息伺服器
+operation-watch-cabinet = 開啟即時檢視
+operation-move-cabinet = 遠端動作
+operation-calibrate = 校準
+operation-add-staff = 發放員工 PIN 碼
+operation-new-staff-pin = 更換員工 PIN 碼
+operation-remove-staff = 刪除員工 PIN 碼
+operation-accept-claim = 接受新機台
+operation-reject-claim = 拒絕新的樹莓派
+operation-add-claim-token = 準備 SD 卡
+operation-revoke-claim-token = 撤銷入網令牌
+operation-take-claim = 請求入網
 
 ## The alerts page
 
@@ -1136,7 +1264,7 @@ hub-cause-known-only-to = 只有管理其全部場地的使用者才能檢視原
 hub-there-no-rollout-number = 沒有編號為 { $number } 的分批發布
 hub-went-silent = 失聯
 hub-raised-trouble = 出現「{ $trouble }」
-hub-did-not-report-version = 未在 { $seconds } 秒內確認新設定
+hub-did-not-report-version = 未在 { $seconds } 秒內確認新版本
 rollout-member-failed = { $id } { $why }
 hub-waiting-for-manager-because = { $id } 執行的設定比主控端所知的更新，等待經理處理
 hub-waiting-for-count-cabinets = 等待 { $count } 台機台確認
@@ -1334,6 +1462,46 @@ hub-reading-repeats-earlier = 這些數值與幾分鐘前的抄表記錄 { $numb
 hub-id-is-read-by-hand = { $id } 沒有安裝樹莓派，由人工抄表
 hub-credit-in-doubt = { $causes }{ $detail }
 hub-reading-was-withdrawn = 第 { $number } 號抄表記錄已撤回；請重新錄入
+refusal-update-forbidden = 機台的配置或當地規則不允許此版本
+refusal-untrusted-release = 此版本的簽名金鑰不受機台信任
+refusal-wrong-architecture = 此版本適用於其他型別的處理器
+refusal-no-room = SD 卡空間不足
+refusal-movement-not-allowed = 機台旁無人允許遠端動作，或許可已到期
+refusal-too-late = 動作指令到達太晚，機台未執行
+hub-broker-undone = 新地址上沒有主控端應答，機台已恢復原地址：{ $problem }
+commissioning-offline = { $id } 已離線
+update-takes-none = 不接受更新：配置中沒有釋出金鑰、當地規則禁止更新，或版本過舊
+update-not-built-for = 需要 { $architecture } 的程式，但主控端的版本 { $label } 中沒有
+update-undone = 已放棄版本 { $label }：{ $why }
+update-rollback-failed = 回退未成功，機台{ $why }
+update-no-such-release = 主控端沒有版本 { $label }
+update-no-cabinet-connected = 這些機台都從未連線
+update-left-out = { $id } { $why }
+update-still-runs = 無法回退，仍在執行版本 { $label }
+update-failure-untrusted = 程式與受信任金鑰簽名的內容不符
+update-failure-forbidden = 配置或當地規則不允許此版本
+update-failure-no-room = 無法將此版本存入 SD 卡
+update-failure-crashed = 程式意外退出
+update-failure-hung = 程式停止響應
+update-failure-no-contact = 程式無法連到主控端
+update-failure-fault = 程式引發了機台原本沒有的故障
+update-failure-other = 原因見機台的時間線
+health-under-voltage = 過去一小時內樹莓派供電電壓過低，請檢查電源和線纜
+health-overheating = 樹莓派處理器溫度為 { $degrees } °C，請檢查通風
+health-low-disk = SD 卡僅剩 { $mib } MiB
+health-weak-signal = 訊號強度為 { $percent }%，請調整天線位置
+staff-name-too-long = 名稱過長，機台無法儲存，請改短
+staff-has-pin-already = { $name } 已有 PIN 碼
+staff-nobody-named = 沒有名為 { $name } 的人員持有 PIN 碼
+staff-too-many = 每台機台最多 { $most } 個 PIN 碼，全部機台合計最多 { $fleet } 個
+claim-no-such-token = 沒有編號為 { $number } 的入網令牌
+claim-no-such-claim = 沒有編號為 { $number } 的樹莓派在等待
+claim-no-such-code = 沒有驗證碼為 { $code } 的樹莓派在等待，請再看一次顯示屏
+claim-id-unfit = 只能使用英文字母、數字和短橫線，例如 mall-07
+claim-needs-site = 請為新機台選擇一個你負責的場地
+claim-id-taken = 編號 { $id } 已被使用，請換一個
+claim-id-online = { $id } 線上，說明它的 SD 卡沒有損壞，請換一個編號
+claim-id-has-card = { $id } 已有 SD 卡。如果該卡已損壞，請勾選下方選項；否則請換一個編號
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1419,6 +1587,12 @@ field-replaced = 已更換的計數表
 field-rolled-over = 計數表已走滿歸零
 field-rolls-over-at = 投幣表歸零時的金額
 field-confirm = 已確認讀數無誤
+field-release = 軟體版本
+field-lines = 行數
+field-movement = 動作
+field-code = 驗證碼
+field-replace = 替換損壞的 SD 卡
+field-cards = 卡數
 
 ## The labels of settings, and their help
 
@@ -1542,6 +1716,8 @@ setting-sound-quiet-until-hour = 安靜時段結束（點）
 help-sound-quiet-until-hour = 安靜時段到幾點結束。與開始時間相同則不設安靜時段。
 setting-sound-quiet-volume = 安靜時段音量
 help-sound-quiet-volume = 安靜時段的音量，以百分比計。
+setting-cabinet-log-level = 日誌級別
+help-cabinet-log-level = 機台日誌的詳細程度。不設定則由配置檔案決定。
 
 ## The list of cabinets
 
@@ -1554,6 +1730,24 @@ fleet-search = 搜尋
 fleet-id-name-site-or = 編號、名稱、場地或標籤
 fleet-tag-tag = 標籤 { $tag }
 fleet-show-all = 顯示全部
+claims-new-cabinets = 新機台
+claims-waiting-pi = 等待中的樹莓派
+claims-first-asked = 首次請求
+claims-last-asked = 最近請求
+claims-on-its-display = 見其顯示屏
+claims-reject = 拒絕
+claims-reject-warning = 重新寫卡之前，這台樹莓派將無法再被接受。
+claims-none-waits = 沒有等待中的樹莓派
+claims-appears-when = 用以下命令準備好的 SD 卡啟動後，樹莓派會出現在這裡：
+claims-accept-a-cabinet = 接受機台
+claims-code-hint = 機台顯示屏上的六位數字。
+claims-replace-hint = 此編號的機台 SD 卡或樹莓派已損壞。新卡將繼承它的累計資料、剩餘局數和校準值。
+claims-accept = 接受
+claims-accepted = 已接受 { $id }，它會在一分鐘內啟動。
+claims-card-token = 入網令牌
+claims-cards-used = 已用卡數
+claims-good-until = 有效期至
+claims-revoke-warning = 使用此令牌的 SD 卡將無法再入網。已接受的機台不受影響。
 
 ## The overview
 

@@ -5,6 +5,7 @@ use std::fmt;
 
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::money::Currency;
+use clawfleet_protocol::release::Label;
 use clawfleet_protocol::topic::Name;
 use fluent_bundle::{FluentArgs, FluentValue};
 use schemars::JsonSchema;
@@ -134,7 +135,7 @@ macro_rules! texts {
         }
     )*};
 }
-texts!(str, String, f64, Currency, Epoch, Name);
+texts!(str, String, f64, Currency, Epoch, Label, Name);
 
 macro_rules! numbers {
     ($($type:ty),*) => {$(

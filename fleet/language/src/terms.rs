@@ -81,6 +81,12 @@ pub fn refusal(Refusal { code, reason, key, limit }: &Refusal, currency: Currenc
         (RefusalCode::BoardInhibits, _) => message!("refusal-board-inhibits"),
         (RefusalCode::NoCreditOutput, _) => message!("refusal-no-credit-output"),
         (RefusalCode::BelowPrice, _) => message!("refusal-below-price"),
+        (RefusalCode::UpdateForbidden, _) => message!("refusal-update-forbidden"),
+        (RefusalCode::UntrustedRelease, _) => message!("refusal-untrusted-release"),
+        (RefusalCode::WrongArchitecture, _) => message!("refusal-wrong-architecture"),
+        (RefusalCode::NoRoom, _) => message!("refusal-no-room"),
+        (RefusalCode::MovementNotAllowed, _) => message!("refusal-movement-not-allowed"),
+        (RefusalCode::TooLate, _) => message!("refusal-too-late"),
         _ => return Message::untranslated(reason),
     };
     message.for_programs(reason)

@@ -96,6 +96,8 @@ mod tests {
     #[test]
     fn the_largest_status_fits_the_4_kib_that_a_hub_of_release_0_1_reads() {
         let presence = Presence {
+            program: None,
+            staff: None,
             online: true,
             link: Hex::ZERO,
             software: "x".repeat(64),

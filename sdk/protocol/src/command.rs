@@ -1,13 +1,22 @@
 //! What the fleet can tell one cabinet to do, and the answer.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
 use crate::balances::inheritance::Inheritance;
+use crate::bytes::Hex;
+use crate::commissioning::{MAX_WATCH_SECONDS, Movement};
 use crate::is_default;
 use crate::money::{Amount, Currency};
 use crate::position::Epoch;
 use crate::refusal::{Refusal, RefusalCode};
+use crate::release::Offer;
+use crate::settings::{Key, keys};
 use crate::signature::PublicKey;
+use crate::staff::PinTable;
+use crate::text::excerpt;
 use crate::trouble::Trouble;
 
 /// The most games that one command may give.
@@ -16,6 +25,9 @@ pub const MAX_IDENTIFY_SECONDS: u32 = 600;
 pub const MAX_TRUSTED_KEYS: usize = 8;
 /// The longest flight record in a result. A longer one loses its oldest steps.
 pub const MAX_FLIGHT_BYTES: usize = 256 * 1024;
+pub const MAX_LOG_BYTES: usize = 256 * 1024;
+pub const MAX_LOG_LINES: u32 = 5000;
+const MAX_URL_BYTES: u64 = 300;
 
 /// `command`: takes effect once, however often it is sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,6 +83,32 @@ pub enum Action {
     Restore { inheritance: Box<Inheritance> },
     /// From now on, trust these keys and no others.
     Trust { keys: Vec<PublicKey> },
+    /// Download a release and try it. Without an offer, go back to the package's program.
+    Install {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        offer: Option<Box<Offer>>,
+    },
+    /// Answer with the last lines of the log. This changes nothing, and so leaves no entry.
+    Logs { lines: u32 },
+    /// Replace the staff PINs. The ledger gets only the table's digest.
+    Staff {
+        digest: Hex<8>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        table: Option<Box<PinTable>>,
+    },
+    /// Try another address of the broker, and keep it if the hub answers there.
+    Broker { url: String },
+    /// Change the settings that describe this one cabinet.
+    Calibrate {
+        #[serde(default, skip_serializing_if = "is_default")]
+        set: BTreeMap<String, Value>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        unset: Vec<String>,
+    },
+    /// Add the live inputs to the telemetry for this long, and begin a new sample of the money inputs.
+    Watch { seconds: u32 },
+    /// Move, if a person at the cabinet has allowed it and the cabinet's own clock has not passed `by_ms`.
+    Move { movement: Movement, by_ms: u64 },
 }
 
 /// serde lets any field pass beside the tag of a variant that has none.
@@ -83,7 +121,7 @@ fn no_fields<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error>
 
 impl Action {
     /// The [`name`](Self::name) of every action.
-    pub const NAMES: [&str; 14] = [
+    pub const NAMES: [&str; 21] = [
         "credit",
         "pay",
         "cancel",
@@ -98,6 +136,13 @@ impl Action {
         "reset_guarantee",
         "restore",
         "trust",
+        "install",
+        "logs",
+        "staff",
+        "broker",
+        "calibrate",
+        "watch",
+        "move",
     ];
 
     /// As the `action` field has it.
@@ -117,12 +162,27 @@ impl Action {
             Self::ResetGuarantee => "reset_guarantee",
             Self::Restore { .. } => "restore",
             Self::Trust { .. } => "trust",
+            Self::Install { .. } => "install",
+            Self::Logs { .. } => "logs",
+            Self::Staff { .. } => "staff",
+            Self::Broker { .. } => "broker",
+            Self::Calibrate { .. } => "calibrate",
+            Self::Watch { .. } => "watch",
+            Self::Move { .. } => "move",
         }
     }
 
     /// Whether the cabinet carries it out only between games, so that its result may take as long as one.
     pub const fn waits_for_rest(&self) -> bool {
-        matches!(self, Self::SelfTest | Self::Restart | Self::BookPrize | Self::ResetGuarantee | Self::Restore { .. })
+        matches!(
+            self,
+            Self::SelfTest
+                | Self::Restart
+                | Self::BookPrize
+                | Self::ResetGuarantee
+                | Self::Restore { .. }
+                | Self::Calibrate { .. }
+        )
     }
 
     /// Checks the ranges that hold for every cabinet.
@@ -132,10 +192,29 @@ impl Action {
             Self::Pay { amount, .. } => ("amount", amount.0, Amount::MAX_SETTING.0),
             Self::Identify { seconds } => ("seconds", u64::from(*seconds), u64::from(MAX_IDENTIFY_SECONDS)),
             Self::Trust { keys } => ("the number of keys", keys.len() as u64, MAX_TRUSTED_KEYS as u64),
+            Self::Logs { lines } => ("lines", u64::from(*lines), u64::from(MAX_LOG_LINES)),
+            Self::Watch { seconds } => ("seconds", u64::from(*seconds), u64::from(MAX_WATCH_SECONDS)),
+            Self::Broker { url } => ("the length of the address", url.len() as u64, MAX_URL_BYTES),
+            Self::Move { movement, .. } => return movement.check(),
+            Self::Calibrate { set, unset } => return check_calibration(set, unset),
             _ => return Ok(()),
         };
         if (1..=most).contains(&value) { Ok(()) } else { Err(format!("{what} is {value}; use 1 to {most}")) }
     }
+}
+
+fn check_calibration(set: &BTreeMap<String, Value>, unset: &[String]) -> Result<(), String> {
+    let find = |name: &String| {
+        Key::find(name).filter(|key| key.calibration).ok_or_else(|| {
+            let known = Vec::from_iter(keys().iter().filter(|key| key.calibration).map(|key| key.name.as_str()));
+            format!("{:?} is not a key of the calibration; use {}", excerpt(name), known.join(", "))
+        })
+    };
+    if set.is_empty() && unset.is_empty() {
+        return Err("name a key to set or to unset".to_owned());
+    }
+    unset.iter().try_for_each(|name| find(name).map(drop))?;
+    set.iter().try_for_each(|(name, value)| find(name)?.check(value))
 }
 
 /// `command/result`: sent once the command's entry is durable.
@@ -158,6 +237,9 @@ pub struct CommandResult {
     /// The flight record, as a scenario of at most [`MAX_FLIGHT_BYTES`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flight: Option<String>,
+    /// The end of the log, of at most [`MAX_LOG_BYTES`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
 }
 
 impl CommandResult {

@@ -15,11 +15,13 @@ use crate::balances::inheritance::Inheritance;
 use crate::balances::totals::Totals;
 use crate::bytes::{Hex, PolicyState, Sha256Sum};
 use crate::command::Action;
+use crate::commissioning::GripResult;
 use crate::is_default;
 use crate::maybe_known::MaybeKnown;
 use crate::mode::Mode;
 use crate::money::{Amount, Currency};
 use crate::position::Position;
+use crate::release::{ReleaseId, Update};
 use crate::settings::{Layer, Layers, Settings};
 use crate::signature::PublicKey;
 use crate::trouble::Trouble;
@@ -50,7 +52,26 @@ pub enum Event {
         /// The cabinet's id, to which the ledger is tied from here on. Release 0.1.0 does not record it.
         #[serde(default, skip_serializing_if = "is_default")]
         cabinet: String,
+        /// It is absent for the package's own program.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        release: Option<ReleaseId>,
     },
+    /// A release has passed its trial, or has been given up.
+    Update(Box<Update>),
+    /// The trial of the broker's address in the command `id` has ended. With a `problem`, the cabinet went back.
+    Broker {
+        id: String,
+        url: String,
+        /// The address in the config file.
+        configured: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        problem: Option<String>,
+    },
+    /// A person at the cabinet has allowed the office to move it, or that permission has ended.
+    RemoteMovement {
+        allowed: bool,
+    },
+    GripTest(GripResult),
     /// The daemon stopped on request.
     Stop,
     Settings(Box<SettingsChange>),

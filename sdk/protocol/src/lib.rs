@@ -12,13 +12,17 @@
 //! - [`refusal`]: the codes with which a cabinet refuses a message.
 //! - [`capabilities`]: what a cabinet's version supports. [`maybe_known`]: a name that a newer version may have added.
 //! - [`signature`]: whose word a cabinet takes.
+//! - [`release`]: signed releases of the daemon. [`claim`]: how a new cabinet gets its certificate.
+//! - [`commissioning`]: setting a cabinet up from a phone. [`staff`]: the PINs that the office gives out.
 //! - [`bytes`]: hashes and other bytes that are written as hex.
 
 mod balances;
 pub mod books;
 pub mod bytes;
 pub mod capabilities;
+pub mod claim;
 mod command;
+pub mod commissioning;
 pub mod entry;
 pub mod evadts;
 pub mod event;
@@ -29,15 +33,19 @@ pub mod money;
 mod narrate;
 mod position;
 pub mod refusal;
+pub mod release;
 pub mod rules;
 pub mod settings;
 pub mod sheet;
 pub mod signature;
+pub mod staff;
 pub mod status;
 pub mod topic;
 pub mod trouble;
 
 pub use clawfleet_plugin::abi::is_plugin_name;
+pub use clawfleet_plugin::grip::Volts;
+pub use clawfleet_plugin::hardware::{Input, Output};
 pub use clawfleet_plugin::{schema, text};
 
 /// For serde: leaves a field out while it is zero, false or empty, to spare the SD card and the data plan.

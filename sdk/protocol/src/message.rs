@@ -16,12 +16,15 @@ use crate::books::Books;
 use crate::bytes::{Hex, Sha256Sum};
 use crate::capabilities::Capabilities;
 pub use crate::command::{
-    Action, Command, CommandResult, MAX_CREDIT_PLAYS, MAX_FLIGHT_BYTES, MAX_IDENTIFY_SECONDS, MAX_TRUSTED_KEYS,
+    Action, Command, CommandResult, MAX_CREDIT_PLAYS, MAX_FLIGHT_BYTES, MAX_IDENTIFY_SECONDS, MAX_LOG_BYTES,
+    MAX_LOG_LINES, MAX_TRUSTED_KEYS,
 };
+use crate::commissioning::Commissioning;
 use crate::entry::{EntryHash, Epoch, Position};
 use crate::event::{InForce, PolicyId};
 use crate::mode::Mode;
 use crate::refusal::{Refusal, RefusalCode};
+use crate::release::{FleetFile, Program};
 use crate::schema::Field;
 use crate::settings::{Layer, Settings};
 use crate::signature::PublicKey;
@@ -61,6 +64,12 @@ pub struct Presence {
     /// The keys that the cabinet trusts now.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keys: Vec<PublicKey>,
+    /// It is absent if the cabinet takes no updates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<Program>,
+    /// The digest of the staff PINs that it has from the office.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub staff: Option<Hex<8>>,
     #[serde(default, flatten, skip_serializing_if = "Option::is_none")]
     pub ledger: Option<LedgerSpan>,
 }
@@ -80,6 +89,9 @@ pub struct Telemetry {
     #[serde(flatten)]
     pub status: Status,
     pub health: Health,
+    /// It is present after a `watch` command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commissioning: Option<Commissioning>,
 }
 
 impl Telemetry {
@@ -88,6 +100,7 @@ impl Telemetry {
     pub fn known_part(message: &Value) -> Option<Self> {
         let mut fields = message.as_object()?.clone();
         fields.retain(|name, value| name != "state" || State::deserialize(&*value).is_ok());
+        fields.retain(|name, value| name != "commissioning" || Commissioning::deserialize(&*value).is_ok());
         let is_known = |name: &str| Trouble::ALL.iter().any(|trouble| trouble.name() == name);
         for (name, value) in &mut fields {
             match (name.as_str(), value) {
@@ -120,6 +133,15 @@ pub struct Health {
     pub fleet_problem: Option<String>,
     /// Messages from the fleet that were refused since the daemon started.
     pub refused_messages: u64,
+    /// Of the processor, in degrees Celsius. This and the next two are absent where the system does not offer them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature_c: Option<i32>,
+    /// Whether the Pi's supply has been too low in the last hour.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub under_voltage: Option<bool>,
+    /// Of the mobile modem, or else of Wi-Fi.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signal_percent: Option<u8>,
 }
 
 /// `ledger`: consecutive entries of one epoch, each exactly as it is stored.
@@ -161,7 +183,7 @@ pub struct Desired {
     pub author: String,
     /// The file that each of these policies' names stands for. The cabinet fetches the one that it is to run.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub plugins: BTreeMap<String, PluginFile>,
+    pub plugins: BTreeMap<String, FleetFile>,
 }
 
 impl Desired {
@@ -169,18 +191,12 @@ impl Desired {
         if self.plugins.len() > MAX_PLUGINS {
             return Err(format!("plugins names {} files, but {MAX_PLUGINS} is the most", self.plugins.len()));
         }
-        self.plugins.iter().try_for_each(|(name, PluginFile { bytes, .. })| match bytes {
+        self.plugins.iter().try_for_each(|(name, FleetFile { bytes, .. })| match bytes {
             _ if !is_plugin_name(name) => Err(format!("plugins: {:?} cannot be a policy's name", excerpt(name))),
             1..=MAX_PLUGIN_BYTES => Ok(()),
             _ => Err(format!("plugins.{name}.bytes is {bytes}; use 1 to {MAX_PLUGIN_BYTES}")),
         })
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PluginFile {
-    pub hash: Sha256Sum,
-    pub bytes: u64,
 }
 
 /// `settings/reported`: what the cabinet runs.
@@ -267,14 +283,14 @@ impl Rejection {
     }
 }
 
-/// `plugin/want`: asks for the part of a plugin's file that begins at `offset`.
+/// `plugin/want`: asks for the part of a plugin's or a release's file that begins at `offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PluginWant {
     pub hash: Sha256Sum,
     pub offset: u64,
 }
 
-/// `plugin/chunk`: up to [`CHUNK_BYTES`] of a plugin's file.
+/// `plugin/chunk`: up to [`CHUNK_BYTES`] of that file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PluginChunk {
     pub hash: Sha256Sum,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::settings::is_under;
 
 /// The settings that still have an effect where the original board plays the game.
-const MONITOR_SETTINGS: [&str; 9] = [
+const MONITOR_SETTINGS: [&str; 10] = [
     "pricing.currency",
     "pricing.price",
     "pricing.bundles",
@@ -14,11 +14,13 @@ const MONITOR_SETTINGS: [&str; 9] = [
     "money",
     "prize.max_ms",
     "cabinet.service_timeout_s",
+    "cabinet.log_level",
     "monitor",
     "sound",
 ];
 /// These commands need the motors, the lamp, the coin inhibit or the guarantee.
-const CONTROLLER_COMMANDS: [&str; 4] = ["out_of_service", "self_test", "identify", "reset_guarantee"];
+const CONTROLLER_COMMANDS: [&str; 6] =
+    ["out_of_service", "self_test", "identify", "reset_guarantee", "calibrate", "move"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

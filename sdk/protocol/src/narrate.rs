@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::commissioning::{GripResult, Movement};
 use crate::event::{
     Basis, End, Event, Funding, InForce, Interruption, Meter, MoneyClass, PrizeSource, Purchase, SettingsChange, Start,
 };
@@ -14,6 +15,21 @@ impl fmt::Display for Event {
             Self::Epoch { reason, .. } => write!(f, "a new epoch of the ledger: {reason}"),
             Self::Gap { reason, .. } => write!(f, "a gap in the ledger: {reason}"),
             Self::Repair { detail } => write!(f, "the ledger was repaired: {detail}"),
+            Self::Boot { software, release: Some(release), .. } => {
+                write!(f, "version {software} started, as release {release}")
+            }
+            Self::Update(update) => update.fmt(f),
+            Self::Broker { url, problem: None, .. } => write!(f, "the broker is now {url}"),
+            Self::Broker { url, problem: Some(problem), .. } => write!(f, "the broker {url} is given up: {problem}"),
+            Self::RemoteMovement { allowed: true } => {
+                f.write_str("somebody at the cabinet allows the office to move it")
+            }
+            Self::RemoteMovement { allowed: false } => f.write_str("the office may no longer move the cabinet"),
+            Self::GripTest(GripResult { held_volts, dropped_volts }) => {
+                f.write_str("a grip test ends")?;
+                held_volts.map_or(Ok(()), |volts| write!(f, "; {volts} held the prize"))?;
+                dropped_volts.map_or(Ok(()), |volts| write!(f, "; {volts} dropped it"))
+            }
             Self::Boot { software, .. } => write!(f, "version {software} started"),
             Self::Stop => f.write_str("stopped"),
             Self::Settings(change) => change.fmt(f),
@@ -91,6 +107,16 @@ impl fmt::Display for Action {
             Self::BookPrize => f.write_str("book a prize"),
             Self::ResetGuarantee => f.write_str("reset the guarantee"),
             Self::Restore { .. } => f.write_str("take over from the last SD card"),
+            Self::Install { offer: Some(offer) } => write!(f, "install release {}", offer.release.id()),
+            Self::Install { offer: None } => f.write_str("go back to the package's program"),
+            Self::Logs { .. } => f.write_str("send the log"),
+            Self::Staff { .. } => f.write_str("take the office's staff PINs"),
+            Self::Broker { url } => write!(f, "try the broker {url}"),
+            Self::Calibrate { .. } => f.write_str("change the calibration"),
+            Self::Watch { seconds } => write!(f, "report the inputs for {seconds} s"),
+            Self::Move { movement: Movement::Jog { output, .. }, .. } => write!(f, "jog {output}"),
+            Self::Move { movement: Movement::TestGame(_), .. } => f.write_str("start a test game"),
+            Self::Move { movement: Movement::GripTest, .. } => f.write_str("start a grip test"),
             Self::Trust { keys } if keys.len() == 1 => f.write_str("trust 1 key"),
             Self::Trust { keys } => write!(f, "trust {} keys", keys.len()),
         }

@@ -54,6 +54,17 @@ pub enum RefusalCode {
     NoCreditOutput,
     /// A payment to a monitored cabinet buys no whole game.
     BelowPrice,
+    /// The config has no `[update] trusted_keys`, or the rule profile forbids this release.
+    UpdateForbidden,
+    /// No key in `[update] trusted_keys` has signed the release.
+    UntrustedRelease,
+    WrongArchitecture,
+    /// The SD card lacks the room.
+    NoRoom,
+    /// Nobody at the cabinet has allowed movements, or the permission has ended.
+    MovementNotAllowed,
+    /// A movement arrived after its deadline.
+    TooLate,
     /// Any other cause. A reader takes a code that it does not know as this one.
     #[serde(other)]
     Refused,

@@ -6,6 +6,7 @@ use crate::bytes::Sha256Sum;
 use crate::event::PolicyId;
 use crate::money::{Amount, Currency};
 use crate::refusal::RefusalCode;
+use crate::release::ReleaseId;
 use crate::settings::{Layer, Settings, SettingsError};
 
 /// The guarded keys under these patterns decide how hard a game is to win.
@@ -42,6 +43,10 @@ pub struct Rules {
     pub odds_from_file_only: bool,
     /// If there are any, a policy plugin must have one of these hashes.
     pub approved_plugins: Vec<Sha256Sum>,
+    /// Only the package's program may run, and the office cannot replace it.
+    pub no_updates: bool,
+    /// If there are any, a release's program must have one of these hashes.
+    pub approved_releases: Vec<Sha256Sum>,
 }
 
 impl Rules {
@@ -54,6 +59,9 @@ impl Rules {
     pub fn check_itself(&self) -> Result<(), String> {
         if self.currency.is_none() && self.max_price.or(self.max_prize_value).or(self.max_guarantee).is_some() {
             return Err("it limits an amount, but names no currency".to_owned());
+        }
+        if self.no_updates && !self.approved_releases.is_empty() {
+            return Err("no_updates forbids every release, so it cannot go with approved_releases".to_owned());
         }
         if self.always_strong && !self.fixed_grip {
             return Err("always_strong needs fixed_grip".to_owned());
@@ -106,6 +114,15 @@ impl Rules {
             return Ok(());
         }
         self.broken("approved_plugins", "payout", format!("names {policy}, whose hash {} is not approved", policy.hash))
+    }
+
+    pub fn check_release(&self, release: &ReleaseId) -> Result<(), String> {
+        let rule = match self.approved_releases.as_slice() {
+            _ if self.no_updates => "no_updates",
+            approved if approved.is_empty() || approved.contains(&release.hash) => return Ok(()),
+            _ => "approved_releases",
+        };
+        Err(format!("release {release} is not allowed (rule {rule} of the profile {:?})", self.name))
     }
 
     /// Whether the fleet may choose the file that the policy in force stands for.

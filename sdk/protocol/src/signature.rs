@@ -19,10 +19,10 @@ const KEY_PREFIX: &str = "ed25519:";
 /// Keeps these signatures apart from any other use of the same key.
 const CONTEXT: &str = "clawfleet signature 1";
 
-/// The fleet's public key, written as `ed25519:` and its 32 bytes in base64.
+/// The public key of a fleet or of releases, written as `ed25519:` and its 32 bytes in base64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct PublicKey(VerifyingKey);
+pub struct PublicKey(pub(crate) VerifyingKey);
 
 impl FromStr for PublicKey {
     type Err = String;
@@ -31,8 +31,7 @@ impl FromStr for PublicKey {
     fn from_str(text: &str) -> Result<Self, String> {
         let bytes = text.trim().strip_prefix(KEY_PREFIX).and_then(|digits| BASE64_STANDARD.decode(digits).ok());
         let key = bytes.and_then(|bytes| VerifyingKey::try_from(bytes.as_slice()).ok()).filter(|key| !key.is_weak());
-        key.map(Self)
-            .ok_or_else(|| format!("this is not a fleet's public key, which is {KEY_PREFIX:?} and 44 characters"))
+        key.map(Self).ok_or_else(|| format!("this is not a public key, which is {KEY_PREFIX:?} and 44 characters"))
     }
 }
 

@@ -169,6 +169,8 @@ impl Cabinet {
     fn announce(&self, world: &World, client: &AsyncClient, link: Hex<8>) {
         let ledger = Some(LedgerSpan { epoch: self.epoch, oldest: 1, newest: self.entries.len() as u64 });
         let presence = Presence {
+            program: None,
+            staff: None,
             online: true,
             link,
             software: "0.2.0".into(),
@@ -176,7 +178,7 @@ impl Cabinet {
             ledger,
             keys: vec![world.hub_key],
         };
-        let telemetry = Telemetry { status: Default::default(), health: Default::default() };
+        let telemetry = Telemetry { status: Default::default(), health: Default::default(), commissioning: None };
         for (channel, payload) in [
             (Channel::Status, serde_json::to_string(&presence)),
             (Channel::SettingsReported, serde_json::to_string(&Reported::new(&InForce::default(), None))),

@@ -5,13 +5,14 @@
 //! - `phone`: Chromium at a phone's width, on a slow link. These use it:
 //!   - `once`: every form acts once. `edits`: what was typed is neither lost nor laid over a colleague's change.
 //!   - `confirmed`: a page says what cabinets run now. `live`: a page is up to date, or says that it is not.
-//!   - `mixed_site`: cabinets that are monitored, or read by hand.
+//!   - `mixed_site`: cabinets that are monitored, or read by hand. `commissioning`: setting one up.
 //!   - `chinese`: a user who reads no English. `wording`: words, units and times.
 
 #![allow(clippy::unwrap_used)]
 
 mod browser;
 mod chinese;
+mod commissioning;
 mod confirmed;
 mod edits;
 mod forms;
@@ -76,7 +77,8 @@ impl Route {
 
 /// An address for each kind of page.
 const PAGES: &str = "/ /cabinets /cabinets/mall-07 /cabinets/mall-07/timeline /cabinets/mall-07/cash /cabinets/mall-07/prizes \
-    /cabinets/mall-07/commands /cabinets/mall-07/history /cabinets/mall-07/details /alerts /alerts/rules /alerts/webhooks \
+    /cabinets/mall-07/commands /cabinets/mall-07/history /cabinets/mall-07/details /cabinets/mall-07/log /cabinets/mall-07/setup \
+    /claims /staff /releases /alerts /alerts/rules /alerts/webhooks \
     /reports /reports?by=site /reports?by=cabinet /statements /collections /collections/history /stock /sites /import /settings \
     /settings?target=fleet /settings?target=mall-07 /changes /rollouts /schedules /commands /payments /findings /audit \
     /users /tokens /fleet /account";

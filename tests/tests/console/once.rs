@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use clawfleet_hub::auth::audit_log::ListAudit;
+use clawfleet_hub::management::claims::AddClaimToken;
 use clawfleet_hub::store::db::Location;
 use clawfleet_hub::store::folder;
 use clawfleet_hub::{Hub, Options, params};
@@ -186,6 +187,45 @@ impl Trial {
         self.form("/account", &again, "/account", "Saved");
     }
 
+    fn remote_care(&self) {
+        let (route, setup) = (&self.route, "/cabinets/mall-07/setup");
+        self.form("/cabinets/mall-07/log", &[], "/cabinets/mall-07/log", "Fetch the log");
+        self.phone.see("connected to mqtt");
+        self.form(setup, &[("grip.supply_volts", "46")], &format!("{setup}/calibration"), "Calibrate");
+        self.form("", &[], &format!("{setup}/watch"), "Start the live view");
+        self.phone.see("Inputs");
+        ["on service", "wait 200", "pulse grab 3300 50"].iter().for_each(|step| route.cabinet.mock().step(step));
+        self.button("", &[], "[name=movement][value*=lamp]", "Light the lamp");
+        route.cabinet.mock().step("off service");
+
+        self.form("/staff", &[("name", "Lee")], "/staff", "This is the PIN of Lee");
+        let first = self.secret();
+        self.form("", &[], "/staff/pin", "This is the PIN of Lee");
+        assert_ne!(self.secret(), first);
+        self.form("", &[], "/staff/remove", "Removed");
+
+        route.clawfleet("broker-config --data hub --fleet demo --host broker.example");
+        let token = route.office.client().run(&AddClaimToken::default()).unwrap().token;
+        let [code, _] = [1, 2].map(|key| route.office.claim(&token, key)["code"].as_str().unwrap().to_owned());
+        self.form(
+            "/claims",
+            &[("code", &code), ("cabinet", "new-02"), ("site", "Mall")],
+            "/claims",
+            "new-02 is accepted",
+        );
+        self.form("/claims", &[], "/claims/reject", "Removed");
+        self.form("", &[], "/claims/revoke", "revoked");
+
+        std::fs::write(route.office.path("program"), "#!/bin/sh\n").unwrap();
+        route.clawfleet("release keygen keys");
+        route.clawfleet("release sign program --key keys/release.key --version 1.0 --out bundle");
+        route.clawfleet("release add bundle");
+        let key = std::fs::read_to_string(route.office.path("keys/release.pub")).unwrap();
+        let _third = route.add_cabinet("mall-09", "", &format!("[update]\ntrusted_keys = [{:?}]", key.trim()));
+        self.form("/releases", &[("cabinet", "mall-09")], "/releases", "");
+        self.phone.see("mall-09 gave up release 1.0: the program stopped by itself");
+    }
+
     fn end_of_a_cabinet(&mut self) {
         self.route.daemon.terminate();
         self.route.office.wait_until(CABINET, "it to go offline", |seen| !seen.cabinet.online);
@@ -223,6 +263,7 @@ fn every_form_that_is_tapped_twice_acts_once_and_shows_its_result() {
     trial.sites();
     trial.meters();
     trial.administration();
+    trial.remote_care();
     trial.end_of_a_cabinet();
     let signed_out = trial.phone.tap_twice("form[action='/sign-out'] button");
     assert!(trial.phone.text().contains("Sign in") && !trial.phone.text().contains("has ended"));

@@ -43,7 +43,7 @@ fn a_hub_carries_on_from_a_backup() {
         let broker = Broker::running();
         let office = old_office(set, broker.port, None);
         fs::remove_file(office.data().join("hub.sqlite")).unwrap();
-        let expected = format!("demo: {} cabinets", if set == 1 { 4 } else { 6 });
+        let expected = format!("demo: {} cabinets", if set == 1 { 4 } else { 7 });
         assert!(office.clawfleet(&["restore", "fleet.backup", "--data=hub"]).ok().contains(&expected));
         carry_on(set, office, &broker, None);
     }

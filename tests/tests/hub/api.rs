@@ -43,9 +43,14 @@ fn every_route_in_the_document_keeps_to_the_role_that_it_names(database: Option<
         for (method, operation) in methods.as_object().unwrap() {
             let query = if method == "get" { "" } else { "?dry_run=true" };
             let (method, path) = (method.to_uppercase(), path.join("/") + query);
+            // A new Pi has its token in the body.
+            let (body, refusal) = match operation["operationId"].as_str() {
+                Some("take_claim") => (json!({"token": "cf_00", "key": "04".repeat(65)}).to_string(), 403),
+                _ => (String::new(), 401),
+            };
             assert_eq!(
-                call(&office, &method, &path, &[("authorization", "Bearer cf_00")], "").0,
-                401,
+                call(&office, &method, &path, &[("authorization", "Bearer cf_00")], &body).0,
+                refusal,
                 "{method} {path}"
             );
             let Some(least) = operation["x-role"].as_str().map(|role| role.parse::<Role>().unwrap()) else { continue };

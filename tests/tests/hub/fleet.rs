@@ -9,13 +9,16 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use clawfleet_hub::alerts::ListAlerts;
 use clawfleet_hub::control::outbox::Outgoing;
 use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet};
+use clawfleet_hub::request::hub::{Certifier, Credentials};
 use clawfleet_hub::store::db::Location;
 use clawfleet_hub::sync::engine::{Engine, HubMode, ParsedMessages, RawMessage};
 use clawfleet_hub::{Actor, Hub, Operation, Options, Result, Role};
+use clawfleet_protocol::claim::CabinetKey;
 use clawfleet_protocol::entry::Stamp;
-use clawfleet_protocol::topic::Channel;
+use clawfleet_protocol::topic::{Channel, Name};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -39,6 +42,21 @@ pub fn admin() -> Actor {
     Actor { name: "ada".to_owned(), role: Role::Admin, sites: None }
 }
 
+/// Stands in for the certificate authority. Each certificate differs from the last.
+#[derive(Debug, Default)]
+struct Counting(AtomicI64);
+
+impl Certifier for Counting {
+    fn check(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn certify(&self, id: &Name, _: &CabinetKey) -> Result<Credentials, String> {
+        let certificate = format!("{id} {}", self.0.fetch_add(1, Relaxed));
+        Ok(Credentials { broker: "mqtts://broker.example".to_owned(), certificate, authority: None })
+    }
+}
+
 fn open(folder: &TempDir, database: Option<&str>, clock: &Arc<AtomicI64>) -> Hub {
     let (clock, data) = (clock.clone(), folder.path().join(format!("hub-{}", fastrand::u64(..))));
     let database = Some(
@@ -47,6 +65,7 @@ fn open(folder: &TempDir, database: Option<&str>, clock: &Arc<AtomicI64>) -> Hub
     Hub::open(Options {
         database,
         clock: Arc::new(move || clock.load(Relaxed)),
+        certifier: Some(Arc::new(Counting::default())),
         ..Options::new(data, "demo".parse().unwrap())
     })
     .unwrap()
@@ -177,6 +196,21 @@ impl Fleet {
     #[track_caller]
     pub fn refused<O: Operation>(&self, fields: Value) -> String {
         self.ask::<O>(&admin(), fields).map(drop).unwrap_err().message
+    }
+
+    /// Somebody who has only this site.
+    pub fn limited(&self, role: Role, site: &str) -> Actor {
+        let number =
+            self.hub.db().read(|tx| tx.one("SELECT number FROM sites WHERE name = $1", clawfleet_hub::params![site]));
+        Actor { name: format!("{role} of {site}"), role, sites: Some(vec![number.unwrap()]) }
+    }
+
+    /// The kinds of the open alerts, each after its cabinet's id.
+    pub fn open_alerts(&self) -> Vec<String> {
+        let open = self.ok::<ListAlerts>(serde_json::json!({})).into_iter().filter(|alert| alert.cleared_ms.is_none());
+        let mut open = Vec::from_iter(open.map(|alert| format!("{} {}", alert.cabinet, alert.kind.name())));
+        open.sort();
+        open
     }
 
     pub fn show(&self, id: &str) -> CabinetDetail {

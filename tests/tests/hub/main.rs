@@ -24,6 +24,7 @@ macro_rules! on_both {
 mod access;
 mod alerts;
 mod api;
+mod claims;
 mod collections;
 mod commands;
 mod copies;
@@ -35,6 +36,8 @@ mod ingest;
 mod other_systems;
 mod outages;
 mod readings;
+mod releases;
+mod remote;
 mod reports;
 mod rollouts;
 mod served;

@@ -79,7 +79,7 @@ fn a_start_that_only_the_ledger_tells_of_lets_payments_in_again(database: Option
         assert_eq!(provider.pay(&fleet, &format!("while {state}")), PaymentState::Refused);
 
         fleet.cabinet("a").disconnect();
-        fleet.cabinet("a").write(Event::Boot { software: state.to_owned(), cabinet: String::new() });
+        fleet.cabinet("a").write(Event::Boot { software: state.to_owned(), cabinet: String::new(), release: None });
         fleet.cabinet("a").pay(coins);
         fleet.connect("a");
         fleet.flush();

@@ -8,13 +8,13 @@ use clawfleet_hub::accounting::stock::EditStock;
 use clawfleet_hub::management::cabinets::EditCabinet;
 use clawfleet_hub::management::fleet::EditFleet;
 use clawfleet_hub::management::overview::{GetOverview, Overview};
-use clawfleet_hub::management::sites::{AddSite, EditSite, RemoveSite};
+use clawfleet_hub::management::sites::{AddSite, EditSite, GetSite, RemoveSite};
 use clawfleet_hub::time::{DAY_MS, HOUR_MS};
 use clawfleet_hub::{Actor, ErrorKind, Role};
 use clawfleet_protocol::entry::Stamp;
 use serde_json::{Value, json};
 
-use crate::fleet::{Fleet, START_MS};
+use crate::fleet::{Fleet, START_MS, admin};
 
 on_both!(
     every_grouping_sums_to_the_ledgers_and_keeps_currencies_apart,
@@ -48,7 +48,9 @@ impl Fleet {
     }
 
     pub fn place(&self, cabinet: &str, site: &str, zone: &str) {
-        self.ok::<AddSite>(json!({"name": site, "time_zone": zone}));
+        if self.ask::<GetSite>(&admin(), json!({"site": site})).is_err() {
+            self.ok::<AddSite>(json!({"name": site, "time_zone": zone}));
+        }
         self.ok::<EditCabinet>(json!({"cabinet": cabinet, "site": site}));
     }
 

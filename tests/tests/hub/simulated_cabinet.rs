@@ -17,8 +17,10 @@ use clawfleet_protocol::event::{
 };
 use clawfleet_protocol::message::{Action, Command, CommandResult, Desired, Presence, Rejection, Reported};
 use clawfleet_protocol::money::{Amount, Currency};
+use clawfleet_protocol::release::{Failure, Label, Program, ReleaseId, Update};
 use clawfleet_protocol::settings::{Layer, Layers, Settings};
 use clawfleet_protocol::signature::{PublicKey, Trust};
+use clawfleet_protocol::staff::PinTable;
 use clawfleet_protocol::topic::{Channel, Name};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -39,6 +41,10 @@ pub struct SimulatedCabinet {
     pub loses: Vec<Channel>,
     /// Messages whose signature it did not accept.
     pub distrusted: u32,
+    /// What it says it runs. With `None` it takes no updates.
+    pub program: Option<Program>,
+    /// The PINs that it has been sent.
+    pub pins: Option<PinTable>,
     link: Option<Hex<8>>,
     announced: Option<Presence>,
     rejected: Option<Rejection>,
@@ -76,12 +82,18 @@ impl SimulatedCabinet {
             supports: Some(Capabilities::current()),
             loses,
             distrusted,
+            program: None,
+            pins: None,
             link,
             announced,
             rejected,
             messages,
         };
-        simulated_cabinet.write(Event::Boot { software: fastrand::u64(..).to_string(), cabinet: String::new() });
+        simulated_cabinet.write(Event::Boot {
+            software: fastrand::u64(..).to_string(),
+            cabinet: String::new(),
+            release: None,
+        });
         simulated_cabinet
     }
 
@@ -185,6 +197,26 @@ impl SimulatedCabinet {
         );
     }
 
+    /// The label of the release that it has been ordered to install.
+    pub fn ordered(&self) -> Option<String> {
+        let order = self.ledger.books().upkeep.install.clone()?;
+        Some(order.offer.map_or(Label::package(), |offer| offer.release.label).to_string())
+    }
+
+    /// Ends the trial of that release.
+    pub fn end_trial(&mut self, failure: Option<Failure>) {
+        let order = self.ledger.books().upkeep.install.clone().unwrap();
+        let release =
+            order.offer.map_or(ReleaseId { label: Label::package(), hash: Hex::ZERO }, |offer| offer.release.id());
+        self.program.iter_mut().filter(|_| failure.is_none()).for_each(|program| program.id = release.clone());
+        self.write(Event::Update(Box::new(Update { id: order.id, release, failure, detail: "seen".to_owned() })));
+    }
+
+    /// Sends telemetry with this health.
+    pub fn report_health(&mut self, health: Value) {
+        self.send(Channel::Telemetry, &json!({"state": "idle", "faults": [], "alerts": [], "health": health}), false);
+    }
+
     pub fn connect(&mut self) {
         (self.link, self.announced) = (Some(Hex::from_u64(fastrand::u64(..))), None);
         self.ledger.link_up();
@@ -210,6 +242,8 @@ impl SimulatedCabinet {
         self.now = now;
         if let Some(link) = self.link {
             let presence = Presence {
+                program: self.program.clone(),
+                staff: self.pins.as_ref().map(PinTable::digest),
                 online: true,
                 link,
                 software: "test".into(),
@@ -217,8 +251,14 @@ impl SimulatedCabinet {
                 ledger: self.ledger.span(),
                 keys: self.keys.clone(),
             };
-            let gist =
-                |presence: &Presence| (presence.ledger.map(|span| (span.epoch, span.oldest)), presence.keys.clone());
+            let gist = |presence: &Presence| {
+                (
+                    presence.ledger.map(|span| (span.epoch, span.oldest)),
+                    presence.keys.clone(),
+                    presence.program.clone(),
+                    presence.staff,
+                )
+            };
             if self.announced.as_ref().map(gist) != Some(gist(&presence)) {
                 self.send(Channel::Status, &presence, false);
                 self.announced = Some(presence);
@@ -298,13 +338,16 @@ impl SimulatedCabinet {
         self.report(false);
     }
 
-    fn run_command(&mut self, Command { id, epoch, author, reason, action }: Command) {
+    fn run_command(&mut self, Command { id, epoch, author, reason, mut action }: Command) {
         let (seen, cancel) = (self.ledger.books().commands.seen(&id, &action), action == Action::Cancel);
         let mut result = CommandResult { id: Some(id.clone()), cancel, ..CommandResult::default() };
         assert_eq!(epoch, self.ledger.span().map(|span| span.epoch), "a command for another epoch");
         match (seen, self.refuses.filter(|_| !cancel)) {
             (Seen::Never, None) => {
                 result.ok = true;
+                if let Action::Staff { table, .. } = &mut action {
+                    self.pins = table.take().map(|table| *table);
+                }
                 if let Action::Trust { keys } = &action {
                     self.keys.clone_from(keys);
                 }
@@ -313,6 +356,7 @@ impl SimulatedCabinet {
                     Action::Credit { plays } => Event::Credit { id, plays, author, reason },
                     Action::Pay { amount, .. } => money(amount, Some(Box::new(Payment { id, author, reason }))),
                     Action::Restore { inheritance } => Event::Restore { id: Some(id), author, reason, inheritance },
+
                     action => Event::Command { id, action, author, reason },
                 });
             }

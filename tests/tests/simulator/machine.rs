@@ -27,6 +27,7 @@ const COMMIT_RETRY: Duration = Duration::from_millis(500);
 
 /// Small and quick, so that a short run fills segments, scrubs them and prunes them.
 const OPTIONS: Options = Options {
+    keeps_formats: false,
     keep: Duration::from_secs(24 * 3600),
     segment_bytes: 6 * 1024,
     mirror_entries: 16,
@@ -99,6 +100,7 @@ impl Machine {
             levels: mock.levels(),
             policies: Vec::new(),
             id: String::new(),
+            release: None,
             software: "simulator".to_owned(),
         };
         let core = Cabinet::boot(ledger.books().clone(), setup, now, &mut |question| answer(question, &mut random));

@@ -88,7 +88,7 @@ fn files_that_are_missing_or_mixed_up_are_named_before_the_start() {
         ("\"mall-07.pem\"", "\"broker.key\"", "does not hold a PEM certificate"),
         ("\"mall-07.key\"", "\"broker.key\"", "fleet.key: the key does not fit the certificate"),
         ("mqtts://", "mqtt://", "the broker is not mqtts://"),
-        ("accept_unsigned = true", "trusted_keys = [\"abc\"]", "not a fleet's public key"),
+        ("accept_unsigned = true", "trusted_keys = [\"abc\"]", "not a public key"),
     ] {
         site.edit(old, new);
         for command in ["check", "run"] {

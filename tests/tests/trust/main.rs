@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod cabinet;
+mod cards;
 mod enrolling;
 mod route;
 mod templates;

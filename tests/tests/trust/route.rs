@@ -11,14 +11,14 @@ use serde_json::{Value, json};
 
 use crate::problem;
 
-struct Route {
-    office: Office,
+pub struct Route {
+    pub office: Office,
     broker: Broker,
     password_port: u16,
 }
 
 impl Route {
-    fn new(database: Option<&str>) -> Self {
+    pub fn new(database: Option<&str>) -> Self {
         let (mut broker, password_port) = (Broker::stopped(), free_port());
         let mut office = Office::stopped(broker.port, database);
         office.flags[0] = format!("--broker=mqtts://127.0.0.1:{}", broker.port);
@@ -53,14 +53,14 @@ impl Route {
         revoked["commands"][1].clone()
     }
 
-    fn restart_broker(&mut self) {
+    pub fn restart_broker(&mut self) {
         self.broker.stop();
         self.broker.start();
     }
 
     /// Waits until a coin and a credit have each gone all the way.
     #[track_caller]
-    fn syncs(&self, id: &str, site: &Site) {
+    pub fn syncs(&self, id: &str, site: &Site) {
         let before = self.office.wait_until(id, "it to connect", |found| found.cabinet.online).cabinet.totals;
         site.insert_coins(1);
         let credit = SendCommand::new(id, Instruction::Credit);
@@ -90,7 +90,7 @@ impl Route {
         run(self.client("mosquitto_pub", id, site).args(["-t", &topic, "-n"]).args(flags))
     }
 
-    fn can_log_in(&self, id: &str, site: &Site) -> bool {
+    pub fn can_log_in(&self, id: &str, site: &Site) -> bool {
         self.publish(id, site, &format!("{id}/telemetry"), &[]).code == Some(0)
     }
 }

@@ -58,6 +58,13 @@ pub fn run(config: &Config, out: &mut impl Write) -> Result<()> {
         Some(fleet) => writeln!(out, "  fleet     {} at {}", fleet.name, fleet.broker)?,
         None => writeln!(out, "  fleet     none: it runs alone")?,
     }
+    match config.updates().require_enabled() {
+        Ok(()) => writeln!(out, "  updates   taken from the office, if a trusted key has signed them")?,
+        Err(why) => writeln!(out, "  updates   none: {why}")?,
+    }
+    if !config.staff.is_empty() && config.staff_file().exists() {
+        warnings.push("the office has given this cabinet its staff PINs, so those in [[staff]] do not work".to_owned());
+    }
     if let Some(speaker) = &config.sound {
         writeln!(out, "  sound     ALSA device {}", speaker.device)?;
         warnings.extend(speaker.problems());

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod check;
+pub mod claim;
 pub mod ledger;
 pub mod notice;
 pub mod plugin;

@@ -22,7 +22,7 @@ use crate::local::{self, Call};
 pub struct Args {
     #[command(flatten)]
     config: ConfigArg,
-    /// Your personal PIN, where the config lists staff; it is asked for if left out
+    /// Your personal PIN, where the config or the office lists staff; it is asked for if left out
     #[arg(long, global = true, env = "CABINETD_PIN", hide_env_values = true)]
     pin: Option<String>,
     #[command(subcommand)]
@@ -161,7 +161,7 @@ pub fn assignment(text: &str) -> Result<(String, Value), String> {
 }
 
 fn pin(config: &Config, action: &Service, given: Option<String>) -> Result<Option<String>> {
-    if given.is_some() || config.staff.is_empty() || !action.takes_pin() {
+    if given.is_some() || (config.staff.is_empty() && !config.staff_file().exists()) || !action.takes_pin() {
         return Ok(given);
     }
     let terminal = io::stdin();

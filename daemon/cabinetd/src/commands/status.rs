@@ -27,7 +27,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
     if args.json {
         return Ok(writeln!(out, "{}", serde_json::to_string(&telemetry)?)?);
     }
-    let Telemetry { status, health } = telemetry;
+    let Telemetry { status, health, .. } = telemetry;
     writeln!(out, "cabinet    {}", config.id)?;
     write_status(&status, out)?;
     let fleet = match health.fleet_connected {
@@ -40,6 +40,17 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
     writeln!(out, "fleet      {fleet}")?;
     if let Some(problem) = &health.fleet_problem {
         writeln!(out, "           {problem}")?;
+    }
+    let readings = [
+        health.temperature_c.map(|degrees| format!("{degrees} °C")),
+        health.signal_percent.map(|percent| format!("signal {percent}%")),
+        health
+            .under_voltage
+            .filter(|is_low| *is_low)
+            .map(|_| "the supply has been too low in the last hour".to_owned()),
+    ];
+    if readings.iter().any(Option::is_some) {
+        writeln!(out, "health     {}", Vec::from_iter(readings.into_iter().flatten()).join("; "))?;
     }
     writeln!(out, "clock      {}\n", if health.clock_synced { "synced" } else { "not synced" })?;
     Ok(write_totals(

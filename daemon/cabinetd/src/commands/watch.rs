@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use clawfleet_core::InputView;
+use clawfleet_protocol::commissioning::InputView;
 
 use crate::local::{self, Call};
 

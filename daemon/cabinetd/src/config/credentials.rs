@@ -11,7 +11,7 @@ use rustls::{ClientConfig, RootCertStore};
 use super::Config;
 
 /// Used for `mqtts://` where the config names no authority.
-const SYSTEM_AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
+pub const SYSTEM_AUTHORITIES: &str = "/etc/ssl/certs/ca-certificates.crt";
 const MAX_BYTES: u64 = 4 * 1024 * 1024;
 const MAX_PASSWORD_BYTES: usize = 1024;
 
@@ -88,7 +88,8 @@ fn read<T>(key: &'static str, path: &Path, wanted: &str, parse: impl Fn(&str) ->
     parse(&text).ok_or_else(|| (key, format!("{} does not hold {wanted}", path.display())))
 }
 
-fn certificates(text: &str) -> Option<Vec<CertificateDer<'static>>> {
+/// The certificates in PEM text, if it has any and all can be read.
+pub fn certificates(text: &str) -> Option<Vec<CertificateDer<'static>>> {
     let found: Vec<_> = CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<_, _>>().ok()?;
     (!found.is_empty()).then_some(found)
 }

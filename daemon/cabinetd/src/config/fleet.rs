@@ -47,6 +47,42 @@ impl Fleet {
     }
 }
 
+/// A `[fleet]` table to be written, for a cabinet whose credentials are in files beside its config.
+#[derive(Debug)]
+pub struct FleetTable {
+    pub broker: Broker,
+    pub fleet: Name,
+    pub key: PublicKey,
+    pub has_password: bool,
+    /// The broker's certificate is from a public authority, and not the fleet's.
+    pub is_public: bool,
+}
+
+impl FleetTable {
+    pub const AUTHORITY: &str = "ca.crt";
+    pub const CERTIFICATE: &str = "cabinet.crt";
+    pub const KEY: &str = "cabinet.key";
+    pub const PASSWORD: &str = "password";
+
+    pub fn needs_authority(&self) -> bool {
+        self.broker.tls && !self.is_public
+    }
+}
+
+impl fmt::Display for FleetTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { broker, fleet, key, .. } = self;
+        writeln!(f, "[fleet]\nbroker = \"{broker}\"\nname = \"{fleet}\"\ntrusted_keys = [\"{key}\"]")?;
+        if self.needs_authority() {
+            writeln!(f, "ca = \"{}\"", Self::AUTHORITY)?;
+        }
+        match self.has_password {
+            true => writeln!(f, "password_file = \"{}\"", Self::PASSWORD),
+            false => writeln!(f, "certificate = \"{}\"\nkey = \"{}\"", Self::CERTIFICATE, Self::KEY),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Broker {

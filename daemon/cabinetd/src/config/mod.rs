@@ -2,12 +2,13 @@
 //!
 //! - `source`: a TOML file's text, for finding a key's line.
 //! - `fleet`: the `[fleet]` table. `credentials`: the files that it names.
-//! - `rules`: rule profiles.
+//! - `rules`: rule profiles. `update`: the `[update]` table.
 
 mod credentials;
 mod fleet;
 mod rules;
 mod source;
+mod update;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -27,11 +28,12 @@ use clawfleet_protocol::settings::MoneyInputs;
 use clawfleet_protocol::settings::{Layer, Layers, Settings, SettingsError};
 use clawfleet_protocol::topic::Name;
 use clawfleet_runtime::PolicyClient;
-pub use credentials::{CredentialFiles, Credentials};
-pub use fleet::{Broker, Fleet};
+pub use credentials::{CredentialFiles, Credentials, SYSTEM_AUTHORITIES, certificates};
+pub use fleet::{Broker, Fleet, FleetTable};
 pub use rules::{bundled as bundled_rules, load as load_rules};
 use serde::Deserialize;
 use source::Source;
+pub use update::{UpdateConfig, UpdateTable};
 
 use crate::logging::Log;
 use crate::sound::Speaker;
@@ -56,6 +58,7 @@ pub struct Config {
     pub metrics: Option<SocketAddr>,
     pub fleet: Option<Fleet>,
     pub sound: Option<Speaker>,
+    pub update: UpdateTable,
     pub keep_days: u32,
     pub log: Log,
     pub staff: Vec<Staff>,
@@ -80,6 +83,8 @@ struct File {
     fleet: Option<Fleet>,
     #[serde(default)]
     ledger: Ledger,
+    #[serde(default)]
+    update: UpdateTable,
     #[serde(default)]
     log: Log,
     #[serde(default)]
@@ -136,8 +141,11 @@ impl Config {
         });
         check_staff(&file.staff).map_err(|why| source.error("staff", why))?;
         file.fleet.iter().try_for_each(Fleet::check).map_err(|(key, why)| source.error(key, why))?;
+        let fleet_keys = file.fleet.as_ref().map_or(&[][..], |fleet| &fleet.trusted_keys);
+        file.update.check(fleet_keys).map_err(|(key, why)| source.error(&key, why))?;
         Ok(Self {
             id: file.id,
+            update: file.update,
             renamed_from: file.renamed_from,
             mode: file.mode,
             sound: file.sound.map(|speaker| speaker.within(&base_dir)),
@@ -168,6 +176,20 @@ impl Config {
     /// Where a copy is kept of each policy plugin that the ledger names.
     pub fn plugin_archive_dir(&self) -> PathBuf {
         self.data_dir.join("policies")
+    }
+
+    /// Where the staff PINs from the office are kept.
+    pub fn staff_file(&self) -> PathBuf {
+        self.data_dir.join("staff.json")
+    }
+
+    pub fn updates(&self) -> UpdateConfig {
+        UpdateConfig {
+            table: self.update.clone(),
+            rules: self.rules.clone(),
+            data_dir: self.data_dir.clone(),
+            log: self.log,
+        }
     }
 
     pub fn catalog(&self) -> Catalog {

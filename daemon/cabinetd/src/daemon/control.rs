@@ -6,9 +6,10 @@ use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clawfleet_core::{Ask, Cue, Edit, InputView, Reply, Request, Stimulus, Ticket};
+use clawfleet_core::{Ask, Cue, Edit, Reply, Request, Stimulus, Ticket};
 use clawfleet_plugin::schema::Field;
 use clawfleet_plugin::time::{Uptime, earliest};
+use clawfleet_protocol::commissioning::{Commissioning, InputView};
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::refusal::Refusal;
 use clawfleet_protocol::settings::Payout;
@@ -37,7 +38,7 @@ pub enum Ending {
 pub enum Message {
     Stimulus(Stimulus<'static>),
     Question(Ticket, Question),
-    /// The broker has the result of a `restart` command.
+    /// A restart need not wait any longer for its result to reach the broker.
     RestartAnswered,
     /// A thread has panicked.
     Died(&'static str),
@@ -50,6 +51,7 @@ pub enum Question {
     Inputs,
     Flight,
     Fields,
+    Commissioning,
     /// Checks a change of settings without making it.
     CheckEdit(Edit),
 }
@@ -61,6 +63,7 @@ pub enum Response {
     Inputs(Vec<InputView>),
     Flight(Recording),
     Fields(Vec<Field>),
+    Commissioning(Box<Status>, Option<Commissioning>),
     Checked(Result<Payout, Refusal>),
 }
 
@@ -168,6 +171,12 @@ impl Control {
                     Question::Status => Response::Status(Box::new(self.controller.cabinet().status())),
                     Question::Inputs => Response::Inputs(self.controller.cabinet().inputs()),
                     Question::Flight => Response::Flight(self.controller.recording(now)),
+                    Question::Commissioning => {
+                        // The cabinet's clock stands still between turns, and the view must have the present time.
+                        self.controller.turn(now, Stimulus::Edges(&[]));
+                        let cabinet = self.controller.cabinet();
+                        Response::Commissioning(Box::new(cabinet.status()), cabinet.commissioning())
+                    }
                     Question::Fields => Response::Fields(self.controller.cabinet().policy_fields().to_vec()),
                     Question::CheckEdit(edit) => Response::Checked(self.controller.cabinet().check_edit(edit)),
                 };

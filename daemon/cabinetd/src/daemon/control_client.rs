@@ -2,29 +2,48 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use clawfleet_core::{Edit, InputView, Reply, Request, Ticket};
+use clawfleet_core::{Edit, Reply, Request, Ticket};
 use clawfleet_plugin::schema::Field;
-use clawfleet_protocol::message::{Health, Telemetry};
+use clawfleet_protocol::bytes::Hex;
+use clawfleet_protocol::commissioning::{Commissioning, InputView};
+use clawfleet_protocol::event::Event;
+use clawfleet_protocol::message::{Health, PluginChunk, PluginWant, Telemetry};
 use clawfleet_protocol::refusal::Refusal;
 use clawfleet_protocol::settings::Payout;
 use clawfleet_protocol::status::Status;
 use clawfleet_runtime::Recording;
-use tokio::sync::{Notify, oneshot, watch};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout};
 
 use super::control::{Message, Question, Response};
-use super::ledger_thread::LedgerHandle;
+use super::health::Sensors;
+use super::ledger_thread::{LedgerHandle, Progress};
 use super::queue::Sender;
 use super::system;
 use crate::config::Config;
+use crate::update::Handover;
 
 /// The ticket of a reload that nobody waits for.
 pub const RELOAD: Ticket = Ticket(0);
 /// The control thread answers in microseconds, so one that takes this long has hung.
 const ANSWER_WITHIN: Duration = Duration::from_secs(5);
 const NO_ANSWER: &str = "the control loop does not answer";
+
+/// How this run of the daemon began.
+#[derive(Debug)]
+pub struct Start {
+    pub status: Status,
+    pub handover: Handover,
+    /// The socket of a trial.
+    pub launcher: Option<UnixStream>,
+    /// The digest of the office's staff PINs.
+    pub staff: Option<Hex<8>>,
+    /// The ledger's newest entry from before this run.
+    pub opened_at_seq: u64,
+}
 
 #[derive(Debug)]
 pub struct ControlClient {
@@ -40,18 +59,34 @@ pub struct ControlClient {
     /// Notified when a signal has begun a drain.
     pub draining: Notify,
     pub to_control: Sender<Message>,
-    started: Instant,
+    pub start: Start,
+    pub sensors: Sensors,
+    /// Notified when telemetry should not wait for its usual time.
+    pub telemetry_due: Notify,
+    /// The digest of the office's staff PINs.
+    pub staff: watch::Sender<Option<Hex<8>>>,
+    /// It changes whenever the hub's acknowledgement arrives.
+    pub hub_answered: watch::Sender<()>,
+    /// The chunk of a release that is wanted, and where to put it. Whichever connection is open asks for it.
+    pub wanted_chunk: watch::Sender<Option<(PluginWant, mpsc::Sender<PluginChunk>)>>,
+    pub started: Instant,
     tickets: Cell<u64>,
     /// There is one sender for each task that is asking, and the number of tasks is bounded.
     waiting: RefCell<BTreeMap<Ticket, oneshot::Sender<Response>>>,
 }
 
 impl ControlClient {
-    pub fn new(config: Config, status: Status, ledger: LedgerHandle, to_control: Sender<Message>) -> Self {
+    pub fn new(config: Config, start: Start, ledger: LedgerHandle, to_control: Sender<Message>) -> Self {
         Self {
             config,
             ledger,
-            status: watch::Sender::new(status),
+            status: watch::Sender::new(start.status.clone()),
+            staff: watch::Sender::new(start.staff),
+            start,
+            sensors: Sensors::find(),
+            telemetry_due: Notify::new(),
+            hub_answered: watch::Sender::default(),
+            wanted_chunk: watch::Sender::default(),
             connected: Cell::new(false),
             fleet_problem: RefCell::default(),
             connections: Cell::new(0),
@@ -83,7 +118,9 @@ impl ControlClient {
     /// The status at this moment, which also proves that the control loop runs.
     pub async fn telemetry(&self) -> Result<Telemetry, String> {
         match self.query(Question::Status).await {
-            Some(Response::Status(status)) => Ok(Telemetry { status: *status, health: self.health() }),
+            Some(Response::Status(status)) => {
+                Ok(Telemetry { status: *status, health: self.health(), commissioning: None })
+            }
             _ => Err(NO_ANSWER.to_owned()),
         }
     }
@@ -96,6 +133,31 @@ impl ControlClient {
         match self.query(Question::Inputs).await {
             Some(Response::Inputs(inputs)) => Ok(inputs),
             _ => Err(NO_ANSWER.to_owned()),
+        }
+    }
+
+    /// The status at this moment and the live view, while the office is watching.
+    pub async fn commissioning(&self) -> Option<(Status, Commissioning)> {
+        match self.query(Question::Commissioning).await? {
+            Response::Commissioning(status, view) => Some((*status, view?)),
+            _ => None,
+        }
+    }
+
+    /// Writes an entry, and waits until it is durable.
+    pub async fn record(&self, event: Event) {
+        while self.request(Request::Record(Box::new(event.clone()))).await.is_err() {
+            tokio::time::sleep(ANSWER_WITHIN).await;
+        }
+    }
+
+    /// Waits until the hub has acknowledged an entry of this run, which also proves that the ledger can be written.
+    pub async fn reached_hub(&self) {
+        let has_reached = |it: &Progress| {
+            it.span.is_some_and(|span| span.newest.saturating_sub(it.unsent) > self.start.opened_at_seq)
+        };
+        if self.ledger.progress.clone().wait_for(has_reached).await.is_err() {
+            std::future::pending::<()>().await;
         }
     }
 
@@ -126,6 +188,9 @@ impl ControlClient {
             fleet_connected: self.config.fleet.as_ref().map(|_| self.connected.get()),
             fleet_problem: self.fleet_problem.borrow().clone(),
             refused_messages: *self.refused.borrow(),
+            temperature_c: self.sensors.temperature_c(),
+            under_voltage: self.sensors.under_voltage(),
+            signal_percent: self.sensors.signal_percent(),
         }
     }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use clawfleet_core::{MAX_PENDING, Stimulus};
 use clawfleet_ledger::{Ledger, Options};
 use clawfleet_plugin::time::Uptime;
-use clawfleet_protocol::books::{Books, Keys};
+use clawfleet_protocol::books::{Books, Keys, Upkeep};
 use clawfleet_protocol::event::{Event, InForce};
 use clawfleet_protocol::message::{Ack, Batch, LedgerSpan};
 use prometheus::{Histogram, HistogramOpts};
@@ -31,6 +31,8 @@ pub enum FromUplink {
     LinkUp,
     LinkDown,
     Ack(Ack),
+    /// The release that is running has passed its trial.
+    TrialPassed,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +49,7 @@ pub struct LedgerHandle {
     /// The settings as far as they are durable.
     pub in_force: watch::Receiver<Arc<InForce>>,
     pub keys: watch::Receiver<Keys>,
+    pub upkeep: watch::Receiver<Upkeep>,
     /// The batch that is due. One that is not taken in time is replaced by the next.
     pub batch: watch::Receiver<Option<Arc<Batch>>>,
     pub commit_seconds: Histogram,
@@ -61,7 +64,7 @@ pub struct LedgerThread {
 
 impl LedgerThread {
     /// Opens the ledger on its own thread, and returns its books.
-    pub fn start(config: &Config, to_control: Sender<Message>) -> Result<(Self, Books)> {
+    pub fn start(config: &Config, is_on_trial: bool, to_control: Sender<Message>) -> Result<(Self, Books)> {
         let waker = Waker::new()?;
         let (entries, from_control) = waker.queue(2 * MAX_PENDING);
         let (sender, from_uplink) = waker.queue(MAX_FROM_UPLINK);
@@ -75,18 +78,24 @@ impl LedgerThread {
             progress: watch::Sender::default(),
             in_force: watch::Sender::default(),
             keys: watch::Sender::default(),
+            upkeep: watch::Sender::default(),
             batch: watch::Sender::default(),
             commit_seconds: commit_seconds.clone(),
         };
-        let (progress, in_force, keys, batch) = (
+        let (progress, in_force, keys, upkeep, batch) = (
             publishers.progress.subscribe(),
             publishers.in_force.subscribe(),
             publishers.keys.subscribe(),
+            publishers.upkeep.subscribe(),
             publishers.batch.subscribe(),
         );
 
         let folder = config.ledger_dir();
-        let options = Options { keep: Duration::from_secs(u64::from(config.keep_days) * 86_400), ..Options::default() };
+        let options = Options {
+            keep: Duration::from_secs(u64::from(config.keep_days) * 86_400),
+            keeps_formats: is_on_trial,
+            ..Options::default()
+        };
         let (opened, opening) = sync_channel(1);
         super::thread::spawn("ledger", to_control, move || match Ledger::open(&folder, options, system::now()) {
             Ok(ledger) => {
@@ -99,7 +108,11 @@ impl LedgerThread {
         })?;
         let books = opening.recv().context("the ledger's thread failed")??;
         Ok((
-            Self { entries, close, handle: LedgerHandle { sender, progress, in_force, keys, batch, commit_seconds } },
+            Self {
+                entries,
+                close,
+                handle: LedgerHandle { sender, progress, in_force, keys, upkeep, batch, commit_seconds },
+            },
             books,
         ))
     }
@@ -124,6 +137,7 @@ struct Publishers {
     progress: watch::Sender<Progress>,
     in_force: watch::Sender<Arc<InForce>>,
     keys: watch::Sender<Keys>,
+    upkeep: watch::Sender<Upkeep>,
     batch: watch::Sender<Option<Arc<Batch>>>,
     commit_seconds: Histogram,
 }
@@ -199,6 +213,7 @@ impl Worker {
 
     fn on_uplink_message(&mut self, message: FromUplink) {
         match message {
+            FromUplink::TrialPassed => self.ledger.allow_upgrades(),
             FromUplink::LinkUp => self.ledger.link_up(),
             FromUplink::LinkDown => self.ledger.link_down(),
             FromUplink::Ack(ack) => {
@@ -212,7 +227,10 @@ impl Worker {
     fn publish(&self) {
         let progress = Progress { span: self.ledger.span(), unsent: self.ledger.unsent() };
         self.publishers.progress.send_if_modified(|known| std::mem::replace(known, progress) != progress);
-        let Books { in_force, keys, .. } = self.ledger.books();
+        let Books { in_force, keys, upkeep, .. } = self.ledger.books();
+        if *self.publishers.upkeep.borrow() != *upkeep {
+            self.publishers.upkeep.send_replace(upkeep.clone());
+        }
         if *self.publishers.keys.borrow() != *keys {
             self.publishers.keys.send_replace(keys.clone());
         }
@@ -226,6 +244,7 @@ fn log(event: &Event) {
     match event {
         Event::Fault { name, .. } => tracing::error!(fault = name.name(), "{event}"),
         Event::Alert { name, .. } => tracing::warn!(alert = name.name(), "{event}"),
+        Event::Update(update) if update.failure.is_some() => tracing::warn!("{event}"),
         Event::Meter { .. } | Event::Observing | Event::Drop | Event::Rejected { .. } => tracing::debug!("{event}"),
         _ => tracing::info!("{event}"),
     }

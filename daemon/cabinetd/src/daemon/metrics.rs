@@ -67,7 +67,7 @@ async fn respond(control: &ControlClient, method: &Method, path: &str) -> (Statu
 }
 
 #[rustfmt::skip]
-fn render(control: &ControlClient, Telemetry { status, health }: &Telemetry) -> prometheus::Result<String> {
+fn render(control: &ControlClient, Telemetry { status, health, .. }: &Telemetry) -> prometheus::Result<String> {
     let (page, totals) = (Page::default(), &status.totals);
     let info = [
         ("cabinet", control.config.id.as_str()),
@@ -107,6 +107,9 @@ fn render(control: &ControlClient, Telemetry { status, health }: &Telemetry) -> 
         ("cabinet_ledger_sequence", "The number of the newest durable entry.", Some(health.ledger_seq)),
         ("cabinet_ledger_unsent_entries", "Entries that the fleet has not acknowledged.", Some(health.unsent_entries)),
         ("cabinet_disk_free_bytes", "Room left for the data folder.", health.disk_free_mib.map(|mib| mib << 20)),
+        ("cabinet_temperature_celsius", "The processor's temperature, or 0 if it is lower.", health.temperature_c.map(|degrees| degrees.max(0) as u64)),
+        ("cabinet_under_voltage", "1 if the Pi's supply has been too low in the last hour.", health.under_voltage.map(u64::from)),
+        ("cabinet_signal_percent", "The signal of the mobile modem, or else of Wi-Fi.", health.signal_percent.map(u64::from)),
         ("cabinet_clock_synced", "1 while the wall clock is set from the network.", Some(health.clock_synced.into())),
         ("cabinet_uptime_seconds", "Time since the daemon started.", Some(health.uptime_s)),
         ("cabinet_fleet_connected", "1 while the broker is connected.", health.fleet_connected.map(u64::from)),

@@ -13,6 +13,8 @@
 //! - `network`: the tokio thread. Its tasks reach the other threads through `control_client`.
 //! - `uplink`: MQTT. `metrics`: HTTP. `socket`: local commands. `accept`: the listener that those two share.
 //! - `flight`: saving flight records. `archive_cleanup`: removing old plugins. `restart`: the `restart` command.
+//! - `update`: taking a release from its order to its trial. `part_file`: a file that is being downloaded.
+//! - `health`: temperature, supply and signal.
 //! - `system`: clocks and priorities. `systemd`: readiness and the watchdog.
 
 mod accept;
@@ -21,57 +23,78 @@ mod archive_cleanup;
 mod control;
 mod control_client;
 mod flight;
+mod health;
 mod ledger_thread;
 mod metrics;
 mod network;
+mod part_file;
 mod policy_thread;
 mod queue;
-mod restart;
+pub mod restart;
 mod socket;
 mod sound_thread;
 mod system;
-mod systemd;
+pub mod systemd;
 mod thread;
+mod update;
 mod uplink;
 
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use clawfleet_core::{Cabinet, Setup};
+use clawfleet_core::{Cabinet, Setup, Stimulus};
+use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::event::{InForce, PolicyInForce};
+use clawfleet_protocol::staff::PinTable;
 use clawfleet_runtime::{Controller, Gate};
 
-use self::control::{Control, Ending};
+use self::control::{Control, Ending, Message};
+use self::control_client::Start;
 use self::ledger_thread::LedgerThread;
 use self::network::Network;
 use self::queue::Waker;
+pub use self::system::uptime;
 pub use self::uplink::{KEEP_ALIVE, MessageReader, TelemetryPace};
 use crate::arguments::ConfigArg;
 use crate::config::Config;
 use crate::lock::InstanceLock;
+use crate::update::{Handover, TrialMessage};
 use crate::version::VERSION;
 use crate::wiring::LastWiring;
-use crate::{logging, neighbours, storage};
+use crate::{files, logging, neighbours, storage};
 
-pub fn run(config: &ConfigArg) -> Result<()> {
+pub fn run(config: &ConfigArg, handover: Handover) -> Result<()> {
     system::give_memory_back();
-    match config.load().and_then(serve).inspect_err(|_| leave_safe(&config.config))? {
+    let launcher = handover.connect_to_launcher().context("cannot reach the launcher that watches this trial")?;
+    let served = config.load().and_then(|config| serve(config, &handover, launcher.as_ref()));
+    match served.inspect_err(|_| leave_safe(&config.config))? {
         Ending::Stop => Ok(()),
-        Ending::Restart => Err(restart::exec()),
+        // The launcher starts again once this process has ended.
+        Ending::Restart if launcher.is_some() => Ok(()),
+        Ending::Restart => Err(restart::exec(&handover.package)),
     }
 }
 
 /// A start that is refused may never have reached the hardware, where a killed daemon can have left an output on. The
 /// refusal is the one error to report, and `safe-off` is there to report its own.
-fn leave_safe(config: &Path) {
+pub fn leave_safe(config: &Path) {
     if let Some(last) = LastWiring::find(config)
+        && !InstanceLock::is_held(&last.data_dir)
         && let Ok(_no_other_daemon) = InstanceLock::take(&last.data_dir)
     {
         let _ = neighbours::safe_off(&last);
     }
 }
 
-fn serve(config: Config) -> Result<Ending> {
+/// A table that is damaged admits nobody, until the office has sent it again.
+fn office_staff(config: &Config) -> Option<PinTable> {
+    let empty = || PinTable { salt: Hex::ZERO, staff: Vec::new() };
+    files::load(&config.staff_file()).or_else(|| config.staff_file().exists().then(empty))
+}
+
+/// `launcher` is the socket of a trial.
+fn serve(config: Config, handover: &Handover, launcher: Option<&UnixStream>) -> Result<Ending> {
     let driver = config.driver()?;
     let mut lock = InstanceLock::take(&config.data_dir)?;
     neighbours::require_free(config.path(), &config.hardware_plugin, &config.hardware, &config.data_dir)
@@ -81,7 +104,7 @@ fn serve(config: Config) -> Result<Ending> {
 
     // Whatever else can be wrong with the config is found before anything is written.
     let mut policies = config.validate_for_start(&device.wiring())?;
-    let _log = logging::start(config.log)?;
+    let mut log = logging::start(config.log)?;
     if let Some(warning) = storage::warning(&config, &driver) {
         tracing::warn!("{warning}");
     }
@@ -90,12 +113,14 @@ fn serve(config: Config) -> Result<Ending> {
 
     let waker = Waker::new()?;
     let (to_control, inbox) = waker.queue(control::MAX_INBOX);
-    let (ledger_thread, books) = LedgerThread::start(&config, to_control.clone())?;
+    let (ledger_thread, books) = LedgerThread::start(&config, launcher.is_some(), to_control.clone())?;
     if let Err(error) = config.check_owner(&books) {
         // A ledger that cannot be closed must not hide the refusal.
         let _ = ledger_thread.close();
         return Err(error);
     }
+    logging::set_level(books.settings().cabinet.log_level.unwrap_or(config.log.level));
+    log.keep_in(&config.data_dir)?;
     let newer = books.in_force.layers.unknown_names().into_iter().chain(books.unknown.troubles().map(str::to_owned));
     for name in newer {
         tracing::warn!("the setting or fault {name:?} is from a newer version; it is kept, and has no effect");
@@ -118,6 +143,7 @@ fn serve(config: Config) -> Result<Ending> {
         policies: policies.offers(),
         id: config.id.to_string(),
         software: VERSION.to_owned(),
+        release: handover.release.clone(),
     };
     let mut cabinet = match Cabinet::boot(books, setup, system::uptime(), &mut |ask| policies.answer(ask, 0, 0)) {
         Ok(cabinet) => cabinet,
@@ -137,7 +163,16 @@ fn serve(config: Config) -> Result<Ending> {
     let to_sound = sound_thread::start(config.sound.clone(), ledger_thread.handle().in_force, to_control.clone())?;
     let hardware = driver.identity();
     tracing::info!("cabinet {} is starting, on {} {}", config.id, hardware.name, hardware.version);
-    let (network, to_network) = network.start(config, cabinet.status(), ledger_thread.handle(), to_control)?;
+    let staff = office_staff(&config);
+    let start = Start {
+        status: cabinet.status(),
+        handover: handover.clone(),
+        launcher: launcher.map(UnixStream::try_clone).transpose()?,
+        staff: staff.as_ref().map(PinTable::digest),
+        opened_at_seq: ledger_thread.handle().progress.borrow().span.map_or(0, |span| span.newest),
+    };
+    staff.into_iter().for_each(|table| to_control.send(Message::Stimulus(Stimulus::Staff(table))));
+    let (network, to_network) = network.start(config, start, ledger_thread.handle(), to_control)?;
 
     // Last, so that no other thread inherits it.
     if let Err(error) = system::become_real_time() {
@@ -155,6 +190,9 @@ fn serve(config: Config) -> Result<Ending> {
     )
     .run();
 
+    launcher
+        .iter()
+        .for_each(|socket| TrialMessage::Closing { restart: matches!(ended, Ok(Ending::Restart)) }.send(socket));
     network.stop();
     if matches!(ended, Ok(Ending::Restart)) {
         restart::prepare();

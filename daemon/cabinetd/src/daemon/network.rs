@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use clawfleet_core::{Edit, Request, Stimulus};
 use clawfleet_plugin::socket::SocketFile;
-use clawfleet_protocol::status::Status;
 use tokio::io::unix::AsyncFd;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -17,12 +16,13 @@ use tokio::sync::oneshot;
 use tokio::task::LocalSet;
 
 use super::control::{Message, Question, Report};
-use super::control_client::{ControlClient, RELOAD};
+use super::control_client::{ControlClient, RELOAD, Start};
 use super::flight::FlightFolder;
 use super::ledger_thread::LedgerHandle;
 use super::queue::{Sender, Waker};
-use super::{metrics, socket, systemd, uplink};
+use super::{metrics, socket, systemd, update, uplink};
 use crate::config::{Config, Credentials};
+use crate::logging;
 
 const MAX_REPORTS: usize = 1024;
 
@@ -64,7 +64,7 @@ impl Network {
     pub fn start(
         self,
         config: Config,
-        status: Status,
+        start: Start,
         ledger: LedgerHandle,
         to_control: Sender<Message>,
     ) -> Result<(Running, Sender<Report>)> {
@@ -78,8 +78,8 @@ impl Network {
         };
         let (stop, stopped) = oneshot::channel();
         let thread = super::thread::spawn("network", to_control.clone(), move || {
-            let control = Rc::new(ControlClient::new(config, status, ledger, to_control));
-            // None of these ever ends. Being one future, a panic in any of them takes the daemon down.
+            let control = Rc::new(ControlClient::new(config, start, ledger, to_control));
+            // Being one future, a panic in any of them takes the daemon down.
             let tasks = async {
                 tokio::join!(
                     take_reports(&control, &waker, &reports),
@@ -88,6 +88,9 @@ impl Network {
                     socket::serve(&control, socket),
                     metrics::serve(&control, metrics),
                     uplink::run(&control, &credentials),
+                    update::run(&control),
+                    control.sensors.watch(&control.telemetry_due),
+                    follow_log_level(&control),
                 )
             };
             LocalSet::new().block_on(&runtime, async {
@@ -126,6 +129,13 @@ async fn take_reports(control: &ControlClient, waker: &AsyncFd<Waker>, reports: 
                 Report::Fault(fault, recording) => flights.save(fault, recording),
             }
         }
+    }
+}
+
+async fn follow_log_level(control: &ControlClient) {
+    let mut in_force = control.ledger.in_force.clone();
+    while in_force.changed().await.is_ok() {
+        logging::set_level(in_force.borrow_and_update().settings.cabinet.log_level.unwrap_or(control.config.log.level));
     }
 }
 

@@ -17,11 +17,24 @@ pub async fn serve(control: &ControlClient) {
     while !control.is_responding().await {
         sleep(Duration::from_millis(100)).await;
     }
+    ready();
+    tracing::info!("ready");
+    tokio::join!(feed_watchdog(control), prolong_drain(control));
+}
+
+pub fn ready() {
     if let Err(error) = sd_notify::notify(&[NotifyState::Ready]) {
         tracing::warn!("cannot tell systemd that the cabinet is ready: {error}");
     }
-    tracing::info!("ready");
-    tokio::join!(feed_watchdog(control), prolong_drain(control));
+    sd_notify::watchdog_enabled().into_iter().for_each(restart::tighten_watchdog);
+}
+
+/// For the launcher, which watches the control loop of a release on trial itself.
+pub fn alive(is_stopping: bool) {
+    let _ = sd_notify::notify(&[NotifyState::Watchdog]);
+    if is_stopping {
+        extend_timeout(DRAIN_PERIOD);
+    }
 }
 
 pub fn stopping() {
@@ -35,7 +48,6 @@ pub fn closing() {
 
 async fn feed_watchdog(control: &ControlClient) {
     let Some(period) = sd_notify::watchdog_enabled() else { return };
-    restart::tighten_watchdog(period);
     while_responding(control, period, || drop(sd_notify::notify(&[NotifyState::Watchdog]))).await;
 }
 

@@ -14,6 +14,7 @@ use clawfleet_protocol::event::Event;
 use clawfleet_protocol::mode::Mode;
 use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::settings::Settings;
+use clawfleet_protocol::staff::PinTable;
 use clawfleet_protocol::trouble::Trouble;
 pub use pending::MAX_PENDING;
 use pending::Pending;
@@ -27,6 +28,8 @@ use crate::port::{Ask, Effect, Reply, Setup, Ticket};
 pub const MENU: Ticket = Ticket(u64::MAX);
 /// The ticket of the change of settings that corrects a motor's polarity.
 pub const POLARITY: Ticket = Ticket(u64::MAX - 1);
+/// The ticket of a movement whose end nobody waits for.
+pub const UNANSWERED: Ticket = Ticket(u64::MAX - 2);
 
 #[derive(Debug)]
 pub struct Context {
@@ -40,6 +43,7 @@ pub struct Context {
     /// How many questions have been put to the policy.
     questions: u64,
     policy_revision: u64,
+    office_staff: Option<PinTable>,
 }
 
 impl Context {
@@ -56,11 +60,17 @@ impl Context {
             internal_replies: VecDeque::new(),
             questions: 0,
             policy_revision: 0,
+            office_staff: None,
         }
     }
 
     pub fn setup(&self) -> &Setup {
         &self.setup
+    }
+
+    /// Where the office has given PINs, they replace those of the config file.
+    pub fn office_staff(&self) -> Option<&PinTable> {
+        self.office_staff.as_ref()
     }
 
     pub fn is_monitor(&self) -> bool {
@@ -161,6 +171,7 @@ impl Context {
 
     fn send(&mut self, ticket: Ticket, reply: Reply) {
         match ticket {
+            UNANSWERED => {}
             MENU | POLARITY => self.internal_replies.push_back((ticket, reply)),
             _ => self.effects.push(Effect::Reply(ticket, reply)),
         }
@@ -188,6 +199,10 @@ impl Context {
     /// Takes how many more entries are durable, or why the commit failed.
     pub fn on_commit(&mut self, result: Result<usize, String>) {
         self.pending.on_commit(result);
+    }
+
+    pub fn set_office_staff(&mut self, table: PinTable) {
+        self.office_staff = Some(table);
     }
 
     pub fn on_ledger_note(&mut self, event: &Event) {

@@ -34,6 +34,7 @@ pub enum Purpose {
 pub enum PendingTest {
     SelfTest,
     TestGame(Hold),
+    GripTest,
 }
 
 #[derive(Debug, Default)]

@@ -1,12 +1,13 @@
-//! Everything that moves. The crane makes one movement at a time: homing, a game or a jog.
+//! Everything that moves. The crane makes one movement at a time: homing, a game, a jog or a grip test.
 //!
 //! - `interlock`: whether a movement may begin or go on.
-//! - `homing`, `game` and `jog`: the three movements. Each says what it wants of the mechanism.
+//! - `homing`, `game`, `jog` and `grip_test`: the movements. Each says what it wants of the mechanism.
 //! - `mechanism`: the powered parts together. `axis`: one motor and its limit switches. `coil`: the claw's coil.
 
 mod axis;
 mod coil;
 mod game;
+mod grip_test;
 mod homing;
 mod interlock;
 mod jog;
@@ -16,12 +17,14 @@ use axis::{AXES, Z};
 use clawfleet_plugin::grip::Grip;
 use clawfleet_plugin::hardware::{Input, Output};
 use clawfleet_plugin::time::Uptime;
-use clawfleet_protocol::event::Interruption;
+use clawfleet_protocol::commissioning::{GripResult, GripTestStep};
+use clawfleet_protocol::event::{Event, Interruption};
 use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::status::State;
 use clawfleet_protocol::trouble::Trouble;
 use game::Game;
 pub use game::GameEvent;
+use grip_test::{GripTest, Progress};
 use homing::Homing;
 pub use interlock::PendingTest;
 use interlock::{Interlock, Purpose};
@@ -46,6 +49,7 @@ enum Movement {
     Homing(Homing),
     Game(Game),
     Jog(Jog),
+    GripTest(GripTest),
 }
 
 #[derive(Debug)]
@@ -58,6 +62,7 @@ pub struct Crane {
     is_cool: bool,
     /// A change of settings that corrects a motor's polarity is on its way.
     is_correcting_polarity: bool,
+    grip_result: Option<GripResult>,
 }
 
 impl Crane {
@@ -70,6 +75,7 @@ impl Crane {
             is_homed: cx.is_monitor(),
             is_cool: true,
             is_correcting_polarity: false,
+            grip_result: None,
         }
     }
 
@@ -78,7 +84,7 @@ impl Crane {
             None => Activity::Rest,
             Some(Movement::Homing(_)) => Activity::Homing,
             Some(Movement::Game(game)) => Activity::Game(game.state()),
-            Some(Movement::Jog(_)) => Activity::Jog,
+            Some(Movement::Jog(_) | Movement::GripTest(_)) => Activity::Jog,
         }
     }
 
@@ -117,6 +123,27 @@ impl Crane {
 
     pub fn jogged_output(&self) -> Option<Output> {
         if let Some(Movement::Jog(jog)) = &self.movement { Some(jog.output()) } else { None }
+    }
+
+    /// The step of the grip test under way, and the result of the last one.
+    pub fn grip_test(&self) -> (Option<GripTestStep>, Option<GripResult>) {
+        (if let Some(Movement::GripTest(test)) = &self.movement { Some(test.step()) } else { None }, self.grip_result)
+    }
+
+    pub fn on_grip_test_control(&mut self, cx: &Context, control: Input) {
+        if let (Some(Movement::GripTest(test)), Input::Grab) = (&mut self.movement, control) {
+            test.press();
+            self.interlock.permit(cx);
+        }
+    }
+
+    /// Ends a jog or a grip test, and drops a test that has not begun. A test game goes on, since a person steers it.
+    pub fn stop_tests(&mut self, cx: &mut Context) {
+        self.interlock.take_test();
+        let stopped = self.movement.take_if(|movement| matches!(movement, Movement::Jog(_) | Movement::GripTest(_)));
+        if let Some(Movement::Jog(jog)) = stopped {
+            cx.reply(jog.request(), Err("it was stopped at the cabinet".into()));
+        }
     }
 
     /// A player has asked for a game.
@@ -182,6 +209,9 @@ impl Crane {
         if let Some(fault) = cx.open_faults().find(|fault| *fault != Trouble::DoorBlocksHoming) {
             return Err(Refusal::new(RefusalCode::HasFault, format!("the fault {fault} must be cleared first")));
         }
+        if test == PendingTest::GripTest && cx.settings().grip.max_on_ms < grip_test::MIN_ON_MS {
+            return Err(format!("a grip test needs a grip.max_on_ms of {} or more", grip_test::MIN_ON_MS).into());
+        }
         self.is_homed &= test != PendingTest::SelfTest;
         self.interlock.permit_test(cx, test);
         Ok(Done::Applied)
@@ -219,7 +249,7 @@ impl Crane {
                 return true;
             }
             Some(Movement::Jog(jog)) => cx.reply(jog.request(), Err("it was stopped by a fault".into())),
-            Some(Movement::Homing(_)) | None => {}
+            Some(Movement::Homing(_) | Movement::GripTest(_)) | None => {}
         }
         false
     }
@@ -266,7 +296,7 @@ impl Crane {
         self.is_cool = self.mechanism.coil().is_cool(cx.clock(), &cx.settings().grip);
     }
 
-    /// Begins homing or a test game, if one is due. Returns whether the crane is at home and waits for a player.
+    /// Begins homing or a test, if one is due. Returns whether the crane is at home and waits for a player.
     pub fn begin_next(&mut self, cx: &Context, is_in_service: bool, is_draining: bool) -> bool {
         if !self.interlock.allows(cx, Purpose::GameStart) || is_draining {
             self.interlock.take_test();
@@ -278,11 +308,14 @@ impl Crane {
             }
             return false;
         }
-        if self.is_cool
-            && let Some(PendingTest::TestGame(hold)) = self.interlock.take_test()
-        {
-            self.movement = Some(Movement::Game(Game::new(Some(hold), cx.now())));
-        }
+        self.movement = match self.is_cool.then(|| self.interlock.take_test()).flatten() {
+            Some(PendingTest::TestGame(hold)) => Some(Movement::Game(Game::new(Some(hold), cx.now()))),
+            Some(PendingTest::GripTest) => {
+                self.grip_result = None;
+                Some(Movement::GripTest(GripTest::new(cx.now())))
+            }
+            Some(PendingTest::SelfTest) | None => None,
+        };
         self.movement.is_none()
     }
 
@@ -307,6 +340,15 @@ impl Crane {
                 }
                 matches!(event, Some(GameEvent::Over { .. }))
             }
+            Some(Movement::GripTest(test)) => match test.advance(cx) {
+                Progress::Running => test.drive().power && !self.interlock.allows(cx, Purpose::Jog(Output::Coil)),
+                Progress::Abandoned => true,
+                Progress::Finished(result) => {
+                    self.grip_result = Some(result);
+                    cx.write(Event::GripTest(result));
+                    true
+                }
+            },
             Some(Movement::Jog(jog)) => {
                 let reply = match self.interlock.allows(cx, Purpose::Jog(jog.output())) {
                     true => jog.is_over(cx).then_some(Ok(Done::Applied)),
@@ -327,6 +369,7 @@ impl Crane {
             Some(Movement::Homing(homing)) => homing.drive(),
             Some(Movement::Game(game)) => game.drive(cx.inputs(), self.mechanism.axes()[Z].position()),
             Some(Movement::Jog(jog)) => jog.drive(cx.settings()),
+            Some(Movement::GripTest(test)) => test.drive(),
             None => Drive::default(),
         };
         self.mechanism.drive(cx, want).map_err(|halt| match &self.movement {

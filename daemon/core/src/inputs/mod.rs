@@ -12,6 +12,7 @@ mod switch;
 
 use clawfleet_plugin::hardware::{Edge, Input, Signals, Wiring};
 use clawfleet_plugin::time::Uptime;
+use clawfleet_protocol::commissioning::InputView;
 use clawfleet_protocol::settings::SharedLine;
 use clawfleet_protocol::settings::{MoneyInputs, Settings};
 pub use own_pulses::OwnPulses;
@@ -20,7 +21,6 @@ pub use pulse::{Pulse, PulseReader, Verdict};
 use switch::Switch;
 
 use crate::clock::{Clock, ms};
-use crate::port::InputView;
 
 /// Something that the inputs have made certain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use clawfleet_plugin::hardware::Input;
 use clawfleet_plugin::time::Uptime;
+use clawfleet_protocol::commissioning::InputView;
 
 use crate::clock::ms;
-use crate::port::InputView;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Switch {

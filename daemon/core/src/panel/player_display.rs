@@ -24,6 +24,7 @@ pub fn text(cx: &Context, overview: &Overview) -> String {
     match (overview.state(cx), standing.guarantee.remaining()) {
         (State::Fault, _) => fault_code(cx).unwrap_or_default(),
         (State::Homing | State::Stopped, _) => "----".to_owned(),
+        (State::Service, _) if overview.is_remote_allowed => "LInk".to_owned(),
         (State::Service, _) => "SErv".to_owned(),
         (State::Cooling, _) => "COOL".to_owned(),
         (State::Idle, _) if standing.guarantee.is_due() || settings.pricing.free_play => "FrEE".to_owned(),

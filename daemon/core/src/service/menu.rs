@@ -10,7 +10,7 @@ use clawfleet_plugin::schema::Field;
 use clawfleet_plugin::time::Uptime;
 
 use super::pages::{Choice, List, Page, items};
-use super::pin::{Pins, needs_pin};
+use super::pin::{self, Pins, needs_pin};
 use super::value_editor::{ValueEditor, cycle};
 use crate::clock::ms;
 use crate::context::Context;
@@ -139,7 +139,7 @@ impl Menu {
         mut digits: Vec<u8>,
     ) -> Option<Service> {
         self.pages.pop();
-        if digits.len() < cx.setup().staff.first().map_or(0, |staff| staff.pin.len()) {
+        if digits.len() < pin::digits(cx) {
             digits.push(0);
             self.pages.push(Page::Pin(action, digits));
             return None;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::settings::keys;
+use clawfleet_protocol::staff::PIN_DIGITS;
 use clawfleet_protocol::trouble::Trouble;
 
 use super::text::entry_text;
@@ -36,7 +37,10 @@ impl Pins {
         }
         // A guess that could not be recorded would not count toward the lockout.
         cx.require_ledger()?;
-        let owner = cx.setup().staff.iter().find(|staff| staff.pin == pin).map(|staff| entry_text(&staff.name));
+        let owner = match cx.office_staff() {
+            Some(table) => table.owner_of(pin).map(entry_text),
+            None => cx.setup().staff.iter().find(|staff| staff.pin == pin).map(|staff| entry_text(&staff.name)),
+        };
         let wrong_before = cx.books().wrong_pins;
         let wrong_in_a_row = if owner.is_some() { 0 } else { wrong_before.saturating_add(1) };
         if wrong_in_a_row != wrong_before {
@@ -53,7 +57,12 @@ impl Pins {
 }
 
 pub fn needs_pin(cx: &Context, action: &Service) -> bool {
-    !cx.setup().staff.is_empty() && action.takes_pin()
+    digits(cx) > 0 && action.takes_pin()
+}
+
+/// The length of every PIN, or 0 if none is needed. After the office has removed its last person, no PIN is right.
+pub fn digits(cx: &Context) -> usize {
+    cx.office_staff().map_or_else(|| cx.setup().staff.first().map_or(0, |staff| staff.pin.len()), |_| PIN_DIGITS)
 }
 
 impl Service {

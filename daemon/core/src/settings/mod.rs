@@ -8,7 +8,7 @@ mod boot;
 mod check;
 mod edit;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 pub use boot::BootSettings;
 pub use check::validate;
@@ -17,8 +17,9 @@ use clawfleet_plugin::schema::Field;
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::event::{Event, InForce, PolicyId, SettingsChange, SettingsSource};
 use clawfleet_protocol::refusal::Refusal;
-use clawfleet_protocol::settings::{Layer, Layers, Payout, Settings};
+use clawfleet_protocol::settings::{Layer, Layers, Payout, Settings, SettingsError};
 use clawfleet_protocol::trouble::Trouble;
+use serde_json::Value;
 
 use crate::clock::secs;
 use crate::context::Context;
@@ -194,18 +195,34 @@ pub fn adopt_calibration(cx: &mut Context, inherited: &Layer, author: &str) {
     let mut layers = Layers { calibration: Layer::default(), ..before.layers.clone() };
     layers.calibration.overlay(inherited, |key| key.calibration);
     layers.calibration.extend(&before.layers.calibration);
-    if layers == before.layers {
-        return;
+    if let Err(error) = apply_calibration(cx, layers, author) {
+        let detail = format!("the old card's calibration was left out: {}", error.message);
+        faults::raise(cx, Trouble::SettingsRefused, &detail);
     }
-    match validate_settings(cx.setup().mode, &layers, &cx.setup().rules, &cx.setup().wiring) {
-        Ok(settings) => {
-            let in_force = InForce { layers, settings, ..before.clone() };
-            let change = SettingsChange::new(SettingsSource::Fleet, author.to_owned(), before, in_force);
-            cx.write(Event::Settings(Box::new(change)));
-        }
-        Err(error) => {
-            let detail = format!("the old card's calibration was left out: {}", error.message);
-            faults::raise(cx, Trouble::SettingsRefused, &detail);
-        }
+}
+
+/// Changes the calibration as the office asks. The cabinet is at rest, and no other change is under way.
+pub fn calibrate(
+    cx: &mut Context,
+    set: &BTreeMap<String, Value>,
+    unset: &[String],
+    author: &str,
+) -> Result<(), Refusal> {
+    let mut layers = cx.books().in_force.layers.clone();
+    unset.iter().for_each(|name| _ = layers.calibration.unset(name));
+    let changed = Layer::assigned(&Vec::from_iter(set.clone()), cx.settings())?;
+    layers.calibration.overlay(&changed, |key| key.calibration);
+    Ok(apply_calibration(cx, layers, author)?)
+}
+
+/// No policy reads the calibration, so the policy is not asked again.
+fn apply_calibration(cx: &mut Context, layers: Layers, author: &str) -> Result<(), SettingsError> {
+    let before = &cx.books().in_force;
+    if layers != before.layers {
+        let settings = validate_settings(cx.setup().mode, &layers, &cx.setup().rules, &cx.setup().wiring)?;
+        let in_force = InForce { layers, settings, ..before.clone() };
+        let change = SettingsChange::new(SettingsSource::Fleet, author.to_owned(), before, in_force);
+        cx.write(Event::Settings(Box::new(change)));
     }
+    Ok(())
 }

@@ -1,12 +1,14 @@
 //! The second copy goes from layout 1 to layout 2.
 
+use std::time::Duration;
+
 use clawfleet_ledger::disk::Disk;
-use clawfleet_ledger::downgrade;
 use clawfleet_ledger::memory::Card;
+use clawfleet_ledger::{Ledger, Options, downgrade};
 use clawfleet_protocol::entry::Entry;
 use clawfleet_protocol::trouble::Trouble::LedgerRepaired;
 
-use crate::test_ledger::{DAY, TestLedger, archived, coins, entries, segments, store_keys, verify};
+use crate::test_ledger::{DAY, START, TestLedger, archived, coins, entries, segments, small, store_keys, verify};
 
 const COINS: u64 = 60;
 
@@ -53,6 +55,24 @@ fn the_first_boot_migrates_without_an_alert_or_a_changed_entry() {
     assert_eq!((test.cash(), test.alerts(), entries(&card)), (COINS, vec![], before));
     // Release 0.1.0 reads this field, and expects no chunks if it is 0.
     assert!(String::from_utf8(card.read("manifest").unwrap()).unwrap().contains("\"mirrored\":0,"));
+}
+
+#[test]
+fn a_release_on_trial_takes_money_and_migrates_only_once_it_has_passed() {
+    let (card, before) = layout_1(1);
+    let (chunks, manifest) = (store_keys(&card), card.read("manifest").unwrap());
+    let options = Options { keeps_formats: true, ..small() };
+    let mut test = TestLedger { ledger: Ledger::open_on(card.parts(), options, START).unwrap(), now: START };
+    for _ in 0..2 * COINS {
+        test.pay(1);
+        test.ledger.maintain(test.now);
+        test.wait(Duration::from_secs(60));
+    }
+    assert_eq!((store_keys(&card), archived(&card).len(), test.cash()), (chunks, 0, 3 * COINS));
+    assert_eq!(card.read("manifest").unwrap(), manifest);
+    test.ledger.allow_upgrades();
+    test.settle();
+    assert_migrated(&card, &before);
 }
 
 #[test]

@@ -53,8 +53,11 @@ impl SimulatedCabinet {
         let mut simulated_cabinet =
             Self { id, books, now_ms, random, fleet, key, epoch, link, boot, last, unsent, outgoing, owed };
         simulated_cabinet.write(&Event::Epoch { parent: None, reason: "a simulated history".to_owned() })?;
-        simulated_cabinet
-            .write(&Event::Boot { software: SOFTWARE.to_owned(), cabinet: simulated_cabinet.id.to_string() })?;
+        simulated_cabinet.write(&Event::Boot {
+            software: SOFTWARE.to_owned(),
+            cabinet: simulated_cabinet.id.to_string(),
+            release: None,
+        })?;
         let layers = Layers { file: Layer::from_json(settings)?, ..Layers::default() };
         simulated_cabinet.run(layers, SettingsSource::File, "config file").map(|()| simulated_cabinet)
     }
@@ -159,7 +162,16 @@ impl SimulatedCabinet {
         let (link, software, keys) = (self.link, SOFTWARE.to_owned(), vec![self.key]);
         self.send(
             Channel::Status,
-            &Presence { online: true, link, software, supports: Some(Capabilities::current()), keys, ledger },
+            &Presence {
+                online: true,
+                link,
+                software,
+                supports: Some(Capabilities::current()),
+                keys,
+                ledger,
+                program: None,
+                staff: None,
+            },
         );
         self.report(None);
         self.report_condition();
@@ -184,7 +196,7 @@ impl SimulatedCabinet {
         let (uptime_s, disk_free_mib) = (self.now_ms.abs_diff(self.boot.1) / 1000, Some(12_000));
         let health =
             Health { uptime_s, disk_free_mib, clock_synced: true, ledger_seq: self.last.0, ..Health::default() };
-        self.send(Channel::Telemetry, &Telemetry { status, health });
+        self.send(Channel::Telemetry, &Telemetry { status, health, commissioning: None });
     }
 
     /// What it has to say, with a batch of what has not been acknowledged.

@@ -24,6 +24,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::trust::FolderCertifier;
+
 /// Requests that may be blocked on the database at once. More wait their turn.
 const MAX_BLOCKING_THREADS: usize = 16;
 
@@ -79,9 +81,10 @@ pub fn run(args: &Args) -> Result<()> {
     result
 }
 
-/// Opens a hub that knows the bundled policies. This blocks.
+/// Opens a hub that knows the bundled policies and the fleet's certificate authority. This blocks.
 pub fn open(options: Options) -> Result<Hub> {
-    Ok(Hub::open(Options { bundled: Some(Arc::new(bundled::Linked)), ..options })?)
+    let certifier = Arc::new(FolderCertifier { data: options.data.clone() });
+    Ok(Hub::open(Options { bundled: Some(Arc::new(bundled::Linked)), certifier: Some(certifier), ..options })?)
 }
 
 /// The hub's pages, with the lab's forecast in their preview of a change.

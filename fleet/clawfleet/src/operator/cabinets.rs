@@ -136,7 +136,7 @@ pub fn list(filter: Filter, session: &Session) -> Result<()> {
                 &words::takings(&cabinet.takings),
                 &cabinet.totals.plays,
                 &cabinet.totals.prizes,
-                &cabinet.software,
+                &cabinet.release.as_ref().map_or_else(|| cabinet.software.clone(), |label| format!("release {label}")),
                 &[troubles(cabinet), warnings(cabinet)].concat().join(", "),
             ]);
         }

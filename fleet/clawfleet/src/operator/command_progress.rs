@@ -7,6 +7,7 @@ use clawfleet_hub::control::commands::{Command, CommandDetail, CommandState, Get
 use clawfleet_hub::management::cabinets::GetCabinet;
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::message::Action as Request;
+use clawfleet_protocol::release::Label;
 use serde::Deserialize;
 
 use super::output::say;
@@ -59,6 +60,10 @@ pub fn describe(command: &Command) -> String {
     match Request::deserialize(&command.request) {
         Ok(Request::Credit { plays }) => format!("credit of {}", counted(plays, "game")),
         Ok(Request::Pay { amount, currency }) => format!("payment of {}", currency.format(amount)),
+        Ok(Request::Install { offer }) => {
+            format!("install {}", offer.map_or(Label::package(), |offer| offer.release.label))
+        }
+        Ok(Request::Broker { url }) => format!("the broker {url}"),
         Ok(Request::Clear { name: Some(name) }) => format!("clear {}", name.name()),
         _ => command.request["action"].as_str().unwrap_or_default().replace('_', "-"),
     }
@@ -72,6 +77,9 @@ pub fn outcome(command: &Command, session: &Session) -> Result<String> {
             format!("has acted, but the cabinet still had {}", command.faults.join(", "))
         }
         CommandState::Done if command.is_awaiting_boot() => "has begun, but the cabinet is not back yet".to_owned(),
+        CommandState::Done if command.request["action"] == "broker" && command.is_checking => {
+            "has begun, and the cabinet is trying the address".to_owned()
+        }
         CommandState::Done if command.is_unchecked => {
             "is done. The cabinet checks the repair when it is in service and has no other fault".to_owned()
         }

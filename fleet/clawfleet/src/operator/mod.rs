@@ -1,13 +1,15 @@
 //! The operator's commands. Each is one or a few of the hub's operations, over its HTTP API.
 //!
 //! What they share:
-//! - `session`: finding the hub, `--json` and `--dry-run`. `output`: printing. `words`: times, money and settings.
+//! - `session`: finding the hub, `--json` and `--dry-run`. `input`: reading a file. `output`: printing.
+//!   `words`: times, money and settings.
 //!
 //! The commands:
 //! - `overview`, `cabinets`, `sites`, `import`, `findings`, `payments`, `audit`: seeing and arranging the fleet.
 //! - `reports`, `collections`, `meter`, `stock`, `alerts`: what it earns, and where to drive.
 //! - `settings`, `change`, `schedules`, `rollout`, `plugins`: what cabinets run.
 //! - `orders`: sending a command to a cabinet. `commands`: those that have been sent.
+//! - `releases`, `release_files`: versions of the daemon. `claims`, `remote`, `staff`: looking after cabinets from afar.
 //! - `users`, `tokens`, `keys`, `backup`: keeping the hub.
 
 mod alerts;
@@ -15,11 +17,13 @@ mod audit;
 mod backup;
 mod cabinets;
 mod change;
+mod claims;
 mod collections;
 mod command_progress;
 mod commands;
 mod findings;
 mod import;
+pub mod input;
 mod keys;
 mod meter;
 mod orders;
@@ -27,12 +31,16 @@ pub mod output;
 mod overview;
 mod payments;
 mod plugins;
+mod release_files;
+mod releases;
+mod remote;
 mod reports;
 mod rollout;
 mod schedules;
 mod session;
 mod settings;
 mod sites;
+mod staff;
 mod stock;
 mod tokens;
 mod users;
@@ -123,6 +131,21 @@ pub enum Command {
     #[command(alias = "plugins")]
     Plugin(Changing<Group<plugins::Action>>),
 
+    /// Sign, add and install releases of the daemon
+    #[command(alias = "releases")]
+    Release(Changing<Group<releases::Action>>),
+    /// List and accept the new Pis that wait to join, and revoke their cards' tokens
+    #[command(alias = "claim")]
+    Claims(Changing<Group<claims::Action>>),
+    /// Print the end of a cabinet's log
+    #[command(alias = "log")]
+    Logs(Reading<remote::Logs>),
+    /// Change a cabinet's travel times, motor directions or coil supply
+    Calibrate(Changing<remote::Calibration>),
+    /// Give cabinets another address of the broker. Each goes back if it does not work
+    SetBroker(Changing<remote::NewBroker>),
+    /// List, add and remove the people who have a PIN for the service menu
+    Staff(Changing<Group<staff::Action>>),
     /// Give games
     Credit(Changing<orders::Credit>),
     /// Stop it taking money
@@ -199,6 +222,12 @@ pub fn run(command: Command) -> Result<()> {
         Command::Schedule(it) => it.run(schedules::run),
         Command::Rollout(it) => it.run(rollout::run),
         Command::Plugin(it) => it.run(plugins::run),
+        Command::Release(it) => releases::run(it),
+        Command::Claims(it) => it.run(claims::run),
+        Command::Logs(it) => it.run(remote::logs),
+        Command::Calibrate(it) => it.run(remote::calibrate),
+        Command::SetBroker(it) => it.run(remote::set_broker),
+        Command::Staff(it) => it.run(staff::run),
         Command::Credit(it) => it.run(orders::credit),
         Command::OutOfService(it) => it.run(plainly(Instruction::OutOfService)),
         Command::InService(it) => it.run(plainly(Instruction::InService)),

@@ -162,10 +162,17 @@ fn print_cabinet(detail: &CabinetDetail) -> Result<()> {
     row("given", &counted(totals.remote_credits, "game"));
     row("ledger", &format!("the hub holds {} of its entries", cabinet.entries));
     row("software", &cabinet.software);
+    cabinet.release.iter().for_each(|label| row("release", label.as_str()));
     if let Some(Telemetry { health, .. }) = &telemetry {
-        let disk = health.disk_free_mib.map(|free| format!(", {free} MiB free")).unwrap_or_default();
+        let figures = [
+            health.disk_free_mib.map(|free| format!(", {free} MiB free")),
+            health.temperature_c.map(|degrees| format!(", {degrees} °C")),
+            health.under_voltage.map(|is_low| format!(", supply {}", if is_low { "too low" } else { "good" })),
+            health.signal_percent.map(|percent| format!(", signal {percent}%")),
+        ];
+        let figures: String = figures.into_iter().flatten().collect();
         let clock = if health.clock_synced { "synced" } else { "not synced" };
-        row("health", &format!("clock {clock}{disk}, {} refused", counted(health.refused_messages, "message")));
+        row("health", &format!("clock {clock}{figures}, {} refused", counted(health.refused_messages, "message")));
     }
     table.print()
 }

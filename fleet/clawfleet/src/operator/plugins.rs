@@ -1,16 +1,14 @@
 //! `plugin`: policy files for the hub to send out. None of their code runs here.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clawfleet_hub::control::plugins::{AddPlugin, ListPlugins, Plugin};
 use clawfleet_protocol::message::MAX_PLUGIN_BYTES;
 
 use super::output::{Table, note};
 use super::words::{self, HASH_DIGITS};
-use super::{Group, Session};
+use super::{Group, Session, input};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Action {
@@ -44,11 +42,7 @@ pub fn run(Group { action }: Group<Action>, session: &Session) -> Result<()> {
 }
 
 fn add(path: &Path, name: Option<String>, session: &Session) -> Result<()> {
-    let (shown, mut bytes) = (path.display(), Vec::new());
-    let read = File::open(path).and_then(|file| file.take(MAX_PLUGIN_BYTES + 1).read_to_end(&mut bytes));
-    read.with_context(|| format!("cannot read {shown}"))?;
-    let most = MAX_PLUGIN_BYTES >> 20;
-    ensure!(bytes.len() as u64 <= MAX_PLUGIN_BYTES, "{shown} is larger than {most} MiB; build it with --release");
+    let (shown, bytes) = (path.display(), input::read(path, MAX_PLUGIN_BYTES, "build it with --release")?);
     let name = name.or_else(|| clawfleet_host::name_of(path));
     let name = name.with_context(|| format!("{shown} is not named NAME.so or libNAME.so; give the policy's --name"))?;
     session.show(&session.change(&AddPlugin::new(name, &bytes))?, |plugin| {

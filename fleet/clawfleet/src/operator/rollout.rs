@@ -144,7 +144,8 @@ pub fn status_line(rollout: &Rollout) -> String {
     let cabinets = match rollout.state {
         RolloutState::RolledBack => {
             let behind = super::change::exceptions(&rollout.rollback).into_iter().map(|line| format!(", {line}"));
-            format!("{back} back on their earlier settings{}", behind.collect::<String>())
+            let what = if rollout.release.is_some() { "release" } else { "settings" };
+            format!("{back} back on their earlier {what}{}", behind.collect::<String>())
         }
         _ => tally(&rollout.cabinets),
     };
@@ -168,6 +169,7 @@ fn list(page: Page, session: &Session) -> Result<()> {
         let mut table = Table::new(&[">rollout", "started", "author", "target", "keys", "state"]);
         for rollout in rollouts {
             let keys = words::some_of(&Vec::from_iter(rollout.differences.iter().map(|one| one.key.clone())));
+            let keys = rollout.release.as_ref().map_or(keys, |label| format!("release {label}"));
             let started = words::time(rollout.created_ms);
             table.row(&[&rollout.number, &started, &rollout.author, &rollout.target, &keys, &status_line(rollout)]);
         }
@@ -184,7 +186,12 @@ fn print_detail(RolloutDetail { rollout, members, .. }: &RolloutDetail, all: boo
     if !rollout.note.is_empty() {
         table.row(&[&"note", &rollout.note]);
     }
-    table.rows(&[&"changes"], &words::differences(&rollout.differences, &session.currencies(&rollout.target)));
+    match &rollout.release {
+        Some(label) => table.row(&[&"installs", &format!("release {label}")]),
+        None => {
+            table.rows(&[&"changes"], &words::differences(&rollout.differences, &session.currencies(&rollout.target)))
+        }
+    }
     let failures = counted(guards.max_failures.into(), "failure");
     table.row(&[&"waves", &format!("{}, each soaking {} s; {failures} allowed", guards.waves, guards.soak_s)]);
     if guards.min_win_rate.or(guards.max_win_rate).is_some() {
@@ -207,7 +214,7 @@ fn print_detail(RolloutDetail { rollout, members, .. }: &RolloutDetail, all: boo
     table.print()
 }
 
-fn watch(number: i64, session: &Session) -> Result<()> {
+pub fn watch(number: i64, session: &Session) -> Result<()> {
     let request = GetRollout { number, members: false };
     let bar = ProgressBar::new(session.get(&request)?.rollout.cabinets.total());
     bar.set_style(ProgressStyle::with_template("{bar:30} {wide_msg}")?);
@@ -226,7 +233,9 @@ fn watch(number: i64, session: &Session) -> Result<()> {
     bar.finish_and_clear();
     let ended = ended?;
     let outcome = format!("rollout {number} {last}");
-    if ended.rollout.state == RolloutState::RolledBack {
+    if ended.rollout.state == RolloutState::RolledBack
+        || (ended.rollout.release.is_some() && ended.rollout.cabinets.failed > 0)
+    {
         session.show(&ended, |_| Ok(()))?;
         bail!(outcome);
     }

@@ -97,6 +97,11 @@ pub struct Changing<A: clap::Args> {
 }
 
 impl<A: clap::Args> Changing<A> {
+    /// For a command of a group that needs no hub: its arguments, and whether `--json` and `--dry-run` were given.
+    pub fn without_hub(&self) -> (&A, bool, bool) {
+        (&self.reading.args, self.reading.json, self.dry_run)
+    }
+
     pub fn run(self, command: impl FnOnce(A, &Session) -> Result<()>) -> Result<()> {
         self.reading.run(|args, session| command(args, &Session { is_dry: self.dry_run, ..session.clone() }))
     }

@@ -11,8 +11,8 @@ use clawfleet_hub::text::random;
 use clawfleet_protocol::bytes::Hex;
 use rcgen::{
     BasicConstraints, CertificateParams, CertificateRevocationListParams, DistinguishedName, DnType,
-    ExtendedKeyUsagePurpose, IsCa, Issuer, KeyIdMethod, KeyPair, KeyUsagePurpose, RevokedCertParams, SerialNumber,
-    date_time_ymd,
+    ExtendedKeyUsagePurpose, IsCa, Issuer, KeyIdMethod, KeyPair, KeyUsagePurpose, PublicKeyData, RevokedCertParams,
+    SerialNumber, date_time_ymd,
 };
 
 use super::files;
@@ -63,9 +63,16 @@ impl Authority {
 
     /// For a cabinet or a hub. It cannot pass for the broker's.
     pub fn issue(&self, name: &str) -> Result<Issued> {
-        let (key, (mut params, serial)) = (KeyPair::generate()?, params(name)?);
+        let key = KeyPair::generate()?;
+        let (certificate, serial) = self.certify_client(name, &key)?;
+        Ok(Issued { certificate, key: key.serialize_pem(), serial })
+    }
+
+    /// As [`issue`](Self::issue), for a key that its holder has made. Returns the certificate and its serial number.
+    pub fn certify_client(&self, name: &str, key: &impl PublicKeyData) -> Result<(String, Hex<16>)> {
+        let (mut params, serial) = params(name)?;
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
-        Ok(Issued { certificate: params.signed_by(&key, &self.issuer)?.pem(), key: key.serialize_pem(), serial })
+        Ok((params.signed_by(key, &self.issuer)?.pem(), serial))
     }
 
     /// For the broker, under each of its names and addresses. It cannot log in.

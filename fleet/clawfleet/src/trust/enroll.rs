@@ -7,7 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use cabinetd::config::Broker;
+use cabinetd::config::{Broker, FleetTable};
 use clawfleet_hub::http::client::Client;
 use clawfleet_hub::management::cabinets::{AddCabinet, EditCabinet};
 use clawfleet_hub::management::fleet::GetFleet;
@@ -19,8 +19,8 @@ use clawfleet_protocol::settings::Settings;
 use clawfleet_protocol::topic::Name;
 use serde::Serialize;
 
-use super::authority::{self, Authority};
-use super::config::{self, Draft, Uplink};
+use super::authority::Authority;
+use super::config::{self, Draft, ReleaseKeys};
 use super::files::{self, PUBLIC, SECRET};
 use super::list::{self, Row};
 use super::profile::{self, Profile};
@@ -47,9 +47,11 @@ pub struct Args {
     /// The site that they stand at, unless the list names another
     #[arg(long, value_name = "NAME")]
     site: Option<String>,
-    /// A config to take the hardware and settings from, such as deploy/wiring/pi5.toml
+    /// A config to take the hardware and settings from, or one of pi4, pi5 and monitor
     #[arg(long, value_name = "FILE")]
     template: Option<PathBuf>,
+    #[command(flatten)]
+    release_keys: ReleaseKeys,
     /// Where each cabinet's folder is made
     #[arg(long, value_name = "DIR", default_value = "cabinets")]
     out: PathBuf,
@@ -105,7 +107,7 @@ pub fn run(args: Args) -> Result<()> {
     let _lock = args.place.lock()?;
     let mut register = Register::load(data)?;
     let uplink = args.uplink(hub.as_ref(), &mut register)?;
-    let draft = Draft::new(args.template.as_deref(), &profile, &uplink)?;
+    let draft = Draft::new(args.template.as_deref(), &profile, &args.release_keys, Some(&uplink))?;
     check_new(&cabinets, &register)?;
     match &hub {
         Some(hub) => check_with_dry_run(hub, &cabinets)?,
@@ -167,7 +169,7 @@ impl Args {
         Ok((cabinets, list.ignored.iter().map(note).collect()))
     }
 
-    fn uplink(&self, hub: Option<&Client>, register: &mut Register) -> Result<Uplink> {
+    fn uplink(&self, hub: Option<&Client>, register: &mut Register) -> Result<FleetTable> {
         let (fleet, key) = if let Some(hub) = hub {
             let fleet = hub.run(&GetFleet {})?;
             if let Some(given) = self.fleet.as_ref().filter(|given| given.as_str() != fleet.name) {
@@ -189,10 +191,10 @@ impl Args {
         ensure!(broker.tls || self.password, "a certificate needs an mqtts:// broker; use one, or --password");
         known.get_or_insert(broker.to_string());
         let fleet = register.name_fleet(fleet)?;
-        Ok(Uplink { broker, fleet, key, has_password: self.password, is_public: self.public_ca })
+        Ok(FleetTable { broker, fleet, key, has_password: self.password, is_public: self.public_ca })
     }
 
-    fn notes(&self, cabinets: &[Cabinet], register: &Register, uplink: &Uplink, has_hub: bool) -> Vec<String> {
+    fn notes(&self, cabinets: &[Cabinet], register: &Register, uplink: &FleetTable, has_hub: bool) -> Vec<String> {
         let known: HashSet<_> = register.credentials.iter().map(|credential| credential.holder.as_str()).collect();
         let is_again = cabinets.iter().any(|cabinet| known.contains(cabinet.id.as_str()));
         let passwords = mosquitto::folder(&self.place.data).join("passwords");
@@ -278,7 +280,7 @@ fn deliver(staging: &Path, cabinets: &[Cabinet]) -> Result<()> {
 /// What goes in each cabinet's folder.
 struct CabinetFiles<'a> {
     authority: &'a Authority,
-    uplink: &'a Uplink,
+    uplink: &'a FleetTable,
     profile: &'a Profile,
     draft: &'a Draft,
 }
@@ -295,15 +297,15 @@ impl CabinetFiles<'_> {
         write(config::FILE, &self.draft.text(id), 0o640)?;
         self.profile.file.iter().try_for_each(|text| write(profile::FILE, text, PUBLIC))?;
         if self.uplink.needs_authority() {
-            write(authority::CERTIFICATE, &self.authority.certificate, PUBLIC)?;
+            write(FleetTable::AUTHORITY, &self.authority.certificate, PUBLIC)?;
         }
         if self.uplink.has_password {
             let (password, hash) = mosquitto::new_password()?;
-            return write(config::PASSWORD, &(password + "\n"), SECRET).map(|()| Proof::Password(hash));
+            return write(FleetTable::PASSWORD, &(password + "\n"), SECRET).map(|()| Proof::Password(hash));
         }
         let issued = self.authority.issue(id.as_str())?;
-        write(config::KEY, &issued.key, SECRET)?;
-        write(config::CERTIFICATE, &issued.certificate, PUBLIC).map(|()| Proof::Certificate(issued.serial))
+        write(FleetTable::KEY, &issued.key, SECRET)?;
+        write(FleetTable::CERTIFICATE, &issued.certificate, PUBLIC).map(|()| Proof::Certificate(issued.serial))
     }
 }
 
@@ -318,15 +320,7 @@ impl Report for Enrolled {
             table.row(&[&"", &folder.display(), &site.as_deref().unwrap_or(""), &name.as_deref().unwrap_or("")]);
         }
         table.print()?;
-        if !self.chosen_settings.is_empty() {
-            say("")?;
-            say("These settings were chosen for you. Check them in cabinet.toml before a cabinet takes money:")?;
-            let mut table = Table::default();
-            for Chosen { key, meaning, .. } in &self.chosen_settings {
-                table.row(&[&"", key, meaning]);
-            }
-            table.print()?;
-        }
+        super::print_chosen("Check them in cabinet.toml", &self.chosen_settings)?;
         super::print_steps("Take each folder to its Pi, and there:", &self.install)?;
         super::print_broker_steps(&self.commands, &self.notes)?;
         self.warnings.iter().try_for_each(|warning| say(format!("warning: {warning}")))

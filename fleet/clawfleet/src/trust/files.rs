@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -25,6 +25,11 @@ pub fn replace(folder: &Path, name: &str, text: &str, mode: u32) -> Result<()> {
     let write = || -> std::io::Result<()> {
         let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
         file.write_all(text.as_bytes())?;
+        // A running hub must be able to read what `sudo clawfleet` writes in its folder.
+        if rustix::process::geteuid().is_root() {
+            let owner = fs::metadata(folder)?;
+            fchown(file.as_file(), Some(owner.uid()), Some(owner.gid()))?;
+        }
         file.as_file().sync_all()?;
         file.persist(folder.join(name))?;
         File::open(folder)?.sync_all()

@@ -1,19 +1,24 @@
 //! Who may speak to the broker.
 //!
-//! - `broker_config`, `enroll`, `revoke`: the commands.
+//! - `broker_config`, `card`, `enroll`, `revoke`: the commands. `certifier`: the hub's part in a card's first start.
+//! - `boot_partition`, `network`: the files on a card.
 //! - `register`: what has been given out. `authority`: certificates. `mosquitto`: the broker's files.
 //! - `list`: the cabinets to enroll. `profile`: their rules. `config`: their `cabinet.toml`.
 //! - `template`: the config that it starts from. `starting`: the settings that are chosen for it.
 //! - `files`: writing all of those.
 
 mod authority;
+mod boot_partition;
 mod broker_config;
 mod broker_setup;
+mod card;
+mod certifier;
 mod config;
 mod enroll;
 mod files;
 mod list;
 mod mosquitto;
+mod network;
 mod profile;
 mod register;
 mod revoke;
@@ -24,14 +29,19 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::Result;
+pub use certifier::FolderCertifier;
 use serde::Serialize;
+use starting::Chosen;
 
-use crate::operator::output::{self, say};
+use crate::operator::Changing;
+use crate::operator::output::{self, Table, say};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Write Mosquitto's config, ACL and certificate, and each hub's certificate
     BrokerConfig(broker_config::Args),
+    /// Prepare a new SD card, so that its Pi installs the daemon and asks to join the fleet
+    Card(Changing<card::Args>),
     /// Make the key, certificate and config of new cabinets
     Enroll(enroll::Args),
     /// Shut a stolen Pi out of the broker and the hub
@@ -41,12 +51,13 @@ pub enum Command {
 pub fn run(command: Command) -> Result<()> {
     match command {
         Command::BrokerConfig(args) => broker_config::run(args),
+        Command::Card(args) => args.run(card::run),
         Command::Enroll(args) => enroll::run(args),
         Command::Revoke(args) => revoke::run(args),
     }
 }
 
-/// What all three commands take.
+/// What the commands that work on the hub's folder take.
 #[derive(Debug, clap::Args)]
 struct CommonArgs {
     /// The hub's folder. The certificate authority is in its tls/
@@ -104,4 +115,16 @@ fn print_broker_steps(commands: &[String], notes: &[String]) -> Result<()> {
         say("")?;
     }
     notes.iter().try_for_each(say)
+}
+
+/// `advice` says where to check them.
+fn print_chosen(advice: &str, chosen: &[Chosen]) -> Result<()> {
+    if chosen.is_empty() {
+        return Ok(());
+    }
+    say("")?;
+    say(format!("These settings were chosen for you. {advice} before a cabinet takes money:"))?;
+    let mut table = Table::default();
+    chosen.iter().for_each(|Chosen { key, meaning, .. }| table.row(&[&"", key, meaning]));
+    table.print()
 }

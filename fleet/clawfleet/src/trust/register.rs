@@ -87,6 +87,16 @@ impl Register {
         Ok(())
     }
 
+    /// Revokes all that `holder` has been given. Returns the newest of it, if there is any.
+    pub fn revoke(&mut self, holder: &str) -> Result<Option<Proof>> {
+        let (now, mut newest) = (now()?, None);
+        for credential in self.credentials.iter_mut().filter(|credential| credential.holder == holder) {
+            credential.revoked.get_or_insert(now);
+            newest = Some(credential.proof.clone());
+        }
+        Ok(newest)
+    }
+
     pub fn valid(&self) -> impl Iterator<Item = &Credential> {
         self.credentials.iter().filter(|credential| credential.revoked.is_none())
     }
@@ -107,6 +117,6 @@ impl Register {
 }
 
 /// To the second, as a certificate has it.
-pub fn now() -> Result<Timestamp> {
+fn now() -> Result<Timestamp> {
     Ok(Timestamp::from_second(Timestamp::now().as_second())?)
 }

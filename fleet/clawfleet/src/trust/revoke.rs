@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::authority::Authority;
 use super::mosquitto::{self, OFFICE};
-use super::register::{self, Proof, Register};
+use super::register::{Proof, Register};
 use super::{CommonArgs, Report};
 use crate::operator::Connection;
 use crate::operator::output::say;
@@ -51,9 +51,8 @@ pub fn run(Args { id, reason, place, hub }: Args) -> Result<()> {
     let _lock = place.lock()?;
     let mut register = Register::load(data)?;
     let mut credential = None;
-    if let Some(newest) = register.credentials.iter_mut().rfind(|credential| credential.holder == id) {
-        newest.revoked.get_or_insert(register::now()?);
-        credential = Some(if matches!(newest.proof, Proof::Password(_)) { "password" } else { "certificate" });
+    if let Some(newest) = register.revoke(&id)? {
+        credential = Some(if matches!(newest, Proof::Password(_)) { "password" } else { "certificate" });
         if !place.dry_run {
             let authority = Authority::open(data, &register)?;
             register.save(data)?;

@@ -1,11 +1,12 @@
 //! The config that `enroll` starts from. It is edited as a document, so that its comments stay.
 
+use clawfleet_protocol::signature::PublicKey;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use toml_edit::ser::ValueSerializer;
-use toml_edit::{DocumentMut, Item, Table};
+use toml_edit::{Array, DocumentMut, Item, Table};
 
 use super::starting::Chosen;
 
@@ -18,15 +19,16 @@ socket = "/run/cabinetd/control.sock"
 plugin = "mock"
 "#;
 
-const SHIPPED: [&str; 5] = [
-    UNWIRED,
-    include_str!("../../../../deploy/cabinet.toml"),
-    include_str!("../../../../deploy/wiring/monitor.toml"),
-    include_str!("../../../../deploy/wiring/pi4.toml"),
-    include_str!("../../../../deploy/wiring/pi5.toml"),
+/// The templates that can be given by name.
+const NAMED: [(&str, &str); 4] = [
+    ("mock", UNWIRED),
+    ("monitor", include_str!("../../../../deploy/wiring/monitor.toml")),
+    ("pi4", include_str!("../../../../deploy/wiring/pi4.toml")),
+    ("pi5", include_str!("../../../../deploy/wiring/pi5.toml")),
 ];
+const EXAMPLE: &str = include_str!("../../../../deploy/cabinet.toml");
 
-const HEADING: &str = "# `clawfleet enroll` chose each value that is marked CHECK. Check them before the cabinet takes \
+const HEADING: &str = "# `clawfleet` chose each value that is marked CHECK. Check them before the cabinet takes \
                        money, and\n# correct them here or from the hub. Amounts are in minor units.\n";
 
 /// A config without the keys that enrolling decides: `id`, `rules` and `[fleet]`.
@@ -35,24 +37,48 @@ pub struct Template {
     document: DocumentMut,
     /// It says exactly what a template of this project says, so its settings are examples and not the operator's.
     pub is_shipped: bool,
+    pub boot_lines: Vec<String>,
 }
 
 impl Template {
     /// Without a path, it is a config for simulated hardware.
     pub fn load(path: Option<&Path>) -> Result<Self> {
         let name = path.unwrap_or(Path::new("the default template")).display();
-        let text = path.map_or(Ok(UNWIRED.to_owned()), |path| cabinetd::text::read(path, 1 << 20))?;
+        let text =
+            match (path, NAMED.iter().find(|(name, _)| path.is_some_and(|path| path == *name && !path.is_file()))) {
+                (Some(path), None) => cabinetd::text::read(path, 1 << 20)?,
+                (_, named) => named.map_or(UNWIRED, |(_, text)| text).to_owned(),
+            };
         let is_no_config = || format!("{name} is not a cabinet's config");
         let table: toml::Table = text.parse().with_context(is_no_config)?;
-        ensure!(!table.contains_key("fleet"), "{name} has a [fleet] table; take it out, as enroll writes it");
+        ensure!(
+            !table.contains_key("fleet"),
+            "{name} has a [fleet] table; take it out, as the cabinet gets one when it joins"
+        );
         let body = without_id_and_rules(&text);
         let table: toml::Table = body.parse().with_context(is_no_config)?;
-        let is_shipped = SHIPPED.iter().any(|shipped| without_id_and_rules(shipped).parse().as_ref() == Ok(&table));
-        Ok(Self { document: body.parse().with_context(is_no_config)?, is_shipped })
+        let is_shipped = NAMED
+            .map(|(_, text)| text)
+            .iter()
+            .chain([&EXAMPLE])
+            .any(|shipped| without_id_and_rules(shipped).parse().as_ref() == Ok(&table));
+        Ok(Self { document: body.parse().with_context(is_no_config)?, is_shipped, boot_lines: boot_lines(&text) })
     }
 
     pub fn text(&self) -> String {
         self.document.to_string()
+    }
+
+    pub fn trust_release_keys(&mut self, keys: &[PublicKey]) -> Result<()> {
+        for key in keys {
+            let trusted =
+                child(&mut self.document, "update", false)?.entry("trusted_keys").or_insert(Array::new().into());
+            let trusted = trusted.as_array_mut().context("update.trusted_keys is not a list")?;
+            if trusted.iter().all(|known| known.as_str() != Some(&key.to_string())) {
+                trusted.push(key.to_string());
+            }
+        }
+        Ok(())
     }
 
     pub fn clear_settings(&mut self) {
@@ -75,6 +101,12 @@ impl Template {
         }
         Ok(())
     }
+}
+
+/// The lines for the Pi's `config.txt`. A wiring file has them in a comment, from `[all]` to the next empty line.
+fn boot_lines(text: &str) -> Vec<String> {
+    let comments = text.lines().map(|line| line.trim().strip_prefix('#').unwrap_or_default().trim());
+    comments.skip_while(|line| *line != "[all]").take_while(|line| !line.is_empty()).map(str::to_owned).collect()
 }
 
 /// The table under `name`, which is made if it is absent. An inline table is unfolded, so that it can hold comments.

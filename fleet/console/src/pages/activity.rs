@@ -58,7 +58,9 @@ pub fn command_state(v: &UserRequest, command: &Command) -> (Tone, Markup) {
         _ if command.is_awaiting_boot() => {
             (if command.is_checking { Tone::Busy } else { Tone::Bad }, message!("activity-not-back-yet"))
         }
-        _ if command.is_unchecked => (Tone::Warning, message!("activity-cleared-not-checked")),
+        CommandState::Done if command.is_unchecked && !command.is_checking => {
+            (Tone::Warning, message!("activity-cleared-not-checked"))
+        }
         _ if command.is_checking => (Tone::Busy, message!("activity-checking")),
         // The hub is still proving that it never acted, but the answer is known.
         CommandState::Cancelling if !command.refusal.is_empty() => CommandState::Refused.words(),

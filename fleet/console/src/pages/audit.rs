@@ -7,6 +7,7 @@ use clawfleet_hub::auth::users::AUTHOR_PREFIX;
 use clawfleet_hub::control::settings::Difference;
 use clawfleet_hub::registry::hours::Hours;
 use clawfleet_language::{Message, t};
+use clawfleet_protocol::commissioning::Movement;
 use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::text::clip;
 use maud::{Markup, html};
@@ -107,6 +108,7 @@ impl Inputs<'_, '_> {
                 @if place > 0 { (t!(v, "language-list-separator")) } (self.value(field, item))
             } },
             ("hours", _) => Hours::deserialize(value).map_or(html! {}, |hours| pickers::show_hours(v, &hours)),
+            ("movement", _) => Movement::deserialize(value).map_or(html! {}, |it| cell(words::movement(language, it))),
             (_, Value::Bool(_)) => cell(t!(v, "activity-yes")),
             (_, Value::Number(number)) => {
                 let whole = number.as_u64().unwrap_or(0);

@@ -4,6 +4,7 @@ use axum::response::Response;
 use clawfleet_hub::Result;
 use clawfleet_hub::management::overview::{GetOverview, Overview, OverviewSort};
 use clawfleet_language::t;
+use clawfleet_protocol::release::Label;
 use clawfleet_protocol::status::State;
 use maud::html;
 
@@ -62,7 +63,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             cell(count(today.plays)),
             cell(count(today.prizes)),
             cell(rate(today.win_ppm())),
-            cell(&cabinet.software),
+            cell(cabinet.release.as_ref().map_or(cabinet.software.as_str(), Label::as_str)),
         ]
     });
     let nothing = if v.fleet.cabinets == 0 {
@@ -79,7 +80,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         ("revoked", t!(v, "common-revoked"), None),
     ];
     let shows = shows.map(|(value, name, number)| (value, format!("{name} {}", number.map(count).unwrap_or_default())));
-    Frame::of(v, Section::Cabinets).actions(import_button(v)).refreshed_every(10).show(html! {
+    Frame::of(v, Section::Cabinets).actions(html! { (super::claims::link(v)?) (import_button(v)) }).refreshed_every(10).show(html! {
         form.filters role="search" hx-get="/cabinets" hx-trigger="input delay:250ms" hx-target="#found" hx-select="#found"
             hx-swap="outerHTML" hx-replace-url="true" hx-select-oob="#poll" hx-sync="#poll:replace" {
             (Field::new(v, "q", t!(v, "fleet-search")).placeholder(t!(v, "fleet-id-name-site-or")).typed("search"))

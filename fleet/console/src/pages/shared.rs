@@ -25,7 +25,7 @@ pub fn no_cabinets(v: &UserRequest) -> Markup {
         t!(v, "page-no-cabinets-yet"),
         html! {
             (t!(v, "page-cabinet-appears-here-when"))
-            " " code { "clawfleet enroll" } br; br; (import_button(v))
+            " " code { "clawfleet card" } " · " code { "clawfleet enroll" } br; br; (import_button(v))
         },
     )
 }

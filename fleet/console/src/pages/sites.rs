@@ -51,7 +51,8 @@ pub fn list(v: &UserRequest) -> Result<Response> {
     let nothing = empty(t!(v, "sites-no-sites-yet"), t!(v, "sites-site-gives-cabinets-time"));
     let zone = &v.fleet.preferences.time_zone;
     let title = t!(v, "sites-add-a-site");
-    Frame::of(v, Section::Sites).actions(shared::import_button(v)).show(html! {
+    let actions = html! { @if v.is(Role::Manager) { a.button href="/staff" { (t!(v, "staff-pins")) } } (shared::import_button(v)) };
+    Frame::of(v, Section::Sites).actions(actions).show(html! {
         (live(v, parts::list(columns, rows, nothing)))
         @if v.manages_fleet() {
             (card(&title, post(v, "/sites", html! {

@@ -3,7 +3,8 @@
 use clawfleet_language::{Language, Message, message, t};
 use clawfleet_protocol::event::{Basis, End, Event, Funding, Interruption, Meter, MoneyClass, PrizeSource, Start};
 
-use super::{Translated, action, causes, name, quoted, setting};
+use super::{Translated, action, causes, grip_result, name, quoted, release, setting};
+use crate::form::word;
 use crate::format::{games, money_text};
 use crate::tone::Tone;
 
@@ -130,7 +131,28 @@ pub fn event(to: Language, event: &Event) -> Line {
         }
         Event::Service { on: true } => (Plain, say(message!("entry-service-mode-began")), vec![]),
         Event::Service { on: false } => (Plain, say(message!("entry-service-mode-ended")), vec![]),
-        Event::Boot { software, .. } => (Plain, say(message!("entry-started")), vec![software.clone()]),
+        Event::Boot { software, release: id, .. } => {
+            let running = id.as_ref().map(|id| release(to, &id.label));
+            (Plain, say(message!("entry-started")), vec![software.clone(), running.unwrap_or_default()])
+        }
+        Event::Update(update) => {
+            let (release, hash) = (release(to, &update.release.label), format!("{:.12}", update.release.hash));
+            match update.failure {
+                None => (Good, t!(to, "entry-installed", release), vec![hash]),
+                Some(failure) => (
+                    Bad,
+                    t!(to, "entry-gave-up", release),
+                    vec![name(to, "update-failure", &word(failure)), quoted(to, &update.detail), hash],
+                ),
+            }
+        }
+        Event::Broker { url, problem: None, .. } => (Good, say(message!("entry-broker-kept")), vec![url.clone()]),
+        Event::Broker { url, problem: Some(problem), .. } => {
+            (Warning, say(message!("entry-broker-undone")), vec![url.clone(), quoted(to, problem)])
+        }
+        Event::RemoteMovement { allowed: true } => (Warning, say(message!("entry-movements-allowed")), vec![]),
+        Event::RemoteMovement { allowed: false } => (Plain, say(message!("entry-movements-ended")), vec![]),
+        Event::GripTest(result) => (Plain, say(message!("movement-grip-test")), vec![grip_result(to, *result)]),
         Event::Stop => (Plain, say(message!("entry-shut-down")), vec![]),
         Event::Keys { .. } => (Plain, say(message!("entry-trusted-keys-changed")), vec![]),
         Event::Epoch { reason, .. } => (Plain, say(message!("entry-ledger-began")), vec![quoted(to, reason)]),

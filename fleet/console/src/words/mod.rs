@@ -13,7 +13,7 @@ use clawfleet_protocol::trouble::Trouble;
 pub use events::event;
 use maud::Markup;
 pub use settings::{Label, parameter, policy, setting};
-pub use states::action;
+pub use states::{action, grip_result, movement, release};
 
 use crate::tone::{self, Tone};
 

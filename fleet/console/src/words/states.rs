@@ -10,8 +10,12 @@ use clawfleet_hub::management::cabinets::Sync;
 use clawfleet_hub::management::import::Outcome;
 use clawfleet_hub::registry::findings::FindingKind;
 use clawfleet_language::{Language, Message, message, t};
+use clawfleet_protocol::commissioning::{GripResult, Movement};
 use clawfleet_protocol::message::Action;
+use clawfleet_protocol::release::Label;
+use clawfleet_protocol::settings::Hold;
 use clawfleet_protocol::status::State;
+use clawfleet_protocol::{Output, Volts};
 
 use super::Translated;
 use crate::format;
@@ -114,6 +118,11 @@ impl Translated for AlertKind {
             Self::NoSales => (Tone::Warning, message!("alert-kind-no-sales")),
             Self::CashBoxFull => (Tone::Busy, message!("alert-kind-cash-box-full")),
             Self::LowStock => (Tone::Busy, message!("alert-kind-low-stock")),
+            Self::UpdateFailed => (Tone::Warning, message!("alert-kind-update-failed")),
+            Self::UnderVoltage => (Tone::Warning, message!("alert-kind-under-voltage")),
+            Self::Overheating => (Tone::Warning, message!("alert-kind-overheating")),
+            Self::LowDisk => (Tone::Warning, message!("alert-kind-low-disk")),
+            Self::WeakSignal => (Tone::Busy, message!("alert-kind-weak-signal")),
         }
     }
 }
@@ -191,5 +200,43 @@ pub fn action(to: Language, action: &Action) -> String {
             t!(to, "action-take-over-from-last")
         }
         Action::Trust { .. } => t!(to, "action-change-trusted-keys"),
+        Action::Install { offer } => {
+            let label = offer.as_ref().map_or(Label::package(), |offer| offer.release.label.clone());
+            t!(to, "action-install", release = release(to, &label))
+        }
+        Action::Logs { .. } => t!(to, "log-fetch"),
+        Action::Staff { .. } => t!(to, "action-update-staff-pins"),
+        Action::Broker { url } => t!(to, "action-try-broker", url),
+        Action::Calibrate { .. } => t!(to, "operation-calibrate"),
+        Action::Watch { .. } => t!(to, "operation-watch-cabinet"),
+        Action::Move { movement: wanted, .. } => movement(to, *wanted),
+    }
+}
+
+pub fn release(to: Language, label: &Label) -> String {
+    if label.is_package() { t!(to, "releases-package") } else { t!(to, "releases-release-label", label) }
+}
+
+pub fn movement(to: Language, movement: Movement) -> String {
+    match movement {
+        Movement::Jog { output: Output::Coil, .. } => t!(to, "movement-close-claw"),
+        Movement::Jog { output: Output::Lamp, .. } => t!(to, "movement-light-lamp"),
+        Movement::Jog { output: Output::MotorZ, home: true, .. } => t!(to, "movement-up"),
+        Movement::Jog { output: Output::MotorZ, home: false, .. } => t!(to, "movement-down"),
+        Movement::Jog { output, home, .. } => {
+            let axis = output.to_string().trim_start_matches("motor_").to_uppercase();
+            if home { t!(to, "movement-toward-home", axis) } else { t!(to, "movement-away-from-home", axis) }
+        }
+        Movement::TestGame(Hold::Weak) => t!(to, "movement-weak-test-game"),
+        Movement::TestGame(_) => t!(to, "movement-strong-test-game"),
+        Movement::GripTest => t!(to, "movement-grip-test"),
+    }
+}
+
+pub fn grip_result(to: Language, result: GripResult) -> String {
+    match (result.held_volts.map(Volts::as_f64), result.dropped_volts.map(Volts::as_f64)) {
+        (Some(held), Some(dropped)) => t!(to, "setup-held-and-dropped", held, dropped),
+        (Some(held), None) => t!(to, "setup-never-dropped", held),
+        (None, _) => t!(to, "setup-dropped-at-once"),
     }
 }

@@ -26,10 +26,16 @@ pub enum AlertKind {
     NoSales,
     CashBoxFull,
     LowStock,
+    /// The cabinet gave up a release, or could not go back to the one before.
+    UpdateFailed,
+    UnderVoltage,
+    Overheating,
+    LowDisk,
+    WeakSignal,
 }
 
 impl AlertKind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 15] = [
         Self::Fault,
         Self::Offline,
         Self::DoorOpened,
@@ -40,6 +46,11 @@ impl AlertKind {
         Self::NoSales,
         Self::CashBoxFull,
         Self::LowStock,
+        Self::UpdateFailed,
+        Self::UnderVoltage,
+        Self::Overheating,
+        Self::LowDisk,
+        Self::WeakSignal,
     ];
 
     pub const fn name(self) -> &'static str {
@@ -54,6 +65,11 @@ impl AlertKind {
             Self::NoSales => "no_sales",
             Self::CashBoxFull => "cash_box_full",
             Self::LowStock => "low_stock",
+            Self::UpdateFailed => "update_failed",
+            Self::UnderVoltage => "under_voltage",
+            Self::Overheating => "overheating",
+            Self::LowDisk => "low_disk",
+            Self::WeakSignal => "weak_signal",
         }
     }
 

@@ -141,14 +141,16 @@ fn find_changes(tx: &mut Tx, listening_ms: i64) -> Result<AlertChanges> {
     silences(tx, &mut changes, &cabinets, rules, listening_ms)?;
     troubles(tx, &mut changes, &cabinets)?;
     doors(tx, &mut changes)?;
-    // Credit that is in doubt stays open until somebody acknowledges it.
+    // Credit that is in doubt, and a failed update, stay open until somebody acknowledges them.
     let is_watched = |cabinet| cabinets.iter().any(|it| it.number == cabinet);
-    let doubts = changes
-        .open
-        .iter()
-        .filter(|(key, open)| key.1 == AlertKind::CreditInDoubt && !open.is_acknowledged && is_watched(key.0));
+    let doubts = changes.open.iter().filter(|(key, open)| {
+        matches!(key.1, AlertKind::CreditInDoubt | AlertKind::UpdateFailed)
+            && !open.is_acknowledged
+            && is_watched(key.0)
+    });
     changes.kept.extend(doubts.map(|(key, _)| key.clone()));
     contents(tx, &mut changes, rules)?;
+    health(tx, &mut changes)?;
     let sql = "SELECT f.cabinet, f.kind, f.detail, f.cause FROM findings f JOIN cabinets c ON c.number = f.cabinet
                WHERE f.dismissed_by IS NULL AND f.kind IN ('gap', 'fork', 'clone') AND c.revoked = 0";
     for (cabinet, kind, detail, Json(cause)) in tx.all::<(_, String, String, Json<Option<_>>)>(sql, params![])? {
@@ -259,6 +261,27 @@ fn contents(tx: &mut Tx, changes: &mut AlertChanges, rules: AlertRules) -> Resul
             let held = stock.currency.unwrap_or_default().format(Amount(stock.in_box.cash) + Amount(stock.in_box.test));
             let cause = message!("hub-cash-box-percent-full", percent, held);
             changes.keep_current(cabinet, AlertKind::CashBoxFull, cause);
+        }
+    }
+    Ok(())
+}
+
+/// The Pi's own health. An alert opens at one threshold and clears at a milder one, so that it does not come and go.
+fn health(tx: &mut Tx, changes: &mut AlertChanges) -> Result<()> {
+    type Check = (AlertKind, &'static str, &'static str, &'static str, fn(i64) -> Message);
+    let checks: [Check; 4] = [
+        (AlertKind::UnderVoltage, "under_voltage", "= 1", "= 1", |_| message!("health-under-voltage")),
+        (AlertKind::Overheating, "temperature_c", ">= 80", ">= 75", |degrees| message!("health-overheating", degrees)),
+        (AlertKind::LowDisk, "disk_free_mib", "< 200", "< 300", |mib| message!("health-low-disk", mib)),
+        (AlertKind::WeakSignal, "signal_percent", "< 15", "< 25", |percent| message!("health-weak-signal", percent)),
+    ];
+    for (kind, column, opens, stays, cause) in checks {
+        let sql =
+            format!("SELECT number, {column}, {column} {opens} FROM cabinets WHERE revoked = 0 AND {column} {stays}");
+        for (cabinet, value, is_bad) in tx.all::<(i64, i64, bool)>(&sql, params![])? {
+            if is_bad || changes.is_open(cabinet, kind) {
+                changes.keep_current(cabinet, kind, cause(value));
+            }
         }
     }
     Ok(())

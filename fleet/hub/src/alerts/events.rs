@@ -6,7 +6,7 @@ use clawfleet_protocol::trouble::Trouble;
 use super::alert::{AlertKind, open};
 use super::notices::{self, NoticeType};
 use crate::registry::calendar::{self, Zones};
-use crate::store::db::Tx;
+use crate::store::db::{Json, Tx};
 use crate::time::DAY_MS;
 use crate::{Result, params, text};
 
@@ -40,4 +40,18 @@ pub(crate) fn credit_in_doubt(tx: &mut Tx, cabinet: i64, subject: &str, detail: 
         message!("hub-credit-in-doubt", causes = terms::causes(trouble), detail = Message::untranslated(&detail));
     let opened = open(tx, cabinet, AlertKind::CreditInDoubt, subject, &cause.for_programs(trouble.explain(&detail)))?;
     notices::queue(tx, NoticeType::Opened, opened.into_iter().collect())
+}
+
+/// It stays open until somebody acknowledges it, or until a later update succeeds.
+pub(crate) fn update_failed(tx: &mut Tx, cabinet: i64, cause: &Message) -> Result<()> {
+    let sql = "UPDATE alerts SET detail = $2, cause = $3 WHERE cabinet = $1 AND kind = 'update_failed' AND cleared_ms IS NULL";
+    tx.queue(sql, params![cabinet, text::detail(&cause.to_string()), Json(cause)])?;
+    let opened = open(tx, cabinet, AlertKind::UpdateFailed, "", cause)?;
+    notices::queue(tx, NoticeType::Opened, opened.into_iter().collect())
+}
+
+pub(crate) fn update_succeeded(tx: &mut Tx, cabinet: i64) -> Result<()> {
+    let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND kind = 'update_failed' AND cleared_ms IS NULL RETURNING number";
+    let cleared = tx.all(sql, params![cabinet, tx.now])?;
+    notices::queue(tx, NoticeType::Cleared, cleared)
 }

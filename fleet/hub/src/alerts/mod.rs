@@ -14,7 +14,7 @@ mod rules;
 mod webhooks;
 
 pub use alert::{Alert, AlertKind};
-pub(crate) use events::{clear_all, credit_in_doubt, door_opened};
+pub(crate) use events::{clear_all, credit_in_doubt, door_opened, update_failed, update_succeeded};
 pub use notices::{Notice, NoticeType};
 pub use requests::{AcknowledgeAlert, ListAlerts};
 pub use rules::{EditAlertRules, GetAlertRules};

@@ -5,11 +5,13 @@ use base64::prelude::BASE64_STANDARD;
 use clawfleet_language::Message;
 use clawfleet_protocol::bytes::Sha256Sum;
 use clawfleet_protocol::is_plugin_name;
-use clawfleet_protocol::message::{CHUNK_BYTES, MAX_PLUGIN_BYTES, PluginChunk, PluginFile, PluginWant};
+use clawfleet_protocol::message::MAX_PLUGIN_BYTES;
+use clawfleet_protocol::release::FleetFile;
 use clawfleet_protocol::text::excerpt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::chunks;
 use crate::store::db::{Tx, from_row};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
@@ -31,7 +33,7 @@ from_row!(Plugin { name, hash, bytes, author, added_ms });
 const SELECT: &str = "SELECT name, hash, bytes, author, added_ms FROM plugins";
 
 /// The file of policy `name` that `which` stands for: `latest`, or at least six digits of its hash.
-pub(crate) fn find(tx: &mut Tx, name: &str, which: &str) -> Result<PluginFile, Error> {
+pub(crate) fn find(tx: &mut Tx, name: &str, which: &str) -> Result<FleetFile, Error> {
     let files: Vec<Plugin> = tx.all(&format!("{SELECT} WHERE name = $1 ORDER BY added_ms DESC"), params![name])?;
     let fits = |file: &&Plugin| which == "latest" || (which.len() >= 6 && file.hash.to_string().starts_with(which));
     let file = files.iter().find(fits).ok_or_else(|| {
@@ -41,15 +43,7 @@ pub(crate) fn find(tx: &mut Tx, name: &str, which: &str) -> Result<PluginFile, E
         };
         Error::invalid(&format!("plugin.{name}"), Message::untranslated(message))
     })?;
-    Ok(PluginFile { hash: file.hash, bytes: file.bytes })
-}
-
-/// The rest of the stored chunk that holds the wanted offset.
-pub(crate) fn chunk(tx: &mut Tx, PluginWant { hash, offset }: PluginWant) -> Result<Option<PluginChunk>> {
-    let within = offset % CHUNK_BYTES as u64;
-    let sql = "SELECT data FROM plugin_chunks WHERE hash = $1 AND start = $2";
-    let data: Vec<u8> = tx.optional(sql, params![hash, offset - within])?.unwrap_or_default();
-    Ok(data.get(within as usize..).filter(|rest| !rest.is_empty()).map(|rest| PluginChunk::new(hash, offset, rest)))
+    Ok(FleetFile { hash: file.hash, bytes: file.bytes })
 }
 
 /// Stores a policy plugin's file. No cabinet gets it until a change sets `plugin.NAME` and runs that policy.
@@ -102,10 +96,7 @@ impl Operation for AddPlugin {
             }
             let row = params![hash, self.name, bytes, by.name, tx.now];
             tx.insert("plugins (hash, name, bytes, author, added_ms)", vec![row], "")?;
-            for (data, start) in file.chunks(CHUNK_BYTES).zip((0_u64..).step_by(CHUNK_BYTES)) {
-                let sql = "INSERT INTO plugin_chunks (hash, start, data) VALUES ($1, $2, $3)";
-                tx.execute(sql, params![hash, start, data.to_vec()])?;
-            }
+            chunks::store(tx, "plugin_chunks", &file)?;
         }
         Ok(Plugin { name: self.name, hash, bytes, author: by.name.clone(), added_ms: tx.now })
     }

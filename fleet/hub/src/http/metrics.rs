@@ -131,12 +131,17 @@ const PLAIN: &[Plain] = &[
     ("unsent_entries", "Entries not yet acknowledged, at its last telemetry.", |it| Some(it.health.as_ref()?.unsent_entries as f64)),
     ("clock_synced", "Whether its clock has been set from the network.", |it| Some(it.health.as_ref()?.clock_synced.into())),
     ("disk_free_bytes", "Room on its SD card.", |it| Some(it.health.as_ref()?.disk_free_mib? as f64 * 1_048_576.0)),
+    ("temperature_celsius", "The temperature of its processor.", |it| Some(it.health.as_ref()?.temperature_c?.into())),
+    ("under_voltage", "Whether its Pi's supply has been too low in the last hour.", |it| Some(it.health.as_ref()?.under_voltage?.into())),
+    ("signal_percent", "The signal of its modem, or else of its Wi-Fi.", |it| Some(it.health.as_ref()?.signal_percent?.into())),
 ];
 
 fn write_cabinets(page: &mut Page, all: &[Facts]) -> prometheus::Result<()> {
     let and = |more: &[&'static str]| [&["cabinet", "site"], more].concat();
     let info = all.iter().map(|it| (it.labels(&[&it.cabinet.name, &it.cabinet.policy, &it.cabinet.software]), 1.0));
     page.family("cabinet_info", "Always 1.", &and(&["name", "policy", "version"]), info)?;
+    let releases = all.iter().filter_map(|it| Some((it.labels(&[it.cabinet.release.as_ref()?.as_str()]), 1.0)));
+    page.family("cabinet_release", "Present while it runs a release from the office.", &and(&["release"]), releases)?;
     for (name, help, value) in PLAIN {
         let series = all.iter().filter_map(|it| Some((it.labels(&[]), value(it)?)));
         page.family(&format!("cabinet_{name}"), help, &and(&[]), series)?;

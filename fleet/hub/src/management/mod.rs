@@ -2,9 +2,11 @@
 //! reports, its alerts and its settings.
 //!
 //! - [`cabinets`], [`sites`] and [`fleet`] list and edit those. [`import`] reads them from a spreadsheet.
+//! - [`claims`] let a new cabinet join from a prepared SD card.
 //! - [`overview`] shows today's figures and the cabinets that need attention. `startup` opens a hub.
 
 pub mod cabinets;
+pub mod claims;
 pub mod fleet;
 pub mod import;
 pub mod overview;

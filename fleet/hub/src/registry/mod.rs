@@ -1,7 +1,7 @@
 //! The cabinets and sites of the fleet, and the stored facts that the groups above share.
 //!
 //! - [`cabinets`] and [`sites`] are the records. [`target`] selects some of them, and [`preferences`] hold for all.
-//! - [`rename`] changes a cabinet's id.
+//! - [`rename`] changes a cabinet's id. `staff` are the people who have a PIN for the cabinets.
 //! - [`calendar`] gives a site's local days. [`opening`] gives its opening hours, which are weekly [`hours`].
 //! - `chain` is a stored run of a ledger's entries, and `entry_time` says when each of them happened.
 //! - [`ledger_state`] and [`sums`] follow from the entries. [`findings`] record what was wrong with them.
@@ -17,5 +17,6 @@ pub mod opening;
 pub mod preferences;
 pub mod rename;
 pub mod sites;
+pub(crate) mod staff;
 pub mod sums;
 pub mod target;

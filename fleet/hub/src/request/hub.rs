@@ -6,14 +6,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
+use clawfleet_protocol::claim::CabinetKey;
 use clawfleet_protocol::schema::Field;
 use clawfleet_protocol::settings::Settings;
 use clawfleet_protocol::topic::Name;
+use serde::{Deserialize, Serialize};
 
 use super::slots::Slots;
-use crate::Result;
 use crate::store::db::{Clock, Db, Location, lock, system_clock};
 use crate::store::folder::{self, DATABASE};
+use crate::{Error, Result};
 
 pub struct Options {
     pub data: PathBuf,
@@ -23,11 +25,13 @@ pub struct Options {
     /// Without it, a bad parameter of a bundled policy is found by the cabinet and not beforehand.
     pub bundled: Option<Arc<dyn Bundled>>,
     pub clock: Clock,
+    /// Without it, no new cabinet can be claimed through this hub.
+    pub certifier: Option<Arc<dyn Certifier>>,
 }
 
 impl Options {
     pub fn new(data: impl Into<PathBuf>, fleet: Name) -> Self {
-        Self { data: data.into(), fleet, database: None, bundled: None, clock: system_clock() }
+        Self { data: data.into(), fleet, database: None, bundled: None, clock: system_clock(), certifier: None }
     }
 }
 
@@ -52,6 +56,7 @@ struct Shared {
     data: PathBuf,
     fleet: Name,
     bundled: Option<Arc<dyn Bundled>>,
+    certifier: Option<Arc<dyn Certifier>>,
     waker: Mutex<Option<Arc<dyn Wake>>>,
     slots: Slots,
     is_connected: AtomicBool,
@@ -62,12 +67,24 @@ struct Shared {
 
 impl Hub {
     /// Opens the folder and the database. [`Hub::open`] does this, and then sets up the fleet.
-    pub(crate) fn connect(Options { data, fleet, database, bundled, clock }: Options) -> Result<Self> {
+    pub(crate) fn connect(Options { data, fleet, database, bundled, clock, certifier }: Options) -> Result<Self> {
         folder::make(&data)?;
         let location = database.unwrap_or_else(|| Location::Sqlite(data.join(DATABASE)));
         let _lock = matches!(location, Location::Sqlite(_)).then(|| folder::lock(&data)).transpose()?;
         let (db, (waker, slots, is_connected, is_leading, dropped)) = (Db::open(location, clock)?, Default::default());
-        Ok(Self(Arc::new(Shared { db, data, fleet, bundled, waker, slots, is_connected, is_leading, dropped, _lock })))
+        Ok(Self(Arc::new(Shared {
+            db,
+            data,
+            fleet,
+            bundled,
+            certifier,
+            waker,
+            slots,
+            is_connected,
+            is_leading,
+            dropped,
+            _lock,
+        })))
     }
 
     pub fn db(&self) -> &Db {
@@ -84,6 +101,10 @@ impl Hub {
 
     pub fn bundled(&self) -> Option<&dyn Bundled> {
         self.0.bundled.as_deref()
+    }
+
+    pub fn certifier(&self) -> Result<&dyn Certifier> {
+        self.0.certifier.as_deref().ok_or_else(|| Error::unavailable("this hub has no certificate authority"))
     }
 
     pub fn slots(&self) -> &Slots {
@@ -134,4 +155,22 @@ pub trait Bundled: Send + Sync + std::fmt::Debug {
     fn policies(&self) -> Vec<(String, Vec<Field>)>;
     /// Whether the policy of `settings` takes its parameters. A policy that is not bundled passes.
     fn check(&self, settings: &Settings) -> Result<(), String>;
+}
+
+/// The fleet's certificate authority. The program that embeds the hub keeps it, outside the database.
+pub trait Certifier: Send + Sync + std::fmt::Debug {
+    /// Says why it cannot certify a cabinet, if it cannot.
+    fn check(&self) -> Result<(), String>;
+    /// Makes a cabinet's certificate, and revokes those that its id had before.
+    fn certify(&self, id: &Name, key: &CabinetKey) -> Result<Credentials, String>;
+}
+
+/// How a cabinet reaches the broker. None of it is secret.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Credentials {
+    pub broker: String,
+    /// In PEM, as is `authority`.
+    pub certificate: String,
+    /// It is absent if the broker's certificate is from a public authority.
+    pub authority: Option<String>,
 }

@@ -10,6 +10,7 @@
 //! - `board`: credit on its way to an original board, in monitor mode.
 //! - `commands`: the commands that have been handled. `keys`: whom the cabinet trusts.
 //! - `inheritance`: what a new SD card takes over.
+//! - `upkeep`: the program and the broker that the office has ordered.
 //! - `unknown`: keeping what a newer version has written.
 
 mod board;
@@ -17,6 +18,7 @@ mod commands;
 mod inheritance;
 mod keys;
 mod unknown;
+mod upkeep;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -34,6 +36,7 @@ pub use inheritance::HeldState;
 pub use keys::Keys;
 use serde::{Deserialize, Serialize};
 pub use unknown::UnknownFields;
+pub use upkeep::{BrokerOrder, GivenBroker, InstallOrder, Upkeep};
 pub use watch::PayoutWatch;
 
 use crate::bytes::PolicyState;
@@ -82,6 +85,8 @@ pub struct Books {
     /// Wrong PINs since the last right one.
     #[serde(skip_serializing_if = "is_default")]
     pub wrong_pins: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub upkeep: Upkeep,
     #[serde(skip)]
     pub unknown: UnknownFields,
 }
@@ -161,6 +166,7 @@ impl Books {
 
     pub fn apply(&mut self, event: &Event) {
         self.commands.note(event);
+        self.upkeep.note(event);
         self.unknown.forget_replaced(event);
         match event {
             Event::Settings(change) => self.change_settings(&change.in_force),
@@ -217,6 +223,7 @@ impl Books {
             Event::Keys { keys } => self.keys = Keys { configured: keys.clone(), given: None },
             Event::Command { action: Action::Trust { keys }, .. } => self.keys.given = Some(keys.clone()),
             Event::Command { .. } | Event::Cancelled { .. } => {}
+            Event::Update(_) | Event::Broker { .. } | Event::RemoteMovement { .. } | Event::GripTest(_) => {}
             Event::Collection { .. } => self.collected = self.totals,
             Event::Meter { meter: Meter::Coin } => self.coin_clicks_owed = self.coin_clicks_owed.saturating_sub(1),
             Event::Meter { meter: Meter::Prize } => self.prize_clicks_owed = self.prize_clicks_owed.saturating_sub(1),

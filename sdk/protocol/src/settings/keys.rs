@@ -224,12 +224,14 @@ fn payout() -> Vec<Key> {
 
 #[rustfmt::skip]
 fn cabinet() -> Vec<Key> {
+    let levels = Kind::Choice { options: ["error", "warn", "info", "debug"].map(str::to_owned).into() };
     vec![
         whole("tilt.warnings", 0, 100, "How many shakes are only warned of. The next opens the claw and locks the cabinet."),
         whole("tilt.lockout_s", 1, 3600, "How long it then stays locked."),
         whole("cabinet.attract_s", 0, 3600, "While nobody plays, the lamp flashes this often. 0 is never."),
         whole("cabinet.service_timeout_s", 10, 7200, "Service mode ends after this long with nothing done."),
         amount("cabinet.meter_unit", 1, "The cash that one click of the coin meter stands for. Unset, it is `money.coin1.value`."),
+        key("cabinet.log_level", Shape::Simple(levels), "How much the daemon logs. Unset, it is the config file's `log.level`."),
     ]
 }
 

@@ -411,10 +411,22 @@ pub struct CabinetSettings {
     pub service_timeout_s: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub meter_unit: Option<Amount>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_level: Option<LogLevel>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
 }
 
 impl Default for CabinetSettings {
     fn default() -> Self {
-        Self { attract_s: 120, service_timeout_s: 600, meter_unit: None }
+        Self { attract_s: 120, service_timeout_s: 600, meter_unit: None, log_level: None }
     }
 }

@@ -39,6 +39,8 @@ pub async fn connect(
         software: String::new(),
         supports: None,
         keys: Vec::new(),
+        program: None,
+        staff: None,
         ledger: None
     });
     let will = LastWill::new(Channel::Status.topic(&fleet.name, id), offline.to_string(), QoS::AtLeastOnce, true, None);

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use clawfleet_mqtt::{Connection, Connector};
 use clawfleet_protocol::bytes::Hex;
+use clawfleet_protocol::release::Program;
 use clawfleet_protocol::signature::Trust;
 use clawfleet_protocol::topic::Channel;
 use rumqttc::v5::Event;
@@ -21,7 +22,7 @@ use super::link::{Ended, Link};
 use super::pace::RateLimit;
 use super::reports::{self, Unanswered};
 use super::settings::{self, Refusals};
-use super::{commands, connect};
+use super::{chunks, commands, connect};
 use crate::config::{Credentials, Fleet};
 use crate::daemon::control_client::ControlClient;
 use crate::daemon::ledger_thread::FromUplink;
@@ -51,6 +52,7 @@ pub async fn run(
     fleet: &Fleet,
     credentials: &Credentials,
     refusals: &RefCell<Refusals>,
+    program: Option<&Program>,
 ) -> String {
     let token = Hex::from_u64(getrandom::u64().unwrap_or_else(|_| fastrand::u64(..)));
     let (client, mut events) = match connect::connect(connector, &control.config.id, fleet, credentials, token).await {
@@ -67,12 +69,13 @@ pub async fn run(
         link.subscribe().await?;
         tokio::select! {
             biased;
-            ended = reports::announce(&link, &unanswered) => ended,
+            ended = reports::announce(&link, program, &unanswered) => ended,
             ended = settings::follow(&link, documents, refusals) => ended,
             ended = commands::serve(&link, commands) => ended,
             ended = commands::serve(&link, slow_commands) => ended,
             ended = reports::send_batches(&link, &unanswered) => ended,
             ended = reports::send_telemetry(&link) => ended,
+            ended = chunks::serve_update(&link) => ended,
         }
     };
     let Err(reason) = tokio::select! {
@@ -140,6 +143,7 @@ fn route(link: &Link<'_>, message: &Publish, queues: &Queues, unanswered: &Unans
         Some(Channel::LedgerAck) => match reader.ack(&message.payload) {
             Ok(ack) => {
                 unanswered.on_acknowledgement();
+                link.control.hub_answered.send_replace(());
                 let _ = link.control.ledger.sender.try_send(FromUplink::Ack(ack));
             }
             Err(reason) => link.refuse("an acknowledgement", &reason),

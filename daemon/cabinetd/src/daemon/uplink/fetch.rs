@@ -1,94 +1,72 @@
-//! Pulling a plugin's file from the fleet, one chunk at a time.
+//! Fetching a plugin's file. It takes its place in the plugin archive only when it is whole and has passed the kit.
 
-use std::time::Duration;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 
-use clawfleet_protocol::message::{PluginChunk, PluginFile, PluginWant};
+use clawfleet_host::{Catalog, LoadError};
+use clawfleet_plugin::policy::Params;
+use clawfleet_protocol::release::FleetFile;
 use clawfleet_protocol::settings::Payout;
-use clawfleet_protocol::topic::Channel;
-use tokio::time::{Instant, timeout};
 
-use super::download::Download;
-use super::fetch_error::FetchError::{self, Failed, Unfit};
-use super::link::{CLOSED, Link};
+use super::chunks::Asker;
+use super::link::Link;
+use crate::daemon::part_file::FetchError::{self, Failed, Unfit};
+use crate::daemon::part_file::{self, PartFile, on_disk};
+use crate::files;
 
-const FIRST_WAIT: Duration = Duration::from_secs(3);
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// The most that the archive may hold, with this file in it.
+const MAX_ARCHIVE_BYTES: u64 = 256 << 20;
 
 /// Leaves the file in the plugin archive, and returns whether it was missing. The future may be dropped at any point.
-pub async fn fetch(link: &Link<'_>, payout: Payout, file: PluginFile) -> Result<bool, FetchError> {
-    let download = Download::new(&link.control.config, file);
-    if on_disk(&download, |download| Ok(download.is_installed())).await? {
+pub async fn fetch(link: &Link<'_>, payout: Payout, file: FleetFile) -> Result<bool, FetchError> {
+    let (config, name) = (&link.control.config, payout.policy.clone());
+    let (part, archive) = (PartFile { folder: config.data_dir.join("download"), file }, config.plugin_archive_dir());
+    let installed = archive.join(format!("{}.so", file.hash));
+    if on_disk(&installed, move |path| Ok(part_file::is_whole(path, file))).await? {
         return Ok(false);
     }
-    let name = payout.policy.clone();
     let about = |error| match error {
         Unfit(reason) => Unfit(format!("plugin {name}: {reason}")),
         Failed(reason) => Failed(format!("plugin {name}: {reason}")),
     };
     let work = async {
-        pull(link, &download, file).await?;
+        on_disk(&archive, move |archive| require_room_in(archive, file)).await?;
+        let mut asker = Asker::new(link);
+        part.pull(async |want| asker.ask(want).await).await?;
         // The file stays where it is after a failure here: the cause may be the parameters, or a busy machine.
-        on_disk(&download, move |download| download.examine(&payout.params)).await?;
-        on_disk(&download, Download::install).await
+        on_disk(&part, move |part| examine(part, &payout.params)).await?;
+        on_disk(&part, move |part| install(part, &archive, installed)).await
     };
     work.await.map_err(about)?;
     tracing::info!("plugin {name} ({:.12}) has arrived, and conforms", file.hash);
     Ok(true)
 }
 
-async fn pull(link: &Link<'_>, download: &Download, PluginFile { hash, bytes }: PluginFile) -> Result<(), FetchError> {
-    let mut wait = FIRST_WAIT;
-    loop {
-        let begun_at = on_disk(download, Download::resume).await?;
-        let mut offset = begun_at;
-        while offset < bytes {
-            let asked_at = Instant::now();
-            let chunk = ask_for(link, PluginWant { hash, offset }, wait).await.map_err(Failed)?;
-            // On a slow link, to ask again too soon brings every chunk twice.
-            wait = (asked_at.elapsed() * 2).clamp(FIRST_WAIT, LONGEST_WAIT);
-            let data = chunk.bytes().map_err(|why| Unfit(format!("the chunk at {offset} of {bytes} bytes: {why}")))?;
-            let end = offset + data.len() as u64;
-            if end > bytes {
-                return Err(Unfit(format!("the file is longer than the {bytes} bytes that the document gives")));
-            }
-            on_disk(download, move |download| download.write(offset, &data)).await?;
-            offset = end;
-        }
-        if on_disk(download, Download::verify).await? {
-            return Ok(());
-        }
-        // What was on the card from before may have been torn by a power cut, and gets one more try from the start.
-        if begun_at == 0 {
-            return Err(Unfit(format!("the file that arrived does not have the hash {hash}")));
-        }
+fn require_room_in(archive: &Path, file: FleetFile) -> Result<(), String> {
+    let kept = files::children(archive).map(|path| part_file::size(&path)).sum::<u64>();
+    if kept.saturating_add(file.bytes) > MAX_ARCHIVE_BYTES {
+        let (kept, most) = (kept >> 20, MAX_ARCHIVE_BYTES >> 20);
+        return Err(format!("the plugins that are kept for audits take {kept} MiB, and {most} MiB is the most"));
+    }
+    Ok(())
+}
+
+/// Runs the conformance kit on it, in a confined child.
+fn examine(part: &PartFile, params: &Params) -> Result<(), String> {
+    match Catalog::default().test(&format!("./{}.part", part.file.hash), &part.folder, params) {
+        Ok((_, verdict)) => verdict.map(drop).map_err(|breach| format!("it does not conform: {breach}")),
+        Err(LoadError::File { reason, .. }) => Err(reason),
+        Err(error) => Err(error.to_string()),
     }
 }
 
-async fn ask_for(link: &Link<'_>, want: PluginWant, mut wait: Duration) -> Result<PluginChunk, String> {
-    loop {
-        let mut chunks = link.chunk.subscribe();
-        link.publish(Channel::PluginWant, &want).await?;
-        let is_wanted = |chunk: &PluginChunk| (chunk.hash, chunk.offset) == (want.hash, want.offset);
-        let arrival = async {
-            chunks.changed().await.ok()?;
-            chunks.wait_for(|chunk| chunk.as_ref().is_some_and(is_wanted)).await.ok()?.clone()
-        };
-        match timeout(wait, arrival).await {
-            Ok(chunk) => return chunk.ok_or_else(|| CLOSED.to_owned()),
-            Err(_) => wait = (wait * 2).min(LONGEST_WAIT),
-        }
-    }
-}
-
-/// The network's thread also feeds the watchdog, so it does not wait for the SD card itself.
-async fn on_disk<T: Send + 'static>(
-    download: &Download,
-    work: impl FnOnce(&Download) -> Result<T, String> + Send + 'static,
-) -> Result<T, FetchError> {
-    let download = download.clone();
-    tokio::task::spawn_blocking(move || work(&download))
-        .await
-        .map_err(|error| error.to_string())
-        .flatten()
-        .map_err(Failed)
+/// It is durable when this returns, and so before any entry names it.
+fn install(part: &PartFile, archive: &Path, installed: PathBuf) -> Result<(), String> {
+    let install = || {
+        files::make_folder(archive)?;
+        File::open(part.path())?.sync_all()?;
+        fs::rename(part.path(), installed)?;
+        File::open(archive)?.sync_all()
+    };
+    install().map_err(part_file::unwritable)
 }

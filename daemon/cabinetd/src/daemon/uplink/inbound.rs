@@ -91,6 +91,12 @@ impl Reader<'_> {
                     .to_owned()
                     .into());
             }
+            if matches!(command.action, Action::Broker { .. }) && !self.is_signed(payload, Some(self.link)) {
+                return Err(Refusal::new(
+                    RefusalCode::Unsigned,
+                    "only a trusted key can send the cabinet to another broker",
+                ));
+            }
             Ok(Command { author: fleet_author(&command.author), ..command })
         });
         let Label { id, action } = serde_json::from_slice(message).unwrap_or_default();
@@ -106,7 +112,9 @@ impl Reader<'_> {
     }
 
     pub fn chunk(&self, payload: &[u8]) -> Result<PluginChunk, String> {
-        self.strict().open(payload, MAX_CHUNK_MESSAGE_BYTES).1.map_err(|refusal| refusal.reason)
+        // With no key there is nothing to check. Only a release can then be wanted, and it has its own signature.
+        let reader = if self.trust.keys.is_empty() { *self } else { self.strict() };
+        reader.open(payload, MAX_CHUNK_MESSAGE_BYTES).1.map_err(|refusal| refusal.reason)
     }
 
     fn strict(&self) -> Self {

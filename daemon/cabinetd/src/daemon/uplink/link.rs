@@ -30,7 +30,7 @@ pub type Ended = Result<Infallible, String>;
 
 pub struct Link<'a> {
     pub control: &'a ControlClient,
-    /// The last chunk of a plugin that arrived.
+    /// The last chunk of a file that arrived.
     pub chunk: watch::Sender<Option<PluginChunk>>,
     pub fleet: &'a Fleet,
     /// The random name of this connection, which the fleet signs its messages for.

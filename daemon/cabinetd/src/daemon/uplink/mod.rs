@@ -1,21 +1,20 @@
 //! The connection to the fleet's broker: MQTT 5, outbound only.
 //!
 //! - here: connecting, and connecting again.
-//! - `connect`: the options of a connection, and why one failed.
+//! - `connect`: the options of a connection, and why one failed. `broker`: which address to use.
 //! - `inbound`: reading what the fleet sends. `unique`: refusing a key that is given twice.
 //! - `connection`: one connection, from its first packet to its last. `link`: what its futures share.
 //! - `settings` and `commands`: the two channels that change the cabinet. `reports`: what the cabinet publishes.
-//! - `fetch`: pulling a plugin's file. `download`: that file on the disk. `fetch_error`: why that failed.
+//! - `chunks`: asking for the parts of a file. `fetch`: a plugin's file.
 //! - `pace`: how often telemetry goes out, and messages come in.
 
+mod broker;
+mod chunks;
 mod commands;
 mod connect;
 mod connection;
 #[cfg(feature = "payout")]
-mod download;
-#[cfg(feature = "payout")]
 mod fetch;
-mod fetch_error;
 mod inbound;
 mod link;
 mod pace;
@@ -26,14 +25,17 @@ mod unique;
 use std::cell::RefCell;
 use std::time::Duration;
 
+use clawfleet_protocol::release::Program;
 pub use connect::KEEP_ALIVE;
 pub use inbound::Reader as MessageReader;
 pub use pace::TelemetryPace;
+use settings::Refusals;
 use tokio::time::{Instant, sleep};
 
 use super::control_client::ControlClient;
 use super::ledger_thread::FromUplink;
-use crate::config::Credentials;
+use super::update;
+use crate::config::{Credentials, Fleet};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -41,17 +43,41 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const STABLE_AFTER: Duration = Duration::from_secs(10);
 
 pub async fn run(control: &ControlClient, credentials: &Credentials) {
-    let Some(fleet) = &control.config.fleet else { return };
-    let refusals = RefCell::default();
+    let Some(configured) = &control.config.fleet else { return };
+    let (refusals, program) = (RefCell::default(), update::program(control).await);
+    loop {
+        let upkeep = control.ledger.upkeep.borrow().clone();
+        let fleet = broker::choose(&upkeep, configured);
+        tokio::select! {
+            () = broker::until_change(control, upkeep.broker_trial, configured) => {}
+            () = stay_connected(control, &fleet, credentials, &refusals, program.as_ref()) => {}
+        }
+        note_lost_link(control);
+        control.fleet_problem.take();
+    }
+}
+
+/// Returns whether the cabinet was connected.
+fn note_lost_link(control: &ControlClient) -> bool {
+    // If the ledger's thread misses this, it only offers batches that nobody takes.
+    let _ = control.ledger.sender.try_send(FromUplink::LinkDown);
+    control.connected.replace(false)
+}
+
+/// It never ends.
+async fn stay_connected(
+    control: &ControlClient,
+    fleet: &Fleet,
+    credentials: &Credentials,
+    refusals: &RefCell<Refusals>,
+    program: Option<&Program>,
+) {
     let mut connector = connect::connector(fleet, credentials);
     let mut backoff = Backoff::default();
     loop {
         let started = Instant::now();
-        let reason = connection::run(&mut connector, control, fleet, credentials, &refusals).await;
-        let was_connected = control.connected.replace(false);
-        // If the ledger's thread misses this, it only offers batches that nobody takes.
-        let _ = control.ledger.sender.try_send(FromUplink::LinkDown);
-        if was_connected && started.elapsed() >= STABLE_AFTER {
+        let reason = connection::run(&mut connector, control, fleet, credentials, refusals, program).await;
+        if note_lost_link(control) && started.elapsed() >= STABLE_AFTER {
             backoff = Backoff::default();
         }
         // A night without signal is one line in the log.

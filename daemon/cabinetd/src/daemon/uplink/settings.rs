@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use clawfleet_core::{Done, Edit, Request};
 use clawfleet_protocol::event::PolicyId;
-use clawfleet_protocol::message::{Desired, PluginFile, Rejection, Reported};
+use clawfleet_protocol::message::{Desired, Rejection, Reported};
 use clawfleet_protocol::refusal::{Refusal, RefusalCode};
+use clawfleet_protocol::release::FleetFile;
 use clawfleet_protocol::settings::{Layer, Payout};
 use clawfleet_protocol::signature::Distrust;
 use clawfleet_protocol::topic::Channel;
@@ -17,9 +18,9 @@ use tokio::sync::broadcast::error::RecvError;
 
 #[cfg(feature = "payout")]
 use super::fetch::fetch;
-use super::fetch_error::FetchError;
 use super::inbound::Document;
 use super::link::{CLOSED, Ended, Link};
+use crate::daemon::part_file::FetchError;
 
 /// What is remembered of refused documents from one connection to the next.
 #[derive(Debug, Default)]
@@ -155,7 +156,7 @@ fn is_in_force(link: &Link<'_>, desired: &Desired, layer: &Layer) -> bool {
 
 /// The plugin file that a document needs. The core checks the document first, so that the data plan does not pay for
 /// a file whose settings would be refused anyway.
-async fn needed_plugin(link: &Link<'_>, document: &Document) -> Result<Option<(Payout, PluginFile)>, Refusal> {
+async fn needed_plugin(link: &Link<'_>, document: &Document) -> Result<Option<(Payout, FleetFile)>, Refusal> {
     let plugins = &document.content.as_ref().map_err(Refusal::clone)?.0.plugins;
     if plugins.is_empty() {
         return Ok(None);
@@ -184,7 +185,7 @@ fn edit(document: &Document) -> Result<(String, Edit), Refusal> {
 }
 
 #[cfg(not(feature = "payout"))]
-async fn fetch(_: &Link<'_>, _: Payout, _: PluginFile) -> Result<bool, FetchError> {
+async fn fetch(_: &Link<'_>, _: Payout, _: FleetFile) -> Result<bool, FetchError> {
     Err(FetchError::Unfit("this build has no payout control, and loads no policy".to_owned()))
 }
 

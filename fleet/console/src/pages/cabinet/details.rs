@@ -83,6 +83,7 @@ fn health(v: &UserRequest, page: &Page) -> Vec<(String, Markup)> {
         (t!(v, "cabinet-rejected-pulses"), cell(count(cabinet.totals.rejected_pulses))),
         (t!(v, "cabinet-ledger-entries"), cell(count(cabinet.entries))),
         (t!(v, "cabinet-software"), cell(&cabinet.software)),
+        (t!(v, "field-release"), cell(cabinet.release.as_ref().map(ToString::to_string).unwrap_or_default())),
         (
             t!(v, "cabinet-rule-profile"),
             cell(page.detail.reported.as_ref().and_then(|reported| reported["rules"].as_str()).unwrap_or_default()),
@@ -95,6 +96,10 @@ fn health(v: &UserRequest, page: &Page) -> Vec<(String, Markup)> {
         rows.push((t!(v, "cabinet-running-for"), cell(format::span(v.language, health.uptime_s))));
         rows.push((t!(v, "cabinet-entries-not-yet-sent"), cell(count(health.unsent_entries))));
         rows.extend(health.disk_free_mib.map(|free| (t!(v, "cabinet-free-on-card"), html! { (count(free)) " MiB" })));
+        rows.extend(health.temperature_c.map(|degrees| (t!(v, "health-temperature"), html! { (degrees) " °C" })));
+        let supply = |is_low| if is_low { t!(v, "health-supply-low") } else { t!(v, "health-supply-good") };
+        rows.extend(health.under_voltage.map(|is_low| (t!(v, "health-supply"), cell(supply(is_low)))));
+        rows.extend(health.signal_percent.map(|percent| (t!(v, "health-signal"), html! { (percent) "%" })));
     }
     rows.retain(|(_, value)| !value.0.is_empty());
     rows

@@ -1,9 +1,13 @@
 //! One cabinet's pages. Those for its cash and its prizes are with `collections` and `stock`.
 //!
 //! - `summary`: how it stands now. `timeline`: its entries. `orders`: commands. `details`: its name, site and history.
+//! - `log`: its log. `commissioning` and `calibration`: setting it up.
 //! - `meters`: the readings of a cabinet with no Pi.
 
+pub mod calibration;
+pub mod commissioning;
 pub mod details;
+pub mod log;
 pub mod meters;
 pub mod orders;
 pub mod summary;
@@ -16,9 +20,11 @@ use clawfleet_hub::registry::calendar;
 use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Error, Result, Role};
 use clawfleet_language::{message, t};
+use clawfleet_protocol::settings::Settings;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use maud::html;
+use serde::Deserialize;
 
 use super::settings::editor_url;
 use crate::form::{narrow, url};
@@ -52,6 +58,11 @@ impl<'a> Page<'a> {
         Target::Cabinet(self.detail.cabinet.id.clone())
     }
 
+    /// The settings that it last said it runs.
+    pub fn settings(&self) -> Option<Settings> {
+        Settings::deserialize(&self.detail.reported.as_ref()?["settings"]).ok()
+    }
+
     pub fn frame(&self, tab: &str) -> Frame<'a> {
         let (v, cabinet) = (self.v, &self.detail.cabinet);
         let tabs = [
@@ -62,6 +73,8 @@ impl<'a> Page<'a> {
             ("/prizes", t!(v, "cabinet-prizes")),
             ("/commands", t!(v, "common-commands")),
             ("/history", t!(v, "cabinet-changes")),
+            ("/log", t!(v, "log-log")),
+            ("/setup", t!(v, "setup-setup")),
             ("/details", t!(v, "cabinet-details")),
         ];
         let has_pi = cabinet.mode != CabinetMode::HandRead;
@@ -69,6 +82,7 @@ impl<'a> Page<'a> {
             _ if other == tab => true,
             "/meters" => cabinet.heard_ms.is_none(),
             "/timeline" | "/commands" | "/history" => has_pi,
+            "/log" | "/setup" => cabinet.epoch.is_some() && v.is(Role::Technician),
             _ => true,
         };
         let tabs = tabs.into_iter().filter(|(other, _)| is_offered(other));

@@ -1,7 +1,7 @@
 //! Sending a cabinet commands, and following them.
 
 use axum::response::Response;
-use clawfleet_hub::control::commands::{GetCommand, Instruction, ListCommands, SendCommand};
+use clawfleet_hub::control::commands::{Command, GetCommand, Instruction, ListCommands, SendCommand};
 use clawfleet_hub::registry::cabinets::CabinetMode;
 use clawfleet_hub::{Result, Role};
 use clawfleet_language::t;
@@ -28,15 +28,12 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         limit: Some(PAGE),
     })?;
     let (cabinet, here) = (&page.detail.cabinet, page.path("/commands"));
-    let sent = v.form.cursor("sent").map(|number| v.run(GetCommand { number })).transpose()?.map(|sent| sent.command);
+    let sent = sent_notice(v, &page)?;
     let may_send = v.is(Role::Technician) && !cabinet.revoked && cabinet.epoch.is_some();
     let is_busy = commands.iter().any(|command| command.state.is_open() || command.is_checking);
     page.frame("/commands").refreshed_every(if is_busy { 1 } else { 3 }).show(html! {
         (live(v, html! {
-            @if let Some(sent) = sent.filter(|sent| sent.cabinet == cabinet.id.as_str()) {
-                @let (tone, state) = command_state(v, &sent);
-                (notice(tone, html! { b #result { (command_name(v, &sent)) } " " (state) }))
-            }
+            (sent)
             @if may_send && !cabinet.online {
                 (notice(Tone::Warning, t!(v, "cabinet-cabinet-offline-command-waits")))
             } @else if v.is(Role::Technician) && !may_send {
@@ -129,5 +126,18 @@ pub fn send(v: &UserRequest) -> Result<Response> {
         reason: v.form.given("why").unwrap_or_else(|| v.form.text("reason")),
         ..SendCommand::new(&v.id, action)
     };
-    v.submit(command, |sent| Outcome::page(format!("{}?sent={}", v.path, sent.number)))
+    v.submit(command, |sent| sent_outcome(v, "/commands", &sent))
+}
+
+/// Leads to the tab, which shows how the command stands with [`sent_notice`].
+pub fn sent_outcome(v: &UserRequest, tab: &str, sent: &Command) -> Outcome {
+    Outcome::page(format!("/cabinets/{}{tab}?sent={}", v.id, sent.number))
+}
+
+pub fn sent_notice(v: &UserRequest, page: &Page) -> Result<Markup> {
+    let sent = v.form.cursor("sent").map(|number| v.run(GetCommand { number })).transpose()?.map(|sent| sent.command);
+    Ok(html! { @if let Some(sent) = sent.filter(|sent| sent.cabinet == page.detail.cabinet.id.as_str()) {
+        @let (tone, state) = command_state(v, &sent);
+        (notice(tone, html! { b #result { (command_name(v, &sent)) } " " (state) }))
+    } })
 }

@@ -3,6 +3,7 @@
 //! - `draft`: the form's fields, and the change that they make. `values`: a value as text, both ways.
 //! - `editor`: the form. `preview`: the differences, and sending them at once, in waves or on a schedule.
 //! - `changes`, `rollouts`, `schedules`: what has been sent. `delivery`: which cabinets run it.
+//! - `releases`: versions of the daemon, which go out as rollouts too.
 //! - `warnings`: what several pages say about settings that do not do what the office expects.
 
 pub mod changes;
@@ -10,6 +11,7 @@ mod delivery;
 mod draft;
 pub mod editor;
 pub mod preview;
+pub mod releases;
 pub mod rollouts;
 pub mod schedules;
 pub mod values;
@@ -32,6 +34,7 @@ fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
         ("/changes", t!(v, "settings-history")),
         ("/rollouts", t!(v, "settings-rollouts")),
         ("/schedules", t!(v, "settings-schedules")),
+        ("/releases", t!(v, "releases-releases")),
     ];
     let action =
         html! { @if v.is(Role::Manager) { a.button.primary href="/settings" { (t!(v, "common-change-settings")) } } };

@@ -32,9 +32,17 @@ fn progress(tally: &MemberCounts) -> Markup {
     meter(tally.total(), &counts(tally).map(|(state, count)| (state.words().0, count))[..4])
 }
 
-fn rolled_back(v: &UserRequest, Rollout { rollback, .. }: &Rollout) -> String {
+fn rolled_back(v: &UserRequest, Rollout { rollback, release, .. }: &Rollout) -> String {
     let (back, all) = (DeliveryGroup::count(rollback, DeliveryState::Confirmed), delivery::total(rollback));
-    t!(v, "settings-back-all-back-on", back, all)
+    if release.is_some() { t!(v, "releases-back", back, all) } else { t!(v, "settings-back-all-back-on", back, all) }
+}
+
+/// What the rollout sends.
+fn content(v: &UserRequest, formatter: &mut ValueFormatter, rollout: &Rollout) -> Markup {
+    match &rollout.release {
+        Some(label) => cell(t!(v, "action-install", release = words::release(v.language, label))),
+        None => formatter.differences(&rollout.target, &rollout.differences),
+    }
 }
 
 pub fn list(v: &UserRequest) -> Result<Response> {
@@ -50,7 +58,7 @@ pub fn list(v: &UserRequest) -> Result<Response> {
     let rows = rollouts.iter().map(|rollout| {
         [
             html! { a href={ "/rollouts/" (rollout.number) } { (format::moment(v, rollout.created_ms)) } },
-            formatter.differences(&rollout.target, &rollout.differences),
+            content(v, &mut formatter, rollout),
             target_link(v, &rollout.target),
             html! { (rollout.state.badge(v.language)) " " (changes::undone(v, rollout.reverted_by)) },
             match rollout.state {
@@ -78,9 +86,14 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         (member.state != MemberState::Failed, member.wave.is_none(), std::cmp::Reverse(member.wave))
     });
     let (path, hidden) = (format!("/rollouts/{number}"), members.len().saturating_sub(MAX_MEMBERS_SHOWN));
+    let warning = t!(v, "settings-every-cabinet-has-change");
+    let rollback_warning = if rollout.release.is_some() || !may_steer {
+        cell(warning)
+    } else {
+        warnings::with_lost(v, warning, &rollout.target)
+    };
     let controls = html! { @if may_steer { div.actions {
-        (confirm(v, &path, &[("do", "roll_back")], t!(v, "settings-roll-back"), warnings::with_lost(v,
-            t!(v, "settings-every-cabinet-has-change"), &rollout.target)))
+        (confirm(v, &path, &[("do", "roll_back")], t!(v, "settings-roll-back"), rollback_warning))
         @if state == RolloutState::Running { (button(v, &path, &[("do", "pause")], t!(v, "settings-pause"))) }
         @if state == RolloutState::Paused { (button(v, &path, &[("do", "resume")], t!(v, "settings-resume"))) }
     } } };
@@ -100,7 +113,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         ]
     });
     let title = html! { span id=[final_change.is_none().then_some("result")] { (state.badge(v.language)) } @if state.is_active() && wave > 0 { " " (t!(v, "settings-wave-wave", wave)) } };
-    let content = live(
+    let body = live(
         v,
         html! {
             (card_with(title, controls, html! {
@@ -113,13 +126,13 @@ pub fn page(v: &UserRequest) -> Result<Response> {
                     (progress(&cabinets))
                     (facts(counts(&cabinets).map(|(state, count)| (state.word(v.language), cell(format::count(count))))))
                 }
-                @if let Some(until) = rollout.soak_until_ms.filter(|_| state.is_active()) {
+                @if let Some(until) = rollout.soak_until_ms.filter(|_| state.is_active() && (rollout.release.is_none() || cabinets.waiting > 0)) {
                     p { (t!(v, "settings-wave-watched-until")) " " (format::moment(v, until)) }
                 }
                 @if !rollout.detail.is_empty() { p.hint { (words::reason(v.language, rollout.cause.as_ref(), &rollout.detail)) } }
             }))
             (card(t!(v, "settings-what-changes"), html! {
-                (ValueFormatter::new(v).differences(&rollout.target, &rollout.differences))
+                (content(v, &mut ValueFormatter::new(v), &rollout))
                 @if let Ok(target) = rollout.target.parse() && rollout.differences.iter().any(|it| is_for_board(&it.key)) {
                     (warnings::monitored(v, &target))
                 }
@@ -131,7 +144,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     );
     Frame::new(v, Section::Settings, t!(v, "settings-rollout-number", number))
         .subtitle(html! { (target_link(v, &rollout.target)) " · " (author(v, &rollout.author)) " · " (format::moment(v, rollout.created_ms)) })
-        .refreshed_every(if state.is_active() || delivery::is_waiting(&rollout.rollback) { 2 } else { 5 }).show(content)
+        .refreshed_every(if state.is_active() || delivery::is_waiting(&rollout.rollback) { 2 } else { 5 }).show(body)
 }
 
 pub fn steer(v: &UserRequest) -> Result<Response> {

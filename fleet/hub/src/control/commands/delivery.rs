@@ -1,10 +1,10 @@
 //! Sends commands until something proves how each ended.
 
-use clawfleet_language::{message, terms};
+use clawfleet_language::{Message, message, terms};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::event::Event;
-use clawfleet_protocol::message::{Action, Command, CommandResult, MAX_FLIGHT_BYTES, MAX_TEXT_CHARS};
+use clawfleet_protocol::message::{Action, Command, CommandResult, MAX_FLIGHT_BYTES, MAX_LOG_BYTES, MAX_TEXT_CHARS};
 use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::signature::PublicKey;
@@ -14,6 +14,7 @@ use clawfleet_protocol::topic::{Channel, Name};
 use super::{CommandState, Order};
 use crate::accounting::payments;
 use crate::control::outbox::Outbox;
+use crate::registry::staff::Staff;
 use crate::store::db::{Json, Tx, from_row};
 use crate::{Result, params, text};
 
@@ -29,6 +30,7 @@ struct DueCommand {
     state: CommandState,
     tries: u32,
     cabinet: Name,
+    site: Option<i64>,
     link: Hex<8>,
     trusted_keys: Vec<PublicKey>,
     id: String,
@@ -43,6 +45,7 @@ from_row!(DueCommand {
     state: word,
     tries,
     cabinet,
+    site,
     link,
     trusted_keys: json,
     id,
@@ -69,15 +72,32 @@ pub fn send_due(tx: &mut Tx, outbox: &mut Outbox) -> Result<()> {
         params![tx.now],
     )?;
     let due: Vec<DueCommand> = tx.all(
-        "SELECT m.number, m.state, m.tries, c.id AS cabinet, c.link, c.trusted_keys, m.id, m.epoch, m.author,
+        "SELECT m.number, m.state, m.tries, c.id AS cabinet, c.site, c.link, c.trusted_keys, m.id, m.epoch, m.author,
             m.reason, m.action
          FROM commands m JOIN cabinets c ON c.number = m.cabinet
          WHERE m.state IN ('queued', 'cancelling') AND c.online = 1 AND (m.due_ms <= $1 OR m.link <> c.link)
          ORDER BY m.number LIMIT $2",
         params![tx.now, MAX_AT_ONCE],
     )?;
-    for DueCommand { number, state, tries, cabinet, link, trusted_keys, id, epoch, author, reason, action } in due {
-        let action = if state == CommandState::Cancelling { Action::Cancel } else { action };
+    for DueCommand { number, state, tries, cabinet, site, link, trusted_keys, id, epoch, author, reason, action } in due
+    {
+        let action = match action {
+            _ if state == CommandState::Cancelling => Action::Cancel,
+            // The stored command has no hashes, because everybody may read it.
+            Action::Staff { digest, .. } => {
+                let Some(table) =
+                    Staff::load(tx)?.map(|staff| staff.table(site)).filter(|table| table.digest() == digest)
+                else {
+                    tx.queue(
+                        "UPDATE commands SET state = 'cancelling', tries = 0, due_ms = 0 WHERE number = $1",
+                        params![number],
+                    )?;
+                    continue;
+                };
+                Action::Staff { digest, table: Some(Box::new(table)) }
+            }
+            action => action,
+        };
         let command = Command { id, epoch: Some(epoch), author, reason, action };
         outbox.sign(&cabinet, Channel::Command, &trusted_keys, Some(link), &command)?;
         let due_ms = tx.now + (FIRST_RESEND_MS << tries.min(10)).min(LAST_RESEND_MS);
@@ -95,6 +115,10 @@ pub fn take_result(tx: &mut Tx, cabinet: i64, result: &CommandResult) -> Result<
         return Ok(());
     }
     if result.ok {
+        if let Some(log) = &result.log {
+            let sql = "INSERT INTO logs (cabinet, text, time_ms) VALUES ($1, $2, $3) ON CONFLICT (cabinet) DO UPDATE SET text = $2, time_ms = $3";
+            tx.queue(sql, params![cabinet, text::lines(log, MAX_LOG_BYTES), tx.now])?;
+        }
         let flight = result.flight.as_deref().map(|flight| text::lines(flight, MAX_FLIGHT_BYTES));
         return tx.queue(
             "UPDATE commands SET state = 'done', refusal = '', cause = 'null',
@@ -133,6 +157,7 @@ pub fn take_entry(tx: &mut Tx, cabinet: i64, epoch: Epoch, event: &Event) -> Res
                 payment.reason.as_str(),
             )
         }
+        Event::Broker { id, problem, .. } => return settle_broker(tx, cabinet, id, problem.as_deref()),
         _ => return Ok(()),
     };
     let author = text::detail(author.strip_prefix("fleet: ").unwrap_or(author));
@@ -145,4 +170,14 @@ pub fn take_entry(tx: &mut Tx, cabinet: i64, epoch: Epoch, event: &Event) -> Res
     let proved = "DO UPDATE SET state = CASE WHEN commands.state = 'held' OR commands.refusal = '' THEN 'cancelled'
         ELSE 'refused' END WHERE commands.state IN ('queued', 'cancelling', 'held') AND commands.epoch = excluded.epoch";
     order.store(tx, CommandState::Cancelled, proved)
+}
+
+/// A `broker` command is unchecked until the cabinet has tried the address. If it went back, the command is refused.
+fn settle_broker(tx: &mut Tx, cabinet: i64, id: &str, problem: Option<&str>) -> Result<()> {
+    let id = clip(id, MAX_TEXT_CHARS);
+    tx.queue("UPDATE commands SET is_unchecked = 0 WHERE cabinet = $1 AND id = $2", params![cabinet, id])?;
+    let Some(problem) = problem else { return Ok(()) };
+    let cause = message!("hub-broker-undone", problem = Message::untranslated(text::detail(problem)));
+    let sql = "UPDATE commands SET state = 'refused', refusal = $3, cause = $4 WHERE cabinet = $1 AND id = $2";
+    tx.queue(sql, params![cabinet, id, cause.to_string(), Json(cause)])
 }

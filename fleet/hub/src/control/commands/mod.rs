@@ -16,6 +16,7 @@ mod replace;
 mod requests;
 
 use clawfleet_language::{Message, message};
+use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::message::Action;
 use clawfleet_protocol::mode::Mode;
@@ -30,7 +31,7 @@ use serde_json::Value;
 use crate::registry::cabinets::{CabinetMode, CabinetRecord, capabilities};
 use crate::registry::findings;
 use crate::store::db::{self, Json, Tx, Word, from_row};
-use crate::{Error, Result, params};
+use crate::{Actor, Error, Result, params, text};
 
 /// The most that may wait for one cabinet. It is far below the 4,096 that a cabinet remembers.
 const MAX_OPEN: u64 = 1000;
@@ -82,7 +83,7 @@ pub struct Command {
     #[serde(default)]
     pub faults: Vec<String>,
     /// For those three: the command has acted, but the cabinet is still homing, and may yet find a fault. For
-    /// `restart`: the cabinet is expected back.
+    /// `restart`: the cabinet is expected back. For `broker`: the cabinet is trying the address.
     #[serde(default)]
     pub is_checking: bool,
     /// For `clear`: the cabinet was out of service or had another fault, so it did not home to check the repair. For
@@ -112,6 +113,7 @@ impl Command {
                     command.faults.is_empty() && !command.is_unchecked && heard.is_checking(command.expires_ms, tx.now)
                 }
                 Some("restart") => heard.is_restarting(command.is_unchecked, command.expires_ms, tx.now),
+                Some("broker") => command.is_unchecked,
                 _ => false,
             };
             command.is_checking = is_open && command.state == CommandState::Done;
@@ -147,6 +149,11 @@ impl Order<'_> {
         self.store(tx, CommandState::Queued, "DO NOTHING")
     }
 
+    pub fn place_and_find(self, tx: &mut Tx) -> Result<Command> {
+        self.place(tx)?;
+        Command::find(tx, self.cabinet, self.id)?.ok_or_else(|| Error::unavailable("the command was not stored"))
+    }
+
     /// Stores it without sending it. The cabinet is sent a cancel, and its ledger then proves whether it ever acted.
     pub fn place_cancelling(self, tx: &mut Tx, cause: &Message) -> Result<()> {
         self.store(tx, CommandState::Cancelling, "DO NOTHING")?;
@@ -159,15 +166,42 @@ impl Order<'_> {
         let Self { cabinet, epoch, id, action, author, reason, lasts_s } = self;
         let plays = if let Action::Credit { plays } = action { (*plays).min(u32::MAX.into()) } else { 0 };
         let expires_ms = tx.now + i64::from(lasts_s) * 1000;
+        let is_unchecked = matches!(action, Action::Broker { .. });
         let sql = format!(
-            "INSERT INTO commands (cabinet, id, action, plays, author, reason, created_ms, expires_ms, epoch, state)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (cabinet, id) {on_conflict}"
+            "INSERT INTO commands (cabinet, id, action, plays, author, reason, created_ms, expires_ms, epoch, state, is_unchecked)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT (cabinet, id) {on_conflict}"
         );
         tx.queue(
             &sql,
-            params![cabinet, id, Json(action), plays, author, reason, tx.now, expires_ms, epoch, Word(state)],
+            params![
+                cabinet,
+                id,
+                Json(action),
+                plays,
+                author,
+                reason,
+                tx.now,
+                expires_ms,
+                epoch,
+                Word(state),
+                is_unchecked
+            ],
         )
     }
+}
+
+/// Stores a command that a person has asked for, under a new id.
+pub(crate) fn send(
+    tx: &mut Tx,
+    by: &Actor,
+    to: &CabinetRecord,
+    action: &Action,
+    reason: &str,
+    lasts_s: u32,
+) -> Result<Command> {
+    let id = Hex(text::random::<12>()?).to_string();
+    let (cabinet, epoch) = (to.number, address(tx, to, action)?);
+    Order { cabinet, epoch, id: &id, action, author: &by.name, reason, lasts_s }.place_and_find(tx)
 }
 
 /// The epoch to send a new command to, or why there is none.

@@ -84,10 +84,8 @@ impl Operation for ReplaceCard {
                     None => {
                         let (cabinet, epoch) = (known.number, address(tx, &known, &action)?);
                         let (author, reason) = (by.name.as_str(), "a new SD card");
-                        Order { cabinet, epoch, id: &id, action: &action, author, reason, lasts_s: 86_400 }
-                            .place(tx)?;
-                        break Command::find(tx, cabinet, &id)?
-                            .ok_or_else(|| Error::unavailable("the command was not stored"))?;
+                        break Order { cabinet, epoch, id: &id, action: &action, author, reason, lasts_s: 86_400 }
+                            .place_and_find(tx)?;
                     }
                 }
             };

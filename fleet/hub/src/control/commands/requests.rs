@@ -150,8 +150,8 @@ impl Operation for SendCommand {
             ));
         }
         let (cabinet, epoch) = (known.number, address(tx, &known, &action)?);
-        Order { cabinet, epoch, id: &id, action: &action, author: &by.name, reason: &reason, lasts_s }.place(tx)?;
-        Command::find(tx, cabinet, &id)?.ok_or_else(|| Error::unavailable("the command was not stored"))
+        Order { cabinet, epoch, id: &id, action: &action, author: &by.name, reason: &reason, lasts_s }
+            .place_and_find(tx)
     }
 }
 

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use clawfleet_language::{Message, message, terms};
 use clawfleet_protocol::bytes::Hex;
+use clawfleet_protocol::release::Label;
 use serde_json::json;
 
 use super::evidence::counts_against_rollout;
 use super::guards::Guards;
-use super::{MemberState, RolloutState, coded, refused};
+use super::{MemberState, RolloutState, coded, orders, refused};
 use crate::control::settings::Proposal;
 use crate::control::settings::{Config, Edit, Note, commit, desired};
 use crate::registry::cabinets::is_fault;
@@ -39,9 +40,10 @@ struct Run {
     wave: u64,
     soak_from_ms: Option<i64>,
     detail: String,
+    release: Option<Label>,
 }
 
-from_row!(Run { number, author, guards: json, state: word, wave, soak_from_ms, detail });
+from_row!(Run { number, author, guards: json, state: word, wave, soak_from_ms, detail, release });
 
 /// A cabinet that the rollout has reached: what the rollout knows of it, and its present state.
 struct Reached {
@@ -67,6 +69,8 @@ struct Reached {
     rejection: String,
     rejection_cause: Option<Message>,
     troubles: Vec<String>,
+    /// It has been sent the command to install a release, and its ledger has yet to say how that ended.
+    is_installing: bool,
 }
 
 from_row!(Reached {
@@ -89,7 +93,8 @@ from_row!(Reached {
     rejected_version,
     rejection,
     rejection_cause: json,
-    troubles: json
+    troubles: json,
+    is_installing
 });
 
 impl Reached {
@@ -131,8 +136,24 @@ impl Reached {
         (Failed, Some(why))
     }
 
+    /// As [`judge`](Self::judge), for a release. Its ledger says whether the trial passed. Silence is never a failure,
+    /// because a cabinet restarts for the trial, and may be switched off for the night.
+    fn judge_release(&self, guards: &Guards, listening: &Listening, now: i64) -> (MemberState, Option<Message>) {
+        let is_new = |name: &&String| counts_against_rollout(name) && !self.troubles_before.contains(name);
+        let online_ms = now - self.sent_ms.max(self.since_ms).max(listening.since_ms);
+        let why = match (self.state, self.raised.as_ref().or_else(|| self.troubles.iter().find(is_new))) {
+            (MemberState::Done, Some(trouble)) => message!("hub-raised-trouble", trouble = terms::trouble(trouble)),
+            (MemberState::Sent, _) if self.online && online_ms >= i64::from(guards.report_within_s) * 1000 => {
+                message!("hub-did-not-report-version", seconds = guards.report_within_s)
+            }
+            (state, _) => return (state, None),
+        };
+        (MemberState::Failed, Some(why))
+    }
+
     fn update(&mut self, tx: &mut Tx, run: &Run, listening: &Listening) -> Result<()> {
-        let (state, cause) = self.judge(&run.guards, listening, tx.now);
+        let judge = if run.release.is_some() { Self::judge_release } else { Self::judge };
+        let (state, cause) = judge(self, &run.guards, listening, tx.now);
         if state == self.state {
             return Ok(());
         }
@@ -147,7 +168,7 @@ impl Reached {
 }
 
 pub fn step_all(tx: &mut Tx, listening: &Listening) -> Result<()> {
-    let sql = "SELECT number, author, guards, state, wave, soak_from_ms, detail FROM rollouts
+    let sql = "SELECT number, author, guards, state, wave, soak_from_ms, detail, release FROM rollouts
                WHERE state IN ('running', 'paused') ORDER BY number";
     tx.all::<Run>(sql, params![])?.into_iter().try_for_each(|run| run.step(tx, listening))
 }
@@ -157,7 +178,8 @@ impl Run {
         let mut reached: Vec<Reached> = tx.all(
             "SELECT m.cabinet, c.id, m.state, m.version, m.since_ms AS sent_ms, m.troubles AS troubles_before, m.plays,
                 m.prizes, m.detail, m.cause, m.was_offline, m.raised, c.online, c.since_ms, c.desired_version,
-                c.reported_version, c.rejected_version, c.rejection, c.rejection_cause, c.troubles
+                c.reported_version, c.rejected_version, c.rejection, c.rejection_cause, c.troubles,
+                (SELECT COUNT(command) FROM release_orders o WHERE o.cabinet = c.number) AS is_installing
              FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet
              WHERE m.rollout = $1 AND m.wave IS NOT NULL AND c.revoked = 0",
             params![self.number],
@@ -181,16 +203,20 @@ impl Run {
         }
 
         let before = (self.soak_from_ms, self.detail.clone());
-        let unanswered = those(MemberState::Sent).count() as u64;
-        let away = those(MemberState::Done).filter(|member| !member.online).count() as u64;
+        let (unanswered, away) = self.waited_for(&reached, tx.now);
         if unanswered == 0 && self.wave > 0 {
             self.soak_from_ms.get_or_insert(tx.now);
         }
         let soak_ms = i64::from(self.guards.soak_s) * 1000;
         let soak_ends = |from_ms: i64| (from_ms + soak_ms).max(listening.since_ms + soak_ms.min(BACKLOG_MS));
-        let is_soaking = self.soak_from_ms.is_some_and(|from_ms| tx.now < soak_ends(from_ms));
+        // Each cabinet goes on guarding a release by itself, so the last wave has nothing to be watched for.
+        let sql = "SELECT COUNT(*) FROM rollout_cabinets WHERE rollout = $1 AND wave IS NULL";
+        let is_watched = self.release.is_none() || tx.one(sql, params![self.number])?;
+        let is_soaking = is_watched && self.soak_from_ms.is_some_and(|from_ms| tx.now < soak_ends(from_ms));
         let plays_wanted = if self.wave > 0 { self.guards.plays_wanted(plays) } else { 0 };
-        let cause = if let Some(Reached { id, .. }) = reached.iter().find(|member| member.is_ahead()) {
+        let cause = if let Some(Reached { id, .. }) =
+            reached.iter().find(|member| self.release.is_none() && member.is_ahead())
+        {
             message!("hub-waiting-for-manager-because", id)
         } else if unanswered > 0 {
             message!("hub-waiting-for-count-cabinets", count = unanswered)
@@ -213,6 +239,30 @@ impl Run {
             tx.queue(sql, params![self.number, self.soak_from_ms, self.detail, Json(cause)])?;
         }
         Ok(())
+    }
+
+    /// How many members hold up the wave: those that have yet to answer, and those that have to come back.
+    fn waited_for(&self, reached: &[Reached], now: i64) -> (u64, u64) {
+        let count = |state, is_counted: &dyn Fn(&Reached) -> bool| {
+            reached.iter().filter(|member| member.state == state && is_counted(member)).count() as u64
+        };
+        if self.release.is_none() {
+            return (count(MemberState::Sent, &|_| true), count(MemberState::Done, &|member| !member.online));
+        }
+        let has_just_gone =
+            |member: &Reached, seconds: u32| !member.online && now - member.since_ms < i64::from(seconds) * 1000;
+        let (done, offline) = (count(MemberState::Done, &|_| true), count(MemberState::Sent, &|member| !member.online));
+        let silent = count(MemberState::Sent, &|member| !member.online && member.is_installing);
+        // The release may be why they are silent, so they are passed over only once it has worked on more of the others.
+        let away = if done <= silent {
+            offline
+        } else {
+            count(MemberState::Sent, &|member| {
+                member.is_installing && has_just_gone(member, self.guards.report_within_s)
+            })
+        };
+        let answering = count(MemberState::Sent, &|member| member.online);
+        (answering, away + count(MemberState::Done, &|member| has_just_gone(member, self.guards.silence_s)))
     }
 
     /// Begins the next wave, or finishes. Returns false if there is no cabinet to try it on.
@@ -243,7 +293,17 @@ impl Run {
         let (wave, cabinets): (_, Vec<_>) = (self.wave + 1, waiting.iter().map(|(cabinet, ..)| *cabinet).collect());
         let sql = "UPDATE rollout_cabinets SET wave = $3 WHERE rollout = $1 AND cabinet IN LIST($2)";
         tx.queue(sql, params![self.number, cabinets, wave])?;
-        let versions = desired::refresh(tx, &cabinets, &format!("{} (rollout {})", self.author, self.number))?;
+        match &self.release {
+            Some(label) => orders::begin_wave(tx, self.number, label, &self.author, cabinets)?,
+            None => self.send_settings(tx, &cabinets)?,
+        }
+        let sql = "UPDATE rollouts SET wave = $2, soak_from_ms = NULL, detail = $3, cause = $4 WHERE number = $1";
+        let cause = message!("rollout-sending");
+        tx.queue(sql, params![self.number, wave, cause.to_string(), Json(cause)]).map(|()| true)
+    }
+
+    fn send_settings(&self, tx: &mut Tx, cabinets: &[i64]) -> Result<()> {
+        let versions = desired::refresh(tx, cabinets, &format!("{} (rollout {})", self.author, self.number))?;
         for (cabinet, version) in versions {
             tx.queue(
                 "UPDATE rollout_cabinets SET version = $3, since_ms = $4, (state, troubles, was_offline) =
@@ -253,13 +313,18 @@ impl Run {
                 params![self.number, cabinet, version, tx.now],
             )?;
         }
-        let sql = "UPDATE rollouts SET wave = $2, soak_from_ms = NULL, detail = $3, cause = $4 WHERE number = $1";
-        let cause = message!("rollout-sending");
-        tx.queue(sql, params![self.number, wave, cause.to_string(), Json(cause)]).map(|()| true)
+        Ok(())
     }
 
     /// Makes the rollout's layers permanent. The cabinets' settings are the same as before, so they get no new version.
     fn finish(&self, tx: &mut Tx) -> Result<()> {
+        if self.release.is_some() {
+            tx.queue(
+                "UPDATE rollouts SET state = 'done', detail = '', cause = 'null' WHERE number = $1",
+                params![self.number],
+            )?;
+            return audit::record(tx, Actor::HUB, "finish_rollout", &json!({"number": self.number}));
+        }
         let layers: Vec<(Scope, Json<Config>, Json<Config>)> = tx.all(
             "SELECT t.scope, COALESCE(l.config, '{}'), t.config FROM layers t
              LEFT JOIN layers l ON l.scope = t.scope AND l.rollout = 0 WHERE t.rollout = $1",
@@ -286,6 +351,9 @@ impl Run {
 pub(super) fn roll_back(tx: &mut Tx, rollout: i64, author: &str, why: &Message) -> Result<()> {
     let sql = "UPDATE rollouts SET state = 'rolled_back', detail = $2, cause = $3 WHERE number = $1";
     tx.queue(sql, params![rollout, why.to_string(), Json(why)])?;
+    if tx.one("SELECT COUNT(release) FROM rollouts WHERE number = $1", params![rollout])? {
+        return orders::roll_back(tx, rollout, author);
+    }
     tx.queue("DELETE FROM layers WHERE rollout = $1", params![rollout])?;
     let sql = "SELECT cabinet FROM rollout_cabinets WHERE rollout = $1 AND wave IS NOT NULL";
     let reached: Vec<i64> = tx.all(sql, params![rollout])?;

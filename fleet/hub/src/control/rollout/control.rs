@@ -3,16 +3,17 @@
 use crate::auth::users::author_label;
 use crate::control::settings::asked_keys;
 use clawfleet_language::message;
+use clawfleet_protocol::release::Label;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::guards::Guards;
-use super::view::{GetRollout, Rollout};
+use super::view::{GetRollout, Rollout, scopes_of};
 use super::{RolloutState, advance};
 use crate::control::settings::desired::{self, Assumption, Source};
 use crate::control::settings::editing_operation;
 use crate::control::settings::{Difference, Given, Plan, edits, revert};
-use crate::registry::target::Scope;
+use crate::registry::target::{Scope, Target};
 use crate::store::db::{Json, Tx, Word};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 
@@ -42,38 +43,19 @@ impl Operation for StartRollout {
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Started> {
         self.guards.check()?;
-        let (scopes, note) = (self.target.scopes(tx, by)?, text::line("note", &self.note)?);
+        let scopes = self.target.scopes(tx, by)?;
         Scope::require(tx, &scopes, by)?;
         let edits = edits(tx, &scopes, &self.set, &self.unset)?;
-        if tx.one::<u64>("SELECT COUNT(*) FROM rollouts WHERE state IN ('running', 'paused')", params![])? >= MAX_ACTIVE
-        {
-            return Err(Error::conflict(message!("hub-most-rollouts-under-way", most = MAX_ACTIVE)));
-        }
         let differences: Vec<_> = edits.iter().map(|edit| edit.old.differences(&edit.new)).collect();
-        let rollout: i64 = tx.one(
-            "INSERT INTO rollouts (created_ms, author, target, note, differences, guards, state)
-             VALUES ($1, $2, $3, $4, $5, $6, 'running') RETURNING number",
-            params![
-                tx.now,
-                by.name,
-                self.target.to_string(),
-                note,
-                Json(Difference::common(differences.iter().map(Vec::as_slice))),
-                Json(&self.guards)
-            ],
-        )?;
+        let differences = &Difference::common(differences.iter().map(Vec::as_slice));
+        let new =
+            NewRollout { target: &self.target, note: &self.note, guards: &self.guards, differences, release: None };
+        let rollout = new.store(tx, by)?;
         let rows = edits.iter().map(|edit| params![edit.scope, rollout, Json(&edit.new)]).collect();
         tx.insert("layers (scope, rollout, config)", rows, "")?;
 
         let cabinets = Scope::cabinets(tx, &scopes)?;
-        let busy: Option<(i64, String)> = tx.optional(
-            "SELECT r.number, c.id FROM rollouts r JOIN rollout_cabinets m ON m.rollout = r.number
-             JOIN cabinets c ON c.number = m.cabinet WHERE r.state IN ('running', 'paused') AND m.cabinet IN LIST($1) LIMIT 1",
-            params![cabinets],
-        )?;
-        if let Some((other, cabinet)) = busy {
-            return Err(Error::conflict(message!("hub-cabinet-in-rollout-other", cabinet, other)));
-        }
+        require_free(tx, cabinets.clone())?;
         let drafts = desired::work_out(tx, &cabinets, Assumption::Rollout(rollout))?;
         let mut plan = Plan::of(tx, hub, &drafts)?;
         let given = Given::new(&edits, &asked_keys(&self.set), |scope| Source::Rollout(scope, rollout));
@@ -104,10 +86,47 @@ impl Operation for StartRollout {
     }
 }
 
+pub(super) struct NewRollout<'a> {
+    pub target: &'a Target,
+    pub note: &'a str,
+    pub guards: &'a Guards,
+    pub differences: &'a [Difference],
+    pub release: Option<&'a Label>,
+}
+
+impl NewRollout<'_> {
+    /// Returns its number.
+    pub fn store(&self, tx: &mut Tx, by: &Actor) -> Result<i64> {
+        let Self { target, note, guards, differences, release } = self;
+        let note = text::line("note", note)?;
+        if tx.one::<u64>("SELECT COUNT(*) FROM rollouts WHERE state IN ('running', 'paused')", params![])? >= MAX_ACTIVE
+        {
+            return Err(Error::conflict(message!("hub-most-rollouts-under-way", most = MAX_ACTIVE)));
+        }
+        tx.one(
+            "INSERT INTO rollouts (created_ms, author, target, note, differences, guards, release, state)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, 'running') RETURNING number",
+            params![tx.now, by.name, target.to_string(), note, Json(differences), Json(guards), release],
+        )
+    }
+}
+
+/// A cabinet is in one rollout at a time, so that a failure has one cause.
+pub(super) fn require_free(tx: &mut Tx, cabinets: Vec<i64>) -> Result<()> {
+    let busy: Option<(i64, String)> = tx.optional(
+            "SELECT r.number, c.id FROM rollouts r JOIN rollout_cabinets m ON m.rollout = r.number
+             JOIN cabinets c ON c.number = m.cabinet WHERE r.state IN ('running', 'paused') AND m.cabinet IN LIST($1) LIMIT 1",
+            params![cabinets],
+        )?;
+    busy.map_or(Ok(()), |(other, cabinet)| {
+        Err(Error::conflict(message!("hub-cabinet-in-rollout-other", cabinet, other)))
+    })
+}
+
 /// A rollout that the actor may steer.
 fn steerable(tx: &mut Tx, by: &Actor, hub: &Hub, number: i64) -> Result<Rollout> {
     let rollout = GetRollout { number, members: false }.run(tx, by, hub)?.rollout;
-    let scopes: Vec<Scope> = tx.all("SELECT scope FROM layers WHERE rollout = $1", params![number])?;
+    let scopes = scopes_of(tx, &rollout)?;
     Scope::require(tx, &scopes, by).map(|()| rollout)
 }
 

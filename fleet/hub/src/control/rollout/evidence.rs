@@ -36,13 +36,18 @@ struct Trial {
     /// When the cabinet reported that version.
     reported_ms: Option<i64>,
     troubles_before: Vec<String>,
+    is_release: bool,
 }
 
-from_row!(Trial { rollout, version, reported_ms, troubles_before: json });
+from_row!(Trial { rollout, version, reported_ms, troubles_before: json, is_release });
 
 impl Trial {
     /// A gap in the ledger can hide the change of settings. Then an entry's time decides, if its clock was synced.
     fn covers(&self, counted: &Counted) -> bool {
+        // A member is done once its `update` entry has arrived, and the entries arrive in order.
+        if self.is_release {
+            return self.reported_ms.is_some();
+        }
         let envelope = counted.entry.envelope();
         counted.settings_version >= self.version
             || (envelope.synced && self.reported_ms.is_some_and(|reported_ms| envelope.time_ms > reported_ms))
@@ -60,7 +65,7 @@ impl Trials {
         }
         let sql =
             "SELECT m.cabinet, m.rollout, m.version, CASE WHEN m.state = 'done' THEN m.since_ms END AS reported_ms,
-                m.troubles AS troubles_before
+                m.troubles AS troubles_before, r.release IS NOT NULL AS is_release
                    FROM rollouts r JOIN rollout_cabinets m ON m.rollout = r.number
                    WHERE r.state IN ('running', 'paused') AND m.wave IS NOT NULL AND m.cabinet IN LIST($1)";
         Ok(Self(HashMap::from_iter(tx.all::<(i64, Trial)>(sql, params![cabinets])?)))

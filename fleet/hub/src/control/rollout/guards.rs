@@ -46,6 +46,11 @@ impl Default for Guards {
 }
 
 impl Guards {
+    /// Each cabinet has put a release through a trial before it reports it, and a download over 4G can take long.
+    pub fn for_release() -> Self {
+        Self { soak_s: 120, report_within_s: 2 * 60 * 60, ..Self::default() }
+    }
+
     /// How many of `cabinets` have it after each wave. Waves that would add none are left out.
     pub fn sizes(&self, cabinets: u64) -> Result<Vec<u64>> {
         let mut sizes = Vec::new();

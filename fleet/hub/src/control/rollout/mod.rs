@@ -4,6 +4,9 @@
 //! has soaked do they become the real ones, so rolling back is just forgetting them. All of its state is in the
 //! database, and each step follows from that and the time.
 //!
+//! A rollout of a release has no layers. Its waves give the cabinets orders to install it, and so does its rollback.
+//!
+//! - `install`: starting the rollout of a release. `orders`: each cabinet's part in one.
 //! - `guards`: waves, soak and limits. `control`: starting, pausing and rolling back.
 //! - `advance`: one step. `evidence`: what ledgers say of it. `view`: how one stands.
 
@@ -11,11 +14,14 @@ pub(crate) mod advance;
 mod control;
 pub(crate) mod evidence;
 mod guards;
+mod install;
+pub(crate) mod orders;
 mod view;
 
 use clawfleet_language::{Message, message};
 pub use control::{PauseRollout, ResumeRollout, RollBackRollout, StartRollout, Started};
 pub use guards::Guards;
+pub use install::{InstallRelease, Installation};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use view::{GetRollout, ListRollouts, Member, MemberCounts, Rollout, RolloutDetail};

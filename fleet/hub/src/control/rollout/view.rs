@@ -1,6 +1,7 @@
 //! How rollouts stand.
 
 use clawfleet_language::{Message, message};
+use clawfleet_protocol::release::{Label, Program};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +12,7 @@ use crate::control::settings::desired::{self, Assumption, Draft};
 use crate::control::settings::{DeliveryGroup, DeliveryState, Difference, delivery, may_revert};
 use crate::registry::target::Scope;
 use crate::request::operation::page;
-use crate::store::db::{FromRow, Row, Tx, Word};
+use crate::store::db::{FromRow, Json, Row, Tx, Word};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +23,10 @@ pub struct Rollout {
     pub target: String,
     pub note: String,
     pub differences: Vec<Difference>,
+    /// The label of the release that it installs. It is absent for a rollout of settings.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub release: Option<Label>,
     pub guards: Guards,
     pub state: RolloutState,
     /// Waves begun.
@@ -73,6 +78,7 @@ impl FromRow for Rollout {
             target: row.get("target")?,
             note: row.get("note")?,
             differences: row.json("differences")?,
+            release: row.get("release")?,
             guards,
             state: row.word("state")?,
             wave: row.get("wave")?,
@@ -90,6 +96,7 @@ impl FromRow for Rollout {
 /// A member's state. Nothing steps a rollout that is done, so those that catch up later are worked out here.
 const STATE: &str = "CASE
     WHEN m.state = 'waiting' AND c.online = 0 AND r.state <> 'rolled_back' THEN 'pending'
+    WHEN m.state = 'sent' AND c.online = 0 AND r.release IS NOT NULL THEN 'pending'
     WHEN m.state <> 'pending' OR r.state <> 'done' THEN m.state
     WHEN c.reported_version >= m.version THEN 'done'
     WHEN c.rejected_version = c.desired_version THEN 'failed'
@@ -115,7 +122,7 @@ fn mentions_hidden_cabinets(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<boo
 
 fn select(tx: &mut Tx, by: &Actor, from: i64, before: i64, limit: u32) -> Result<Vec<Rollout>> {
     let sql = format!(
-        "SELECT number, created_ms, author, target, note, differences, state, guards, wave, soak_from_ms, detail, cause,
+        "SELECT number, created_ms, author, target, note, differences, release, state, guards, wave, soak_from_ms, detail, cause,
             change, (SELECT MAX(h.number) FROM changes h WHERE h.reverts = r.change) AS reverted_by
          FROM rollouts r WHERE number >= $3 AND number < $4 AND ($1 = 1 OR EXISTS (
             SELECT 1 FROM rollout_cabinets m JOIN cabinets c ON c.number = m.cabinet WHERE m.rollout = r.number AND {}))
@@ -124,13 +131,13 @@ fn select(tx: &mut Tx, by: &Actor, from: i64, before: i64, limit: u32) -> Result
     );
     let mut rollouts: Vec<Rollout> = tx.all(&sql, by.seeing(params![from, before, limit]))?;
     let sql = format!("SELECT {STATE} AS stage, COUNT(*) {MEMBERS} AND {} GROUP BY stage", visibility_condition());
-    for Rollout { number, cabinets, state, detail, cause, rollback, .. } in &mut rollouts {
+    for Rollout { number, cabinets, state, detail, cause, rollback, release, .. } in &mut rollouts {
         if *state == RolloutState::RolledBack && by.sites.is_some() && mentions_hidden_cabinets(tx, by, *number)? {
             let hidden = message!("hub-cause-known-only-to");
             (*detail, *cause) = (hidden.to_string(), Some(hidden));
         }
         if *state == RolloutState::RolledBack {
-            *rollback = rollback_progress(tx, by, *number)?;
+            *rollback = if release.is_some() { release_rollback_progress } else { rollback_progress }(tx, by, *number)?;
         }
         for (Word(state), count) in tx.all(&sql, by.seeing(params![*number]))? {
             match state {
@@ -164,6 +171,39 @@ fn rollback_progress(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<Vec<Delive
         DeliveryGroup::add(&mut groups, cabinet.id.as_str(), delivery::undelivered(&cabinet));
     }
     Ok(groups)
+}
+
+fn release_rollback_progress(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<Vec<DeliveryGroup>> {
+    let sql = format!(
+        "SELECT c.id, c.online, (SELECT COUNT(*) FROM release_orders o WHERE o.cabinet = c.number AND o.rollout = r.number), c.program
+         {MEMBERS} AND m.wave IS NOT NULL AND {} ORDER BY c.id",
+        visibility_condition()
+    );
+    let (mut groups, label) =
+        (Vec::new(), tx.one::<Label>("SELECT release FROM rollouts WHERE number = $1", params![rollout])?);
+    for (id, online, is_ordered, Json(program)) in
+        tx.all::<(String, bool, bool, Json<Option<Program>>)>(&sql, by.seeing(params![rollout]))?
+    {
+        let delivery = match (is_ordered, online) {
+            (true, true) => (DeliveryState::Waiting, None),
+            (true, false) => (DeliveryState::Offline, None),
+            _ if program.is_some_and(|it| it.id.label == label) => {
+                (DeliveryState::Overridden, Some(message!("update-still-runs", label)))
+            }
+            _ => (DeliveryState::Confirmed, None),
+        };
+        DeliveryGroup::add(&mut groups, &id, delivery);
+    }
+    Ok(groups)
+}
+
+/// What an actor must be allowed to change in order to steer a rollout.
+pub(super) fn scopes_of(tx: &mut Tx, rollout: &Rollout) -> Result<Vec<Scope>> {
+    if rollout.release.is_none() {
+        return tx.all("SELECT scope FROM layers WHERE rollout = $1", params![rollout.number]);
+    }
+    let cabinets = tx.all("SELECT cabinet FROM rollout_cabinets WHERE rollout = $1", params![rollout.number])?;
+    Ok(cabinets.into_iter().map(Scope::Cabinet).collect())
 }
 
 /// Rollouts that reach any cabinet that the actor may see, newest first.
@@ -232,7 +272,7 @@ impl Operation for GetRollout {
             visibility_condition()
         );
         let members = if self.members { tx.all(&sql, by.seeing(params![self.number]))? } else { Vec::new() };
-        let scopes: Vec<Scope> = tx.all("SELECT scope FROM layers WHERE rollout = $1", params![self.number])?;
+        let scopes = scopes_of(tx, &rollout)?;
         let may_steer = by.role >= Role::Manager
             && match rollout.change {
                 _ if rollout.state == RolloutState::RolledBack => false,

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use clawfleet_language::{Message, message};
 use clawfleet_protocol::capabilities::Capabilities;
-use clawfleet_protocol::message::{Desired, MAX_INBOUND_BYTES, PluginFile};
+use clawfleet_protocol::message::{Desired, MAX_INBOUND_BYTES};
 use clawfleet_protocol::mode::Mode;
+use clawfleet_protocol::release::FleetFile;
 use clawfleet_protocol::settings::{Key, Layer, Layers, Settings, is_under, keys};
 use clawfleet_protocol::text::excerpt;
 use schemars::JsonSchema;
@@ -91,7 +92,7 @@ impl Config {
     pub fn document(&self, version: u64, author: &str) -> Result<Desired> {
         let under =
             |prefix| self.0.iter().filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?.to_owned(), value)));
-        let plugins = under(PLUGIN).map(|(name, file)| Ok((name, PluginFile::deserialize(file)?)));
+        let plugins = under(PLUGIN).map(|(name, file)| Ok((name, FleetFile::deserialize(file)?)));
         Ok(Desired {
             version,
             settings: json!(self.layer()?),
@@ -154,7 +155,9 @@ impl Config {
             }
         }
         if let Some(Key { name, .. }) = layer.keys().find(|key| key.calibration) {
-            let message = format!("{name} is one cabinet's calibration; set it there, in its menu or its config");
+            let message = format!(
+                "{name} is one cabinet's calibration; set it with `clawfleet calibrate`, or in that cabinet's menu or config"
+            );
             return Err(Error::invalid(name, Message::untranslated(message)));
         }
         self.0.extend(layer.iter().map(|(key, value)| (key.to_owned(), value.clone())));

@@ -1,4 +1,4 @@
-//! The HTTP API: every [`Operation`] at its route, and the payment webhook.
+//! The HTTP API: every [`Operation`] at its route, the payment webhook, and the claims of new cabinets.
 //!
 //! - `routes`: the list of operations. `openapi`: the document that is made from the same list.
 //! - `server`: connections.
@@ -18,6 +18,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, any, get, on, post};
 use clawfleet_language::Message;
+use clawfleet_protocol::claim;
 pub use openapi::document;
 pub(crate) use routes::PREFIX;
 use routes::{Registry, WEBHOOK};
@@ -33,10 +34,10 @@ use crate::request::operation::Method;
 use crate::webhook_signature::WebhookSignature;
 use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, text};
 
-const MAX_WEBHOOK_BYTES: usize = 16 * 1024;
+const MAX_PUBLIC_BYTES: usize = 16 * 1024;
 const BODY_WITHIN: Duration = Duration::from_secs(120);
-/// The webhook's body is read before its sender is known.
-const WEBHOOK_WITHIN: Duration = Duration::from_secs(10);
+/// The body of a payment or a claim is read before its sender is known.
+const PUBLIC_WITHIN: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 struct Routes(Router<Hub>);
@@ -75,6 +76,7 @@ pub fn router(hub: Hub) -> Router {
     (routes.0)
         .route(&format!("{PREFIX}/openapi.json"), get(|| async { answer(StatusCode::OK, &*DOCUMENT) }))
         .route(&format!("{PREFIX}{WEBHOOK}"), post(take_payment))
+        .route(&format!("{PREFIX}{}", claim::PATH), post(take_claim))
         .route("/api/{*rest}", any(lost))
         .route("/metrics", get(metrics))
         .route("/healthz", get(health))
@@ -188,7 +190,7 @@ impl Call {
 }
 
 async fn take_payment(State(hub): State<Hub>, headers: HeaderMap, body: Body) -> Result<Response> {
-    let body = read_body(body, MAX_WEBHOOK_BYTES, WEBHOOK_WITHIN).await?;
+    let body = read_body(body, MAX_PUBLIC_BYTES, PUBLIC_WITHIN).await?;
     let take = move |hub: &Hub| {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let seal = WebhookSignature {
@@ -205,6 +207,12 @@ async fn take_payment(State(hub): State<Hub>, headers: HeaderMap, body: Body) ->
         _ => StatusCode::OK,
     };
     Ok(answer(status, &payment))
+}
+
+async fn take_claim(State(hub): State<Hub>, body: Body) -> Result<Response> {
+    let request = read_json(&read_body(body, MAX_PUBLIC_BYTES, PUBLIC_WITHIN).await?)?;
+    let slot = hub.slots().take(None).await;
+    Ok(answer(StatusCode::OK, &hub.blocking(move |hub| hub.take_claim(&request).inspect(|_| drop(slot))).await?))
 }
 
 /// Takings are confidential, so this takes a token like the rest.

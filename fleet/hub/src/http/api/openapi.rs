@@ -1,5 +1,6 @@
 //! The OpenAPI 3.1 document, made from the operations' own types so that it cannot fall behind them.
 
+use clawfleet_protocol::claim;
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
@@ -83,6 +84,23 @@ impl Paths {
             },
         });
     }
+
+    fn describe_claim(&mut self) {
+        let text = json!({"type": "string"});
+        let request = json!({"type": "object", "required": ["token", "key"], "properties": {"token": text, "key": text, "model": text}});
+        let answer = json!({"type": "object", "required": ["state"], "properties": {"state": {"enum": ["waiting", "accepted"]}}});
+        self.paths[format!("{PREFIX}{}", claim::PATH)]["post"] = json!({
+            "operationId": "take_claim",
+            "description": "A new cabinet asks for its certificate, again and again until a technician has accepted it.",
+            "tags": ["claims"],
+            "security": [],
+            "requestBody": content("The card's token, and the cabinet's public key on P-256 in hex.", &request),
+            "responses": {
+                "200": content("The code to show while it waits, or else all that it needs to join the fleet.", &answer),
+                "default": self.failure(),
+            },
+        });
+    }
 }
 
 pub fn document() -> Value {
@@ -91,6 +109,7 @@ pub fn document() -> Value {
     let mut paths = Paths { schemas: settings.into_generator(), paths: Map::new().into() };
     routes::all(&mut paths);
     paths.describe_webhook();
+    paths.describe_claim();
     json!({
         "openapi": "3.1.0",
         "info": {

@@ -22,7 +22,14 @@ use crate::control::commands::{CancelCommand, GetCommand, ListCommands, ReplaceC
 use crate::control::keys::{ListKeys, RetireKey, RotateKey};
 use crate::control::payment_intake::NewPaymentSecret;
 use crate::control::plugins::{AddPlugin, ListPlugins};
-use crate::control::rollout::{GetRollout, ListRollouts, PauseRollout, ResumeRollout, RollBackRollout, StartRollout};
+use crate::control::releases::{AddRelease, ListReleases, RemoveRelease};
+use crate::control::remote::{
+    AddStaff, Calibrate, ChangeBroker, FetchLog, GetCommissioning, GetLog, ListStaff, MoveCabinet, NewStaffPin,
+    RemoveStaff, WatchCabinet,
+};
+use crate::control::rollout::{
+    GetRollout, InstallRelease, ListRollouts, PauseRollout, ResumeRollout, RollBackRollout, StartRollout,
+};
 use crate::control::settings::schedule::{AddSchedule, ListSchedules, RemoveSchedule};
 use crate::control::settings::{
     AdoptSettings, ChangeSettings, GetChange, GetSettings, ListChanges, ListCurrencies, ListDrift, PushSettings,
@@ -30,6 +37,9 @@ use crate::control::settings::{
 };
 use crate::http::metrics::{ListScrapeTargets, SetScrapeAddress};
 use crate::management::cabinets::{AddCabinet, EditCabinet, GetCabinet, ListCabinets, RetireCabinet, RevokeCabinet};
+use crate::management::claims::{
+    AcceptClaim, AddClaimToken, ListClaimTokens, ListClaims, RejectClaim, RevokeClaimToken,
+};
 use crate::management::fleet::{EditFleet, GetFleet};
 use crate::management::import::Import;
 use crate::management::overview::GetOverview;
@@ -54,6 +64,10 @@ pub(super) fn all(registry: &mut impl Registry) {
         ListSchedules, AddSchedule, RemoveSchedule,
         ListRollouts, GetRollout, StartRollout, PauseRollout, ResumeRollout, RollBackRollout,
         ListPlugins, AddPlugin,
+        ListReleases, AddRelease, RemoveRelease, InstallRelease,
+        FetchLog, GetLog, ChangeBroker, GetCommissioning, WatchCabinet, MoveCabinet, Calibrate,
+        ListStaff, AddStaff, NewStaffPin, RemoveStaff,
+        ListClaims, AcceptClaim, RejectClaim, ListClaimTokens, AddClaimToken, RevokeClaimToken,
         ListCommands, GetCommand, SendCommand, CancelCommand, ReviewCommand, ReplaceCard,
         ListPayments, GetPayment, MarkRefunded, NewPaymentSecret,
         ListUsers, AddUser, EditUser, RemoveUser, NewSignInLink,

@@ -13,14 +13,17 @@ use crate::{Actor, Hub, Operation, Result, Role, Route, params};
 const HISTORY: [&str; 6] = ["strands", "collections", "refills", "readings", "payments", "commands"];
 
 /// The other tables that have a column `cabinet`.
-const STATE: [&str; 14] = [
+const STATE: [&str; 17] = [
     "alerts",
+    "claims",
     "deliveries",
     "desired",
     "findings",
     "former_ids",
+    "logs",
     "past_epochs",
     "prize_costs",
+    "release_orders",
     "reported",
     "schedule_refusals",
     "rollout_cabinets",

@@ -6,6 +6,7 @@ use clawfleet_language::{Message, message};
 use clawfleet_protocol::books::Totals;
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::money::{Amount, Currency};
+use clawfleet_protocol::release::{Label, Program};
 use clawfleet_protocol::topic::Name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,6 +44,13 @@ pub struct Cabinet {
     pub heard_ms: Option<i64>,
     /// The version of its daemon.
     pub software: String,
+    /// The label of the release that it runs. It is absent while it runs its package's own program.
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub release: Option<Label>,
+    /// Its config has a key that may sign releases, and its rule profile allows them.
+    #[serde(default)]
+    pub takes_updates: bool,
     #[schemars(with = "Option<String>")]
     pub epoch: Option<Epoch>,
     /// As of its last telemetry.
@@ -133,6 +141,7 @@ impl FromRow for Cabinet {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (faults, alerts) = row.json::<Vec<String>>("troubles")?.into_iter().partition(|trouble| is_fault(trouble));
         let Sums { totals, takings, entries, .. } = row.json("sums")?;
+        let program: Option<Program> = row.json("program")?;
         Ok(Self {
             id: row.get("id")?,
             name: row.get("name")?,
@@ -145,6 +154,8 @@ impl FromRow for Cabinet {
             since_ms: row.get("since_ms")?,
             heard_ms: row.get("heard_ms")?,
             software: row.get("software")?,
+            takes_updates: program.is_some(),
+            release: program.map(|program| program.id.label).filter(|label| !label.is_package()),
             epoch: row.get("epoch")?,
             state: row.get("state")?,
             faults,
@@ -168,7 +179,7 @@ impl Cabinet {
             "SELECT c.number, c.id, c.name, s.name AS site, c.mode, c.revoked, c.online, c.since_ms, c.heard_ms, c.software,
                 c.epoch, c.state, c.currency, c.price, c.policy, c.desired_version, c.reported_version, c.rejected_version,
                 c.rejection, c.rejection_cause, c.drift, c.held_back, c.unwinnable,
-                (SELECT COUNT(*) FROM reported r WHERE r.cabinet = c.number) AS has_reported, c.troubles, c.sums, c.retired
+                (SELECT COUNT(*) FROM reported r WHERE r.cabinet = c.number) AS has_reported, c.troubles, c.sums, c.retired, c.program
              FROM cabinets c LEFT JOIN sites s ON s.number = c.site WHERE {clauses}"
         );
         let mut cabinets: Vec<(i64, Self)> = tx.all(&sql, params)?;

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::money::{Amount, Currency};
+use clawfleet_protocol::release::Label;
 use clawfleet_protocol::topic::Name;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -120,7 +121,7 @@ macro_rules! written_as_text {
     )*};
 }
 
-written_as_text!([] Name, [] Currency, [const N: usize] Hex<N>);
+written_as_text!([] Name, [] Currency, [] Label, [const N: usize] Hex<N>);
 
 impl ToValue for Vec<u8> {
     const NULL: Value = Value::Blob(None);

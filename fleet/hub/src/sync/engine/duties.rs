@@ -106,5 +106,6 @@ pub fn prune(tx: &mut Tx) -> Result<()> {
         "DELETE FROM deliveries WHERE change <= (SELECT MAX(number) FROM changes WHERE time_ms < $1)",
         params![before],
     )?;
+    tx.queue("DELETE FROM logs WHERE time_ms < $1", params![before])?;
     tx.queue("UPDATE commands SET flight = NULL WHERE flight IS NOT NULL AND created_ms < $1", params![before])
 }

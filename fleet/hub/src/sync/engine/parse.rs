@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::message::{CommandResult, MAX_TRUSTED_KEYS, MAX_VERSION, PluginWant, Presence, Rejection};
 use clawfleet_protocol::money::{Amount, Currency};
+use clawfleet_protocol::text::clip;
 use clawfleet_protocol::topic::{Channel, Name};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -22,6 +23,8 @@ pub struct Condition {
     pub state: String,
     pub faults: Vec<String>,
     pub alerts: Vec<String>,
+    #[serde(default)]
+    pub health: Value,
 }
 
 #[derive(Debug, Deserialize)]
@@ -114,7 +117,11 @@ impl ParsedMessages {
         }
         match channel {
             Channel::Status => {
-                let presence: Presence = parse(&payload)?;
+                let mut presence: Presence = parse(&payload)?;
+                presence
+                    .program
+                    .iter_mut()
+                    .for_each(|program| program.architecture = text::detail(&clip(&program.architecture, 32)));
                 if presence.keys.len() > MAX_TRUSTED_KEYS {
                     return Err(format!("it names more than {MAX_TRUSTED_KEYS} keys"));
                 }

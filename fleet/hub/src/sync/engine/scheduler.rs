@@ -13,8 +13,11 @@ use super::mode::HubMode;
 use crate::alerts::{conditions, notices};
 use crate::control::commands::delivery;
 use crate::control::outbox::{Outbox, Outgoing};
+use crate::control::remote::staff_delivery;
 use crate::control::rollout::advance::{self, Listening};
+use crate::control::rollout::orders;
 use crate::control::settings::{desired, refusal, schedule};
+use crate::management::claims;
 use crate::registry::cabinets::capabilities;
 use crate::store::db::Tx;
 use crate::sync::ingest::{copies, recount};
@@ -40,6 +43,9 @@ pub enum Duty {
     ApplySchedules,
     FollowRefusals,
     AdvanceRollouts,
+    OrderReleases,
+    SendStaff,
+    FillNewCards,
     ResendSettings,
     PublishSettings,
     SendCommands,
@@ -47,7 +53,7 @@ pub enum Duty {
 
 impl Duty {
     /// The order in which duties run. Those that change settings come before the one that publishes them.
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 15] = [
         Self::UpdateAlerts,
         Self::Recount,
         Self::TrimNotices,
@@ -57,6 +63,9 @@ impl Duty {
         Self::ApplySchedules,
         Self::FollowRefusals,
         Self::AdvanceRollouts,
+        Self::OrderReleases,
+        Self::SendStaff,
+        Self::FillNewCards,
         Self::ResendSettings,
         Self::PublishSettings,
         Self::SendCommands,
@@ -67,7 +76,8 @@ impl Duty {
         match self {
             Self::Recount | Self::ApplySchedules | Self::FollowRefusals => 0,
             Self::PublishSettings | Self::SendCommands => 0,
-            Self::AdvanceRollouts => 500,
+            Self::AdvanceRollouts | Self::OrderReleases => 500,
+            Self::SendStaff | Self::FillNewCards => 2000,
             Self::UpdateAlerts => 5000,
             Self::MarkOffline | Self::TrimNotices | Self::ResendSettings => 30_000,
             Self::Prune | Self::FindDoubleCounts => 6 * 60 * 60 * 1000,
@@ -80,6 +90,7 @@ impl Duty {
             Self::Prune | Self::FindDoubleCounts | Self::Recount | Self::ApplySchedules | Self::FollowRefusals => true,
             Self::MarkOffline | Self::TrimNotices => is_settled,
             Self::PublishSettings | Self::SendCommands => is_leading,
+            Self::OrderReleases | Self::SendStaff | Self::FillNewCards => is_settled && is_leading,
             Self::UpdateAlerts | Self::AdvanceRollouts | Self::ResendSettings => is_settled && is_leading,
         }
     }
@@ -160,6 +171,7 @@ impl Scheduler {
             Duty::Prune => db.write(|tx| {
                 duties::prune(tx)?;
                 conditions::prune(tx)?;
+                claims::prune(tx)?;
                 capabilities::prune(tx)
             })?,
             Duty::FindDoubleCounts => db.write(copies::note_double_counts)?,
@@ -175,6 +187,9 @@ impl Scheduler {
                     |id: &str| id.parse().is_ok_and(|id: Name| contacts.get(&id).is_some_and(|it| it.was_online));
                 db.write(|tx| advance::step_all(tx, &Listening { since_ms, has_heard: &has_heard }))?;
             }
+            Duty::OrderReleases => db.write(orders::place_due)?,
+            Duty::SendStaff => db.write(staff_delivery::place_due)?,
+            Duty::FillNewCards => db.write(|tx| claims::fill_new_cards(tx, &self.hub))?,
             Duty::ResendSettings => self.write_and_send(round, duties::resend_overdue)?,
             Duty::PublishSettings => round.has_more |= self.write_and_send(round, duties::publish_settings)?,
             Duty::SendCommands => self.write_and_send(round, delivery::send_due)?,

@@ -14,10 +14,10 @@ use clawfleet_protocol::topic::{Channel, Name};
 
 use super::contact::Contact;
 use super::parse::{Condition, ParsedMessages, Report};
+use crate::control::chunks;
 use crate::control::commands::delivery;
 use crate::control::keys;
 use crate::control::outbox::Outbox;
-use crate::control::plugins;
 use crate::control::rollout::evidence::Trials;
 use crate::registry::cabinets::is_fault;
 use crate::registry::chain::EntryChain;
@@ -151,7 +151,7 @@ impl CabinetUpdate<'_, '_> {
             }
             ack.map_or(Ok(()), |ack| self.answer(Channel::LedgerAck, &ack))?;
         }
-        if let Some(chunk) = parsed.want.map(|want| plugins::chunk(tx, want)).transpose()?.flatten() {
+        if let Some(chunk) = parsed.want.map(|want| chunks::answer(tx, want)).transpose()?.flatten() {
             self.answer(Channel::PluginChunk, &chunk)?;
         }
         Ok(())
@@ -235,7 +235,8 @@ impl CabinetUpdate<'_, '_> {
         let is_same_connection = self.stored.online && self.stored.link == Some(presence.link);
         tx.queue(
             "UPDATE cabinets SET online = 1, since_ms = CASE WHEN online = 1 THEN since_ms ELSE $2 END, heard_ms = COALESCE($3, heard_ms),
-                link = $4, epoch = COALESCE($5, epoch), software = $6, trusted_keys = $7 WHERE number = $1",
+                link = $4, epoch = COALESCE($5, epoch), software = $6, trusted_keys = $7, program = $8, staff = $9,
+                staff_sent = CASE WHEN staff_sent = $9 THEN NULL ELSE staff_sent END WHERE number = $1",
             params![
                 number,
                 tx.now,
@@ -243,7 +244,7 @@ impl CabinetUpdate<'_, '_> {
                 presence.link,
                 epoch,
                 text::detail(&clip(&presence.software, 64)),
-                Json(&presence.keys)
+                Json(&presence.keys), Json(&presence.program), presence.staff
             ],
         )?;
         if parsed.capabilities.digest != self.stored.capabilities || self.stored.mode == CabinetMode::HandRead {
@@ -339,13 +340,28 @@ impl CabinetUpdate<'_, '_> {
     fn take_condition(
         &mut self,
         tx: &mut Tx,
-        Condition { state, faults, alerts }: &Condition,
+        Condition { state, faults, alerts, health }: &Condition,
         message: &str,
     ) -> Result<()> {
         self.stored.troubles = serde_json::to_string(&bounded_names(faults.iter().chain(alerts)))?;
         self.contact.has_telemetry = true;
-        let sql = "UPDATE cabinets SET state = $2, troubles = $3, heard_ms = $4 WHERE number = $1";
-        tx.queue(sql, params![self.stored.number, bounded_name(state), self.stored.troubles, tx.now])?;
+        let [temperature, disk, signal] =
+            ["temperature_c", "disk_free_mib", "signal_percent"].map(|name| health[name].as_i64());
+        let (number, under_voltage) = (self.stored.number, health["under_voltage"].as_bool());
+        tx.queue(
+            "UPDATE cabinets SET state = $2, troubles = $3, heard_ms = $4,
+                temperature_c = $5, under_voltage = $6, disk_free_mib = $7, signal_percent = $8 WHERE number = $1",
+            params![
+                number,
+                bounded_name(state),
+                self.stored.troubles,
+                tx.now,
+                temperature,
+                under_voltage,
+                disk,
+                signal
+            ],
+        )?;
         tx.queue(
             "INSERT INTO telemetry (cabinet, message, time_ms) VALUES ($1, $2, $3)
              ON CONFLICT (cabinet) DO UPDATE SET message = $2, time_ms = $3",

@@ -30,6 +30,7 @@ pub(crate) use troubles::Troubles;
 use crate::accounting::counted::{Counted, count, is_plausible};
 use crate::control::commands::{delivery, fault_check};
 use crate::control::rollout::evidence::Trials;
+use crate::control::rollout::orders;
 use crate::registry::chain::EntryChain;
 use crate::registry::findings::{self, FindingKind};
 use crate::registry::sums::Sums;
@@ -245,6 +246,9 @@ impl Ledger<'_> {
         for Counted { entry, event, added, currency, .. } in &counted {
             self.sums.add(added, *currency);
             delivery::take_entry(tx, self.cabinet, entry.envelope().epoch, event)?;
+            if let Event::Update(update) = event {
+                orders::take_entry(tx, self.cabinet, update)?;
+            }
             if matches!(event, Event::Restore { id: Some(_), .. }) {
                 findings::close(tx, self.cabinet, FindingKind::NewEpoch, &format!("{}:1", chain.card))?;
             }

@@ -1,24 +1,28 @@
 //! The cabinet routes each stimulus to its parts, and is the only code that connects them.
 //!
 //! One turn takes in a stimulus, lets every part catch up, and sets the outputs from the result.
+//! `requests` carries out what technicians and the fleet ask for.
+
+mod requests;
 
 use clawfleet_plugin::hardware::{Display, Edge, Input, Output};
 use clawfleet_plugin::schema::Field;
 use clawfleet_plugin::time::Uptime;
-use clawfleet_protocol::books::{Books, Inheritance};
-use clawfleet_protocol::event::{Booking, Event, Interruption, Payment, SettingsSource};
-use clawfleet_protocol::message::{Action, Command};
+use clawfleet_protocol::books::Books;
+use clawfleet_protocol::commissioning::{self as protocol, InputView};
+use clawfleet_protocol::event::{Event, Interruption, SettingsSource};
 use clawfleet_protocol::mode::Mode;
-use clawfleet_protocol::refusal::{Refusal, RefusalCode};
+use clawfleet_protocol::refusal::Refusal;
 use clawfleet_protocol::settings::{Payout, SettingsError};
 use clawfleet_protocol::signature::PublicKey;
 use clawfleet_protocol::status::{State, Status};
 use clawfleet_protocol::trouble::Trouble;
+use requests::Requests;
 
 use crate::accounts::{Accounts, bookings};
-use crate::clock::secs;
+use crate::commissioning::Commissioning;
 use crate::context::{Context, MENU, POLARITY};
-use crate::crane::{Crane, GameEvent, PLAY_BUTTON, PendingTest};
+use crate::crane::{Crane, GameEvent, PLAY_BUTTON};
 use crate::faults::{self, Halt};
 use crate::inputs::Sensed;
 use crate::monitor::{self, Monitor};
@@ -26,8 +30,8 @@ use crate::overview::{Activity, Overview};
 use crate::panel::Panel;
 use crate::payout::next_funding;
 use crate::play::{self, Play, Shake, Start};
-use crate::port::{Answer, Ask, Done, Edit, Effect, InputView, Reply, Request, Service, Setup, Stimulus, Ticket};
-use crate::service::{Commands, ServiceMode, entry_text, is_new_command};
+use crate::port::{Answer, Ask, Done, Edit, Effect, Reply, Request, Setup, Stimulus, Ticket};
+use crate::service::{Commands, ServiceMode};
 use crate::settings::{self, BootSettings, Change, Changes};
 use crate::shutdown::Shutdown;
 
@@ -40,6 +44,7 @@ pub struct Cabinet {
     /// Only in monitor mode. The crane's interlock then allows no movement, and no game starts.
     monitor: Option<Monitor>,
     service: ServiceMode,
+    commissioning: Commissioning,
     commands: Commands,
     changes: Changes,
     panel: Panel,
@@ -64,14 +69,15 @@ impl Cabinet {
             crane: Crane::new(&cx),
             monitor: cx.is_monitor().then(Monitor::default),
             service: ServiceMode::new(&cx),
+            commissioning: Commissioning::default(),
             commands: Commands::default(),
             changes: Changes::default(),
             panel: Panel::default(),
             shutdown: Shutdown::default(),
             cx,
         };
-        let Setup { software, id, .. } = cabinet.cx.setup();
-        cabinet.cx.write(Event::Boot { software: software.clone(), cabinet: id.clone() });
+        let Setup { software, id, release, .. } = cabinet.cx.setup();
+        cabinet.cx.write(Event::Boot { software: software.clone(), cabinet: id.clone(), release: release.clone() });
         monitor::on_boot(&mut cabinet.cx);
         cabinet.end_game(Some(Interruption::Power), false);
         if let Some((ticket, question)) = cabinet.cx.take_question() {
@@ -126,6 +132,7 @@ impl Cabinet {
             }
             Stimulus::Display(display, result) => self.panel.on_display(&mut self.cx, display, result),
             Stimulus::Sound(result) => faults::report_sound(&mut self.cx, result),
+            Stimulus::Staff(table) => self.cx.set_office_staff(table),
             Stimulus::ReadFailed(reason) => self.halt(Halt::new(Trouble::HardwareFailed, reason)),
             Stimulus::Drain => self.shutdown.begin_drain(self.cx.clock()),
             Stimulus::Stop => {
@@ -200,6 +207,12 @@ impl Cabinet {
         self.cx.inputs().view()
     }
 
+    /// What the commissioning page shows, while the office is watching.
+    pub fn commissioning(&self) -> Option<protocol::Commissioning> {
+        let (grip_test, grip_result) = self.crane.grip_test();
+        Some(protocol::Commissioning { grip_test, grip_result, ..self.commissioning.view(&self.cx)? })
+    }
+
     /// What an output was last set to.
     pub fn output(&self, output: Output) -> f32 {
         self.panel.output(output)
@@ -228,6 +241,7 @@ impl Cabinet {
             tilt_warning_until: self.play.tilt_warning_until(),
             is_in_service: self.service.is_on(),
             takes_test_money: self.service.takes_test_money(),
+            is_remote_allowed: self.commissioning.is_allowed(),
             is_draining: self.shutdown.is_draining(),
             is_stopping: self.shutdown.is_stopping(),
         }
@@ -239,6 +253,7 @@ impl Cabinet {
     fn read_inputs(&mut self, edges: &[Edge]) {
         let mut sensed = Vec::new();
         for &edge in edges {
+            self.commissioning.on_edge(&self.cx, edge);
             self.cx.read_edge(edge, &mut sensed);
             sensed.drain(..).for_each(|sensed| self.on_sensed(sensed));
         }
@@ -293,13 +308,16 @@ impl Cabinet {
         let is_entering_service = inputs.raw(Input::Service) && !inputs.is_on(Input::Service);
         if matches!(self.activity(), Activity::Game(_)) {
             self.crane.on_game_control(&self.cx, control);
+        } else if self.crane.grip_test().0.is_some() {
+            self.crane.on_grip_test_control(&self.cx, control);
         } else if self.state() == State::Idle && !is_entering_service && next_funding(self.books()).is_some() {
             self.play.forget_policy_failure();
             self.crane.begin_game(&self.cx);
-        } else if control == Input::Grab
-            && let Some(edit) = self.crane.on_play_button(&self.cx)
-        {
-            self.changes.request(&mut self.cx, POLARITY, PLAY_BUTTON.to_owned(), edit);
+        } else if control == Input::Grab {
+            self.commissioning.on_play_button(&self.cx);
+            if let Some(edit) = self.crane.on_play_button(&self.cx) {
+                self.changes.request(&mut self.cx, POLARITY, PLAY_BUTTON.to_owned(), edit);
+            }
         }
     }
 
@@ -330,8 +348,12 @@ impl Cabinet {
             monitor.advance(&mut self.cx, self.shutdown.is_draining(), self.shutdown.is_stopping());
         }
         self.service.advance(&mut self.cx, self.changes.policy_fields());
+        match self.commissioning.advance(&mut self.cx, self.service.is_on()) {
+            Some(true) => self.service.enter(&self.cx),
+            Some(false) => self.crane.stop_tests(&mut self.cx),
+            None => {}
+        }
         self.apply_due_changes();
-
         let activity = self.activity();
         self.crane.advance_interlock(&mut self.cx, activity, self.service.is_on());
         self.crane.check_heat(&self.cx);
@@ -465,11 +487,11 @@ impl Cabinet {
     }
 }
 
-/// Requests from technicians and from the fleet. A result of `None` means that the reply comes later.
+/// Requests from technicians and from the fleet.
 impl Cabinet {
     fn on_request(&mut self, ticket: Ticket, request: Request) {
         let written = self.cx.pending().written();
-        match self.take_request(ticket, request).transpose() {
+        match self.requests().take(ticket, request).transpose() {
             // Nobody learns that a PIN was wrong before the guess would survive a power cut.
             Some(reply) if self.cx.pending().written() > written => self.cx.reply_when_durable(ticket, reply),
             Some(reply) => self.cx.reply(ticket, reply),
@@ -477,161 +499,20 @@ impl Cabinet {
         }
     }
 
-    fn take_request(&mut self, ticket: Ticket, request: Request) -> Result<Option<Done>, Refusal> {
-        if self.shutdown.is_stopping() {
-            return Err("the cabinet is shutting down".into());
-        }
-        match request {
-            Request::Settings { author, edit } => {
-                self.changes.request(&mut self.cx, ticket, entry_text(&author), edit);
-                Ok(None)
-            }
-            Request::Command(command) => {
-                self.commands.admit(&self.cx, ticket, *command)?.map(|command| self.run_command(command)).transpose()
-            }
-            Request::Restore { author, standing } => {
-                self.overview().require_rest(&self.cx)?;
-                let (currency, policy) =
-                    (self.cx.settings().pricing.currency, self.cx.settings().payout.policy.clone());
-                let inheritance = Inheritance { standing: *standing, currency, policy, ..Inheritance::default() };
-                self.restore(None, entry_text(&author), String::new(), Box::new(inheritance)).map(Some)
-            }
-            Request::Service { user, pin, action } => {
-                let author = self.service.authorize(&mut self.cx, &action, &user, pin.as_deref())?;
-                self.run_service_action(ticket, author, action)
-            }
-        }
-    }
-
-    fn run_service_action(&mut self, ticket: Ticket, author: String, action: Service) -> Result<Option<Done>, Refusal> {
-        let (overview, cx) = (self.overview(), &mut self.cx);
-        if matches!(action, Service::Jog { .. } | Service::TestGame(_) | Service::SelfTest) && cx.is_monitor() {
-            return Err(Refusal::new(RefusalCode::MonitorMode, Mode::BOARD_DECIDES));
-        }
-        if action != Service::Exit {
-            cx.require_ledger()?;
-        }
-        if !matches!(action, Service::Settings { .. } | Service::Collect | Service::Clear(_) | Service::Exit) {
-            overview.require_rest(cx)?;
-        }
-        Ok(Some(match action {
-            Service::Settings { set, unset } => {
-                self.changes.request(cx, ticket, author, Edit::Local { set, unset });
-                return Ok(None);
-            }
-            Service::Jog { output, reverse, millis } => {
-                // The gantry stays where it is put until service mode ends.
-                if self.crane.begin_jog(cx, ticket, output, reverse, millis)? {
-                    self.service.enter(cx);
-                }
-                return Ok(None);
-            }
-            Service::BookPrize => {
-                self.play.book_prize(cx, ticket, author, None);
-                return Ok(None);
-            }
-            Service::TestGame(hold) => self.crane.request_test(cx, PendingTest::TestGame(hold))?,
-            Service::SelfTest => self.crane.request_test(cx, PendingTest::SelfTest)?,
-            Service::Collect => bookings::collect(cx, author),
-            Service::ResetGuarantee { reason } => bookings::reset_guarantee(cx, author, entry_text(&reason)),
-            Service::WriteOff { reason } => bookings::write_off(cx, author, entry_text(&reason)),
-            Service::Clear(Some(trouble)) => self.clear_one(trouble, &author)?,
-            Service::Clear(None) => self.clear_each(|_| true, &author),
-            Service::Exit => self.service.leave()?,
-        }))
-    }
-
     /// The cabinet is at rest. A change of settings goes first, because it was checked against the present settings.
     fn run_deferred_commands(&mut self) {
-        while self.changes.is_idle() || self.shutdown.is_stopping() {
-            let Some((ticket, command)) = self.commands.next_deferred() else { return };
-            if command.action == Action::BookPrize
-                && is_new_command(&self.cx, &command, self.shutdown.is_stopping()) == Ok(true)
-            {
-                let booking = Booking { id: command.id, reason: entry_text(&command.reason) };
-                // The other commands wait until the policy has been told of this prize.
-                return self.play.book_prize(&mut self.cx, ticket, entry_text(&command.author), Some(booking));
-            }
-            let reply = self.run_command(command);
-            self.cx.reply(ticket, reply);
+        // After a booked prize, the other commands wait until the policy has been told of it.
+        while (self.changes.is_idle() || self.shutdown.is_stopping())
+            && self.activity() != Activity::SettlingBooking
+            && let Some((ticket, command)) = self.commands.next_deferred()
+        {
+            self.requests().run_deferred(ticket, command);
         }
     }
 
-    /// Each command leaves one entry with its id. If the command has other entries too, that one comes last. After a
-    /// power cut in between, the command is then sent again, and finds part of its work done.
-    fn run_command(&mut self, command: Command) -> Reply {
-        if !is_new_command(&self.cx, &command, self.shutdown.is_stopping())? {
-            return Ok(Done::Unchanged);
-        }
-        monitor::require_command_allowed(&self.cx, &command.action)?;
-        let (id, author, reason) = (command.id, entry_text(&command.author), entry_text(&command.reason));
-        match command.action {
-            Action::Cancel => self.cx.write(Event::Cancelled { id, author }),
-            Action::Credit { plays } => self.cx.write(Event::Credit { id, plays, author, reason }),
-            Action::Pay { amount, currency } => {
-                let overview = self.overview();
-                bookings::take_payment(&mut self.cx, &overview, amount, currency, Payment { id, author, reason })?;
-            }
-            Action::Restore { inheritance } => return self.restore(Some(id), author, reason, inheritance),
-            action => {
-                self.run_action(&action, &author, &reason)?;
-                self.cx.write(Event::Command { id, action, author, reason });
-            }
-        }
-        Ok(Done::Applied)
-    }
-
-    fn run_action(&mut self, action: &Action, author: &str, reason: &str) -> Result<(), Refusal> {
-        let (overview, cx) = (self.overview(), &mut self.cx);
-        // The claw goes home after a restart, and after a fault that stopped it has been cleared.
-        let ends_halt =
-            matches!(action, Action::Clear { .. } | Action::InService) && cx.has_fault() && !overview.is_homed;
-        if (ends_halt || matches!(action, Action::SelfTest | Action::Restart)) && !cx.is_monitor() {
-            overview.require_nobody_inside(cx)?;
-        }
-        match action {
-            Action::OutOfService => {
-                let separator = if reason.is_empty() { "" } else { ": " };
-                faults::raise(cx, Trouble::OutOfService, &format!("closed by {author}{separator}{reason}"));
-            }
-            Action::InService => faults::clear(cx, Trouble::OutOfService, author),
-            Action::Clear { name: Some(name) } => drop(self.clear_one(*name, author)?),
-            Action::Clear { name: None } => drop(self.clear_each(|trouble| trouble != Trouble::OutOfService, author)),
-            Action::SelfTest => {
-                overview.require_rest(cx)?;
-                self.crane.request_test(cx, PendingTest::SelfTest)?;
-            }
-            Action::ResetGuarantee => drop(bookings::reset_guarantee(cx, author.to_owned(), reason.to_owned())),
-            Action::Restart => self.shutdown.begin_restart(cx.clock()),
-            Action::Identify { seconds } => self.panel.identify(cx, secs(u64::from(*seconds))),
-            // For the other actions, the entry is all that the core has to do.
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn restore(&mut self, id: Option<String>, author: String, reason: String, inheritance: Box<Inheritance>) -> Reply {
-        let cx = &mut self.cx;
-        bookings::check_inheritance(cx, &inheritance)?;
-        settings::adopt_calibration(cx, &inheritance.calibration, &author);
-        if cx.is_monitor() {
-            monitor::report_doubt(cx, inheritance.standing.credit.games(), "the old SD card failed while they waited");
-        }
-        cx.write(Event::Restore { id, author, reason, inheritance });
-        bookings::exchange_balance(cx);
-        Ok(Done::Applied)
-    }
-
-    fn clear_one(&mut self, trouble: Trouble, author: &str) -> Reply {
-        faults::require_clearable(&self.cx, trouble)?;
-        Ok(self.clear_each(|open| open == trouble, author))
-    }
-
-    fn clear_each(&mut self, is_wanted: impl Fn(Trouble) -> bool, author: &str) -> Done {
-        let cleared = faults::clear_by_hand(&mut self.cx, is_wanted, author);
-        if cleared.contains(&Trouble::HardwareFailed) {
-            self.panel.forget_outputs();
-        }
-        if cleared.is_empty() { Done::Unchanged } else { Done::Cleared(cleared) }
+    fn requests(&mut self) -> Requests<'_> {
+        let overview = self.overview();
+        let Self { cx, play, crane, service, commissioning, commands, changes, panel, shutdown, .. } = self;
+        Requests { overview, cx, play, crane, service, commissioning, commands, changes, panel, shutdown }
     }
 }
