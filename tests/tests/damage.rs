@@ -45,7 +45,9 @@ fn original(stopped_cleanly: bool) -> Original {
     let in_data = |(path, bytes): (PathBuf, Vec<u8>)| {
         Some((path.strip_prefix(site.path("data")).ok().filter(|_| path.is_file())?.to_owned(), bytes))
     };
-    let files: BTreeMap<_, _> = site.snapshot().into_iter().filter_map(in_data).collect();
+    // The log is no record of anything, and so is not repaired.
+    let files: BTreeMap<_, _> =
+        site.snapshot().into_iter().filter_map(in_data).filter(|(path, _)| !path.starts_with("log")).collect();
     let manifest: Value = serde_json::from_slice(&files[Path::new("ledger/manifest")]).unwrap();
     let mirrored = manifest["stored"].as_u64().unwrap() as usize;
     Original { files, entries: entries(&site), site, totals, mirrored, stopped_cleanly }

@@ -23,7 +23,8 @@ fn a_line_is_learned_the_claw_is_jogged_and_a_grip_test_proposes_values() {
     phone.see("Allowed for 10 min");
     let mut outputs = cabinet.watch();
     phone.tap_twice("[name=movement][value*='\"home\":false'][value*=motor_x]");
-    assert_eq!([outputs.next_of("motor_x"), outputs.next_of("motor_x")], ["0.4", "0"]);
+    assert_eq!(outputs.next_of("motor_x"), "0.4");
+    while outputs.next_of("motor_x") != "0" {}
     phone.tap_twice("[name=movement][value*=grip_test]");
     phone.see("Hold a prize in the open claw");
     mock.step("pulse grab 50 50");

@@ -194,7 +194,9 @@ impl Trial {
         self.form(setup, &[("grip.supply_volts", "46")], &format!("{setup}/calibration"), "Calibrate");
         self.form("", &[], &format!("{setup}/watch"), "Start the live view");
         self.phone.see("Inputs");
-        ["on service", "wait 200", "pulse grab 3300 50"].iter().for_each(|step| route.cabinet.mock().step(step));
+        route.cabinet.mock().step("on service");
+        route.cabinet.wait_until("service mode", |now| now["state"] == "service");
+        route.cabinet.mock().step("pulse grab 3300 50");
         self.button("", &[], "[name=movement][value*=lamp]", "Light the lamp");
         route.cabinet.mock().step("off service");
 

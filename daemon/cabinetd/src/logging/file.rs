@@ -96,7 +96,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut writer = Writer::new(folder.path());
         (0..3000).for_each(|number| writer.append(format!("{number} {}\n", "x".repeat(500)).as_bytes()));
-        writer.append(b"after a cut\0\0\0the next \x1b boot");
+        let mut current = File::options().append(true).open(folder.path().join(FOLDER).join(CURRENT)).unwrap();
+        current.write_all(b"after a cut\0\0\0").unwrap();
+        writer.append(b"the next \x1b boot");
         let sizes =
             Vec::from_iter(files::children(&folder.path().join(FOLDER)).map(|file| file.metadata().unwrap().len()));
         assert!(sizes.len() == 2 && sizes.iter().all(|size| *size <= MAX_FILE_BYTES), "{sizes:?}");

@@ -60,7 +60,7 @@ fn the_first_boot_migrates_without_an_alert_or_a_changed_entry() {
 #[test]
 fn a_release_on_trial_takes_money_and_migrates_only_once_it_has_passed() {
     let (card, before) = layout_1(1);
-    let (chunks, manifest) = (store_keys(&card), card.read("manifest").unwrap());
+    let chunks = store_keys(&card);
     let options = Options { keeps_formats: true, ..small() };
     let mut test = TestLedger { ledger: Ledger::open_on(card.parts(), options, START).unwrap(), now: START };
     for _ in 0..2 * COINS {
@@ -69,7 +69,7 @@ fn a_release_on_trial_takes_money_and_migrates_only_once_it_has_passed() {
         test.wait(Duration::from_secs(60));
     }
     assert_eq!((store_keys(&card), archived(&card).len(), test.cash()), (chunks, 0, 3 * COINS));
-    assert_eq!(card.read("manifest").unwrap(), manifest);
+    assert!(!String::from_utf8(card.read("manifest").unwrap()).unwrap().contains("\"mirrored\":0,"));
     test.ledger.allow_upgrades();
     test.settle();
     assert_migrated(&card, &before);

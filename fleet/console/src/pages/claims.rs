@@ -60,7 +60,7 @@ fn accept_form(v: &UserRequest) -> Result<Markup> {
         html! {
             div.fields {
                 (Field::new(v, "code", t!(v, "field-code")).hint(t!(v, "claims-code-hint")).required().number())
-                (Field::new(v, "cabinet", t!(v, "common-cabinet-id")).placeholder("mall-07").required().text())
+                (Field::new(v, "cabinet", t!(v, "common-cabinet-id")).placeholder("shop-01").required().text())
                 (Field::new(v, "site", t!(v, "common-site")).select([(String::new(), "—".to_owned())].into_iter().chain(sites)))
                 (Field::new(v, "name", t!(v, "common-name")).text())
             }

@@ -284,6 +284,7 @@ impl Layers {
 #[cfg(test)]
 mod tests {
     use clawfleet_plugin::grip::Volts;
+    use clawfleet_plugin::schema::Kind;
     use serde_json::json;
 
     use super::super::Shape;
@@ -306,13 +307,13 @@ mod tests {
         assert_eq!(Layers { file: defaults, ..Layers::default() }.resolve().unwrap(), Settings::default());
         // ...and every key that has no default reaches a field.
         for key in keys().iter().filter(|key| Settings::default().get(&key.name).is_none()) {
-            let value = if matches!(key.shape, Shape::Simple(clawfleet_plugin::schema::Kind::Number { .. })) {
-                40
-            } else {
-                500
+            let value = match &key.shape {
+                Shape::Simple(Kind::Number { .. }) => json!(40),
+                Shape::Simple(Kind::Choice { options }) => json!(options[0]),
+                _ => json!(500),
             };
             let settings = Layers { file: layer(json!({&key.name: value})), ..Layers::default() }.resolve().unwrap();
-            assert_eq!(settings.get(&key.name), Some(json!(value)), "{}", key.name);
+            assert_eq!(settings.get(&key.name), Some(value), "{}", key.name);
         }
     }
 

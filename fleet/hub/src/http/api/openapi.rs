@@ -94,6 +94,7 @@ impl Paths {
             "description": "A new cabinet asks for its certificate, again and again until a technician has accepted it.",
             "tags": ["claims"],
             "security": [],
+            "parameters": [],
             "requestBody": content("The card's token, and the cabinet's public key on P-256 in hex.", &request),
             "responses": {
                 "200": content("The code to show while it waits, or else all that it needs to join the fleet.", &answer),
