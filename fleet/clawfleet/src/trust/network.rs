@@ -19,7 +19,7 @@ pub struct Network {
     /// The name of a Wi-Fi network
     #[arg(long, value_name = "SSID", requires = "wifi_country")]
     wifi: Option<String>,
-    /// A file that holds its WPA password. Without it, the network is an open one
+    /// A file that holds its WPA password, without spaces at its ends, or its key in hex. Without it, the network is open
     #[arg(long, value_name = "FILE", requires = "wifi")]
     wifi_password_file: Option<PathBuf>,
     /// The country, such as TW or GB. A Pi keeps its Wi-Fi off until it has one
@@ -42,9 +42,8 @@ fn value(what: &str, text: &str) -> Result<String> {
     Ok(text.replace('\\', "\\\\").replace(' ', "\\s"))
 }
 
-/// A password may begin or end with a space, so only the end of its line is cut.
 fn password(path: &Path) -> Result<String> {
-    Ok(cabinetd::text::read(path, 4096)?.trim_matches(['\r', '\n']).to_owned())
+    Ok(cabinetd::text::read(path, 4096)?.trim().to_owned())
 }
 
 impl Network {
