@@ -47,6 +47,8 @@ CREATE TABLE release_chunks (
 ALTER TABLE rollouts ADD COLUMN release TEXT;
 -- The label that a rollback installs. It is null if the cabinet is known not to have switched.
 ALTER TABLE rollout_cabinets ADD COLUMN release_before TEXT;
+-- Why a rollback has not put the cabinet on that release, in JSON.
+ALTER TABLE rollout_cabinets ADD COLUMN rollback_cause TEXT NOT NULL DEFAULT 'null';
 
 -- The release that a cabinet is to install, until its ledger says how that ended.
 CREATE TABLE release_orders (

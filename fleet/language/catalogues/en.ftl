@@ -438,7 +438,7 @@ releases-install = Install
 releases-one-cabinet = One cabinet
 releases-only-for-one = Fill this in only for one cabinet.
 releases-one-or-other = choose one cabinet in the list above, or leave this field empty
-releases-how-it-goes = The release goes to one cabinet first, and then to more. Each cabinet switches between games. If the release does not work on one, all go back.
+releases-how-it-goes = The release goes to one cabinet first, and then to more. Each cabinet switches between games. If the release does not work on one while the rollout runs, all go back. A cabinet that is offline installs it later, and goes back alone if it must.
 releases-left-out = Cabinets that were left out: { $count }. For example, { $id } { $why }.
 releases-all-run-it = These cabinets run that release already.
 releases-back = { $back } of { $all } back on their earlier release
@@ -1025,6 +1025,7 @@ movement-away-from-home = { $axis } away from home
 movement-weak-test-game = Test game, weak grip
 movement-strong-test-game = Test game, strong grip
 movement-grip-test = Grip test
+movement-home = Go home
 
 ## The actions in the audit log
 
@@ -1537,7 +1538,6 @@ update-rollback-failed = the rollback did not work, because the cabinet { $why }
 update-no-such-release = the hub has no release { $label }
 update-no-cabinet-connected = none of these cabinets has ever connected
 update-left-out = { $id } { $why }
-update-still-runs = it could not go back, and still runs release { $label }
 update-failure-untrusted = the program is not the one that a trusted key signed
 update-failure-forbidden = its config or its rule profile does not allow the release
 update-failure-no-room = the release could not be stored on its SD card
@@ -1551,7 +1551,7 @@ health-overheating = the Pi's processor is at { $degrees } °C; check the air fl
 health-low-disk = the SD card has only { $mib } MiB free
 health-weak-signal = the signal is at { $percent }%; move the antenna
 staff-name-too-long = the name is too long for a cabinet; use a shorter one
-staff-has-pin-already = { $name } has a PIN already
+staff-has-pin-already = the name { $name } is in use for a PIN; choose another, such as a full name
 staff-nobody-named = nobody called { $name } has a PIN
 staff-too-many = one cabinet can take { $most } PINs, and a fleet can have { $fleet }
 claim-no-such-token = there is no claim token { $number }
@@ -1562,6 +1562,11 @@ claim-needs-site = choose one of your sites for the new cabinet
 claim-id-taken = the id { $id } is in use; choose another
 claim-id-online = { $id } is online, so its card has not died; choose another id
 claim-id-has-card = { $id } has a card already. If that card has died, tick the box below; otherwise choose another id
+update-keeps-later = it keeps the release of rollout { $number }, which came later
+update-needs-removed = needs release { $label }, which has been removed from the hub
+update-door-open = waiting for the door of { $id } to be shut
+claim-accepted-elsewhere = { $id } has been accepted already, at another site; move it on its own page
+refusal-not-at-home = the claw is not at home; keep your hands out, and press Go home first
 
 ## The inputs of an action, as the audit log and refusals name them
 

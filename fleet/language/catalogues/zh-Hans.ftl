@@ -437,7 +437,7 @@ releases-install = 安装
 releases-one-cabinet = 单台机台
 releases-only-for-one = 仅在选择单台机台时填写。
 releases-one-or-other = 请在上方列表中选择单台机台，或将此栏留空
-releases-how-it-goes = 新版本先安装到一台机台，再分批安装到其他机台。每台机台在两局之间切换。只要有一台运行失败，全部都会回退。
+releases-how-it-goes = 新版本先发给一台机台，再发给更多机台。每台机台在两局之间切换。分批发布期间若有一台无法运行，所有机台都会回退。离线的机台稍后安装，失败时单独回退。
 releases-left-out = 未包含的机台：{ $count } 台。例如 { $id } { $why }。
 releases-all-run-it = 这些机台已在运行该版本。
 releases-back = { $all } 台中已有 { $back } 台恢复原版本
@@ -1017,6 +1017,7 @@ movement-away-from-home = { $axis } 轴离开原点
 movement-weak-test-game = 测试局（弱抓）
 movement-strong-test-game = 测试局（强抓）
 movement-grip-test = 抓力测试
+movement-home = 回到原点
 
 ## The actions in the audit log
 
@@ -1477,7 +1478,6 @@ update-rollback-failed = 回退未成功，机台{ $why }
 update-no-such-release = 服务端没有版本 { $label }
 update-no-cabinet-connected = 这些机台都从未连线
 update-left-out = { $id } { $why }
-update-still-runs = 无法回退，仍在运行版本 { $label }
 update-failure-untrusted = 程序与受信任密钥签名的内容不符
 update-failure-forbidden = 配置或当地规则不允许此版本
 update-failure-no-room = 无法将此版本存入 SD 卡
@@ -1491,7 +1491,7 @@ health-overheating = 树莓派处理器温度为 { $degrees } °C，请检查通
 health-low-disk = SD 卡仅剩 { $mib } MiB
 health-weak-signal = 信号强度为 { $percent }%，请调整天线位置
 staff-name-too-long = 名称过长，机台无法保存，请改短
-staff-has-pin-already = { $name } 已有 PIN 码
+staff-has-pin-already = 姓名 { $name } 已用于另一个 PIN，请换一个，例如使用全名
 staff-nobody-named = 没有名为 { $name } 的人员持有 PIN 码
 staff-too-many = 每台机台最多 { $most } 个 PIN 码，全部机台合计最多 { $fleet } 个
 claim-no-such-token = 没有编号为 { $number } 的入网令牌
@@ -1502,6 +1502,11 @@ claim-needs-site = 请为新机台选择一个你负责的场地
 claim-id-taken = 编号 { $id } 已被使用，请换一个
 claim-id-online = { $id } 在线，说明它的 SD 卡没有损坏，请换一个编号
 claim-id-has-card = { $id } 已有 SD 卡。如果该卡已损坏，请勾选下方选项；否则请换一个编号
+update-keeps-later = 它保留后来的分批发布 { $number } 所安装的版本
+update-needs-removed = 需要版本 { $label }，但该版本已从服务端移除
+update-door-open = 正在等待 { $id } 关门
+claim-accepted-elsewhere = { $id } 已在另一个场地被接受，请在它的页面上移动
+refusal-not-at-home = 爪子不在原点，请将手移开，先按“回到原点”
 
 ## The inputs of an action, as the audit log and refusals name them
 

@@ -437,7 +437,7 @@ releases-install = 安裝
 releases-one-cabinet = 單台機台
 releases-only-for-one = 僅在選擇單台機台時填寫。
 releases-one-or-other = 請在上方列表中選擇單台機台，或將此欄留空
-releases-how-it-goes = 新版本先安裝到一台機台，再分批安裝到其他機台。每台機台在兩局之間切換。只要有一台執行失敗，全部都會回退。
+releases-how-it-goes = 新版本先發給一台機台，再發給更多機台。每台機台在兩局之間切換。分批發布期間若有一台無法執行，所有機台都會回退。離線的機台稍後安裝，失敗時單獨回退。
 releases-left-out = 未包含的機台：{ $count } 台。例如 { $id } { $why }。
 releases-all-run-it = 這些機台已在執行該版本。
 releases-back = { $all } 台中已有 { $back } 台恢復原版本
@@ -1017,6 +1017,7 @@ movement-away-from-home = { $axis } 軸離開原點
 movement-weak-test-game = 測試局（弱抓）
 movement-strong-test-game = 測試局（強抓）
 movement-grip-test = 抓力測試
+movement-home = 回到原點
 
 ## The actions in the audit log
 
@@ -1477,7 +1478,6 @@ update-rollback-failed = 回退未成功，機台{ $why }
 update-no-such-release = 主控端沒有版本 { $label }
 update-no-cabinet-connected = 這些機台都從未連線
 update-left-out = { $id } { $why }
-update-still-runs = 無法回退，仍在執行版本 { $label }
 update-failure-untrusted = 程式與受信任金鑰簽名的內容不符
 update-failure-forbidden = 配置或當地規則不允許此版本
 update-failure-no-room = 無法將此版本存入 SD 卡
@@ -1491,7 +1491,7 @@ health-overheating = 樹莓派處理器溫度為 { $degrees } °C，請檢查通
 health-low-disk = SD 卡僅剩 { $mib } MiB
 health-weak-signal = 訊號強度為 { $percent }%，請調整天線位置
 staff-name-too-long = 名稱過長，機台無法儲存，請改短
-staff-has-pin-already = { $name } 已有 PIN 碼
+staff-has-pin-already = 姓名 { $name } 已用於另一個 PIN，請換一個，例如使用全名
 staff-nobody-named = 沒有名為 { $name } 的人員持有 PIN 碼
 staff-too-many = 每台機台最多 { $most } 個 PIN 碼，全部機台合計最多 { $fleet } 個
 claim-no-such-token = 沒有編號為 { $number } 的入網令牌
@@ -1502,6 +1502,11 @@ claim-needs-site = 請為新機台選擇一個你負責的場地
 claim-id-taken = 編號 { $id } 已被使用，請換一個
 claim-id-online = { $id } 線上，說明它的 SD 卡沒有損壞，請換一個編號
 claim-id-has-card = { $id } 已有 SD 卡。如果該卡已損壞，請勾選下方選項；否則請換一個編號
+update-keeps-later = 它保留後來的分批發布 { $number } 所安裝的版本
+update-needs-removed = 需要版本 { $label }，但該版本已從服務端移除
+update-door-open = 正在等待 { $id } 關門
+claim-accepted-elsewhere = { $id } 已在另一個場地被接受，請在它的頁面上移動
+refusal-not-at-home = 爪子不在原點，請將手移開，先按「回到原點」
 
 ## The inputs of an action, as the audit log and refusals name them
 

@@ -87,6 +87,7 @@ pub fn refusal(Refusal { code, reason, key, limit }: &Refusal, currency: Currenc
         (RefusalCode::NoRoom, _) => message!("refusal-no-room"),
         (RefusalCode::MovementNotAllowed, _) => message!("refusal-movement-not-allowed"),
         (RefusalCode::TooLate, _) => message!("refusal-too-late"),
+        (RefusalCode::NotAtHome, _) => message!("refusal-not-at-home"),
         _ => return Message::untranslated(reason),
     };
     message.for_programs(reason)

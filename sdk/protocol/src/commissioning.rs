@@ -67,7 +67,10 @@ pub enum Movement {
         home: bool,
         millis: u64,
     },
+    /// The crane finds its home, which runs every motor.
+    Home,
     TestGame(Hold),
+    /// The crane must be at home.
     GripTest,
 }
 

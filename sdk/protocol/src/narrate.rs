@@ -116,6 +116,7 @@ impl fmt::Display for Action {
             Self::Watch { seconds } => write!(f, "report the inputs for {seconds} s"),
             Self::Move { movement: Movement::Jog { output, .. }, .. } => write!(f, "jog {output}"),
             Self::Move { movement: Movement::TestGame(_), .. } => f.write_str("start a test game"),
+            Self::Move { movement: Movement::Home, .. } => f.write_str("send the crane home"),
             Self::Move { movement: Movement::GripTest, .. } => f.write_str("start a grip test"),
             Self::Trust { keys } if keys.len() == 1 => f.write_str("trust 1 key"),
             Self::Trust { keys } => write!(f, "trust {} keys", keys.len()),

@@ -65,6 +65,8 @@ pub enum RefusalCode {
     MovementNotAllowed,
     /// A movement arrived after its deadline.
     TooLate,
+    /// A grip test was asked for while the crane was away from home.
+    NotAtHome,
     /// Any other cause. A reader takes a code that it does not know as this one.
     #[serde(other)]
     Refused,

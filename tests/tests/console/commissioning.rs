@@ -26,6 +26,11 @@ fn a_line_is_learned_the_claw_is_jogged_and_a_grip_test_proposes_values() {
     assert_eq!(outputs.next_of("motor_x"), "0.4");
     while outputs.next_of("motor_x") != "0" {}
     phone.tap_twice("[name=movement][value*=grip_test]");
+    phone.see("press Go home first");
+    phone.tap_twice("[name=movement][value='\"home\"']");
+    while outputs.next_of("motor_x") == "0" {}
+    cabinet.wait_until("the crane to be home", |now| now["state"] == "service");
+    phone.tap_twice("[name=movement][value*=grip_test]");
     phone.see("Hold a prize in the open claw");
     mock.step("pulse grab 50 50");
     (0..4).for_each(|_| drop(outputs.next_of("coil")));

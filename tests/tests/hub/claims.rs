@@ -9,12 +9,13 @@ use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::claim::{ClaimAnswer, ClaimRequest};
 use serde_json::{Value, json};
 
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, admin};
 
 on_both!(
     a_token_has_a_count_an_end_and_can_be_revoked,
     a_technician_accepts_by_the_code_and_only_at_their_own_sites,
     a_card_that_replaces_a_dead_one_gets_its_books_once,
+    a_rejected_card_stays_out_while_its_token_lasts,
 );
 
 fn token(fleet: &Fleet, fields: Value) -> String {
@@ -97,6 +98,7 @@ fn a_technician_accepts_by_the_code_and_only_at_their_own_sites(database: Option
     let fields = json!({"cabinet": "new", "site": "mall", "name": "Bears"});
     assert_eq!([(); 2].map(|()| accept(&fleet, &technician, fields.clone())), ["new"; 2]);
     assert!(accept(&fleet, &technician, json!({"cabinet": "twin", "site": "Mall"})).contains("no waiting Pi"));
+    assert!(accept(&fleet, &admin(), json!({"cabinet": "new", "site": "Pier"})).contains("at another site"));
     let cabinet = fleet.show("new").cabinet;
     assert_eq!(
         (cabinet.site.as_deref(), cabinet.name.as_str(), ask(&fleet, &token, 1).as_str()),
@@ -128,4 +130,15 @@ fn a_card_that_replaces_a_dead_one_gets_its_books_once(database: Option<String>)
     assert_eq!(fleet.cabinet("a").ledger.books().totals.cash.0, 400);
     let shown = fleet.show("a");
     assert_eq!((shown.cabinet.totals.cash.0, shown.open_findings), (400, vec![]));
+}
+
+fn a_rejected_card_stays_out_while_its_token_lasts(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &[]);
+    let token = token(&fleet, json!({"expires_s": 30 * 86_400}));
+    ask(&fleet, &token, 1);
+    fleet.ok::<RejectClaim>(json!({"number": 1}));
+    for refusal in ["rejected", "expired"] {
+        fleet.pass(20 * 86_400);
+        assert!(ask(&fleet, &token, 1).contains(refusal), "{refusal}");
+    }
 }

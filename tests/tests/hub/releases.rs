@@ -4,10 +4,11 @@ use clawfleet_hub::Role;
 use clawfleet_hub::auth::audit_log::ListAudit;
 use clawfleet_hub::control::releases::{AddRelease, ListReleases, RemoveRelease};
 use clawfleet_hub::control::rollout::{
-    GetRollout, InstallRelease, RollBackRollout, Rollout, RolloutState, StartRollout,
+    GetRollout, Guards, InstallRelease, RollBackRollout, Rollout, RolloutState, StartRollout,
 };
 use clawfleet_hub::control::settings::{DeliveryGroup, DeliveryState};
 use clawfleet_protocol::bytes::Hex;
+use clawfleet_protocol::event::Event;
 use clawfleet_protocol::release::{Failure, Label, Program, ReleaseId, ReleaseKey};
 use clawfleet_release::Bundle;
 use serde_json::json;
@@ -21,6 +22,8 @@ on_both!(
     an_order_outlives_a_hub_restart_a_new_card_and_a_passing_refusal,
     a_delta_is_offered_once_it_is_made_and_only_for_a_base_that_the_hub_has,
     what_cannot_be_installed_is_refused_with_its_cause,
+    an_open_door_fails_nothing,
+    a_rollback_never_returns_to_a_release_that_was_rolled_back_and_says_when_it_fails,
 );
 
 fn add(fleet: &Fleet, label: &str, last_line: &str) -> clawfleet_hub::Result<()> {
@@ -225,4 +228,65 @@ fn what_cannot_be_installed_is_refused_with_its_cause(database: Option<String>) 
     assert_eq!((started.waves, &started.left_out[0].cabinets), (vec![1], &vec!["old".to_owned()]));
     assert!(fleet.ask::<RollBackRollout>(&pier, json!({"number": started.rollout})).is_err());
     fleet.ask::<RollBackRollout>(&mall, json!({"number": started.rollout})).unwrap();
+}
+
+fn an_open_door_fails_nothing(database: Option<String>) {
+    let mut fleet = open(database, &["a", "b"]);
+    let set_door = |fleet: &mut Fleet, is_open| {
+        fleet.cabinet("a").write(Event::Door { open: is_open });
+        fleet.cabinet("a").report_faults(if is_open { &["door_open"] } else { &[] });
+        fleet.pass(10);
+    };
+    set_door(&mut fleet, true);
+    let install = |fleet: &mut Fleet, target, release| {
+        let guards = Guards { report_within_s: 60, ..Guards::for_release() };
+        let started = fleet.ok::<InstallRelease>(json!({"target": target, "release": release, "guards": guards}));
+        fleet.pass(3);
+        started.rollout.unwrap()
+    };
+    let number = install(&mut fleet, "a", "1");
+    fleet.pass(100);
+    assert_eq!(rollout(&fleet, number).detail, "waiting for the door of a to be shut");
+    set_door(&mut fleet, false);
+    assert_eq!((pass_trials(&mut fleet, "1"), rollout(&fleet, number).state), (1, RolloutState::Done));
+
+    // It is not chosen for the first wave, and does not hold up the last.
+    set_door(&mut fleet, true);
+    let number = install(&mut fleet, "fleet", "2");
+    assert_eq!(ordered(&fleet, "2"), ["b"]);
+    pass_trials(&mut fleet, "2");
+    fleet.pass(130);
+    fleet.hub.make_next_delta().unwrap();
+    fleet.pass(100);
+    let ended = rollout(&fleet, number);
+    assert_eq!(
+        (ended.state, ended.cabinets.failed, ordered(&fleet, "2")),
+        (RolloutState::Done, 0, vec!["a".to_owned()])
+    );
+}
+
+fn a_rollback_never_returns_to_a_release_that_was_rolled_back_and_says_when_it_fails(database: Option<String>) {
+    let mut fleet = open(database, &["a"]);
+    add(&fleet, "3", "3").unwrap();
+    let [first, second, third] = ["1", "2", "3"].map(|label| {
+        let number = install(&mut fleet, "a", label);
+        fleet.hub.make_next_delta().unwrap();
+        fleet.pass(2);
+        assert_eq!(pass_trials(&mut fleet, label), 1);
+        number
+    });
+    let roll_back = |fleet: &mut Fleet, number| {
+        fleet.ok::<RollBackRollout>(json!({"number": number}));
+        fleet.pass(3);
+        let group = rollout(fleet, number).rollback.remove(0);
+        (group.state, group.reason)
+    };
+    let (state, reason) = roll_back(&mut fleet, second);
+    assert!(state == DeliveryState::Overridden && reason.contains(&format!("rollout {third}")), "{reason}");
+    fleet.ok::<RemoveRelease>(json!({"name": "1"}));
+    let (state, reason) = roll_back(&mut fleet, third);
+    assert!(state == DeliveryState::Overridden && reason.contains("release 1, which has been removed"), "{reason}");
+    assert_eq!(roll_back(&mut fleet, first).0, DeliveryState::Waiting);
+    assert_eq!(pass_trials(&mut fleet, "package"), 1);
+    assert_eq!(rollout(&fleet, first).rollback[0].state, DeliveryState::Confirmed);
 }

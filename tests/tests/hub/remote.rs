@@ -79,7 +79,7 @@ fn a_manager_of_one_site_changes_only_the_pins_of_that_site(database: Option<Str
         assert!(fleet.ask::<NewStaffPin>(&manager, json!({"name": name})).is_err());
         assert!(fleet.ask::<RemoveStaff>(&manager, json!({"name": name})).is_err());
     }
-    assert!(fleet.refused::<AddStaff>(json!({"name": " NEAR "})).contains("Near has a PIN already"));
+    assert!(fleet.refused::<AddStaff>(json!({"name": " NEAR "})).contains("the name NEAR is in use"));
 }
 
 fn a_log_hides_the_time_at_another_site(database: Option<String>) {

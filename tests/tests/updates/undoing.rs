@@ -1,11 +1,12 @@
 //! Releases that do not work.
 
-use std::fs;
+use std::time::Duration;
+use std::{fs, thread};
 
 use clawfleet_tests::{free_port, wait_for};
 use serde_json::json;
 
-use crate::{GOOD, Route, trial_seconds};
+use crate::{CABINET, GOOD, Route, trial_seconds};
 
 /// Installs the script, and checks that the cabinet goes back to `before` and says why.
 #[track_caller]
@@ -61,4 +62,43 @@ fn a_release_that_never_connects_is_undone() {
         "no_contact",
         "did not reach the hub",
     );
+}
+
+/// It stands for a release that misreads the door switch: the door opens while the crane is still homing.
+#[test]
+fn a_release_that_never_homes_is_undone() {
+    let route = Route::open();
+    let (config, slow) = (fs::read_to_string(route.site.config()).unwrap(), route.site.path("slow.toml"));
+    fs::write(&slow, config.replace("travel_ms = 200", "travel_ms = 9000\ncentred = true")).unwrap();
+    route.add("bad", &format!("exec \"$DAEMON\" run --config {slow:?}"), "");
+    thread::scope(|scope| {
+        let installed = scope.spawn(|| route.install("bad"));
+        for run in 1..=2 {
+            while route.runs("bad") < run && !installed.is_finished() {
+                thread::sleep(Duration::from_millis(20));
+            }
+            route.site.mock().step("on door");
+        }
+        let said = installed.join().unwrap().failed();
+        assert!(said.contains("did not get ready for a player"), "{said}");
+    });
+    assert_eq!((route.release(), route.runs("bad")), (json!(null), 2));
+    route.site.wait_until("it to be idle with its credit", |now| now["state"] == "idle" && now["credits"] == 3);
+}
+
+#[test]
+fn a_rollback_ends_a_trial_before_it_can_pass() {
+    let mut route = Route::stopped("", (600, 60));
+    route.boot();
+    route.add("1.0", GOOD, "");
+    route.clawfleet(&format!("release install {CABINET} 1.0")).ok();
+    wait_for("the trial", || (route.release() == "1.0").then_some(()));
+    route.clawfleet("rollout roll-back 1").ok();
+    let update = wait_for("the rollback", || route.updates().pop());
+    assert_eq!(
+        (&update["release"]["label"], &update["failure"], route.updates().len()),
+        (&json!("package"), &json!(null), 1)
+    );
+    wait_for("the package", || route.release().is_null().then_some(()));
+    route.assert_whole(0);
 }

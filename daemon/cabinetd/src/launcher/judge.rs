@@ -8,7 +8,7 @@ use clawfleet_protocol::release::Failure;
 use clawfleet_protocol::text::clip;
 
 use crate::config::UpdateTable;
-use crate::update::{Setback, TrialMessage};
+use crate::update::{Lack, Setback, TrialMessage};
 
 /// The outputs are safe meanwhile, and closing a ledger on an SD card can be slow.
 const CLOSE_WITHIN: Duration = Duration::from_secs(30);
@@ -26,7 +26,9 @@ pub enum Verdict {
     /// It gets one more try, unless it has had that.
     Strike(Setback),
     Failed(Setback),
-    NoContact,
+    Lacks(Lack),
+    /// The office has ordered another release.
+    Superseded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +48,8 @@ pub struct Judge {
     /// When the next sign of life is overdue.
     hung_at: Duration,
     alive_since: Option<Duration>,
+    /// When somebody was last in service mode.
+    in_service_at: Duration,
     has_driven_hardware: bool,
     has_reached_hub: bool,
     pub has_passed: bool,
@@ -64,6 +68,7 @@ impl Judge {
             watchdog,
             hung_at,
             alive_since,
+            in_service_at: Duration::ZERO,
             has_driven_hardware,
             has_reached_hub,
             has_passed,
@@ -80,6 +85,8 @@ impl Judge {
                 (self.hung_at, self.alive_since) = (now + self.watchdog, self.alive_since.or(Some(now)))
             }
             TrialMessage::DroveHardware => self.has_driven_hardware = true,
+            TrialMessage::InService => self.in_service_at = now,
+            TrialMessage::Superseded if !self.has_passed => _ = self.verdict.get_or_insert(Verdict::Superseded),
             TrialMessage::ReachedHub => self.has_reached_hub = true,
             TrialMessage::Fault(name) if !self.has_passed => {
                 let setback = Setback::new(Failure::Fault, format!("it raised the fault {}", clip(&name, 64)));
@@ -89,7 +96,7 @@ impl Judge {
                 (self.hung_at, self.is_closing) = (now + CLOSE_WITHIN, true);
                 self.verdict = self.verdict.take().or(restart.then_some(Verdict::Restart));
             }
-            TrialMessage::Fault(_) | TrialMessage::Passed => {}
+            TrialMessage::Fault(_) | TrialMessage::Superseded | TrialMessage::Passed => {}
         }
     }
 
@@ -111,8 +118,11 @@ impl Judge {
         }
         let is_undecided = !self.has_passed && !self.is_closing && self.verdict.is_none();
         let Some(since) = self.alive_since else { return Step::Wait };
+        let homed_by = since.max(self.in_service_at) + self.table.connect_within() + self.table.trial_length();
         if is_undecided && !self.has_reached_hub && now >= since + self.table.connect_within() {
-            self.verdict = Some(Verdict::NoContact);
+            self.verdict = Some(Verdict::Lacks(Lack::Hub));
+        } else if is_undecided && !self.has_driven_hardware && now >= homed_by {
+            self.verdict = Some(Verdict::Lacks(Lack::Homing));
         } else if is_undecided && self.has_reached_hub && self.has_driven_hardware {
             // A release that fell silent just before the end of its trial must not pass.
             let last_alive = self.hung_at.saturating_sub(self.watchdog);
@@ -176,16 +186,27 @@ mod tests {
         assert_eq!(step(&[DroveHardware, ReachedHub], u64::MAX), (Step::Pass, 90));
         assert_eq!(step(&[DroveHardware, ReachedHub], 61), (Step::Kill, 63));
         assert_eq!(step(&[DroveHardware, ReachedHub], 90), (Step::Kill, 92));
-        assert_eq!(step(&[ReachedHub], u64::MAX), (Step::Wait, 10_000));
+        assert_eq!(step(&[ReachedHub], u64::MAX), (Step::Drain, 150));
+        assert_eq!(step(&[DroveHardware, ReachedHub, Superseded], u64::MAX), (Step::Drain, 0));
         assert_eq!(step(&[DroveHardware], u64::MAX), (Step::Drain, 60));
         assert_eq!(step(&[], 0), (Step::Kill, 60));
         assert_eq!(step(&[ReachedHub, Fault("coil_timeout".to_owned())], u64::MAX), (Step::Drain, 0));
     }
 
     #[test]
+    fn service_mode_gives_a_release_more_time_to_home() {
+        let (mut judge, at) = (Judge::new(&UpdateTable::default(), Duration::MAX / 2), Duration::from_secs);
+        [(Alive, 0), (ReachedHub, 0), (InService, 1000)]
+            .into_iter()
+            .for_each(|(said, second)| judge.on_message(said, at(second)));
+        assert_eq!([1149, 1150].map(|second| judge.step(at(second))), [Step::Wait, Step::Drain]);
+    }
+
+    #[test]
     fn a_stop_of_the_launcher_and_a_missing_hub_are_no_strike() {
         let (killed, now) = (ExitStatus::from_raw(libc::SIGKILL), Duration::from_secs(61));
-        assert_eq!(first_step(&[], u64::MAX).2.on_exit(killed, now), Verdict::NoContact);
+        assert_eq!(first_step(&[], u64::MAX).2.on_exit(killed, now), Verdict::Lacks(Lack::Hub));
+        assert_eq!(first_step(&[ReachedHub], u64::MAX).2.on_exit(killed, now), Verdict::Lacks(Lack::Homing));
         let new = || Judge::new(&UpdateTable::default(), Duration::ZERO);
         assert_eq!(
             new().on_exit(killed, now),

@@ -104,6 +104,7 @@ impl Launcher<'_> {
         tracing::info!("release {} is on trial", trial.id);
         let handover = Handover {
             release: trial.release.as_ref().map(Release::id),
+            order: trial.order.clone(),
             faults: trial.faults.clone(),
             ..self.own.clone()
         };
@@ -124,9 +125,10 @@ impl Launcher<'_> {
             Verdict::Restart => {}
             Verdict::Strike(setback) => self.folder.change(|state| state.strike(setback))?,
             Verdict::Failed(setback) => self.folder.change(|state| state.give_up(setback))?,
-            Verdict::NoContact => {
-                tracing::warn!("release {} has not reached the hub, so the program before it tries to", trial.id);
-                self.folder.change(State::postpone)?;
+            Verdict::Superseded => self.folder.change(|state| state.trial = None)?,
+            Verdict::Lacks(lack) => {
+                tracing::warn!("release {} did not {}, so the program before it tries to", trial.id, lack.deed());
+                self.folder.change(|state| state.postpone(lack))?;
             }
         }
         restart::prepare();

@@ -17,9 +17,11 @@ pub struct Handover {
     pub release: Option<ReleaseId>,
     /// The name of the abstract socket at which the launcher watches a trial.
     pub trial_socket: Option<String>,
+    /// The id of the `install` command that the trial is for.
+    pub order: Option<String>,
     /// The faults that the cabinet had before the trial.
     pub faults: Vec<String>,
-    /// A release has just failed to reach the hub, and this run shows whether the network was the cause.
+    /// A trial has just been postponed, and this run shows whether the release was the cause.
     pub is_comparison: bool,
 }
 
@@ -56,6 +58,10 @@ pub enum TrialMessage {
     /// The ledger is open, and the control loop has just answered.
     Alive,
     DroveHardware,
+    /// Somebody is in service mode, where the crane does not home.
+    InService,
+    /// The office has ordered another release.
+    Superseded,
     /// The hub has acknowledged an entry of this run.
     ReachedHub,
     /// The cabinet has this new fault.

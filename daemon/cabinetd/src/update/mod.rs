@@ -13,4 +13,4 @@ mod state;
 
 pub use folder::{ReleaseFolder, package_id};
 pub use handover::{Handover, TrialMessage};
-pub use state::{Postponed, Setback, State, Trial};
+pub use state::{Lack, Postponed, Setback, State, Trial};

@@ -40,13 +40,34 @@ pub struct Trial {
     pub starts: u32,
     #[serde(default)]
     pub postponed: Option<Postponed>,
+    #[serde(default)]
+    pub lack: Lack,
 }
 
-/// The release did not reach the hub, so the proven program runs until the hub can be reached.
+/// What a postponed trial lacked. The cause may be outside the release, such as the network or an open door.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Lack {
+    #[default]
+    Hub,
+    Homing,
+}
+
+impl Lack {
+    /// What the release did not do.
+    pub const fn deed(self) -> &'static str {
+        match self {
+            Self::Hub => "reach the hub",
+            Self::Homing => "get ready for a player",
+        }
+    }
+}
+
+/// The proven program runs until the cabinet has what the trial lacked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Postponed {
-    /// If the proven program reaches the hub at once, the network was not the cause.
+    /// If the proven program has it at once, the release was the cause.
     JustNow,
     Earlier,
 }
@@ -82,7 +103,7 @@ impl From<Refusal> for Setback {
 
 impl Trial {
     pub fn new(order: Option<String>, release: Option<Release>, id: ReleaseId) -> Self {
-        Self { order, release, id, faults: Vec::new(), strikes: 0, starts: 0, postponed: None }
+        Self { order, release, id, faults: Vec::new(), strikes: 0, starts: 0, postponed: None, lack: Lack::default() }
     }
 }
 
@@ -130,10 +151,10 @@ impl State {
         }
     }
 
-    pub fn postpone(&mut self) {
+    pub fn postpone(&mut self, lack: Lack) {
         self.trial.take_if(|trial| trial.order.is_none());
         if let Some(trial) = &mut self.trial {
-            (trial.postponed, trial.starts) = (Some(Postponed::JustNow), 0);
+            (trial.postponed, trial.lack, trial.starts) = (Some(Postponed::JustNow), lack, 0);
         }
     }
 

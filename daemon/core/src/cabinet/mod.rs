@@ -314,8 +314,8 @@ impl Cabinet {
             self.play.forget_policy_failure();
             self.crane.begin_game(&self.cx);
         } else if control == Input::Grab {
-            self.commissioning.on_play_button(&self.cx);
-            if let Some(edit) = self.crane.on_play_button(&self.cx) {
+            let is_taken = self.commissioning.on_play_button(&self.cx, self.service.is_on());
+            if !is_taken && let Some(edit) = self.crane.on_play_button(&self.cx) {
                 self.changes.request(&mut self.cx, POLARITY, PLAY_BUTTON.to_owned(), edit);
             }
         }

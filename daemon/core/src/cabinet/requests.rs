@@ -186,6 +186,7 @@ impl Requests<'_> {
                     Movement::Jog { output, home, millis } => {
                         _ = self.crane.begin_jog(cx, UNANSWERED, output, home, millis)?
                     }
+                    Movement::Home => _ = self.crane.request_test(cx, PendingTest::SelfTest)?,
                     Movement::TestGame(hold) => _ = self.crane.request_test(cx, PendingTest::TestGame(hold))?,
                     Movement::GripTest => _ = self.crane.request_test(cx, PendingTest::GripTest)?,
                 }

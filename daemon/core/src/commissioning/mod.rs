@@ -50,22 +50,20 @@ impl Commissioning {
         }
     }
 
-    /// Takes a press that neither starts nor plays a game.
-    pub fn on_play_button(&mut self, cx: &Context) {
+    /// Takes a press that neither starts nor plays a game. Returns whether the press may give or end the permission,
+    /// and so must do nothing else.
+    pub fn on_play_button(&mut self, cx: &Context, is_in_service: bool) -> bool {
         match &mut self.allowed_until {
             Some(until) => *until = cx.now(),
             None => self.held_since = Some(cx.now()),
         }
+        self.is_allowed() || (self.is_watched(cx) && is_technician(cx, is_in_service))
     }
 
     /// Returns whether movements are now allowed, if that has changed.
     pub fn advance(&mut self, cx: &mut Context, is_in_service: bool) -> Option<bool> {
-        let inputs = cx.inputs();
-        // A cabinet with no way into service mode goes by its door, if that has a switch.
-        let has_service_mode = inputs.is_wired(Input::Service) || inputs.is_wired(Input::KeyMenu);
-        let is_technician =
-            is_in_service || (!has_service_mode && (inputs.is_on(Input::Door) || !inputs.is_wired(Input::Door)));
-        let may_begin = is_technician && inputs.is_on(Input::Grab) && self.is_watched(cx) && cx.has_room();
+        let may_begin =
+            is_technician(cx, is_in_service) && cx.inputs().is_on(Input::Grab) && self.is_watched(cx) && cx.has_room();
         self.held_since = self.held_since.filter(|_| may_begin);
         if self.allowed_until.take_if(|until| !is_in_service || cx.clock().reached(*until)).is_none() {
             self.held_since.take_if(|since| cx.clock().reached(*since + HOLD_BUTTON_FOR))?;
@@ -102,4 +100,11 @@ impl Commissioning {
     fn is_watched(&self, cx: &Context) -> bool {
         cx.now() < self.watched_until
     }
+}
+
+/// A cabinet with no way into service mode goes by its door, if that has a switch.
+fn is_technician(cx: &Context, is_in_service: bool) -> bool {
+    let inputs = cx.inputs();
+    let has_service_mode = inputs.is_wired(Input::Service) || inputs.is_wired(Input::KeyMenu);
+    is_in_service || (!has_service_mode && (inputs.is_on(Input::Door) || !inputs.is_wired(Input::Door)))
 }

@@ -212,6 +212,13 @@ impl Crane {
         if test == PendingTest::GripTest && cx.settings().grip.max_on_ms < grip_test::MIN_ON_MS {
             return Err(format!("a grip test needs a grip.max_on_ms of {} or more", grip_test::MIN_ON_MS).into());
         }
+        // Somebody may be holding a prize in the claw already.
+        if test == PendingTest::GripTest && !self.is_homed {
+            return Err(Refusal::new(
+                RefusalCode::NotAtHome,
+                "the claw is not at home, and a grip test runs no motor; send it home first",
+            ));
+        }
         self.is_homed &= test != PendingTest::SelfTest;
         self.interlock.permit_test(cx, test);
         Ok(Done::Applied)

@@ -52,6 +52,7 @@ pub fn run(Group { action }: Group<Action>, session: &Session) -> Result<()> {
                     return Ok(());
                 }
                 say("It gets the old card's totals, credit and calibration when it connects.")?;
+                say("It runs the program of its package; `clawfleet release install` gives it a release again.")?;
                 say("The broker takes the old card's certificate until it is given the new revoked.crl; `clawfleet broker-config` says how.")
             })
         }

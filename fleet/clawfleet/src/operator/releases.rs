@@ -135,9 +135,7 @@ fn print_start(
     }
     let (Some(number), Some(total)) = (rollout, waves.last()) else { return Ok(()) };
     let name = if session.is_dry { "a rollout".to_owned() } else { format!("rollout {number}") };
-    let waves = Vec::from_iter(waves.iter().map(u64::to_string)).join(", then ");
-    session.say_done(format!(
-        "started {name} of release {release} for {}, in waves that reach {waves} of them",
-        counted(*total, "cabinet")
-    ))
+    let sizes = Vec::from_iter(waves.iter().map(u64::to_string)).join(", then ");
+    let waves = if waves.len() > 1 { format!(", in waves that reach {sizes} of them") } else { String::new() };
+    session.say_done(format!("started {name} of release {release} for {}{waves}", counted(*total, "cabinet")))
 }

@@ -29,7 +29,7 @@ pub fn run(Group { action }: Group<Action>, session: &Session) -> Result<()> {
         Action::List => return session.show(&session.get(&ListStaff {})?, print),
         Action::Remove { name } => {
             session.act(&RemoveStaff { name: name.clone() }, format!("removed the PIN of {name}"))?;
-            note("A cabinet that is offline takes the PIN until it connects. `clawfleet staff` lists those.");
+            note("A cabinet that is offline still accepts the PIN until it connects. `clawfleet staff` lists those.");
             return Ok(());
         }
         Action::Add { name, site } => session.change(&AddStaff { name, sites: site })?,

@@ -229,6 +229,7 @@ pub fn movement(to: Language, movement: Movement) -> String {
         }
         Movement::TestGame(Hold::Weak) => t!(to, "movement-weak-test-game"),
         Movement::TestGame(_) => t!(to, "movement-strong-test-game"),
+        Movement::Home => t!(to, "movement-home"),
         Movement::GripTest => t!(to, "movement-grip-test"),
     }
 }

@@ -99,10 +99,10 @@ impl Actor {
 
     pub fn require_whole_fleet(&self, what: &str) -> Result<()> {
         if self.sites.is_some() {
-            return Err(Error::forbidden(
-                message!("hub-concerns-whole-fleet-and")
-                    .for_programs(format!("{what} concerns the whole fleet, and {} has only sites", self.name)),
-            ));
+            return Err(Error::forbidden(message!("hub-concerns-whole-fleet-and").for_programs(format!(
+                "{what} concerns the whole fleet, and {} is limited to some sites",
+                self.name
+            ))));
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ use super::control::Message;
 use super::control_client::ControlClient;
 use super::part_file::{FetchError, on_disk, unwritable};
 use super::restart;
-use crate::update::{ReleaseFolder, Setback, State, Trial, package_id};
+use crate::update::{Lack, ReleaseFolder, Setback, State, Trial, package_id};
 
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A release that runs this long, or reaches the hub sooner, has stayed up.
@@ -157,16 +157,26 @@ impl Updater<'_> {
         None
     }
 
-    /// Waits for the hub before a trial that lacked it. Returns the trial, unless it is now given up.
+    /// Waits for what a postponed trial lacked. Returns the trial, unless it is now given up.
     async fn resume(&self, trial: Trial, is_comparison: bool) -> Result<Option<Trial>, String> {
         if let Err(refusal) = self.control.config.updates().require_enabled() {
             return self.change(|state| state.give_up(refusal.into())).await.map(|()| None);
         }
-        self.control.reached_hub().await;
+        let failure = match trial.lack {
+            Lack::Hub => {
+                self.control.reached_hub().await;
+                Failure::NoContact
+            }
+            Lack::Homing => {
+                let _ = self.control.status.subscribe().wait_for(|status| trial::is_ready(status)).await;
+                Failure::Other
+            }
+        };
         if !is_comparison || self.control.started.elapsed() > self.control.config.update.connect_within() {
             return Ok(Some(trial));
         }
-        let setback = Setback::new(Failure::NoContact, "it did not reach the hub, although the program before it does");
+        let setback =
+            Setback::new(failure, format!("it did not {}, although the program before it does", trial.lack.deed()));
         self.change(|state| {
             state.strike(setback);
             state.trial.clone()

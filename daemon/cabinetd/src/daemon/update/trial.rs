@@ -33,7 +33,22 @@ pub async fn run(control: &ControlClient, afterwards: impl Future) {
         control.reached_hub().await;
         TrialMessage::ReachedHub.send(launcher);
     };
-    tokio::join!(after_trial, report_hub, report_life(control, launcher), listen(control, launcher, &passed));
+    let reports =
+        async { tokio::join!(report_hub, report_life(control, launcher), report_new_order(control, launcher)) };
+    tokio::join!(after_trial, reports, listen(control, launcher, &passed));
+}
+
+/// A release that the office has taken back must not pass, since it could then upgrade a format.
+async fn report_new_order(control: &ControlClient, launcher: &UnixStream) {
+    let (mut upkeep, Some(own)) = (control.ledger.upkeep.clone(), &control.start.handover.order) else { return };
+    if upkeep.wait_for(|upkeep| upkeep.install.as_ref().is_some_and(|order| order.id != *own)).await.is_ok() {
+        TrialMessage::Superseded.send(launcher);
+    }
+}
+
+/// A cabinet that is ready for a player has homed, which runs every motor.
+pub fn is_ready(status: &Status) -> bool {
+    matches!(status.state, State::Idle | State::Cooling) || status.state.is_in_game()
 }
 
 async fn report_life(control: &ControlClient, launcher: &UnixStream) {
@@ -46,15 +61,16 @@ async fn report_life(control: &ControlClient, launcher: &UnixStream) {
     }
 }
 
-/// A cabinet that is ready for a player has homed, which runs every motor. One that had a fault before the trial does not
-/// home, so it proves only that it has opened its hardware.
+/// A cabinet that had a fault before the trial does not home, so it proves only that it has opened its hardware.
 fn hardware_report(status: &Status, faults_before: &[String]) -> Option<TrialMessage> {
     let is_old = |fault: &&Trouble| faults_before.iter().any(|before| before == fault.name());
     if let Some(fault) = status.faults.iter().find(|fault| fault.severity() == Severity::Halt && !is_old(fault)) {
         return Some(TrialMessage::Fault(fault.name().to_owned()));
     }
-    let is_ready = matches!(status.state, State::Idle | State::Cooling) || status.state.is_in_game();
-    (is_ready || status.faults.iter().any(|fault| is_old(&fault))).then_some(TrialMessage::DroveHardware)
+    if is_ready(status) || status.faults.iter().any(|fault| is_old(&fault)) {
+        return Some(TrialMessage::DroveHardware);
+    }
+    (status.state == State::Service).then_some(TrialMessage::InService)
 }
 
 async fn listen(control: &ControlClient, launcher: &UnixStream, passed: &Notify) {

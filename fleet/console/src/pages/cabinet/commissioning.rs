@@ -122,7 +122,8 @@ fn movements(v: &UserRequest, page: &Page, shown: &Commissioning, settings: Opti
     let jogs = motors.map(|output| [true, false].map(|home| Movement::Jog { output, home, millis: JOG_MS }).to_vec());
     let switches =
         [Output::Coil, Output::Lamp].map(|output| Movement::Jog { output, home: false, millis: SWITCH_ON_MS });
-    let tests = vec![Movement::TestGame(Hold::Strong), Movement::TestGame(Hold::Weak), Movement::GripTest];
+    let tests =
+        vec![Movement::Home, Movement::TestGame(Hold::Strong), Movement::TestGame(Hold::Weak), Movement::GripTest];
     let buttons = html! { div.stack { @for row in jogs.into_iter().chain([switches.to_vec(), tests]) {
         div.actions { @for movement in row { button name="movement" value=(json!(movement)) { (words::movement(v.language, movement)) } } }
     } } };

@@ -44,8 +44,8 @@ pub fn list(v: &UserRequest) -> Result<Response> {
     let mut labels: Vec<_> = releases.iter().map(|release| release.label.clone()).chain([Label::package()]).collect();
     labels.dedup();
     frame(v, PATH).show(html! {
-        (live(v, parts::list(columns, rows, nothing)))
         @if v.is(Role::Manager) && !releases.is_empty() { (card(t!(v, "releases-install"), form(v, &labels)?)) }
+        (live(v, parts::list(columns, rows, nothing)))
     })
 }
 

@@ -93,7 +93,7 @@ impl Operation for WatchCabinet {
 #[serde(deny_unknown_fields)]
 pub struct MoveCabinet {
     pub cabinet: String,
-    /// `"grip_test"`, `{"test_game": "strong"}`, or `{"jog": {"output": "motor_x", "home": false, "millis": 300}}`.
+    /// `"home"`, `"grip_test"`, `{"test_game": "strong"}`, or `{"jog": {"output": "motor_x", "home": false, "millis": 300}}`.
     #[schemars(with = "Value")]
     pub movement: Movement,
 }

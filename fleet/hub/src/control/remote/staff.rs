@@ -121,7 +121,8 @@ impl Operation for AddStaff {
             by.require_whole_fleet("a PIN for every site").map_err(|error| error.at("sites"))?;
         }
         let mut staff = Staff::load_or_begin(tx)?;
-        if let Some(name) = Spellings::from_iter(staff.members.iter().map(|member| member.name.clone())).find(&name)? {
+        // The stored spelling is not shown, because it may be of a person at another site.
+        if Spellings::from_iter(staff.members.iter().map(|member| member.name.clone())).find(&name)?.is_some() {
             return Err(Error::conflict(message!("staff-has-pin-already", name)).at("name"));
         }
         let (pin, hash) = draw_pin(&staff)?;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use clawfleet_language::{Message, message, terms};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::release::Label;
+use clawfleet_protocol::trouble::Trouble;
 use serde_json::json;
 
 use super::evidence::counts_against_rollout;
@@ -22,6 +23,7 @@ use crate::{Actor, Result, params};
 const RECONNECT_MS: i64 = 90_000;
 /// After an outage, the cabinets' backlogs get this long to arrive before a wave ends, or the soak if that is shorter.
 const BACKLOG_MS: i64 = 30_000;
+const DOOR_NOTED_EVERY_MS: i64 = 5000;
 
 /// What the hub has been able to hear. A silence from before that says nothing about a cabinet.
 pub struct Listening<'a> {
@@ -97,10 +99,19 @@ from_row!(Reached {
     is_installing
 });
 
+fn is_door_open(troubles: &[String]) -> bool {
+    troubles.iter().any(|name| name == Trouble::DoorOpen.name())
+}
+
 impl Reached {
     /// The cabinet runs a version that this hub did not issue, so the hub was restored from a backup.
     fn is_ahead(&self) -> bool {
         self.reported_version > self.desired_version
+    }
+
+    /// A cabinet does not switch to a release while somebody may be working in it.
+    fn waits_for_door(&self) -> bool {
+        self.state == MemberState::Sent && self.online && is_door_open(&self.troubles)
     }
 
     /// The cabinet's state in the rollout now, and the reason if it has failed.
@@ -152,6 +163,11 @@ impl Reached {
     }
 
     fn update(&mut self, tx: &mut Tx, run: &Run, listening: &Listening) -> Result<()> {
+        if run.release.is_some() && self.waits_for_door() {
+            // Its time to report begins when the door is shut.
+            let sql = "UPDATE rollout_cabinets SET since_ms = $3 WHERE rollout = $1 AND cabinet = $2 AND since_ms < $4";
+            return tx.queue(sql, params![run.number, self.cabinet, tx.now, tx.now - DOOR_NOTED_EVERY_MS]);
+        }
         let judge = if run.release.is_some() { Self::judge_release } else { Self::judge };
         let (state, cause) = judge(self, &run.guards, listening, tx.now);
         if state == self.state {
@@ -218,6 +234,13 @@ impl Run {
             reached.iter().find(|member| self.release.is_none() && member.is_ahead())
         {
             message!("hub-waiting-for-manager-because", id)
+        } else if let Some(Reached { id, .. }) = reached.iter().find(|member| {
+            self.release.is_some()
+                && unanswered == 1
+                && member.waits_for_door()
+                && those(MemberState::Done).next().is_none()
+        }) {
+            message!("update-door-open", id)
         } else if unanswered > 0 {
             message!("hub-waiting-for-count-cabinets", count = unanswered)
         } else if away > 0 {
@@ -261,7 +284,8 @@ impl Run {
                 member.is_installing && has_just_gone(member, self.guards.report_within_s)
             })
         };
-        let answering = count(MemberState::Sent, &|member| member.online);
+        // One with an open door keeps its order, and holds up the wave only until another has passed.
+        let answering = count(MemberState::Sent, &|member| member.online && (done == 0 || !member.waits_for_door()));
         (answering, away + count(MemberState::Done, &|member| has_just_gone(member, self.guards.silence_s)))
     }
 
@@ -280,7 +304,9 @@ impl Run {
         let size = sizes.iter().copied().find(|size| *size > reached).unwrap_or(total);
         // Only a cabinet that can be played proves anything, so the others are left for the last wave.
         let can_try = |(_, online, troubles): &(i64, bool, Json<Vec<String>>)| {
-            *online && !troubles.0.iter().any(|name| is_fault(name))
+            *online
+                && !troubles.0.iter().any(|name| is_fault(name))
+                && !(self.release.is_some() && is_door_open(&troubles.0))
         };
         if size < total && waiting.iter().any(can_try) {
             waiting.retain(can_try);

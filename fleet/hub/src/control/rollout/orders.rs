@@ -46,14 +46,30 @@ pub fn begin_wave(tx: &mut Tx, rollout: i64, label: &Label, author: &str, cabine
 
 /// Orders the earlier release for every cabinet that has this rollout's, or may be about to have it.
 pub fn roll_back(tx: &mut Tx, rollout: i64, author: &str) -> Result<()> {
-    let members: Vec<(i64, Label)> = tx.all(
-        "SELECT m.cabinet, m.release_before FROM rollout_cabinets m WHERE m.rollout = $1 AND m.release_before IS NOT NULL
-            AND NOT EXISTS (SELECT 1 FROM rollout_cabinets later JOIN rollouts r ON r.number = later.rollout
+    let members: Vec<(i64, Label, Option<i64>)> = tx.all(
+        "SELECT m.cabinet, m.release_before,
+            (SELECT MIN(later.rollout) FROM rollout_cabinets later JOIN rollouts r ON r.number = later.rollout
                 WHERE later.cabinet = m.cabinet AND later.rollout > $1 AND later.release_before IS NOT NULL
-                    AND r.state <> 'rolled_back')",
+                    AND r.state <> 'rolled_back')
+         FROM rollout_cabinets m WHERE m.rollout = $1 AND m.release_before IS NOT NULL",
         params![rollout],
     )?;
-    members.iter().try_for_each(|(cabinet, before)| replace_order(tx, *cabinet, rollout, before, author, true))
+    for (cabinet, before, later) in members {
+        let Some(later) = later else {
+            replace_order(tx, cabinet, rollout, &before, author, true)?;
+            continue;
+        };
+        // The cabinet keeps the later release. If that is rolled back too, it must not return to this one.
+        let sql = "UPDATE rollout_cabinets SET release_before = $3 WHERE rollout = $1 AND cabinet = $2";
+        tx.queue(sql, params![later, cabinet, before])?;
+        set_rollback_cause(tx, rollout, cabinet, &message!("update-keeps-later", number = later))?;
+    }
+    Ok(())
+}
+
+fn set_rollback_cause(tx: &mut Tx, rollout: i64, cabinet: i64, cause: &Message) -> Result<()> {
+    let sql = "UPDATE rollout_cabinets SET rollback_cause = $3 WHERE rollout = $1 AND cabinet = $2";
+    tx.queue(sql, params![rollout, cabinet, Json(cause)])
 }
 
 fn replace_order(
@@ -129,6 +145,9 @@ impl DueOrder {
         let Some(program) = &self.program else { return end(tx, cabinet, Some(message!("update-takes-none"))) };
         let offer = match releases::offer(tx, label, &program.architecture)? {
             _ if label.is_package() => None,
+            None if !tx.one::<bool>("SELECT COUNT(*) FROM releases WHERE label = $1", params![label])? => {
+                return end(tx, cabinet, Some(message!("update-needs-removed", label)));
+            }
             None => {
                 return end(
                     tx,
@@ -168,9 +187,11 @@ fn end(tx: &mut Tx, cabinet: i64, failure: Option<Message>) -> Result<()> {
     let sql = "DELETE FROM release_orders WHERE cabinet = $1 RETURNING rollout, is_rollback";
     match tx.one::<(i64, bool)>(sql, params![cabinet])? {
         (rollout, false) => set_outcome(tx, rollout, cabinet, failure),
-        (_, true) => {
-            failure.map_or(Ok(()), |why| alerts::update_failed(tx, cabinet, &message!("update-rollback-failed", why)))
-        }
+        (rollout, true) => failure.map_or(Ok(()), |why| {
+            let cause = message!("update-rollback-failed", why);
+            set_rollback_cause(tx, rollout, cabinet, &cause)?;
+            alerts::update_failed(tx, cabinet, &cause)
+        }),
     }
 }
 

@@ -1,7 +1,7 @@
 //! How rollouts stand.
 
 use clawfleet_language::{Message, message};
-use clawfleet_protocol::release::{Label, Program};
+use clawfleet_protocol::release::Label;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -175,21 +175,19 @@ fn rollback_progress(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<Vec<Delive
 
 fn release_rollback_progress(tx: &mut Tx, by: &Actor, rollout: i64) -> Result<Vec<DeliveryGroup>> {
     let sql = format!(
-        "SELECT c.id, c.online, (SELECT COUNT(*) FROM release_orders o WHERE o.cabinet = c.number AND o.rollout = r.number), c.program
+        "SELECT c.id, c.online, (SELECT COUNT(*) FROM release_orders o WHERE o.cabinet = c.number AND o.rollout = r.number),
+            m.rollback_cause
          {MEMBERS} AND m.wave IS NOT NULL AND {} ORDER BY c.id",
         visibility_condition()
     );
-    let (mut groups, label) =
-        (Vec::new(), tx.one::<Label>("SELECT release FROM rollouts WHERE number = $1", params![rollout])?);
-    for (id, online, is_ordered, Json(program)) in
-        tx.all::<(String, bool, bool, Json<Option<Program>>)>(&sql, by.seeing(params![rollout]))?
+    let mut groups = Vec::new();
+    for (id, online, is_ordered, Json(cause)) in
+        tx.all::<(String, bool, bool, Json<Option<Message>>)>(&sql, by.seeing(params![rollout]))?
     {
         let delivery = match (is_ordered, online) {
             (true, true) => (DeliveryState::Waiting, None),
             (true, false) => (DeliveryState::Offline, None),
-            _ if program.is_some_and(|it| it.id.label == label) => {
-                (DeliveryState::Overridden, Some(message!("update-still-runs", label)))
-            }
+            _ if cause.is_some() => (DeliveryState::Overridden, cause),
             _ => (DeliveryState::Confirmed, None),
         };
         DeliveryGroup::add(&mut groups, &id, delivery);

@@ -94,12 +94,15 @@ impl Operation for AcceptClaim {
         let (claim, accepted_as, replaces_card) =
             found.ok_or_else(|| Error::not_found(message!("claim-no-such-code", code = excerpt(&code))).at("code"))?;
         let cabinet = known.as_ref().map_or(&id, |known| &known.id).to_string();
+        let site = self.site.clone().filter(|site| !site.trim().is_empty());
+        let site_number = site.as_deref().map(|site| site_access::find(tx, by, site)).transpose()?;
         if accepted_as.is_some() {
+            if site_number.is_some() && site_number != known.and_then(|known| known.site) {
+                return Err(Error::conflict(message!("claim-accepted-elsewhere", id = cabinet)).at("site"));
+            }
             return Ok(AcceptedClaim { cabinet, replaces_card });
         }
 
-        let site = self.site.clone().filter(|site| !site.trim().is_empty());
-        let site_number = site.as_deref().map(|site| site_access::find(tx, by, site)).transpose()?;
         match &known {
             Some(known) => self.check_known(tx, by, known, site_number)?,
             None if self.replace => return Err(Error::not_found(message!("hub-there-no-cabinet-id", id)).at("cabinet")),

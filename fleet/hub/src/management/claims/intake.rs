@@ -131,5 +131,8 @@ impl Hub {
 }
 
 pub fn prune(tx: &mut Tx) -> Result<()> {
-    tx.queue("DELETE FROM claims WHERE cabinet IS NULL AND heard_ms < $1", params![tx.now - FORGET_AFTER_MS])
+    // A Pi that was rejected would come back for as long as its token lasts.
+    let sql = "DELETE FROM claims WHERE cabinet IS NULL AND heard_ms < $1
+                AND (rejected = 0 OR token IN (SELECT number FROM claim_tokens WHERE expires_ms <= $2 OR revoked = 1))";
+    tx.queue(sql, params![tx.now - FORGET_AFTER_MS, tx.now])
 }
