@@ -117,6 +117,7 @@ fn named_codes() -> BTreeSet<String> {
     add("choice", &mut choices.chain(["resend", "drop", "link", "password"]));
 
     add("option", &mut "true false weak strong coin1 coin2 bill cashless none error warn info debug".split(' '));
+    add("service", &mut clawfleet_hub::notifications::Service::ALL.map(|service| service.name()).into_iter());
     add("weekday", &mut "mon tue wed thu fri sat sun".split(' '));
     add("month", &mut "1 2 3 4 5 6 7 8 9 10 11 12".split(' '));
     add("column", &mut COLUMNS.split(','));

@@ -13,8 +13,19 @@ use proc_macro2::{TokenStream, TokenTree};
 use syn::{Item, UseTree};
 
 /// The hub's groups, from the lowest. A group may import only those before it.
-const HUB_GROUPS: [&str; 10] =
-    ["store", "request", "auth", "registry", "accounting", "alerts", "control", "management", "sync", "http"];
+const HUB_GROUPS: [&str; 11] = [
+    "store",
+    "request",
+    "auth",
+    "registry",
+    "accounting",
+    "alerts",
+    "control",
+    "management",
+    "notifications",
+    "sync",
+    "http",
+];
 /// The core's parts. Only `cabinet` may import them.
 const CORE_PARTS: [&str; 7] = ["accounts", "crane", "panel", "play", "service", "settings", "shutdown"];
 

@@ -8,7 +8,7 @@ const GROUPS: [(&str, &str); 10] = [
     ("Start", "demo broker-config hub card claims enroll"),
     ("Look", "status cabinets show ledger findings payments audit"),
     ("Count the money", "report statements collection stock eva-dts"),
-    ("Hear of trouble", "alerts webhook scrape"),
+    ("Hear of trouble", "alerts notify channel webhook scrape"),
     ("Change settings", "settings set unset push adopt history revert schedule rollout plugin"),
     (
         "Tell one cabinet",

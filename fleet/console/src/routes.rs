@@ -10,8 +10,8 @@ use clawfleet_hub::auth::users::LINK_PATH;
 use crate::pages::cabinet::{calibration, commissioning, details, log, meters, orders, summary, timeline};
 use crate::pages::settings::{changes, editor, preview, releases, rollouts, schedules};
 use crate::pages::{
-    account, activity, alerts, audit, claims, collections, fleet, import, overview, reports, sign_in, sites, staff,
-    statements, stock, users, webhooks,
+    account, activity, alerts, audit, channels, claims, collections, fleet, import, notifications, overview, reports,
+    sign_in, sites, staff, statements, stock, users, webhooks,
 };
 use crate::serve::{self, Handler, Page, PublicPage};
 use crate::{Console, assets, layout, live, parts};
@@ -99,9 +99,17 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/claims/revoke", take(Admin, claims::revoke_token, claims::page)),
 
         ("/alerts", show(Viewer, alerts::page)),
-        ("/alerts/{number}", take(Technician, alerts::acknowledge, alerts::page)),
+        ("/alerts/{number}", show(Viewer, alerts::one)),
+        ("/alerts/{number}", take(Technician, alerts::acknowledge, alerts::one)),
         ("/alerts/rules", show(Viewer, alerts::rules)),
         ("/alerts/rules", take(Manager, alerts::edit_rules, alerts::rules)),
+        ("/alerts/notifications", show(Viewer, notifications::page)),
+        ("/alerts/notifications", take(Viewer, notifications::save, notifications::page)),
+        ("/alerts/notifications/test", take(Viewer, notifications::test, notifications::page)),
+        ("/alerts/notifications/remove", take(Viewer, notifications::remove, notifications::page)),
+        ("/alerts/channels", show(Admin, channels::page)),
+        ("/alerts/channels", take(Admin, channels::save, channels::page)),
+        ("/alerts/channels/remove", take(Admin, channels::remove, channels::page)),
         ("/alerts/webhooks", show(Admin, webhooks::page)),
         ("/alerts/webhooks", take(Admin, webhooks::add, webhooks::page)),
         ("/alerts/webhooks/test", take(Admin, webhooks::test, webhooks::page)),

@@ -3,8 +3,10 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use jiff::fmt::rfc2822::DateTimeParser;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
+use ureq::http::Response;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 static AUTHORITIES: LazyLock<Vec<CertificateDer<'static>>> =
@@ -31,4 +33,13 @@ pub fn agent(url: &str, timeout: Duration) -> ureq::Agent {
     let authorities: Vec<_> = AUTHORITIES.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
     let tls = TlsConfig::builder().root_certs(RootCerts::new_with_certs(&authorities));
     config.tls_config(tls.unversioned_rustls_crypto_provider(provider()).build()).build().into()
+}
+
+/// The time that an answer's `Retry-After` names. The header has a number of seconds, or a date.
+pub(crate) fn retry_after_ms<T>(answer: &Response<T>, now: i64) -> Option<i64> {
+    let asked = answer.headers().get("retry-after")?.to_str().ok()?.trim();
+    match asked.parse::<u32>() {
+        Ok(seconds) => Some(now + i64::from(seconds) * 1000),
+        Err(_) => DateTimeParser::new().parse_timestamp(asked).ok().map(jiff::Timestamp::as_millisecond),
+    }
 }

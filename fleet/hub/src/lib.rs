@@ -7,6 +7,7 @@
 //! |---|---|
 //! | [`http`] | The API, its OpenAPI document, a typed client, and the metrics. |
 //! | [`sync`] | The broker connection, the protocol engine, and ledger ingest. |
+//! | [`notifications`] | Alerts and summaries for each user, by email and chat. |
 //! | [`management`] | Requests that change or show several groups at once, such as moving a cabinet, an import or a claim. |
 //! | [`control`] | Settings, schedules, rollouts, commands, plugins, releases, remote care and signing keys. |
 //! | [`alerts`] | Alert conditions, and notices to webhooks. |
@@ -27,6 +28,7 @@ pub mod http;
 pub mod http_client;
 mod json;
 pub mod management;
+pub mod notifications;
 pub mod registry;
 pub mod request;
 pub mod store;

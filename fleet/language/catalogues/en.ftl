@@ -1103,6 +1103,12 @@ operation-reject-claim = Reject a new Pi
 operation-add-claim-token = Prepare cards
 operation-revoke-claim-token = Revoke a card token
 operation-take-claim = Ask to join
+operation-set-channel = Set channel
+operation-remove-channel = Remove channel
+operation-set-subscription = Change notifications
+operation-remove-subscription = Stop notifications
+operation-test-subscription = Test notifications
+operation-add-alert-note = Add a note
 
 ## The alerts page
 
@@ -1123,7 +1129,7 @@ alerts-cabinet-offline-for = A cabinet is offline for
 alerts-has-sold-nothing-for = It has sold nothing for
 alerts-h = h
 alerts-cash-box-full = Its cash box is this full
-alerts-only-sites-opening-hours = Only a site's opening hours count. A 0 turns a rule off.
+alerts-only-sites-opening-hours = Only a site's opening hours count. For a site with none, the hub goes by the hours of its past sales. A 0 turns a rule off.
 alerts-alerts-do-not-arrive = Alerts do not arrive
 alerts-working = Working
 alerts-nothing-delivered-yet = Nothing delivered yet
@@ -1145,6 +1151,31 @@ alerts-language-notices = Language of its notices
 alerts-only-kinds-tick-none = Only these kinds (tick none for all)
 alerts-webhook-name-added-notices = The webhook { $name } is added. Its notices are signed with this secret:
 alerts-test-on-way-list = A test is on its way. The list shows whether it arrives.
+service-email = Email
+service-telegram = Telegram
+service-line = LINE
+service-wecom = WeCom
+alerts-notifications = My notifications
+alerts-channels = Channels
+alerts-no-channels = No service is set up for notifications
+alerts-admin-adds-channel = An admin can add email, Telegram, LINE or WeCom as a channel.
+alerts-send-me = Send me
+alerts-send-alerts = Alerts, and the summary if it has a time
+alerts-send-summary-only = Only the summary
+alerts-notifications-about = You hear only of the sites that you may see. What happens in the quiet hours arrives as one message when they end. Leave a time empty to turn it off.
+alerts-stop = Stop
+alerts-stop-about = You will get no more messages through this service.
+alerts-not-set-up = Not set up
+alerts-set-up = Set up
+alerts-keep-if-empty = Leave this empty to keep the present one.
+alerts-relay-hint = Leave this empty, unless the hub must go through a relay.
+alerts-channel-remove-about = Nobody will be notified through this service until it is set up again.
+alerts-add-note = Add a note
+alerts-note-label = What did you find or do?
+alerts-note-saved = The note is saved.
+alerts-repairs = Repairs
+alerts-save-note = Save the note
+alerts-save-and-acknowledge = Save and acknowledge
 
 ## The frame of a page, forms and lists
 
@@ -1567,6 +1598,32 @@ update-needs-removed = needs release { $label }, which has been removed from the
 update-door-open = waiting for the door of { $id } to be shut
 claim-accepted-elsewhere = { $id } has been accepted already, at another site; move it on its own page
 refusal-not-at-home = the claw is not at home; keep your hands out, and press Go home first
+hub-alert-has-most-notes = an alert may have at most { $most } notes
+hub-address-email = write an email address, such as mei@example.com
+hub-address-telegram = write the chat's id, which is a number, or a public channel's name with its @
+hub-address-line = write the id that LINE's API gives the user or the group; it is U or C and 32 more characters
+hub-address-wecom = paste the whole address of the group's robot, which ends with its key
+hub-channel-not-set-up = { $service } is not set up on this hub; an admin can add it as a channel
+hub-write-smtp-server = write the server as smtp://HOST:587 or smtps://HOST:465, with no user name in it
+hub-write-chat-server = leave the server empty, or write a relay's address in the form of { $own }
+hub-secret-email = a user name needs its password, and a new server needs it again
+hub-secret-telegram = paste the bot's token from BotFather, such as 123456:ABC-DEF; a new server needs it again
+hub-secret-line = paste the channel access token from LINE Developers; a new server needs it again
+hub-quiet-hours-need-two-times = quiet hours need a start and an end, at different times
+hub-summary-in-quiet-hours = the summary would come in the quiet hours; choose another time
+hub-token-is-no-user = a token is not a user, so name the user who is to be notified
+hub-no-subscription = this user is not notified by { $service }
+notice-more = More lines: { $count }. The console has them all.
+notice-site-offline = { $site }: { $count } cabinets went offline, and none is online there. Check the site's power and network.
+notice-some-offline = { $site }: { $count } cabinets went offline: { $cabinets }
+notice-site-cleared = { $site }: { $count } cabinets were offline, and all are back
+notice-summary-total = Yesterday's takings: { $takings }. Games: { $plays }. Prizes: { $prizes }.
+notice-summary-nothing = No cabinet has reported takings or games for yesterday.
+notice-summary-attention = Cabinets that need attention now: { $attention } of { $cabinets }.
+notice-summary-site = { $site }: { $takings }
+hub-note-is-empty = the note is empty
+notice-some-cleared = { $site }: { $count } cabinets are back. Still offline: { $left } ({ $cabinets })
+notice-summary-gravest = Look first at: { $cabinets }
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1658,6 +1715,16 @@ field-movement = Movement
 field-code = Code
 field-replace = Replaces a dead card
 field-cards = Cards
+field-service = Service
+field-server = Server
+field-sender = Sender
+field-login = User name
+field-secret = Password or token
+field-user = User
+field-alerts = Alerts
+field-quiet-from = Quiet from
+field-quiet-until = Quiet until
+field-summary-at = Daily summary at
 
 ## The labels of settings, and their help
 

@@ -1095,6 +1095,12 @@ operation-reject-claim = 拒绝新的树莓派
 operation-add-claim-token = 准备 SD 卡
 operation-revoke-claim-token = 撤销入网令牌
 operation-take-claim = 请求入网
+operation-set-channel = 设置通知渠道
+operation-remove-channel = 移除通知渠道
+operation-set-subscription = 更改通知
+operation-remove-subscription = 停止通知
+operation-test-subscription = 测试通知
+operation-add-alert-note = 添加备注
 
 ## The alerts page
 
@@ -1115,7 +1121,7 @@ alerts-cabinet-offline-for = 离线达到
 alerts-has-sold-nothing-for = 无销售达到
 alerts-h = 小时
 alerts-cash-box-full = 钱箱容量达到
-alerts-only-sites-opening-hours = 只计算场地的营业时间。填 0 即关闭该规则。
+alerts-only-sites-opening-hours = 只计算场地的营业时间。未设置营业时间的场地，按以往有销售的时段判断。填 0 可关闭该规则。
 alerts-alerts-do-not-arrive = 告警未送达
 alerts-working = 正常
 alerts-nothing-delivered-yet = 尚未送达过
@@ -1133,6 +1139,31 @@ alerts-language-notices = 通知的语言
 alerts-only-kinds-tick-none = 仅限这些类型（不选则为全部）
 alerts-webhook-name-added-notices = 已添加 Webhook { $name }。其通知将用此密钥签名：
 alerts-test-on-way-list = 测试通知已排队，是否送达请看列表。
+service-email = 电子邮件
+service-telegram = Telegram
+service-line = LINE
+service-wecom = 企业微信
+alerts-notifications = 我的通知
+alerts-channels = 通知渠道
+alerts-no-channels = 尚未设置通知服务
+alerts-admin-adds-channel = 管理员可添加电子邮件、Telegram、LINE 或企业微信作为通知渠道。
+alerts-send-me = 发送内容
+alerts-send-alerts = 告警，以及已设时间的摘要
+alerts-send-summary-only = 仅摘要
+alerts-notifications-about = 您只会收到自己有权查看的场地的消息。免打扰时段内的告警会在时段结束后合成一条发送。时间留空即为关闭。
+alerts-stop = 停止
+alerts-stop-about = 您将不再通过该服务收到消息。
+alerts-not-set-up = 未设置
+alerts-set-up = 已设置
+alerts-keep-if-empty = 留空则保持不变。
+alerts-relay-hint = 除非服务端必须经过中继，否则请留空。
+alerts-channel-remove-about = 重新设置之前，不会再通过该服务通知任何人。
+alerts-add-note = 添加备注
+alerts-note-label = 您发现或做了什么？
+alerts-note-saved = 备注已保存。
+alerts-repairs = 维修记录
+alerts-save-note = 保存备注
+alerts-save-and-acknowledge = 保存并确认
 
 ## The frame of a page, forms and lists
 
@@ -1507,6 +1538,32 @@ update-needs-removed = 需要版本 { $label }，但该版本已从服务端移�
 update-door-open = 正在等待 { $id } 关门
 claim-accepted-elsewhere = { $id } 已在另一个场地被接受，请在它的页面上移动
 refusal-not-at-home = 爪子不在原点，请将手移开，先按“回到原点”
+hub-alert-has-most-notes = 一条告警最多可有 { $most } 条备注
+hub-address-email = 请填写电子邮件地址，例如 mei@example.com
+hub-address-telegram = 请填写聊天的数字编号，或带 @ 的公开频道名称
+hub-address-line = 请填写 LINE 接口给出的用户或群组编号，它由 U 或 C 加 32 个字符组成
+hub-address-wecom = 请粘贴群机器人的完整地址，它以密钥结尾
+hub-channel-not-set-up = 服务端尚未设置 { $service }，管理员可将它添加为通知渠道
+hub-write-smtp-server = 请将服务器写成 smtp://HOST:587 或 smtps://HOST:465，不要包含用户名
+hub-write-chat-server = 请将服务器留空，或按 { $own } 的格式填写中继地址
+hub-secret-email = 填写用户名时需要密码，更换服务器后需重新填写
+hub-secret-telegram = 请粘贴 BotFather 给出的机器人令牌，例如 123456:ABC-DEF，更换服务器后需重新填写
+hub-secret-line = 请粘贴 LINE Developers 给出的访问令牌，更换服务器后需重新填写
+hub-quiet-hours-need-two-times = 免打扰时段需要开始和结束时间，且两者不能相同
+hub-summary-in-quiet-hours = 摘要时间在免打扰时段内，请另选时间
+hub-token-is-no-user = 令牌不是用户，请指定要通知的用户
+hub-no-subscription = 该用户没有通过 { $service } 接收通知
+notice-more = 另有 { $count } 条，请在控制台查看。
+notice-site-offline = { $site }：{ $count } 台机台离线，该场地已无在线机台。请检查场地的电源和网络。
+notice-some-offline = { $site }：{ $count } 台机台离线：{ $cabinets }
+notice-site-cleared = { $site }：{ $count } 台机台曾离线，现已全部恢复
+notice-summary-total = 昨日营收：{ $takings }。游戏：{ $plays } 局。出奖：{ $prizes } 个。
+notice-summary-nothing = 没有机台上报昨日的营收或游戏。
+notice-summary-attention = 当前需要处理的机台：{ $attention } 台，共 { $cabinets } 台。
+notice-summary-site = { $site }：{ $takings }
+hub-note-is-empty = 备注是空的
+notice-some-cleared = { $site }：{ $count } 台机台已恢复，仍有 { $left } 台离线（{ $cabinets }）
+notice-summary-gravest = 请先处理：{ $cabinets }
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1598,6 +1655,16 @@ field-movement = 动作
 field-code = 验证码
 field-replace = 替换损坏的 SD 卡
 field-cards = 卡数
+field-service = 服务
+field-server = 服务器
+field-sender = 发件人
+field-login = 用户名
+field-secret = 密码或令牌
+field-user = 用户
+field-alerts = 告警
+field-quiet-from = 免打扰开始
+field-quiet-until = 免打扰结束
+field-summary-at = 每日摘要时间
 
 ## The labels of settings, and their help
 

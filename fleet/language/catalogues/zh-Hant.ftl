@@ -1095,6 +1095,12 @@ operation-reject-claim = 拒絕新的樹莓派
 operation-add-claim-token = 準備 SD 卡
 operation-revoke-claim-token = 撤銷入網令牌
 operation-take-claim = 請求入網
+operation-set-channel = 設定通知管道
+operation-remove-channel = 移除通知管道
+operation-set-subscription = 更改通知
+operation-remove-subscription = 停止通知
+operation-test-subscription = 測試通知
+operation-add-alert-note = 新增備註
 
 ## The alerts page
 
@@ -1115,7 +1121,7 @@ alerts-cabinet-offline-for = 離線達到
 alerts-has-sold-nothing-for = 無銷售達到
 alerts-h = 小時
 alerts-cash-box-full = 錢箱容量達到
-alerts-only-sites-opening-hours = 只計算場地的營業時間。填 0 即關閉該規則。
+alerts-only-sites-opening-hours = 只計算場地的營業時間。未設定營業時間的場地，按以往有銷售的時段判斷。填 0 可關閉該規則。
 alerts-alerts-do-not-arrive = 警示未送達
 alerts-working = 正常
 alerts-nothing-delivered-yet = 尚未送達過
@@ -1133,6 +1139,31 @@ alerts-language-notices = 通知的語言
 alerts-only-kinds-tick-none = 僅限這些類型（不勾選則為全部）
 alerts-webhook-name-added-notices = 已新增 Webhook { $name }。其通知將用此金鑰簽名：
 alerts-test-on-way-list = 測試通知已排隊，是否送達請看列表。
+service-email = 電子郵件
+service-telegram = Telegram
+service-line = LINE
+service-wecom = 企業微信
+alerts-notifications = 我的通知
+alerts-channels = 通知管道
+alerts-no-channels = 尚未設定通知服務
+alerts-admin-adds-channel = 管理員可新增電子郵件、Telegram、LINE 或企業微信作為通知管道。
+alerts-send-me = 傳送內容
+alerts-send-alerts = 警示，以及已設時間的摘要
+alerts-send-summary-only = 僅摘要
+alerts-notifications-about = 您只會收到自己有權檢視的場地的訊息。勿擾時段內的警示會在時段結束後合成一則傳送。時間留空即為關閉。
+alerts-stop = 停止
+alerts-stop-about = 您將不再透過該服務收到訊息。
+alerts-not-set-up = 未設定
+alerts-set-up = 已設定
+alerts-keep-if-empty = 留空則保持不變。
+alerts-relay-hint = 除非服務端必須經過中繼，否則請留空。
+alerts-channel-remove-about = 重新設定之前，不會再透過該服務通知任何人。
+alerts-add-note = 新增備註
+alerts-note-label = 您發現或做了什麼？
+alerts-note-saved = 備註已儲存。
+alerts-repairs = 維修記錄
+alerts-save-note = 儲存備註
+alerts-save-and-acknowledge = 儲存並確認
 
 ## The frame of a page, forms and lists
 
@@ -1507,6 +1538,32 @@ update-needs-removed = 需要版本 { $label }，但該版本已從服務端移�
 update-door-open = 正在等待 { $id } 關門
 claim-accepted-elsewhere = { $id } 已在另一個場地被接受，請在它的頁面上移動
 refusal-not-at-home = 爪子不在原點，請將手移開，先按「回到原點」
+hub-alert-has-most-notes = 一條警示最多可有 { $most } 條備註
+hub-address-email = 請填寫電子郵件地址，例如 mei@example.com
+hub-address-telegram = 請填寫聊天的數字編號，或帶 @ 的公開頻道名稱
+hub-address-line = 請填寫 LINE 介面給出的使用者或群組編號，它由 U 或 C 加 32 個字元組成
+hub-address-wecom = 請貼上群機器人的完整地址，它以金鑰結尾
+hub-channel-not-set-up = 服務端尚未設定 { $service }，管理員可將它新增為通知管道
+hub-write-smtp-server = 請將伺服器寫成 smtp://HOST:587 或 smtps://HOST:465，不要包含使用者名稱
+hub-write-chat-server = 請將伺服器留空，或按 { $own } 的格式填寫中繼地址
+hub-secret-email = 填寫使用者名稱時需要密碼，更換伺服器後需重新填寫
+hub-secret-telegram = 請貼上 BotFather 給出的機器人權杖，例如 123456:ABC-DEF，更換伺服器後需重新填寫
+hub-secret-line = 請貼上 LINE Developers 給出的存取權杖，更換伺服器後需重新填寫
+hub-quiet-hours-need-two-times = 勿擾時段需要開始和結束時間，且兩者不能相同
+hub-summary-in-quiet-hours = 摘要時間在勿擾時段內，請另選時間
+hub-token-is-no-user = 權杖不是使用者，請指定要通知的使用者
+hub-no-subscription = 該使用者沒有透過 { $service } 接收通知
+notice-more = 另有 { $count } 則，請在控制台查看。
+notice-site-offline = { $site }：{ $count } 台機台離線，該場地已經沒有連線中的機台。請檢查場地的電源和網路。
+notice-some-offline = { $site }：{ $count } 台機台離線：{ $cabinets }
+notice-site-cleared = { $site }：{ $count } 台機台曾離線，現已全部恢復
+notice-summary-total = 昨日營收：{ $takings }。遊戲：{ $plays } 局。出貨：{ $prizes } 個。
+notice-summary-nothing = 沒有機台上報昨日的營收或遊戲。
+notice-summary-attention = 目前需要處理的機台：{ $attention } 台，共 { $cabinets } 台。
+notice-summary-site = { $site }：{ $takings }
+hub-note-is-empty = 備註是空的
+notice-some-cleared = { $site }：{ $count } 台機台已恢復，仍有 { $left } 台離線（{ $cabinets }）
+notice-summary-gravest = 請先處理：{ $cabinets }
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1598,6 +1655,16 @@ field-movement = 動作
 field-code = 驗證碼
 field-replace = 替換損壞的 SD 卡
 field-cards = 卡數
+field-service = 服務
+field-server = 伺服器
+field-sender = 寄件者
+field-login = 使用者名稱
+field-secret = 密碼或權杖
+field-user = 使用者
+field-alerts = 警示
+field-quiet-from = 勿擾開始
+field-quiet-until = 勿擾結束
+field-summary-at = 每日摘要時間
 
 ## The labels of settings, and their help
 

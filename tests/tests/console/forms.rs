@@ -33,9 +33,17 @@ fn a_viewer_a_stranger_and_a_forged_form_change_nothing() {
             forger.post(address, &fields).has(403, "did not come from the console");
         }
         assert_eq!(stranger.post(address, &fields).header("location"), "/sign-in");
-        if !["/sign-out", "/account"].contains(&address.as_str()) {
+        // Everybody may choose their own notifications.
+        if !["/sign-out", "/account"].contains(&address.as_str()) && !address.starts_with("/alerts/notifications") {
             viewer.post(address, &fields).has(403, "and yours is Viewer");
         }
+    }
+    let secrets = [("service", "wecom"), ("secret", "hush"), ("address", "hush")];
+    for address in ["/alerts/channels", "/alerts/notifications"] {
+        assert!(
+            !format!("{:?}", Visitor { csrf: "old".to_owned(), ..stranger.clone() }.post(address, &secrets))
+                .contains("hush")
+        );
     }
     assert_eq!(audit(), before);
     for page in PAGES.split_whitespace() {

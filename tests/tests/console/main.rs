@@ -78,7 +78,7 @@ impl Route {
 /// An address for each kind of page.
 const PAGES: &str = "/ /cabinets /cabinets/mall-07 /cabinets/mall-07/timeline /cabinets/mall-07/cash /cabinets/mall-07/prizes \
     /cabinets/mall-07/commands /cabinets/mall-07/history /cabinets/mall-07/details /cabinets/mall-07/log /cabinets/mall-07/setup \
-    /claims /staff /releases /alerts /alerts/rules /alerts/webhooks \
+    /claims /staff /releases /alerts /alerts/rules /alerts/notifications /alerts/channels /alerts/webhooks \
     /reports /reports?by=site /reports?by=cabinet /statements /collections /collections/history /stock /sites /import /settings \
     /settings?target=fleet /settings?target=mall-07 /changes /rollouts /schedules /commands /payments /findings /audit \
     /users /tokens /fleet /account";

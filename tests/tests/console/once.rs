@@ -121,6 +121,9 @@ impl Trial {
         self.form(prizes, &[("added", "2")], prizes, "Refill recorded");
         self.form("", &[("prize", "Bear")], "/cabinets/mall-07/prizes/details", "Saved");
         self.button("/alerts", &[], "td form button", "acknowledged");
+        self.form("/alerts/1", &[("note", "Filled it up")], "/alerts/1", "The note is saved");
+        self.phone.go(&format!("/cabinets/{CABINET}"));
+        self.phone.see("Filled it up");
         self.form("/alerts/rules", &[("offline_minutes", "20")], "/alerts/rules", "Saved");
     }
 
@@ -153,6 +156,21 @@ impl Trial {
         assert!(self.secret().starts_with("whsec_"));
         self.form("", &[], "/alerts/webhooks/test", "A test is on its way");
         self.form("", &[], "/alerts/webhooks/remove", "Removed");
+
+        let server = format!("smtp://127.0.0.1:{}", free_port());
+        self.form(
+            "/alerts/channels",
+            &[("server", &server), ("sender", "hub@example.com")],
+            "/alerts/channels",
+            "Saved",
+        );
+        let choices = [("address", "mei@example.com"), ("quiet_from", "22:00"), ("quiet_until", "07:00")];
+        self.form("/alerts/notifications", &choices, "/alerts/notifications", "Saved");
+        assert_eq!(self.phone.value("quiet_until"), "07:00");
+        self.form("", &[], "/alerts/notifications/test", "A test is on its way");
+        self.phone.see("Connection refused");
+        self.form("", &[], "/alerts/notifications/remove", "Removed");
+        self.form("/alerts/channels", &[], "/alerts/channels/remove", "Removed");
 
         self.phone.go("/tokens");
         self.phone.evaluate("document.getElementById('field-name').value = 'script'");

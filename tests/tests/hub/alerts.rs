@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use std::sync::mpsc;
 use std::time::Duration;
 
+use clawfleet_hub::Role;
 use clawfleet_hub::accounting::collections::RecordCollection;
 use clawfleet_hub::accounting::stock::{EditStock, RecordRefill};
 use clawfleet_hub::alerts::*;
@@ -23,6 +24,8 @@ on_both!(
     what_a_cabinet_reports_opens_once_and_clears_with_its_cause,
     silence_is_an_alert_only_in_opening_hours,
     the_hubs_own_outage_raises_nothing,
+    a_site_with_no_hours_raises_offline_by_day_and_not_by_night,
+    notes_are_kept_once_also_after_the_alert_and_stay_with_their_site,
     a_door_that_is_shut_again_keeps_its_alert_until_a_refill_or_collection_explains_it,
     a_webhook_gets_signed_notices_in_order_through_failures_and_a_restart,
 );
@@ -39,7 +42,7 @@ fn ever(fleet: &Fleet) -> usize {
     fleet.ok::<ListAlerts>(json!({"all": true})).len()
 }
 
-fn tell(fleet: &mut Fleet, faults: &[&str], alerts: &[&str]) {
+pub fn tell(fleet: &mut Fleet, faults: &[&str], alerts: &[&str]) {
     let details = json!({"motor_x_timeout": "ran 8 s <!channel>"});
     let message = json!({"state": "idle", "faults": faults, "alerts": alerts, "details": details});
     fleet.inject("a", Channel::Telemetry, message.to_string().as_bytes());
@@ -101,6 +104,52 @@ fn silence_is_an_alert_only_in_opening_hours(database: Option<String>) {
     assert_eq!((open(&fleet), ever(&fleet)), (vec![], 2));
     let hours = json!([{"days": "someday", "from": "10:00", "until": "22:00"}]);
     assert!(fleet.refused::<SetOpeningHours>(json!({"site": "Mall", "hours": hours})).contains("is not a day"));
+}
+
+fn a_site_with_no_hours_raises_offline_by_day_and_not_by_night(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a"]);
+    fleet.place("a", "Bar", "UTC");
+    fleet.ok::<EditAlertRules>(json!({"no_sales_hours": 0}));
+    let sell = |fleet: &mut Fleet, hours: std::ops::Range<i64>| {
+        for hour in hours {
+            fleet.at_hour(hour);
+            fleet.connect("a");
+            fleet.cabinet("a").pay(1);
+            fleet.flush();
+        }
+        fleet.cabinet("a").disconnect();
+        fleet.settle();
+    };
+    // It is on from 17:00 until just after 02:00. On the first night the hub cannot know that.
+    for day in 0..3 {
+        sell(&mut fleet, day * 24 + 17..day * 24 + 27);
+        (0..3).for_each(|_| fleet.pass(4 * 3600 + 55 * 60));
+        assert_eq!(ever(&fleet), 1, "night {day}");
+    }
+    sell(&mut fleet, 3 * 24 + 17..3 * 24 + 21);
+    fleet.pass(16 * 60);
+    assert_eq!((open(&fleet), ever(&fleet)), (vec!["offline"], 2));
+}
+
+fn notes_are_kept_once_also_after_the_alert_and_stay_with_their_site(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a"]);
+    fleet.place("a", "Mall", "UTC");
+    tell(&mut fleet, &["motor_x_timeout"], &["payout_drift"]);
+    assert_eq!(fleet.ok::<AddAlertNote>(json!({"number": 1, "note": "Going there"})).acknowledged_by, None);
+    let note = |fleet: &Fleet, text: &str| fleet.ok::<AcknowledgeAlert>(json!({"number": 1, "note": text}));
+    ["Going there", " Going there ", ""].iter().for_each(|text| drop(note(&fleet, text)));
+    tell(&mut fleet, &[], &[]);
+    note(&fleet, "換了皮帶");
+    assert!(fleet.refused::<AcknowledgeAlert>(json!({"number": 1, "note": "x".repeat(200)})).contains("too long"));
+    fleet.place("a", "Pier", "UTC");
+    fleet.pass(500 * 86_400);
+    let history = |site| {
+        let asked = json!({"all": true, "noted": true});
+        let alerts = fleet.ask::<ListAlerts>(&fleet.limited(Role::Viewer, site), asked).unwrap();
+        Vec::from_iter(alerts.into_iter().flat_map(|alert| alert.notes).map(|note| note.text))
+    };
+    assert_eq!(history("Mall"), ["Going there", "換了皮帶"]);
+    assert_eq!(history("Pier"), [""; 0]);
 }
 
 fn the_hubs_own_outage_raises_nothing(database: Option<String>) {

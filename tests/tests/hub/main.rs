@@ -33,6 +33,7 @@ mod fleet;
 mod history;
 mod imports;
 mod ingest;
+mod notifications;
 mod other_systems;
 mod outages;
 mod readings;
@@ -44,6 +45,7 @@ mod served;
 mod settings;
 mod simulated_cabinet;
 mod stalls;
+mod stand_ins;
 mod versions;
 
 static SERVER: Mutex<Option<Postgres>> = Mutex::new(None);

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use clawfleet_hub::alerts::{
-    AcknowledgeAlert, AddWebhook, AlertKind, EditAlertRules, GetAlertRules, ListAlerts, ListWebhooks, RemoveWebhook,
-    TestWebhook,
+    AcknowledgeAlert, AddAlertNote, AddWebhook, AlertKind, EditAlertRules, GetAlertRules, ListAlerts, ListWebhooks,
+    RemoveWebhook, TestWebhook,
 };
 use clawfleet_hub::http::metrics::{ListScrapeTargets, SetScrapeAddress};
 
@@ -24,6 +24,9 @@ pub struct Filter {
     /// Those that have cleared too
     #[arg(long)]
     all: bool,
+    /// Only those that have a note, cleared or not: the history of repairs
+    #[arg(long)]
+    noted: bool,
     #[command(flatten)]
     page: Page,
 }
@@ -34,7 +37,14 @@ pub enum Action {
     List(Filter),
     /// Say that you are seeing to one. It clears by itself when its cause has gone
     #[command(alias = "acknowledge")]
-    Ack { number: i64 },
+    Ack {
+        number: i64,
+        /// What you found or did
+        #[arg(long)]
+        note: Option<String>,
+    },
+    /// Write a note on one, open or cleared, without acknowledging it
+    Note { number: i64, note: String },
     /// Show or change when the hub raises them. A 0 turns one off
     Rules {
         /// Minutes in a row offline, in opening hours
@@ -52,7 +62,12 @@ pub enum Action {
 pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Session) -> Result<()> {
     match action.unwrap_or(Action::List(filter)) {
         Action::List(filter) => list(filter, session),
-        Action::Ack { number } => session.act(&AcknowledgeAlert { number }, format!("acknowledged alert {number}")),
+        Action::Ack { number, note } => {
+            session.act(&AcknowledgeAlert { number, note }, format!("acknowledged alert {number}"))
+        }
+        Action::Note { number, note } => {
+            session.act(&AddAlertNote { number, note }, format!("wrote a note on alert {number}"))
+        }
         Action::Rules { offline_minutes, no_sales_hours, cash_box_percent } => {
             let rules = match offline_minutes.or(no_sales_hours).or(cash_box_percent) {
                 Some(_) => session.change(&EditAlertRules { offline_minutes, no_sales_hours, cash_box_percent })?,
@@ -69,8 +84,10 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
     }
 }
 
-fn list(Filter { cabinet, site, kind, all, page }: Filter, session: &Session) -> Result<()> {
-    let alerts = session.get(&ListAlerts { cabinet, site, kind, all, before: page.before, limit: Some(page.limit) })?;
+fn list(Filter { cabinet, site, kind, all, noted, page }: Filter, session: &Session) -> Result<()> {
+    let all = all || noted;
+    let alerts =
+        session.get(&ListAlerts { cabinet, site, kind, all, noted, before: page.before, limit: Some(page.limit) })?;
     session.show(&alerts, |alerts| {
         let mut table = Table::new(&[">number", "opened", "cabinet", "kind", "state", "detail"]);
         for it in alerts {
@@ -79,14 +96,10 @@ fn list(Filter { cabinet, site, kind, all, page }: Filter, session: &Session) ->
                 (None, Some(by)) => format!("acknowledged by {by}"),
                 (None, None) => "open".to_owned(),
             };
-            table.row(&[
-                &it.number,
-                &words::time(it.opened_ms),
-                &it.cabinet,
-                &words::word(it.kind),
-                &state,
-                &it.detail,
-            ]);
+            let notes =
+                it.notes.iter().map(|note| format!("{}, {}: {}", words::time(note.time_ms), note.author, note.text));
+            let lines: Vec<_> = [it.detail.clone()].into_iter().chain(notes).collect();
+            table.rows(&[&it.number, &words::time(it.opened_ms), &it.cabinet, &words::word(it.kind), &state], &lines);
         }
         table.print_or("There are no alerts.")
     })?;

@@ -6,7 +6,7 @@
 //!
 //! The commands:
 //! - `overview`, `cabinets`, `sites`, `import`, `findings`, `payments`, `audit`: seeing and arranging the fleet.
-//! - `reports`, `collections`, `meter`, `stock`, `alerts`: what it earns, and where to drive.
+//! - `reports`, `collections`, `meter`, `stock`, `alerts`, `notifications`: what it earns, and where to drive.
 //! - `settings`, `change`, `schedules`, `rollout`, `plugins`: what cabinets run.
 //! - `orders`: sending a command to a cabinet. `commands`: those that have been sent.
 //! - `releases`, `release_files`: versions of the daemon. `claims`, `remote`, `staff`: looking after cabinets from afar.
@@ -26,6 +26,7 @@ mod import;
 pub mod input;
 mod keys;
 mod meter;
+mod notifications;
 mod orders;
 pub mod output;
 mod overview;
@@ -85,6 +86,12 @@ pub enum Command {
     /// List and acknowledge alerts, and say when they are raised
     #[command(alias = "alert")]
     Alerts(Changing<Listing<alerts::Action, alerts::Filter>>),
+    /// Say which users get alerts and a daily summary by email or chat
+    #[command(alias = "notifications")]
+    Notify(Changing<Group<notifications::NotifyAction>>),
+    /// Set up email, Telegram, LINE or WeCom for notifications
+    #[command(alias = "channels")]
+    Channel(Changing<Group<notifications::ChannelAction>>),
     /// List, add, test and remove the URLs that alerts are sent to
     #[command(alias = "webhooks")]
     Webhook(Changing<Group<alerts::WebhookAction>>),
@@ -203,6 +210,8 @@ pub fn run(command: Command) -> Result<()> {
         Command::Stock(it) => it.run(stock::run),
         Command::EvaDts(it) => it.run(reports::eva_dts),
         Command::Alerts(it) => it.run(alerts::run),
+        Command::Notify(it) => it.run(notifications::notify),
+        Command::Channel(it) => it.run(notifications::channels),
         Command::Webhook(it) => it.run(alerts::webhooks),
         Command::Scrape(it) => it.run(alerts::scrape),
         Command::Add(it) => it.run(cabinets::add),

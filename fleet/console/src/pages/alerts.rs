@@ -1,7 +1,9 @@
 //! Alerts, and when they are raised.
 
 use axum::response::Response;
-use clawfleet_hub::alerts::{AcknowledgeAlert, Alert, AlertKind, EditAlertRules, GetAlertRules, ListAlerts};
+use clawfleet_hub::alerts::{
+    AcknowledgeAlert, AddAlertNote, Alert, AlertKind, EditAlertRules, GetAlertRules, ListAlerts,
+};
 use clawfleet_hub::{Result, Role};
 use clawfleet_language::{message, t};
 use clawfleet_protocol::trouble::Trouble;
@@ -13,14 +15,48 @@ use crate::format;
 use crate::layout::{Frame, Section};
 use crate::live::live;
 use crate::outcome::Outcome;
-use crate::parts::{self, Column, PAGE, Tone, author, badge, button, cabinet_cell, card, choices, empty, hidden, post};
+use crate::parts::{
+    self, Column, PAGE, Tone, author, badge, button, cabinet_cell, cabinet_link, card, choices, empty, hidden, post,
+};
 use crate::request::UserRequest;
 use crate::words::{self, Translated};
 
 pub fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
-    let tabs = [("/alerts", t!(v, "common-alerts")), ("/alerts/rules", t!(v, "alerts-rules"))];
-    let webhooks = v.is(Role::Admin).then(|| ("/alerts/webhooks", t!(v, "alerts-webhooks")));
-    Frame::of(v, Section::Alerts).tabs(tabs.into_iter().chain(webhooks), tab)
+    let tabs = [
+        ("/alerts", t!(v, "common-alerts")),
+        ("/alerts/rules", t!(v, "alerts-rules")),
+        ("/alerts/notifications", t!(v, "alerts-notifications")),
+    ];
+    let admins = [("/alerts/channels", t!(v, "alerts-channels")), ("/alerts/webhooks", t!(v, "alerts-webhooks"))];
+    Frame::of(v, Section::Alerts).tabs(tabs.into_iter().chain(admins.into_iter().filter(|_| v.is(Role::Admin))), tab)
+}
+
+/// Whether messages reach a webhook or a user.
+pub fn delivery_state(v: &UserRequest, problem: &str, delivered_ms: Option<i64>) -> Markup {
+    let (tone, state) = match delivered_ms {
+        _ if !problem.is_empty() => (Tone::Bad, t!(v, "alerts-alerts-do-not-arrive")),
+        Some(_) => (Tone::Good, t!(v, "alerts-working")),
+        None => (Tone::Plain, t!(v, "alerts-nothing-delivered-yet")),
+    };
+    html! { (badge(tone, state)) " " small { (words::quoted(v.language, problem)) } }
+}
+
+pub fn ticked_kinds(v: &UserRequest) -> Vec<AlertKind> {
+    let ticked = v.form.all("kinds");
+    AlertKind::ALL.into_iter().filter(|kind| ticked.iter().any(|name| name == kind.name())).collect()
+}
+
+/// What people have written about it.
+pub fn notes(v: &UserRequest, alert: &Alert) -> Markup {
+    html! { @for note in &alert.notes { p { (note.text) " " small { (author(v, &note.author)) " · " (format::moment(v, note.time_ms)) } } } }
+}
+
+/// The newest of a cabinet's alerts that have notes.
+pub fn repairs(v: &UserRequest, cabinet: &str) -> Result<Markup> {
+    let cabinet = Some(cabinet.to_owned());
+    let alerts = v.run(ListAlerts { cabinet, all: true, noted: true, limit: Some(PAGE), ..ListAlerts::default() })?;
+    let rows = html! { ul.rows { @for alert in &alerts { li { div { (explain(v, alert)) (notes(v, alert)) } } } } };
+    Ok(html! { @if !alerts.is_empty() { (card(t!(v, "alerts-repairs"), rows)) } })
 }
 
 /// What it is, and what to do about it.
@@ -31,19 +67,35 @@ pub fn explain(v: &UserRequest, alert: &Alert) -> Markup {
     }
 }
 
-/// The button, or who has pressed it.
-pub fn acknowledgement(v: &UserRequest, alert: &Alert) -> Markup {
+/// When it cleared, or who has acknowledged it.
+fn progress(v: &UserRequest, alert: &Alert) -> Markup {
     html! {
         @if let Some(time) = alert.cleared_ms { (badge(Tone::Good, t!(v, "alerts-cleared"))) small { (format::moment(v, time)) } }
         @else if let Some(by) = &alert.acknowledged_by { small { (t!(v, "alerts-acknowledged-by")) " " (author(v, by)) } }
-        @else if v.is(Role::Technician) { (button(v, &format!("/alerts/{}", alert.number), &[], t!(v, "alerts-acknowledge"))) }
+    }
+}
+
+/// The button, or who has pressed it.
+pub fn acknowledgement(v: &UserRequest, alert: &Alert) -> Markup {
+    let is_new = alert.cleared_ms.is_none() && alert.acknowledged_by.is_none();
+    html! {
+        (progress(v, alert))
+        @if is_new && v.is(Role::Technician) { (button(v, &format!("/alerts/{}", alert.number), &[], t!(v, "alerts-acknowledge"))) }
+        @if v.is(Role::Technician) { " " a.button.small href={ "/alerts/" (alert.number) } { (t!(v, "alerts-add-note")) } }
     }
 }
 
 pub fn page(v: &UserRequest) -> Result<Response> {
     let (site, kind, all) = (v.form.given("site"), v.form.word("kind"), v.form.given("all").is_some());
-    let alerts =
-        v.run(ListAlerts { cabinet: None, site, kind, all, before: v.form.cursor("before"), limit: Some(PAGE) })?;
+    let alerts = v.run(ListAlerts {
+        cabinet: None,
+        site,
+        kind,
+        all,
+        noted: false,
+        before: v.form.cursor("before"),
+        limit: Some(PAGE),
+    })?;
     let columns = [
         Column::text(t!(v, "common-cabinet")),
         Column::wide(t!(v, "alerts-alert")),
@@ -53,7 +105,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let rows = alerts.iter().map(|alert| {
         [
             cabinet_cell(&alert.cabinet, &alert.name, alert.site.as_deref()),
-            explain(v, alert),
+            html! { (explain(v, alert)) (notes(v, alert)) },
             format::ago(v, alert.opened_ms),
             acknowledgement(v, alert),
         ]
@@ -72,10 +124,37 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     })
 }
 
+/// One alert, with the form for a note. It has a page of its own because the lists renew themselves.
+pub fn one(v: &UserRequest) -> Result<Response> {
+    let number = v.number()?;
+    let newest = ListAlerts { all: true, before: number.checked_add(1), limit: Some(1), ..ListAlerts::default() };
+    let alert = v.run(newest)?.pop().filter(|alert| alert.number == number).ok_or_else(parts::not_found)?;
+    let is_new = alert.cleared_ms.is_none() && alert.acknowledged_by.is_none();
+    frame(v, "/alerts").show(card(
+        cabinet_link(&alert.cabinet),
+        html! {
+            p { (explain(v, &alert)) }
+            p { (t!(v, "alerts-opened")) " " (format::moment(v, alert.opened_ms)) " " (progress(v, &alert)) }
+            (notes(v, &alert))
+            @if v.is(Role::Technician) {
+                (post(v, &format!("/alerts/{number}"), html! {
+                    (Field::new(v, "note", t!(v, "alerts-note-label")).required().text())
+                    div.actions {
+                        button.primary name="only_note" value="1" { (t!(v, "alerts-save-note")) }
+                        @if is_new { button { (t!(v, "alerts-save-and-acknowledge")) } }
+                    }
+                }))
+            }
+        },
+    ))
+}
+
 pub fn acknowledge(v: &UserRequest) -> Result<Response> {
-    v.submit(AcknowledgeAlert { number: v.number()? }, |_| {
-        Outcome::said(v.here(&[]), message!("alerts-alert-acknowledged"))
-    })
+    let (number, said) = (v.number()?, |notice| move |_| Outcome::said(v.here(&[]), notice));
+    if v.form.given("only_note").is_some() {
+        return v.submit(AddAlertNote { number, note: v.form.text("note") }, said(message!("alerts-note-saved")));
+    }
+    v.submit(AcknowledgeAlert { number, note: v.form.given("note") }, said(message!("alerts-alert-acknowledged")))
 }
 
 pub fn rules(v: &UserRequest) -> Result<Response> {

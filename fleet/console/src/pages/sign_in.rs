@@ -17,6 +17,8 @@ use crate::serve::{RESUMED, SESSION_COOKIE, leave, set_cookie};
 
 /// The field of the sign-in form that holds an unsaved form, as its address and its fields.
 const UNSAVED: &str = "unsaved";
+/// These have passwords, tokens or keys, which are never put into a page that anybody can read.
+const FORMS_WITH_SECRETS: [&str; 4] = ["/account", "/alerts/channels", "/alerts/notifications", "/alerts/webhooks"];
 /// The sign-in form encodes it again, and must stay within what a guest may send.
 const MAX_UNSAVED_BYTES: usize = 20 << 10;
 
@@ -48,8 +50,8 @@ pub fn page(caller: &mut PublicRequest) -> Result<Response> {
 
 /// For a form that was sent after its session had ended.
 pub fn session_ended(caller: &mut PublicRequest) -> Result<Response> {
-    // The account's form has only passwords, which are never put into a page.
-    let typed = caller.form.0.iter().filter(|(name, _)| name != "csrf" && caller.path != "/account");
+    let has_secrets = FORMS_WITH_SECRETS.contains(&caller.path.as_str());
+    let typed = caller.form.0.iter().filter(|(name, _)| name != "csrf" && !has_secrets);
     let unsaved = form::address(&caller.path, typed.map(|(name, value)| (name.as_str(), value.as_str())));
     let (unsaved, said) = if unsaved.contains('?') && unsaved.len() <= MAX_UNSAVED_BYTES {
         (unsaved, t!(caller, "account-your-session-has-ended"))

@@ -6,25 +6,20 @@ use clawfleet_hub::alerts::{AddWebhook, AlertKind, ListWebhooks, RemoveWebhook, 
 use clawfleet_language::{Language, message, t};
 use maud::{Markup, html};
 
-use super::alerts::frame;
+use super::alerts::{delivery_state, frame, ticked_kinds};
 use crate::fields::{Field, ticks};
 use crate::format;
 use crate::live::live;
 use crate::outcome::Outcome;
-use crate::parts::{self, Column, Tone, badge, button, card, cell, confirm, empty, post};
+use crate::parts::{self, Column, button, card, cell, confirm, empty, post};
 use crate::request::UserRequest;
-use crate::words::{self, Translated};
+use crate::words::Translated;
 
 const PATH: &str = "/alerts/webhooks";
 
 fn health(v: &UserRequest, hook: &Webhook) -> Markup {
-    let (tone, state) = match hook.delivered_ms {
-        _ if !hook.problem.is_empty() => (Tone::Bad, t!(v, "alerts-alerts-do-not-arrive")),
-        Some(_) => (Tone::Good, t!(v, "alerts-working")),
-        None => (Tone::Plain, t!(v, "alerts-nothing-delivered-yet")),
-    };
     html! {
-        (badge(tone, state)) " " small { (words::quoted(v.language, &hook.problem)) }
+        (delivery_state(v, &hook.problem, hook.delivered_ms))
         @if hook.dropped > 0 { p.error { (t!(v, "alerts-count-notices-were-given", count = hook.dropped)) } }
     }
 }
@@ -69,8 +64,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
 }
 
 pub fn add(v: &UserRequest) -> Result<Response> {
-    let (name, ticked) = (v.form.text("name"), v.form.all("kinds"));
-    let kinds = AlertKind::ALL.into_iter().filter(|kind| ticked.iter().any(|name| name == kind.name())).collect();
+    let (name, kinds) = (v.form.text("name"), ticked_kinds(v));
     let said = message!("alerts-webhook-name-added-notices", name);
     let webhook = AddWebhook { name, url: v.form.text("url"), kinds, language: v.form.given("language") };
     v.submit(webhook, |made| Outcome::said(PATH, said).with_secret(made.secret))

@@ -5,6 +5,7 @@ use clawfleet_protocol::trouble::Trouble;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::notes::{self, AlertNote};
 use crate::auth::scope;
 use crate::registry::cabinets;
 use crate::store::db::{Json, Tx, Value, Word, from_row};
@@ -107,6 +108,9 @@ pub struct Alert {
     pub acknowledged_by: Option<String>,
     pub acknowledged_ms: Option<i64>,
     pub cleared_ms: Option<i64>,
+    /// What people have written about it, oldest first.
+    #[serde(default)]
+    pub notes: Vec<AlertNote>,
 }
 
 /// The alerts that the actor may see and that `clauses` pick. Their values begin at `$3`.
@@ -131,7 +135,10 @@ pub(super) fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>)
         };
         Alert { detail: cause.to_string(), cause: Some(cause), ..alert }
     };
-    Ok(tx.all(&sql, by.seeing(values))?.into_iter().map(shown).collect())
+    let mut alerts: Vec<Alert> = tx.all(&sql, by.seeing(values))?.into_iter().map(shown).collect();
+    let mut notes = notes::of_alerts(tx, alerts.iter().map(|alert| alert.number).collect())?;
+    alerts.iter_mut().for_each(|alert| alert.notes = notes.remove(&alert.number).unwrap_or_default());
+    Ok(alerts)
 }
 
 from_row!(Alert {
@@ -146,7 +153,8 @@ from_row!(Alert {
     opened_ms,
     acknowledged_by,
     acknowledged_ms,
-    cleared_ms
+    cleared_ms;
+    notes
 });
 
 /// Opens an alert, unless it is open. Returns its number if it is new.

@@ -1,6 +1,6 @@
 //! Finding what should be open, from how things stand. It reads a snapshot, and writes only if something has changed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use clawfleet_language::{Message, message, terms};
 use clawfleet_protocol::money::Amount;
@@ -8,8 +8,10 @@ use clawfleet_protocol::trouble::Trouble;
 use serde::Deserialize;
 
 use super::alert::{self, AlertKind};
+use super::changes;
 use super::notices::{self, NoticeType};
 use super::rules::AlertRules;
+use super::usual_hours::{self, Place};
 use crate::accounting::stock::Stock;
 use crate::registry::cabinets;
 use crate::registry::calendar::{self, Zones};
@@ -22,7 +24,7 @@ use crate::{Actor, Result, params, text};
 
 /// How long a cabinet that has just come online has to send its backlog, before its sales are judged.
 const BACKLOG_MS: i64 = 10 * MINUTE_MS;
-/// Alerts that have cleared are kept this long.
+/// Alerts that have cleared are kept this long. Those with a note are kept for good.
 const KEEP_MS: i64 = 400 * DAY_MS;
 
 /// A cabinet, a kind and a subject.
@@ -47,6 +49,12 @@ struct Watched {
     /// Its last sale; or if it has had none, when the hub came to know it.
     sale_ms: i64,
     troubles: Vec<String>,
+}
+
+impl Watched {
+    const fn place(&self) -> Place {
+        if self.site == 0 { -self.number } else { self.site }
+    }
 }
 
 impl FromRow for Watched {
@@ -125,7 +133,9 @@ pub fn update_alerts(db: &Db, listening_ms: i64) -> Result<()> {
 }
 
 pub fn prune(tx: &mut Tx) -> Result<()> {
-    tx.queue("DELETE FROM alerts WHERE cleared_ms < $1", params![tx.now - KEEP_MS])
+    changes::prune(tx)?;
+    let sql = "DELETE FROM alerts WHERE cleared_ms < $1 AND number NOT IN (SELECT alert FROM alert_notes)";
+    tx.queue(sql, params![tx.now - KEEP_MS])
 }
 
 fn find_changes(tx: &mut Tx, listening_ms: i64) -> Result<AlertChanges> {
@@ -177,7 +187,16 @@ fn silences(
     {
         weeks.insert(site, Week::new(&hours)?);
     }
-    for Watched { number, site, online, since_ms, sale_ms, troubles } in cabinets {
+    let missed_from_ms = now - i64::from(rules.offline_minutes) * MINUTE_MS;
+    // A cabinet that has been away for a whole day was not only switched off for the night.
+    let may_be_night = |it: &Watched| !it.online && !weeks.contains_key(&it.site) && now - it.since_ms < DAY_MS;
+    let selling: HashSet<_> =
+        cabinets.iter().filter(|it| it.online && it.sale_ms > missed_from_ms).map(Watched::place).collect();
+    let unexplained = cabinets.iter().filter(|it| {
+        may_be_night(it) && !selling.contains(&it.place()) && !changes.is_open(it.number, AlertKind::Offline)
+    });
+    let closed = usual_hours::usually_closed(tx, unexplained.map(Watched::place).collect(), missed_from_ms)?;
+    for cabinet @ Watched { number, site, online, since_ms, sale_ms, troubles } in cabinets {
         let (zone, week) = (zones.at(*site), weeks.get(site).unwrap_or(&always));
         // A clock that is put forward opens no alert early.
         let has_lasted = |from_ms: i64, minutes: u32| {
@@ -185,8 +204,9 @@ fn silences(
         };
         // The minutes are in a row, so that being switched off a little early and on a little late do not add up.
         let is_missed = || {
-            let from_ms = now - i64::from(rules.offline_minutes) * MINUTE_MS;
-            listening_ms.max(*since_ms) <= from_ms && has_lasted(from_ms, rules.offline_minutes)
+            listening_ms.max(*since_ms) <= missed_from_ms
+                && has_lasted(missed_from_ms, rules.offline_minutes)
+                && !(may_be_night(cabinet) && closed.contains(&cabinet.place()))
         };
         if !online && rules.offline_minutes > 0 && (changes.is_open(*number, AlertKind::Offline) || is_missed()) {
             changes.keep_open(*number, AlertKind::Offline, "", || {

@@ -2,20 +2,26 @@
 //! cause has gone.
 //!
 //! - `alert` has the kinds. [`conditions`] finds lasting causes, within the thresholds of `rules`, and `events` handles
-//!   single events. `requests` lists and acknowledges alerts.
+//!   single events. `usual_hours` stands in for opening hours that nobody has entered.
+//! - `requests` lists and acknowledges alerts, and `notes` keeps what people say about them.
+//! - `changes` records their order, for the users who are notified.
 //! - `webhooks` are the addresses that alerts go to, and `notices` is the queue that sends them.
 
 mod alert;
+pub(crate) mod changes;
 pub mod conditions;
 mod events;
+mod notes;
 pub(crate) mod notices;
 mod requests;
 mod rules;
+mod usual_hours;
 mod webhooks;
 
 pub use alert::{Alert, AlertKind};
 pub(crate) use events::{clear_all, credit_in_doubt, door_opened, update_failed, update_succeeded};
+pub use notes::AlertNote;
 pub use notices::{Notice, NoticeType};
-pub use requests::{AcknowledgeAlert, ListAlerts};
+pub use requests::{AcknowledgeAlert, AddAlertNote, ListAlerts};
 pub use rules::{EditAlertRules, GetAlertRules};
 pub use webhooks::{AddWebhook, ListWebhooks, RemoveWebhook, TestWebhook, Webhook, WebhookSecret};

@@ -1,19 +1,19 @@
 //! Notices to webhooks. One is queued in the transaction that changes its alert, and leaves the queue once it has been
 //! answered, so it is sent at least once. Each webhook gets its own in order, on a thread of its own.
 
-use crate::auth::users::author_label;
 use std::collections::HashMap;
 use std::time::Duration;
 
 use clawfleet_language::{Language, Message, message};
 use clawfleet_protocol::bytes::Hex;
-use jiff::fmt::rfc2822::DateTimeParser;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ureq::Body;
 use ureq::http::Response;
 
 use super::alert::{Alert, AlertKind, select};
+use super::changes;
+use crate::auth::users::author_label;
 use crate::store::db::{Json, Tx, from_row};
 use crate::time::{DAY_MS, MINUTE_MS};
 use crate::webhook_signature::WebhookSignature;
@@ -58,7 +58,8 @@ pub struct Notice {
     pub data: Option<Alert>,
 }
 
-fn notice_text(r#type: NoticeType, alert: &Alert, language: Language) -> String {
+/// One line for people, as plain text.
+pub(crate) fn line(r#type: NoticeType, alert: &Alert, language: Language) -> String {
     let (cabinet, detail) =
         (&alert.cabinet, alert.cause.clone().unwrap_or_else(|| Message::untranslated(&alert.detail)));
     let place = match &alert.site {
@@ -73,15 +74,21 @@ fn notice_text(r#type: NoticeType, alert: &Alert, language: Language) -> String 
         _ => message!("notice-opened", place, detail),
     };
     // The English line has a fault's number and what the cabinet saw, which are not translated.
-    let line = if language == Language::default() { line.to_string() } else { line.text(language) };
-    // Chat rooms take these for links and mentions.
-    line.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    if language == Language::default() { line.to_string() } else { line.text(language) }
 }
 
-/// Tells the webhooks that want them of these alerts.
+fn notice_text(r#type: NoticeType, alert: &Alert, language: Language) -> String {
+    // Chat rooms take these for links and mentions.
+    line(r#type, alert, language).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+/// Records what has happened to these alerts, and tells the webhooks that want them.
 pub(super) fn queue(tx: &mut Tx, r#type: NoticeType, alerts: Vec<i64>) -> Result<()> {
     if alerts.is_empty() {
         return Ok(());
+    }
+    if r#type != NoticeType::Acknowledged {
+        changes::record(tx, &alerts, r#type == NoticeType::Cleared)?;
     }
     let webhooks: Vec<(String, Json<Vec<AlertKind>>, String)> =
         tx.all("SELECT name, kinds, language FROM webhooks", params![])?;
@@ -223,12 +230,7 @@ impl Failure {
             let problem = format!("it answered {status}, so nothing is sent to it; remove it, or test it to try again");
             return Self { problem, is_refused: false, not_before_ms: NEVER_MS };
         }
-        // The header has a number of seconds, or a date.
-        let asked = answer.headers().get("retry-after").and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let asked_ms = match asked.trim().parse::<u32>() {
-            Ok(seconds) => now + i64::from(seconds) * 1000,
-            Err(_) => DateTimeParser::new().parse_timestamp(asked).map_or(0, jiff::Timestamp::as_millisecond),
-        };
+        let asked_ms = http_client::retry_after_ms(answer, now).unwrap_or(0);
         let (problem, is_refused) = (format!("it answered {status}"), REFUSALS.contains(&status.as_u16()));
         Self { problem, is_refused, not_before_ms: asked_ms.min(now + MAX_RETRY_AFTER_MS) }
     }

@@ -68,7 +68,7 @@ impl Hours {
     }
 }
 
-fn time(field: &str, text: &str) -> Result<Time> {
+pub(crate) fn time(field: &str, text: &str) -> Result<Time> {
     let text = if text.trim() == "24:00" { "00:00" } else { text.trim() };
     Time::strptime("%H:%M", text).map_err(|_| {
         Error::invalid(

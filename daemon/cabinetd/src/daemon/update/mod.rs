@@ -168,7 +168,7 @@ impl Updater<'_> {
                 Failure::NoContact
             }
             Lack::Homing => {
-                let _ = self.control.status.subscribe().wait_for(|status| trial::is_ready(status)).await;
+                let _ = self.control.status.subscribe().wait_for(trial::is_ready).await;
                 Failure::Other
             }
         };

@@ -48,6 +48,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         @if let Some(panel) = panel { section.card { (panel) } }
         (now)
         div.columns { (reports::takings_charts(v, &month)) (reports::win_rate_charts(v, &month)) }
+        (alerts::repairs(v, &v.id)?)
     })
 }
 

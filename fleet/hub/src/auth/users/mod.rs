@@ -51,7 +51,7 @@ fn fold(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
-fn find(tx: &mut Tx, name: &str) -> Result<i64> {
+pub(crate) fn find(tx: &mut Tx, name: &str) -> Result<i64> {
     let found = tx.optional("SELECT number FROM users WHERE name = $1", params![text::detail(&fold(name))])?;
     found.ok_or_else(|| Error::not_found(message!("hub-there-no-user-name", name = excerpt(name))))
 }
@@ -197,6 +197,7 @@ impl Operation for RemoveUser {
         let account = find(tx, &self.name)?;
         tx.execute("DELETE FROM sessions WHERE account = $1", params![account])?;
         tx.execute("DELETE FROM sign_in_links WHERE account = $1", params![account])?;
+        tx.execute("DELETE FROM subscriptions WHERE account = $1", params![account])?;
         tx.execute("DELETE FROM sign_in_addresses WHERE name = $1", params![fold(&self.name)])?;
         tx.execute("DELETE FROM users WHERE number = $1", params![account]).map(|_| Done {})
     }
@@ -205,4 +206,11 @@ impl Operation for RemoveUser {
 /// An author as a page names them: a user without the prefix that programs see.
 pub fn author_label(author: &str) -> Message {
     message!("language-name", name = author.strip_prefix(AUTHOR_PREFIX).unwrap_or(author)).for_programs(author)
+}
+
+/// A user as the author of a request, with the role and the sites that they have now.
+pub(crate) fn actor(tx: &mut Tx, account: i64) -> Result<Actor> {
+    let (name, Word(role), Json(sites)) =
+        tx.one::<(String, _, _)>("SELECT name, role, sites FROM users WHERE number = $1", params![account])?;
+    Ok(Actor { name: format!("{AUTHOR_PREFIX}{name}"), role, sites })
 }

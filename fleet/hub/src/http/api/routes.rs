@@ -13,7 +13,8 @@ use crate::accounting::reports::{
 };
 use crate::accounting::stock::{CorrectRefill, EditStock, GetRefill, GetStock, ListRefills, ListStock, RecordRefill};
 use crate::alerts::{
-    AcknowledgeAlert, AddWebhook, EditAlertRules, GetAlertRules, ListAlerts, ListWebhooks, RemoveWebhook, TestWebhook,
+    AcknowledgeAlert, AddAlertNote, AddWebhook, EditAlertRules, GetAlertRules, ListAlerts, ListWebhooks, RemoveWebhook,
+    TestWebhook,
 };
 use crate::auth::audit_log::ListAudit;
 use crate::auth::tokens::{AddToken, ListTokens, RevokeToken};
@@ -44,6 +45,9 @@ use crate::management::fleet::{EditFleet, GetFleet};
 use crate::management::import::Import;
 use crate::management::overview::GetOverview;
 use crate::management::sites::{AddSite, EditSite, GetSite, RemoveSite};
+use crate::notifications::{
+    ListChannels, ListSubscriptions, RemoveChannel, RemoveSubscription, SetChannel, SetSubscription, TestSubscription,
+};
 use crate::registry::findings::{DismissFinding, ListFindings};
 use crate::registry::opening::SetOpeningHours;
 use crate::registry::rename::RenameCabinet;
@@ -81,8 +85,10 @@ pub(super) fn all(registry: &mut impl Registry) {
         GetCollection, ListCollections, RecordCollection, RemoveCollection,
         ListStock, GetStock, EditStock, GetRefill, ListRefills, RecordRefill, CorrectRefill,
         GetReading, ListReadings, GetMeterCurrency, RecordReading, CorrectReading, WithdrawReading,
-        ListAlerts, AcknowledgeAlert, GetAlertRules, EditAlertRules,
+        ListAlerts, AcknowledgeAlert, AddAlertNote, GetAlertRules, EditAlertRules,
         ListWebhooks, AddWebhook, RemoveWebhook, TestWebhook,
+        ListChannels, SetChannel, RemoveChannel,
+        ListSubscriptions, SetSubscription, RemoveSubscription, TestSubscription,
     }
 }
 

@@ -13,7 +13,8 @@ use crate::{Actor, Hub, Operation, Result, Role, Route, params};
 const HISTORY: [&str; 6] = ["strands", "collections", "refills", "readings", "payments", "commands"];
 
 /// The other tables that have a column `cabinet`.
-const STATE: [&str; 17] = [
+const STATE: [&str; 18] = [
+    "alert_notes",
     "alerts",
     "claims",
     "deliveries",

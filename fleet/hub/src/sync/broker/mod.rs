@@ -77,6 +77,7 @@ impl Hub {
             ended = worker => ended,
             never = connect => never,
             () = self.send_notices_forever() => Ok(()),
+            () = self.send_notifications_forever() => Ok(()),
             () = self.make_deltas_forever() => Ok(()),
         }
     }
