@@ -67,7 +67,7 @@ fn a_night_without_a_network_in_the_middle_of_a_trial_is_no_failure() {
     route.broker.stop();
     fs::write(gate, "").unwrap();
     wait_for("the trial to be put off", || {
-        route.daemon.as_ref().unwrap().log().contains("has not reached the hub").then_some(())
+        route.daemon.as_ref().unwrap().log().contains("did not reach the hub").then_some(())
     });
     for _ in 0..3 {
         route.daemon = None;
