@@ -127,7 +127,11 @@ impl Launcher<'_> {
             Verdict::Failed(setback) => self.folder.change(|state| state.give_up(setback))?,
             Verdict::Superseded => self.folder.change(|state| state.trial = None)?,
             Verdict::Lacks(lack) => {
-                tracing::warn!("release {} did not {}, so the program before it tries to", trial.id, lack.deed());
+                tracing::warn!(
+                    "release {} did not {}, so the program before it tries to",
+                    trial.id,
+                    lack.missed_step()
+                );
                 self.folder.change(|state| state.postpone(lack))?;
             }
         }

@@ -1,6 +1,6 @@
 //! The log on the SD card, for `clawfleet logs`. Raspberry Pi OS keeps its own journal in memory, and loses it each night.
 //!
-//! Lines are added to `log/current`. When that is full, it replaces `log/previous`. Nothing is written while no line is.
+//! Lines are added to `log/current`. When that is full, it replaces `log/previous`. While the daemon logs nothing, nothing is written.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -19,7 +19,7 @@ const MAX_FILE_BYTES: u64 = 512 * 1024;
 const MAX_LINE_CHARS: usize = 2000;
 /// A power cut loses the lines of this long at most. The lines of one game then share one write to the card.
 const SYNC_WITHIN: Duration = Duration::from_secs(30);
-/// A warning may be the last word before a cut.
+/// A warning may explain a power cut that follows it, so it is synced sooner.
 const SYNC_WARNING_WITHIN: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]

@@ -55,7 +55,7 @@ pub enum Lack {
 
 impl Lack {
     /// What the release did not do.
-    pub const fn deed(self) -> &'static str {
+    pub const fn missed_step(self) -> &'static str {
         match self {
             Self::Hub => "reach the hub",
             Self::Homing => "get ready for a player",

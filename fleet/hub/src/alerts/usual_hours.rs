@@ -6,7 +6,8 @@ use crate::store::db::Tx;
 use crate::time::{DAY_MS, HOUR_MS};
 use crate::{Result, params};
 
-/// A site counts as open between two sales that are this near. Twice this is shorter than any night.
+/// A site was open at some time if it had a sale at most this long before it, and another at most this long after it.
+/// A night is longer than twice this.
 const NEAR_MS: i64 = 2 * HOUR_MS;
 const DAYS: i64 = 7;
 

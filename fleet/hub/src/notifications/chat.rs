@@ -34,7 +34,7 @@ impl Answer {
         match self.status {
             StatusCode::TOO_MANY_REQUESTS => Failure::Throttled(problem, self.retry_ms),
             status if status.is_client_error() => Failure::Refused(problem),
-            _ => Failure::Passing(problem),
+            _ => Failure::Temporary(problem),
         }
     }
 }
@@ -42,7 +42,7 @@ impl Answer {
 fn post(url: &str, headers: &[(&str, String)], body: &Value, now: i64) -> Result<Answer, Failure> {
     let request = http_client::agent(url, ANSWER_WITHIN).post(url).header("content-type", "application/json");
     let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
-    let passing = |error: ureq::Error| Failure::Passing(error.to_string().replace(url, "its URL"));
+    let passing = |error: ureq::Error| Failure::Temporary(error.to_string().replace(url, "its URL"));
     let mut answer = request.send(body.to_string()).map_err(passing)?;
     let retry_ms = http_client::retry_after_ms(&answer, now).unwrap_or(now + MINUTE_MS);
     let body = answer.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec().map_err(passing)?;
@@ -94,7 +94,7 @@ pub(super) fn send_wecom(account: &Account, letter: &Letter, now: i64) -> Result
     let problem = format!("it answered with error {code}: {reason}");
     match code {
         0 => Ok(()),
-        WECOM_BUSY => Err(Failure::Passing(problem)),
+        WECOM_BUSY => Err(Failure::Temporary(problem)),
         WECOM_TOO_OFTEN => Err(Failure::Throttled(problem, answer.retry_ms)),
         _ => Err(Failure::Refused(problem)),
     }

@@ -35,7 +35,7 @@ pub(super) fn wanted(
             AlertKind::Offline if change.has_opened && change.time_ms - change.alert.opened_ms < LONG_OUTAGE_MS => {
                 false
             }
-            // The end of these two saves somebody a drive, so it must be true.
+            // A technician may cancel a visit on this news, so it is sent only if the cabinet has really recovered.
             AlertKind::Offline | AlertKind::Fault => has_recovered(tx, &change.alert)?,
             _ => change.has_opened,
         };

@@ -72,6 +72,6 @@ pub(super) fn send(account: &Account, letter: &Letter) -> Result<(), Failure> {
     match server.transport(account).and_then(|transport| transport.send(&message)) {
         Ok(_) => Ok(()),
         Err(error) if error.is_permanent() => Err(Failure::Refused(error.to_string())),
-        Err(error) => Err(Failure::Passing(error.to_string())),
+        Err(error) => Err(Failure::Temporary(error.to_string())),
     }
 }

@@ -59,7 +59,7 @@ impl Letter {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Failure {
     /// The next try may work.
-    Passing(String),
+    Temporary(String),
     /// The service wants no other try before this time.
     Throttled(String, i64),
     /// Somebody has to change something, such as a wrong address or token.

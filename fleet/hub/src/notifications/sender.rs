@@ -169,7 +169,7 @@ fn update(tx: &mut Tx, service: Service, account: i64, assignments: &str, value:
     tx.queue(&sql, params![account, Word(service), value])
 }
 
-/// A test is tried once. One that was asked for meanwhile stays.
+/// A test is tried only once. If the user asked for another while this one was being sent, that one is kept.
 fn note_test(tx: &mut Tx, service: Service, account: i64, test_ms: i64) -> Result<()> {
     let next_ms = tx.now + SPACING_MS;
     update(tx, service, account, "test_ms = NULLIF(test_ms, $3)", test_ms)?;
@@ -209,7 +209,7 @@ fn note_failure(
             return update(tx, service, account, "address = $3", address);
         }
         Failure::Moved(_) => ("the chat has moved".to_owned(), now + AFTER_REFUSAL_MS),
-        Failure::Passing(problem) => (problem, backoff_ms),
+        Failure::Temporary(problem) => (problem, backoff_ms),
         Failure::Throttled(problem, asked_ms) => (problem, asked_ms.clamp(backoff_ms, now + DAY_MS)),
         Failure::Refused(problem) => (problem, now + AFTER_REFUSAL_MS),
     };

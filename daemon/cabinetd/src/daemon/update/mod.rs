@@ -175,8 +175,10 @@ impl Updater<'_> {
         if !is_comparison || self.control.started.elapsed() > self.control.config.update.connect_within() {
             return Ok(Some(trial));
         }
-        let setback =
-            Setback::new(failure, format!("it did not {}, although the program before it does", trial.lack.deed()));
+        let setback = Setback::new(
+            failure,
+            format!("it did not {}, although the program before it does", trial.lack.missed_step()),
+        );
         self.change(|state| {
             state.strike(setback);
             state.trial.clone()

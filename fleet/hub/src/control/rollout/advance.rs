@@ -23,6 +23,7 @@ use crate::{Actor, Result, params};
 const RECONNECT_MS: i64 = 90_000;
 /// After an outage, the cabinets' backlogs get this long to arrive before a wave ends, or the soak if that is shorter.
 const BACKLOG_MS: i64 = 30_000;
+/// While a cabinet's door is open, the start of its time to report is moved forward this often.
 const DOOR_NOTED_EVERY_MS: i64 = 5000;
 
 /// What the hub has been able to hear. A silence from before that says nothing about a cabinet.

@@ -17,7 +17,7 @@ use crate::{Result, alerts, params, text};
 
 const COMMAND_LASTS_S: u32 = 24 * 60 * 60;
 const MAX_AT_ONCE: u32 = 1000;
-/// A cabinet also refuses a command for a passing reason, such as being switched off at that moment.
+/// A cabinet also refuses a command for a temporary reason, such as being switched off at that moment.
 const MAX_REFUSALS: u32 = 3;
 const FINAL_REFUSALS: [&str; 4] =
     ["refusal-update-forbidden", "refusal-untrusted-release", "refusal-wrong-architecture", "refusal-no-room"];

@@ -34,7 +34,7 @@ from_row!(Stored { number, token, code, heard_ms, rejected, id, revoked, credent
 
 enum Standing {
     /// It must be stored under this token.
-    Unnoted(i64),
+    NotStored(i64),
     Waiting(String),
     Accepted {
         claim: i64,
@@ -68,11 +68,11 @@ fn standing(tx: &mut Tx, request: &ClaimRequest) -> Result<Standing> {
         Some(known) if known.token == token.number && tx.now - known.heard_ms < NOTE_EVERY_MS => {
             Ok(Standing::Waiting(known.code))
         }
-        Some(known) if known.token == token.number => Ok(Standing::Unnoted(token.number)),
+        Some(known) if known.token == token.number => Ok(Standing::NotStored(token.number)),
         _ if token.used >= token.cards => {
             refuse("as many cards as its token allows have been used; prepare the card again")
         }
-        _ => Ok(Standing::Unnoted(token.number)),
+        _ => Ok(Standing::NotStored(token.number)),
     }
 }
 
@@ -95,8 +95,8 @@ impl Hub {
     /// Answers one request of a new Pi. It is safe to repeat. This blocks.
     pub fn take_claim(&self, request: &ClaimRequest) -> Result<ClaimAnswer> {
         let standing = match self.db().read(|tx| standing(tx, request))? {
-            Standing::Unnoted(_) => self.db().write(|tx| match standing(tx, request)? {
-                Standing::Unnoted(token) => note(tx, token, request).map(Standing::Waiting),
+            Standing::NotStored(_) => self.db().write(|tx| match standing(tx, request)? {
+                Standing::NotStored(token) => note(tx, token, request).map(Standing::Waiting),
                 other => Ok(other),
             })?,
             other => other,
@@ -104,7 +104,7 @@ impl Hub {
         let (claim, id, credentials) = match standing {
             Standing::Accepted { claim, id, credentials } => (claim, id, credentials),
             Standing::Waiting(code) => return Ok(ClaimAnswer::Waiting { code }),
-            Standing::Unnoted(_) => return Err(Error::unavailable("the claim was not stored")),
+            Standing::NotStored(_) => return Err(Error::unavailable("the claim was not stored")),
         };
         let Credentials { broker, certificate, authority } = match credentials {
             Some(credentials) => credentials,
