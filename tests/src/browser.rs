@@ -66,6 +66,13 @@ impl Browser {
         self.ask("/chromium/network_conditions", json!({"network_conditions": conditions})).unwrap();
     }
 
+    /// Makes every request fail, until [`Self::add_latency`].
+    #[track_caller]
+    pub fn go_offline(&self) {
+        let conditions = json!({"offline": true, "latency": 0, "throughput": 0});
+        self.ask("/chromium/network_conditions", json!({"network_conditions": conditions})).unwrap();
+    }
+
     #[track_caller]
     pub fn back(&self) {
         self.ask("/back", json!({})).unwrap();

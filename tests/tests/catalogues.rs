@@ -114,7 +114,7 @@ fn named_codes() -> BTreeSet<String> {
     add("field", &mut fields.iter().map(String::as_str).chain(OTHER_FIELDS.split(' ')));
     let choices = "credit out_of_service in_service clear self_test identify restart flight book_prize reset_guarantee"
         .split(' ');
-    add("choice", &mut choices.chain(["resend", "drop", "link", "password"]));
+    add("choice", &mut choices.chain(["refund", "false_takings", "resend", "drop", "link", "password"]));
 
     add("option", &mut "true false weak strong coin1 coin2 bill cashless none error warn info debug".split(' '));
     add("service", &mut clawfleet_hub::notifications::Service::ALL.map(|service| service.name()).into_iter());

@@ -8,10 +8,11 @@ use axum::response::{IntoResponse, Response};
 use clawfleet_protocol::bytes::Hex;
 
 const STYLE: &str = concat!(include_str!("../assets/frame.css"), include_str!("../assets/parts.css"));
-const FILES: [(&str, &str, &str); 4] = [
+const FILES: [(&str, &str, &str); 5] = [
     ("console.css", "text/css; charset=utf-8", STYLE),
     ("console.js", "text/javascript; charset=utf-8", include_str!("../assets/console.js")),
     ("htmx.js", "text/javascript; charset=utf-8", include_str!("../assets/htmx-2.0.11.min.js")),
+    ("visit.js", "text/javascript; charset=utf-8", include_str!("../assets/visit.js")),
     ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 

@@ -50,6 +50,11 @@ pub fn money_of(minor_units: u64, currency: Currency) -> Markup {
     money(Amount(minor_units), currency)
 }
 
+/// An amount that may be below 0.
+pub fn signed_money(minor_units: i64, currency: Currency) -> Markup {
+    html! { span.money { @if minor_units < 0 { "−" } (major(Amount(minor_units.unsigned_abs()), currency)) " " abbr { (currency) } } }
+}
+
 /// Hundredths of a percent as a percentage, without its sign.
 pub fn share(basis_points: u32) -> String {
     format!("{}.{:02}", basis_points / 100, basis_points % 100).trim_end_matches('0').trim_end_matches('.').to_owned()

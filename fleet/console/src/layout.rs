@@ -18,6 +18,7 @@ const HTMX: &str = r#"{"includeIndicatorStyles":false,"allowEval":false,"allowSc
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Section {
     Overview,
+    Round,
     Cabinets,
     Alerts,
     Reports,
@@ -31,15 +32,23 @@ pub enum Section {
 }
 
 impl Section {
-    const MENU: [Self; 10] = {
+    fn menu(role: Role) -> &'static [Self] {
         use Section::*;
-        [Overview, Cabinets, Alerts, Reports, Collections, Stock, Sites, Settings, Activity, Admin]
-    };
+        match role {
+            Role::Collector => &[Round, Alerts],
+            Role::Owner => &[Overview, Cabinets, Alerts, Reports, Collections, Stock, Activity],
+            Role::Admin => {
+                &[Overview, Cabinets, Alerts, Reports, Round, Collections, Stock, Sites, Settings, Activity, Admin]
+            }
+            _ => &[Overview, Cabinets, Alerts, Reports, Round, Collections, Stock, Sites, Settings, Activity],
+        }
+    }
 
     /// Its address, and its icon's path.
     const fn place(self) -> (&'static str, &'static str) {
         match self {
             Self::Overview => ("/", "M3 11l9-8 9 8M5 9.5V20h5v-6h4v6h5V9.5"),
+            Self::Round => ("/round", "M2 6h12v10H2zM14 9h4l3 4v3h-7M6.5 16a2 2 0 1 0 .01 0M17.5 16a2 2 0 1 0 .01 0"),
             Self::Cabinets => ("/cabinets", "M5 3h14v18H5zM5 15h14M12 3v4M9.5 11l-.5-2 3-2 3 2-.5 2M8.5 18h2"),
             Self::Alerts => ("/alerts", "M4 17h16l-2-3V9a6 6 0 0 0-12 0v5zM10 20.5h4"),
             Self::Reports => ("/reports", "M4 4v16h16M9 16v-4M13.5 16V7M18 16v-6"),
@@ -56,6 +65,7 @@ impl Section {
     pub fn name(self, v: &UserRequest) -> String {
         match self {
             Self::Overview => t!(v, "page-overview"),
+            Self::Round => t!(v, "round-todays-round"),
             Self::Cabinets => t!(v, "common-cabinets"),
             Self::Alerts => t!(v, "common-alerts"),
             Self::Reports => t!(v, "page-reports"),
@@ -204,14 +214,12 @@ impl<'a> Frame<'a> {
 
 /// A side bar on a desk. On a phone it is a bar of four places, and a sheet that the fifth opens.
 fn menu(v: &UserRequest, current: Option<Section>) -> Markup {
-    let name = t!(v, "page-menu");
+    let (name, sections) = (t!(v, "page-menu"), Section::menu(v.session.actor.role));
     html! {
         nav #menu .menu popover aria-label=(name) {
             a.brand href="/" { (brand()) small { (v.fleet.name) } }
             div.places {
-                @for section in Section::MENU {
-                    @if section != Section::Admin || v.is(Role::Admin) { (section.link(v, current)) }
-                }
+                @for section in sections { (section.link(v, current)) }
             }
             div.me {
                 (Section::Account.link(v, current))
@@ -220,7 +228,7 @@ fn menu(v: &UserRequest, current: Option<Section>) -> Markup {
             (languages(v))
         }
         div.dock {
-            @for section in &Section::MENU[..4] { (section.link(v, current)) }
+            @for section in sections.iter().take(4) { (section.link(v, current)) }
             button popovertarget="menu" { (icon("M4 7h16M4 12h16M4 17h16")) span { (name) } }
         }
     }

@@ -4,7 +4,7 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 
 use clawfleet_hub::registry::target::Target;
-use clawfleet_hub::{Error, Result};
+use clawfleet_hub::{Error, Result, Role};
 use clawfleet_language::{message, t};
 use clawfleet_protocol::bytes::Hex;
 use maud::{Markup, Render, html};
@@ -235,8 +235,9 @@ pub fn cabinet_cell(id: &str, name: &str, site: Option<&str>) -> Markup {
     html! { (cabinet_link(id)) @if !about.is_empty() { small { (about.join(" · ")) } } }
 }
 
-pub fn site_link(name: &str) -> Markup {
-    html! { a href=(url("/site", &[("site", name)])) { (name) } }
+/// It is plain text for those who have no site's page.
+pub fn site_link(v: &UserRequest, name: &str) -> Markup {
+    html! { @if v.is(Role::Viewer) { a href=(url("/site", &[("site", name)])) { (name) } } @else { (name) } }
 }
 
 pub fn target_name(v: &UserRequest, target: &Target) -> String {

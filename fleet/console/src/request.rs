@@ -231,8 +231,21 @@ impl UserRequest {
         self.session.actor.role >= role
     }
 
+    /// Whether their role may ask for this operation at all.
+    pub fn may_ask<O: Operation>(&self) -> bool {
+        O::ROUTE.access.admits(self.session.actor.role)
+    }
+
+    pub fn is_owner(&self) -> bool {
+        self.session.actor.role == Role::Owner
+    }
+
+    pub fn sees_fleet(&self) -> bool {
+        self.is(Role::Viewer) && self.session.actor.sites.is_none()
+    }
+
     pub fn manages_fleet(&self) -> bool {
-        self.is(Role::Manager) && self.session.actor.sites.is_none()
+        self.is(Role::Manager) && self.sees_fleet()
     }
 }
 

@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use clawfleet_hub::auth::users::Session;
 use clawfleet_hub::registry::cabinets;
 use clawfleet_hub::request::slots::Slot;
-use clawfleet_hub::{Error, ErrorKind, Result, Role, text};
+use clawfleet_hub::{Access, Error, ErrorKind, Result, Role, text};
 use clawfleet_language::{Language, message};
 use clawfleet_protocol::bytes::{Hex, Sha256Sum};
 
@@ -56,7 +56,7 @@ pub const RESUMED: &str = "resumed";
 /// What an address does for a user.
 #[derive(Clone, Copy, Debug)]
 pub struct Handler {
-    pub role: Role,
+    pub access: Access,
     pub run: Page,
     /// The page that shows the form again, if what it sent is refused.
     pub again: Option<Page>,
@@ -270,7 +270,7 @@ pub async fn signed_in_page(console: Console, request: Request, handler: Handler
 
 impl Handler {
     fn answer(self, mut request: UserRequest) -> Response {
-        if let Err(error) = request.session.actor.require(self.role, "this page") {
+        if let Err(error) = request.session.actor.require(self.access, "this page") {
             return layout::failure(&request, &error);
         }
         let run = || request.earlier_answer().map_or_else(|| (self.run)(&request), Ok);
@@ -300,6 +300,9 @@ pub async fn guard_panel(State(console): State<Console>, request: Request, next:
     let Ok(Some(Session { actor, .. })) = session(&mut caller).await else {
         return StatusCode::UNAUTHORIZED.into_response();
     };
+    if let Err(error) = actor.require(Role::Viewer, "a cabinet's panel") {
+        return error.into_response();
+    }
     if caller.method != Method::GET
         && let Err(error) = check_token(&caller, caller.header("x-csrf-token"))
             .and_then(|()| actor.require(Role::Technician, "working a cabinet's panel"))

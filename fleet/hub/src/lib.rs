@@ -12,7 +12,7 @@
 //! | [`control`] | Settings, schedules, rollouts, commands, plugins, releases, remote care and signing keys. |
 //! | [`alerts`] | Alert conditions, and notices to webhooks. |
 //! | [`accounting`] | Reports, collections, stock, statements and payments. |
-//! | [`registry`] | Cabinets, sites, calendars, and what the hub has stored about each ledger. |
+//! | [`registry`] | Cabinets, sites, owners, calendars, and what the hub has stored about each ledger. |
 //! | [`auth`] | Users, tokens, site limits, and reading the audit log. |
 //! | [`request`] | The [`Hub`], the [`Actor`] who asks, and the [`Operation`] trait that every request implements. |
 //! | [`store`] | SQLite and PostgreSQL, migrations, and backups. |
@@ -38,6 +38,6 @@ pub mod time;
 pub mod webhook_signature;
 
 pub use error::{Error, ErrorKind, Result};
-pub use request::actor::{Actor, Role};
+pub use request::actor::{Access, Actor, Role};
 pub use request::hub::{Hub, Options};
 pub use request::operation::{Done, Operation, Route};

@@ -1,6 +1,6 @@
 //! Bounds on the text that people and cabinets send.
 
-use clawfleet_language::{message, terms};
+use clawfleet_language::{Language, Message, message, terms};
 use clawfleet_protocol::message::MAX_TEXT_CHARS;
 use clawfleet_protocol::text::clip;
 
@@ -106,4 +106,9 @@ pub fn random_digits(count: usize) -> Result<String> {
 /// The word that an enum's value is written as.
 pub fn word(value: impl serde::Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+/// A language by its tag, such as `zh-Hans`.
+pub fn language(tag: &str) -> Result<Language> {
+    tag.parse().map_err(|unknown| Error::invalid("language", Message::untranslated(unknown)))
 }

@@ -291,7 +291,7 @@ users-users = Users
 users-api-tokens = API tokens
 users-fleet = Fleet
 users-role = Role
-users-viewer-reads-technician-also = A viewer reads. A technician also sends commands and records collections and refills. A manager also changes odds, prices and sites. An admin also keeps users and tokens.
+users-viewer-reads-technician-also = A collector records visits and sees no takings. An owner sees only their own cabinets. A viewer reads. A technician also sends commands and records collections and refills. A manager also changes odds, prices and sites. An admin also keeps users and tokens.
 users-only-sites-tick-none = Only these sites (tick none for all)
 users-no-password = No password
 users-sign-in-link = Sign-in link
@@ -321,6 +321,16 @@ staff-nobody-yet = Nobody has a PIN from the office
 staff-replaces-config = Once a cabinet has a PIN from here, it no longer takes those in its config file.
 staff-add = Add a person
 staff-pin-of = This is the PIN of { $name }.
+owners-owners = Owners
+owners-owner-name = Owner: { $name }
+owners-cabinets-of = The cabinets of { $name }
+owners-only-for-role = Only for the role Owner.
+owners-none-yet = No owners yet
+owners-about = An owner rents a cabinet, stocks it, sets its odds and keeps its takings.
+owners-next-steps = Then choose the owner on a cabinet's Details page. An admin can add a user with the role Owner for them.
+owners-no-owner = No owner
+owners-since-hint = Leave it blank for now. An earlier day replaces all owners since then.
+owners-ask-the-operator = The operator has not given you a cabinet.
 
 ## Changing settings
 
@@ -486,6 +496,30 @@ collections-hours-minutes = { $hours } h { $minutes } min
 collections-not-observed = Not observed for { $length } (periods: { $count }).
 collections-in-opening-hours = { $length } of that was in opening hours.
 collections-coins-then-not-counted = The Pi was not running then. Any coins that the cabinet took are in the box, but not in the ledger.
+round-todays-round = Today's round
+round-a-site-is-due-when = A site is due when a cash box is full, prizes are low or a cabinet has a fault.
+round-load-the-van = Prizes to load
+round-visit-any-site = Any site
+round-unnamed-prize = Prizes with no name
+round-box-is-full = Cash box full
+round-few-prizes = Few prizes left
+visit-visit = Record a visit
+visit-bag-bag = Bag { $bag }
+visit-last-visit = Last visit:
+visit-restored = This phone has kept what you typed. It has not been saved yet.
+visit-not-sent-yet = Not saved yet: the hub does not answer. This phone keeps the visit, and tries again while this page is open.
+visit-leave-blank = Leave blank what you did not do.
+visit-save = Save the visit
+visit-room-for = { $prize }: room for { $count }
+visit-has-an-owner = This cabinet has an owner, who usually empties it and fills it.
+visit-nothing-entered = Nothing has been entered for any cabinet.
+visit-saved = The visit is saved. Cabinets: { $count }.
+variances-by-collector = By collector
+variances-period = Period
+variances-counts-short = Short / all counts
+variances-short = Short
+variances-over = Over
+variances-about = Shortages and surpluses are added up apart. A count is left out until its cabinet has been heard from again.
 
 ## Commands, payments, findings and the audit log
 
@@ -824,6 +858,15 @@ stock-ledger-expected-expected = The ledger expected { $expected }
 stock-no-refills-yet = No refills yet
 stock-after-first-every-prize = After the first, every prize that is won comes off the stock.
 stock-refill-recorded = Refill recorded.
+prizes-catalogue = Catalogue
+prizes-capacity-hint = The round loads enough to fill it. With 0, it goes by the last five refills.
+prizes-cabinets-keep-it = The cabinets that have this prize keep its name and its cost.
+prizes-none-yet = The catalogue is empty
+prizes-about = Add a prize with its cost, and then put it into many cabinets at once.
+prizes-or-tag = Or the cabinets with the tag
+prizes-target-or-tag = Choose from the list or enter a tag, but not both.
+prizes-saved-for = Saved. Cabinets with this prize and cost: { $count }.
+prizes-saved-but-owned = Saved. Cabinets with this prize and cost: { $count }. Left as they are, because they have owners: { $owned }.
 
 ## Reports
 
@@ -903,10 +946,13 @@ sites-from-the-month = From the month
 sites-rent-a-month = Rent a month
 sites-currency = Currency
 sites-save-the-terms = Save the terms
+terms-by-days = Only the days with a cabinet
+terms-whole-month = The whole month
+terms-tax-hint = Of the takings. It is taken off before the share.
+terms-card-fee-hint = Of the cashless takings. They are taken off before the share.
 
 ## Statements
 
-statements-rate = Rate
 statements-share = Share
 statements-due = Due
 statements-not-final = Not final
@@ -918,6 +964,49 @@ statements-figures-not-final = These figures are not final.
 statements-cabinets-may-hold-takings = These cabinets may hold takings of this month that have not reached the hub:
 statements-by-cabinet = By cabinet
 statements-read-by-hand = { $takings } read by hand
+statements-statements = Statements
+statements-of-owners = Owners' statements
+statements-title = Statement for { $name }, { $month }
+statements-download-xlsx = Download .xlsx
+statements-paid = Paid
+statements-closed = Closed
+statements-not-closed = Not closed
+statements-month-is-closed = The month is closed.
+statements-closing-freezes = This freezes the month's statements for all sites and owners, and cannot be undone. Late entries and corrections become adjustment lines in the next month.
+statements-refunds = Refunds to players
+statements-cash-in-owners-boxes = Cash that the owner has already
+statements-held = Phone and card payments held
+statements-rent-for-days = Rent (days: { $days })
+statements-tax-at = Tax, { $percent }%
+statements-card-fees-at = Card fees, { $percent }%
+statements-net-takings = Net takings
+statements-share-at = Share, { $percent }%
+statements-top-up = Added to reach the minimum
+statements-earlier-months = Adjustments for earlier months
+statements-with-earlier-months = with earlier months
+statements-due-to = Due to { $name }
+statements-due-from = Due from { $name }
+statements-late-or-corrected = Late or corrected takings
+statements-adjustment-withdrawn = Adjustment taken back
+statements-terms-changed = Changed terms or rent
+statements-for-month = For the month
+statements-effect = Added to the amount due
+statements-in-the-sum = In the sum above
+statements-owners-rent = Owner's rent
+statements-owner-has-one-when = An owner has a statement for each month in which they have a cabinet.
+statements-were-incomplete = These cabinets had not sent all their entries when the month was closed: { $cabinets }. The rest goes on a later statement.
+statements-payment-note = Note, such as the number of the transfer
+statements-mark-as-paid = Mark as paid
+adjustments-adjustments = Adjustments
+adjustments-refund = Refund to a player
+adjustments-false-takings = False takings
+adjustments-left-out = { $amount } of false takings is left out of the ledger's cash.
+adjustments-paid-with = Paid with
+adjustments-taken-at = Money taken at
+adjustments-time-hint = It decides the month, the site and the owner. Leave it blank for now.
+adjustments-withdraw-warning = It stays in the list, and no longer counts. If its month is closed, the next statement takes it back.
+adjustments-none-yet = No adjustments
+adjustments-about = Statements take off refunds to players, and false takings such as those of a noisy coin line.
 
 ## States and commands
 
@@ -1026,6 +1115,8 @@ movement-weak-test-game = Test game, weak grip
 movement-strong-test-game = Test game, strong grip
 movement-grip-test = Grip test
 movement-home = Go home
+role-collector = Collector
+role-owner = Owner
 
 ## The actions in the audit log
 
@@ -1109,6 +1200,18 @@ operation-set-subscription = Change notifications
 operation-remove-subscription = Stop notifications
 operation-test-subscription = Test notifications
 operation-add-alert-note = Add a note
+operation-close-month = Close the month
+operation-mark-paid = Mark a statement as paid
+operation-record-adjustment = Record an adjustment
+operation-withdraw-adjustment = Withdraw an adjustment
+operation-add-owner = Add an owner
+operation-edit-owner = Edit an owner
+operation-record-visit = Record a visit
+operation-set-prize = Add a prize, or change its cost
+operation-assign-prize = Put a prize into cabinets
+operation-remove-prize = Remove a prize from the catalogue
+choice-refund = Refund to a player
+choice-false-takings = False takings
 
 ## The alerts page
 
@@ -1624,6 +1727,41 @@ notice-summary-site = { $site }: { $takings }
 hub-note-is-empty = the note is empty
 notice-some-cleared = { $site }: { $count } cabinets are back. Still offline: { $left } ({ $cabinets })
 notice-summary-gravest = Look first at: { $cabinets }
+owners-there-is-none = there is no owner { $name }
+owners-role-needs-owner = the role owner needs an owner, whose cabinets it shows
+owners-have-no-sites = an owner sees their own cabinets, and cannot be limited to sites
+owners-only-with-role = an owner can be given only with the role owner
+owners-too-many = the hub has { $most } owners, which is the most
+owners-name-taken = there is an owner { $name } already
+owners-rent-needs-owner = a rent needs an owner who pays it
+owners-day-has-not-begun = that day has not begun; change the owner on that day or later
+prizes-there-is-none = the catalogue has no prize { $name }
+prizes-too-many = the catalogue has { $most } costs, which is the most
+prizes-no-cost-for = { $name } has no cost in the currency that { $id } takes; add one to the catalogue
+visit-meter-is-lower = the meter shows less than at its last reading; check the number, or say that it has rolled over. If it is a new meter, tell a manager
+visit-reading-is-unusual = this reading is unusual; check the number, and confirm it if it is right
+visit-needs-cash-meter = a reading of the prize meter needs the cash meter too
+visit-line-is-empty = enter a count, a bag number, a refill or a meter reading too
+visit-needs-cabinets = a visit needs 1 to { $most } cabinets
+visit-was-saved-with-other-values = { $id } has been saved in this visit already, with other values; clear its fields to save the rest, and ask a manager to correct it
+visit-cabinet-twice = { $id } is in this visit twice
+visit-cabinet-is-elsewhere = { $id } does not stand at this site
+terms-deductions-too-large = tax and card fees together may be 100% at most
+terms-minimum-too-large = that is too large a minimum
+terms-minimum-needs-currency = a minimum needs a currency
+terms-minimum-in-other-currency = the site's minimum is in another currency; give the minimum again
+statements-site-or-owner = give either a site or an owner
+statements-month-not-ended-everywhere = { $month } has not ended at every site, and by the fleet's own clock
+statements-close-first = { $month } is not closed, so its statements can still change; close it first
+statements-there-is-none = there is no such statement in that month
+adjustments-there-is-none = there is no adjustment { $number }
+adjustments-needs-reason = an adjustment needs a reason
+adjustments-amount-out-of-range = the amount must be above 0, and no more than a cabinet can take
+adjustments-time-out-of-range = the time must be in the last ten years, and not in the future
+adjustments-more-than-taken = the cabinet has only { $left } of such takings in { $month }; check the amount, the time and how it was paid
+notice-round = Sites that are due today: { $count }
+notice-round-site = { $site }: { $cabinets }
+owners-say-which-sites = this user is an owner now; say which sites they get in their new role, or that they get the whole fleet
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1725,6 +1863,19 @@ field-alerts = Alerts
 field-quiet-from = Quiet from
 field-quiet-until = Quiet until
 field-summary-at = Daily summary at
+field-bag = Bag number
+field-owner = Owner
+field-contact = Contact
+field-prize-capacity = Prizes when full
+field-tax-basis-points = Tax
+field-card-fee-basis-points = Card fees
+field-minimum = Minimum share a month
+field-part-month = Rent and minimum count for
+field-month = Month
+field-unpaid = Mark as not paid
+field-kind = Kind
+field-cashless = Cashless
+field-cabinets = Cabinets
 
 ## The labels of settings, and their help
 

@@ -290,7 +290,7 @@ users-users = 用户
 users-api-tokens = API 令牌
 users-fleet = 全局选项
 users-role = 角色
-users-viewer-reads-technician-also = 查看者只能查看；技术员还可发送指令、登记收款和补货；经理还可修改出奖率、价格和场地；管理员还可管理用户和令牌。
+users-viewer-reads-technician-also = 收款员登记巡场，看不到营收；台主只能看到自己的机台；查看者只能查看；技术员还可发送指令、登记收款和补货；经理还可修改出奖率、价格和场地；管理员还可管理用户和令牌。
 users-only-sites-tick-none = 仅限这些场地（不选则为全部）
 users-no-password = 未设密码
 users-sign-in-link = 登录链接
@@ -320,6 +320,16 @@ staff-nobody-yet = 尚未发放 PIN 码
 staff-replaces-config = 机台收到这里的 PIN 码后，就不再接受其配置文件中的 PIN 码。
 staff-add = 添加人员
 staff-pin-of = 这是 { $name } 的 PIN 码。
+owners-owners = 台主
+owners-owner-name = 台主：{ $name }
+owners-cabinets-of = { $name } 的机台
+owners-only-for-role = 仅适用于台主角色。
+owners-none-yet = 还没有台主
+owners-about = 台主租用机台，自行补货、设置出奖率，营收归台主所有。
+owners-next-steps = 然后在机台的详情页选择台主。管理员可为其添加角色为“台主”的用户。
+owners-no-owner = 无台主
+owners-since-hint = 留空表示从现在起。填写更早的日期会取代此后的所有台主。
+owners-ask-the-operator = 运营方还没有分配机台给你。
 
 ## Changing settings
 
@@ -485,6 +495,30 @@ collections-hours-minutes = { $hours } 小时 { $minutes } 分
 collections-not-observed = 有 { $length }未监测（共 { $count } 段）。
 collections-in-opening-hours = 其中 { $length }在营业时间内。
 collections-coins-then-not-counted = 这些时段树莓派没有运行。机台当时收到的钱在钱箱里，但不在账本中。
+round-todays-round = 今日巡场
+round-a-site-is-due-when = 钱箱已满、礼品不足或机台故障时，场地会列在这里。
+round-load-the-van = 需要装车的礼品
+round-visit-any-site = 任一场地
+round-unnamed-prize = 未命名的礼品
+round-box-is-full = 钱箱已满
+round-few-prizes = 礼品不足
+visit-visit = 登记巡场
+visit-bag-bag = 钱袋 { $bag }
+visit-last-visit = 上次巡场：
+visit-restored = 这部手机保留了你输入的内容，尚未保存。
+visit-not-sent-yet = 尚未保存：服务端没有响应。这部手机会保留巡场内容，并在此页面打开期间继续重试。
+visit-leave-blank = 没有做的项目请留空。
+visit-save = 保存巡场记录
+visit-room-for = { $prize }：还可放 { $count } 个
+visit-has-an-owner = 这台机台有台主，通常由台主收款和补货。
+visit-nothing-entered = 还没有为任何机台输入内容。
+visit-saved = 巡场记录已保存，共 { $count } 台机台。
+variances-by-collector = 按收款员
+variances-period = 期间
+variances-counts-short = 短款次数 / 收款次数
+variances-short = 短款
+variances-over = 长款
+variances-about = 短款和长款分开累计。收款后机台尚未联网的，暂不计入。
 
 ## Commands, payments, findings and the audit log
 
@@ -816,6 +850,15 @@ stock-ledger-expected-expected = 账面应为 { $expected }
 stock-no-refills-yet = 还没有补货记录
 stock-after-first-every-prize = 首次补货后，每出一个奖都会自动扣减库存。
 stock-refill-recorded = 补货已登记。
+prizes-catalogue = 礼品目录
+prizes-capacity-hint = 巡场按此数量计算装车量。填 0 则按最近五次补货计算。
+prizes-cabinets-keep-it = 已有此礼品的机台会保留其名称和成本。
+prizes-none-yet = 礼品目录是空的
+prizes-about = 先添加礼品及其成本，再一次分配给多台机台。
+prizes-or-tag = 或带有此标签的机台
+prizes-target-or-tag = 请从列表中选择，或输入标签，二者选一。
+prizes-saved-for = 已保存。使用此礼品和成本的机台：{ $count } 台。
+prizes-saved-but-owned = 已保存。使用此礼品和成本的机台：{ $count } 台。另有 { $owned } 台有台主，未作更改。
 
 ## Reports
 
@@ -895,10 +938,13 @@ sites-from-the-month = 生效月份
 sites-rent-a-month = 每月租金
 sites-currency = 币种
 sites-save-the-terms = 保存分成
+terms-by-days = 只计有机台的天数
+terms-whole-month = 整月计算
+terms-tax-hint = 按营收计算，在分成前扣除。
+terms-card-fee-hint = 按非现金营收计算，在分成前扣除。
 
 ## Statements
 
-statements-rate = 比例
 statements-share = 分成
 statements-due = 应付
 statements-not-final = 尚未确定
@@ -910,6 +956,49 @@ statements-figures-not-final = 这些数字还不是最终结果。
 statements-cabinets-may-hold-takings = 以下机台可能还有本月的营收尚未上传：
 statements-by-cabinet = 机台明细
 statements-read-by-hand = 含人工抄表 { $takings }
+statements-statements = 结算单
+statements-of-owners = 台主结算单
+statements-title = { $name } { $month } 结算单
+statements-download-xlsx = 下载 .xlsx
+statements-paid = 已付款
+statements-closed = 已结账
+statements-not-closed = 未结账
+statements-month-is-closed = 本月已结账。
+statements-closing-freezes = 这会冻结本月所有场地和台主的结算单，且无法撤销。迟到的记录和更正会成为下个月的调整项。
+statements-refunds = 退给玩家的款项
+statements-cash-in-owners-boxes = 台主已收的现金
+statements-held = 代收的手机和刷卡款
+statements-rent-for-days = 租金（{ $days } 天）
+statements-tax-at = 税费 { $percent }%
+statements-card-fees-at = 支付手续费 { $percent }%
+statements-net-takings = 净营收
+statements-share-at = 分成 { $percent }%
+statements-top-up = 补足保底金额
+statements-earlier-months = 以前月份的调整
+statements-with-earlier-months = 含以前月份的调整
+statements-due-to = 应付给 { $name }
+statements-due-from = 应向 { $name } 收取
+statements-late-or-corrected = 迟到或更正的营收
+statements-adjustment-withdrawn = 已撤回的调整
+statements-terms-changed = 条款或租金变更
+statements-for-month = 所属月份
+statements-effect = 应付金额的增减
+statements-in-the-sum = 已计入上方合计
+statements-owners-rent = 台主租金
+statements-owner-has-one-when = 台主在拥有机台的每个月都有结算单。
+statements-were-incomplete = 结账时以下机台的记录尚未全部上传：{ $cabinets }。其余部分会列入以后的结算单。
+statements-payment-note = 备注，例如转账单号
+statements-mark-as-paid = 标记为已付款
+adjustments-adjustments = 调整项
+adjustments-refund = 退款给玩家
+adjustments-false-takings = 误计的营收
+adjustments-left-out = 账本金额已扣除误计的营收 { $amount }。
+adjustments-paid-with = 支付方式
+adjustments-taken-at = 收款时间
+adjustments-time-hint = 据此确定所属的月份、场地和台主。留空表示现在。
+adjustments-withdraw-warning = 它会留在列表中，但不再计入。如果所属月份已结账，下一张结算单会将其冲回。
+adjustments-none-yet = 没有调整项
+adjustments-about = 结算单会扣除退给玩家的款项，以及误计的营收（例如投币线路受干扰）。
 
 ## States and commands
 
@@ -1018,6 +1107,8 @@ movement-weak-test-game = 测试局（弱抓）
 movement-strong-test-game = 测试局（强抓）
 movement-grip-test = 抓力测试
 movement-home = 回到原点
+role-collector = 收款员
+role-owner = 台主
 
 ## The actions in the audit log
 
@@ -1101,6 +1192,18 @@ operation-set-subscription = 更改通知
 operation-remove-subscription = 停止通知
 operation-test-subscription = 测试通知
 operation-add-alert-note = 添加备注
+operation-close-month = 结账
+operation-mark-paid = 标记结算单付款状态
+operation-record-adjustment = 登记调整项
+operation-withdraw-adjustment = 撤回调整项
+operation-add-owner = 添加台主
+operation-edit-owner = 修改台主
+operation-record-visit = 登记巡场
+operation-set-prize = 添加礼品或修改成本
+operation-assign-prize = 把礼品分配给机台
+operation-remove-prize = 从目录中移除礼品
+choice-refund = 退款给玩家
+choice-false-takings = 误计的营收
 
 ## The alerts page
 
@@ -1564,6 +1667,41 @@ notice-summary-site = { $site }：{ $takings }
 hub-note-is-empty = 备注是空的
 notice-some-cleared = { $site }：{ $count } 台机台已恢复，仍有 { $left } 台离线（{ $cabinets }）
 notice-summary-gravest = 请先处理：{ $cabinets }
+owners-there-is-none = 没有台主 { $name }
+owners-role-needs-owner = 台主角色需要指定一位台主
+owners-have-no-sites = 台主只能看到自己的机台，不能再按场地限制
+owners-only-with-role = 只有台主角色才能指定台主
+owners-too-many = 台主数量已达上限 { $most }
+owners-name-taken = 台主 { $name } 已存在
+owners-rent-needs-owner = 设置租金需要先指定台主
+owners-day-has-not-begun = 该日期还没到，请在当天或之后更换台主
+prizes-there-is-none = 目录中没有礼品 { $name }
+prizes-too-many = 目录条目已达上限 { $most }
+prizes-no-cost-for = { $name } 没有 { $id } 所用货币的成本，请先在目录中添加
+visit-meter-is-lower = 读数比上次小。请核对数字，或注明计数表已归零。如果换了新表，请告知经理
+visit-reading-is-unusual = 此读数不太寻常。请核对数字，无误后再确认
+visit-needs-cash-meter = 填写礼品计数表时也要填写现金计数表
+visit-line-is-empty = 请同时填写清点金额、钱袋编号、补货或抄表读数
+visit-needs-cabinets = 一次巡场需包含 1 至 { $most } 台机台
+visit-was-saved-with-other-values = 本次巡场已用其他数值保存过 { $id }。请清空它的各栏以保存其余内容，并请经理更正
+visit-cabinet-twice = { $id } 在本次巡场中出现了两次
+visit-cabinet-is-elsewhere = { $id } 不在此场地
+terms-deductions-too-large = 税费和支付手续费合计不得超过 100%
+terms-minimum-too-large = 保底金额过大
+terms-minimum-needs-currency = 保底金额需要指定货币
+terms-minimum-in-other-currency = 该场地的保底金额使用另一种货币，请重新填写保底金额
+statements-site-or-owner = 请指定场地或台主，二者选一
+statements-month-not-ended-everywhere = { $month } 还没有在所有场地及机队时区结束
+statements-close-first = { $month } 尚未结账，结算单仍可能变动，请先结账
+statements-there-is-none = 该月份没有这张结算单
+adjustments-there-is-none = 没有调整项 { $number }
+adjustments-needs-reason = 调整项需要填写原因
+adjustments-amount-out-of-range = 金额必须大于 0，且不能大得不合理
+adjustments-time-out-of-range = 时间必须在过去十年之内，且不能是将来
+adjustments-more-than-taken = 该机台在 { $month } 的此类营收只有 { $left }。请核对金额、时间和支付方式
+notice-round = 今天需要巡场的场地：{ $count } 个
+notice-round-site = { $site }：{ $cabinets }
+owners-say-which-sites = 该用户目前是台主。请指定新角色可访问的场地，或指定整个机队
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1665,6 +1803,19 @@ field-alerts = 告警
 field-quiet-from = 免打扰开始
 field-quiet-until = 免打扰结束
 field-summary-at = 每日摘要时间
+field-bag = 钱袋编号
+field-owner = 台主
+field-contact = 联系方式
+field-prize-capacity = 装满时的礼品数
+field-tax-basis-points = 税费
+field-card-fee-basis-points = 支付手续费
+field-minimum = 每月保底分成
+field-part-month = 租金和保底的计算方式
+field-month = 月份
+field-unpaid = 标记为未付款
+field-kind = 类型
+field-cashless = 非现金
+field-cabinets = 机台
 
 ## The labels of settings, and their help
 

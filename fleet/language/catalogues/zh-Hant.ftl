@@ -290,7 +290,7 @@ users-users = 使用者
 users-api-tokens = API 權杖
 users-fleet = 全域選項
 users-role = 角色
-users-viewer-reads-technician-also = 檢視者只能檢視；技師還可傳送指令、登記收帳與補貨；經理還可變更出貨率、價格與場地；管理員還可管理使用者與權杖。
+users-viewer-reads-technician-also = 收帳員登記巡場，看不到營收；台主只能看到自己的機台；檢視者只能檢視；技術員還可傳送指令、登記收帳和補貨；經理還可修改出貨率、價格和場地；管理員還可管理使用者和令牌。
 users-only-sites-tick-none = 僅限這些場地（不勾選則為全部）
 users-no-password = 未設密碼
 users-sign-in-link = 登入連結
@@ -320,6 +320,16 @@ staff-nobody-yet = 尚未發放 PIN 碼
 staff-replaces-config = 機台收到這裡的 PIN 碼後，就不再接受其配置檔案中的 PIN 碼。
 staff-add = 新增人員
 staff-pin-of = 這是 { $name } 的 PIN 碼。
+owners-owners = 台主
+owners-owner-name = 台主：{ $name }
+owners-cabinets-of = { $name } 的機台
+owners-only-for-role = 僅適用於台主角色。
+owners-none-yet = 還沒有台主
+owners-about = 台主租用機台，自行補貨、設定出貨率，營收歸台主所有。
+owners-next-steps = 然後在機台的詳情頁選擇台主。管理員可為其新增角色為「台主」的使用者。
+owners-no-owner = 無台主
+owners-since-hint = 留空表示從現在起。填寫更早的日期會取代此後的所有台主。
+owners-ask-the-operator = 店家還沒有分配機台給你。
 
 ## Changing settings
 
@@ -459,7 +469,7 @@ collections-agrees-with-test-coins = 相符（含測試幣）
 collections-amount-short = 短少 { $amount }
 collections-amount-over = 多出 { $amount }
 collections-before-the-correction = 更正前：
-collections-emptied = 收帳時間
+collections-emptied = 入帳時間
 collections-ledger = 帳面
 collections-test-coins = 測試幣
 collections-counted-name = 實點
@@ -485,6 +495,30 @@ collections-hours-minutes = { $hours } 小時 { $minutes } 分
 collections-not-observed = 有 { $length }未監測（共 { $count } 段）。
 collections-in-opening-hours = 其中 { $length }在營業時間內。
 collections-coins-then-not-counted = 這些時段樹莓派沒有執行。機台當時收到的錢在錢箱裡，但不在帳本中。
+round-todays-round = 今日巡場
+round-a-site-is-due-when = 錢箱已滿、獎品不足或機台故障時，場地會列在這裡。
+round-load-the-van = 需要裝車的獎品
+round-visit-any-site = 任一場地
+round-unnamed-prize = 未命名的獎品
+round-box-is-full = 錢箱已滿
+round-few-prizes = 獎品不足
+visit-visit = 登記巡場
+visit-bag-bag = 錢袋 { $bag }
+visit-last-visit = 上次巡場：
+visit-restored = 這部手機保留了你輸入的內容，尚未儲存。
+visit-not-sent-yet = 尚未儲存：服務端沒有響應。這部手機會保留巡場內容，並在此頁面開啟期間繼續重試。
+visit-leave-blank = 沒有做的專案請留空。
+visit-save = 儲存巡場記錄
+visit-room-for = { $prize }：還可放 { $count } 個
+visit-has-an-owner = 這台機台有台主，通常由台主收帳和補貨。
+visit-nothing-entered = 還沒有為任何機台輸入內容。
+visit-saved = 巡場記錄已儲存，共 { $count } 台機台。
+variances-by-collector = 按收帳員
+variances-period = 期間
+variances-counts-short = 短款次數 / 收帳次數
+variances-short = 短款
+variances-over = 長款
+variances-about = 短款和長款分開累計。收帳後機台尚未連線的，暫不計入。
 
 ## Commands, payments, findings and the audit log
 
@@ -816,6 +850,15 @@ stock-ledger-expected-expected = 帳面應為 { $expected }
 stock-no-refills-yet = 尚無補貨紀錄
 stock-after-first-every-prize = 首次補貨後，每出一個獎品都會自動扣除庫存。
 stock-refill-recorded = 補貨已登記。
+prizes-catalogue = 獎品目錄
+prizes-capacity-hint = 巡場按此數量計算裝車量。填 0 則按最近五次補貨計算。
+prizes-cabinets-keep-it = 已有此獎品的機台會保留其名稱和成本。
+prizes-none-yet = 獎品目錄是空的
+prizes-about = 先新增獎品及其成本，再一次分配給多台機台。
+prizes-or-tag = 或帶有此標籤的機台
+prizes-target-or-tag = 請從列表中選擇，或輸入標籤，二者選一。
+prizes-saved-for = 已儲存。使用此獎品和成本的機台：{ $count } 台。
+prizes-saved-but-owned = 已儲存。使用此獎品和成本的機台：{ $count } 台。另有 { $owned } 台有台主，未作更改。
 
 ## Reports
 
@@ -895,10 +938,13 @@ sites-from-the-month = 生效月份
 sites-rent-a-month = 每月租金
 sites-currency = 幣別
 sites-save-the-terms = 儲存抽成
+terms-by-days = 只計有機台的天數
+terms-whole-month = 整月計算
+terms-tax-hint = 按營收計算，在抽成前扣除。
+terms-card-fee-hint = 按非現金營收計算，在抽成前扣除。
 
 ## Statements
 
-statements-rate = 比例
 statements-share = 抽成
 statements-due = 應付
 statements-not-final = 尚未確定
@@ -910,6 +956,49 @@ statements-figures-not-final = 這些數字還不是最終結果。
 statements-cabinets-may-hold-takings = 以下機台可能還有本月的營收尚未上傳：
 statements-by-cabinet = 機台明細
 statements-read-by-hand = 含人工抄表 { $takings }
+statements-statements = 對帳單
+statements-of-owners = 台主對帳單
+statements-title = { $name } { $month } 對帳單
+statements-download-xlsx = 下載 .xlsx
+statements-paid = 已付款
+statements-closed = 已結帳
+statements-not-closed = 未結帳
+statements-month-is-closed = 本月已結帳。
+statements-closing-freezes = 這會凍結本月所有場地和台主的對帳單，且無法撤銷。遲到的記錄和更正會成為下個月的調整項。
+statements-refunds = 退給玩家的款項
+statements-cash-in-owners-boxes = 台主已收的現金
+statements-held = 代收的手機和刷卡款
+statements-rent-for-days = 租金（{ $days } 天）
+statements-tax-at = 稅費 { $percent }%
+statements-card-fees-at = 支付手續費 { $percent }%
+statements-net-takings = 淨營收
+statements-share-at = 抽成 { $percent }%
+statements-top-up = 補足保底金額
+statements-earlier-months = 以前月份的調整
+statements-with-earlier-months = 含以前月份的調整
+statements-due-to = 應付給 { $name }
+statements-due-from = 應向 { $name } 收取
+statements-late-or-corrected = 遲到或更正的營收
+statements-adjustment-withdrawn = 已撤回的調整
+statements-terms-changed = 條款或租金變更
+statements-for-month = 所屬月份
+statements-effect = 應付金額的增減
+statements-in-the-sum = 已計入上方合計
+statements-owners-rent = 台主租金
+statements-owner-has-one-when = 台主在擁有機台的每個月都有對帳單。
+statements-were-incomplete = 結帳時以下機台的記錄尚未全部上傳：{ $cabinets }。其餘部分會列入以後的對帳單。
+statements-payment-note = 備註，例如轉帳單號
+statements-mark-as-paid = 標記為已付款
+adjustments-adjustments = 調整項
+adjustments-refund = 退款給玩家
+adjustments-false-takings = 誤計的營收
+adjustments-left-out = 帳本金額已扣除誤計的營收 { $amount }。
+adjustments-paid-with = 支付方式
+adjustments-taken-at = 入帳時間
+adjustments-time-hint = 據此確定所屬的月份、場地和台主。留空表示現在。
+adjustments-withdraw-warning = 它會留在列表中，但不再計入。如果所屬月份已結帳，下一張對帳單會將其衝回。
+adjustments-none-yet = 沒有調整項
+adjustments-about = 對帳單會扣除退給玩家的款項，以及誤計的營收（例如投幣線路受干擾）。
 
 ## States and commands
 
@@ -1018,6 +1107,8 @@ movement-weak-test-game = 測試局（弱抓）
 movement-strong-test-game = 測試局（強抓）
 movement-grip-test = 抓力測試
 movement-home = 回到原點
+role-collector = 收帳員
+role-owner = 台主
 
 ## The actions in the audit log
 
@@ -1101,6 +1192,18 @@ operation-set-subscription = 更改通知
 operation-remove-subscription = 停止通知
 operation-test-subscription = 測試通知
 operation-add-alert-note = 新增備註
+operation-close-month = 結帳
+operation-mark-paid = 標記對帳單付款狀態
+operation-record-adjustment = 登記調整項
+operation-withdraw-adjustment = 撤回調整項
+operation-add-owner = 新增台主
+operation-edit-owner = 修改台主
+operation-record-visit = 登記巡場
+operation-set-prize = 新增獎品或修改成本
+operation-assign-prize = 把獎品分配給機台
+operation-remove-prize = 從目錄中移除獎品
+choice-refund = 退款給玩家
+choice-false-takings = 誤計的營收
 
 ## The alerts page
 
@@ -1384,7 +1487,7 @@ hub-collection-number = 第 { $number } 號收帳屬於 { $of }
 hub-id-has-yet-to = { $id } 還沒有上報幣別，請指定幣別
 hub-collection-number-when-has = { $when } 的第 { $number } 號收帳已有另一個清點金額；如需修改，請使用「更正」
 hub-collection-was-marked-at = 機台上有已登記但未清點的收帳，請選擇此金額屬於哪一次
-hub-collections-time-must-in = 收帳時間必須在最近十年內，且不能晚於現在
+hub-collections-time-must-in = 入帳時間必須在最近十年內，且不能晚於現在
 hub-there-no-collection-number = 沒有編號為 { $number } 的收帳
 hub-site-may-have-most = 每個場地最多 { $most } 個營業時段
 hub-site-has-gone = 此場地已不存在
@@ -1496,7 +1599,7 @@ hub-credit-in-doubt = { $causes }{ $detail }
 hub-reading-was-withdrawn = 第 { $number } 號抄表記錄已撤回；請重新錄入
 refusal-update-forbidden = 機台的配置或當地規則不允許此版本
 refusal-untrusted-release = 此版本的簽名金鑰不受機台信任
-refusal-wrong-architecture = 此版本適用於其他型別的處理器
+refusal-wrong-architecture = 此版本適用於其他類型的處理器
 refusal-no-room = SD 卡空間不足
 refusal-movement-not-allowed = 機台旁無人允許遠端動作，或許可已到期
 refusal-too-late = 動作指令到達太晚，機台未執行
@@ -1564,6 +1667,41 @@ notice-summary-site = { $site }：{ $takings }
 hub-note-is-empty = 備註是空的
 notice-some-cleared = { $site }：{ $count } 台機台已恢復，仍有 { $left } 台離線（{ $cabinets }）
 notice-summary-gravest = 請先處理：{ $cabinets }
+owners-there-is-none = 沒有台主 { $name }
+owners-role-needs-owner = 台主角色需要指定一位台主
+owners-have-no-sites = 台主只能看到自己的機台，不能再按場地限制
+owners-only-with-role = 只有台主角色才能指定台主
+owners-too-many = 台主數量已達上限 { $most }
+owners-name-taken = 台主 { $name } 已存在
+owners-rent-needs-owner = 設定租金需要先指定台主
+owners-day-has-not-begun = 該日期還沒到，請在當天或之後更換台主
+prizes-there-is-none = 目錄中沒有獎品 { $name }
+prizes-too-many = 目錄條目已達上限 { $most }
+prizes-no-cost-for = { $name } 沒有 { $id } 所用貨幣的成本，請先在目錄中新增
+visit-meter-is-lower = 讀數比上次小。請核對數字，或註明計數表已歸零。如果換了新表，請告知經理
+visit-reading-is-unusual = 此讀數不太尋常。請核對數字，無誤後再確認
+visit-needs-cash-meter = 填寫獎品計數表時也要填寫現金計數表
+visit-line-is-empty = 請同時填寫清點金額、錢袋編號、補貨或抄表讀數
+visit-needs-cabinets = 一次巡場需包含 1 至 { $most } 台機台
+visit-was-saved-with-other-values = 本次巡場已用其他數值儲存過 { $id }。請清空它的各欄以儲存其餘內容，並請經理更正
+visit-cabinet-twice = { $id } 在本次巡場中出現了兩次
+visit-cabinet-is-elsewhere = { $id } 不在此場地
+terms-deductions-too-large = 稅費和支付手續費合計不得超過 100%
+terms-minimum-too-large = 保底金額過大
+terms-minimum-needs-currency = 保底金額需要指定貨幣
+terms-minimum-in-other-currency = 該場地的保底金額使用另一種貨幣，請重新填寫保底金額
+statements-site-or-owner = 請指定場地或台主，二者選一
+statements-month-not-ended-everywhere = { $month } 還沒有在所有場地及機隊時區結束
+statements-close-first = { $month } 尚未結帳，對帳單仍可能變動，請先結帳
+statements-there-is-none = 該月份沒有這張對帳單
+adjustments-there-is-none = 沒有調整項 { $number }
+adjustments-needs-reason = 調整項需要填寫原因
+adjustments-amount-out-of-range = 金額必須大於 0，且不能大得不合理
+adjustments-time-out-of-range = 時間必須在過去十年之內，且不能是將來
+adjustments-more-than-taken = 該機台在 { $month } 的此類營收只有 { $left }。請核對金額、時間和支付方式
+notice-round = 今天需要巡場的場地：{ $count } 個
+notice-round-site = { $site }：{ $cabinets }
+owners-say-which-sites = 該使用者目前是台主。請指定新角色可訪問的場地，或指定整個機隊
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1665,6 +1803,19 @@ field-alerts = 警示
 field-quiet-from = 勿擾開始
 field-quiet-until = 勿擾結束
 field-summary-at = 每日摘要時間
+field-bag = 錢袋編號
+field-owner = 台主
+field-contact = 聯絡方式
+field-prize-capacity = 裝滿時的獎品數
+field-tax-basis-points = 稅費
+field-card-fee-basis-points = 支付手續費
+field-minimum = 每月保底抽成
+field-part-month = 租金和保底的計算方式
+field-month = 月份
+field-unpaid = 標記為未付款
+field-kind = 類型
+field-cashless = 非現金
+field-cabinets = 機台
 
 ## The labels of settings, and their help
 

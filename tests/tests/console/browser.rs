@@ -93,7 +93,10 @@ fn an_operator_signs_in_changes_odds_collects_and_downloads_a_report_that_equals
     assert_eq!(browser.warnings(), [""; 0]);
 
     // A viewer is offered neither change. With the forms that a manager would have, they are refused both.
-    let link = office.client().run(&AddUser { name: "lee".to_owned(), role: Role::Viewer, sites: Vec::new() }).unwrap();
+    let link = office
+        .client()
+        .run(&AddUser { name: "lee".to_owned(), role: Role::Viewer, sites: Vec::new(), owner: None })
+        .unwrap();
     open("/language?to=en");
     open(&link.path);
     browser.click("main button");

@@ -59,7 +59,11 @@ fn a_viewer_a_stranger_and_a_forged_form_change_nothing() {
     for page in PAGES.split_whitespace() {
         let seen = elsewhere.get(page);
         assert!(
-            if page.contains(CABINET) { seen.status == 404 } else { !seen.html.contains(CABINET) },
+            if page.contains(CABINET) || page.contains("Mall") {
+                seen.status == 404
+            } else {
+                !seen.html.contains(CABINET)
+            },
             "{page}: {seen:?}"
         );
     }
@@ -124,6 +128,7 @@ fn text_stays_text_on_every_page_in_every_language() {
         site: text(),
         add_tags: vec![TEXT.to_owned()],
         remove_tags: Vec::new(),
+        ..EditCabinet::default()
     };
     office.client().run(&edit).unwrap();
     admin.post("/cabinets/mall-07/commands", &[("action", "credit"), ("plays", "1"), ("reason", TEXT)]).has(303, "");

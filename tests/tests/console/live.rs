@@ -5,7 +5,7 @@ use std::net::TcpListener;
 
 use crate::phone::Phone;
 use crate::{CABINET, Route};
-use clawfleet_hub::accounting::reports::ExportStatements;
+use clawfleet_hub::accounting::statements::ExportStatements;
 
 #[test]
 fn an_open_page_follows_the_cabinet_and_says_so_when_the_hub_stops() {

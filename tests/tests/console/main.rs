@@ -6,6 +6,7 @@
 //!   - `once`: every form acts once. `edits`: what was typed is neither lost nor laid over a colleague's change.
 //!   - `confirmed`: a page says what cabinets run now. `live`: a page is up to date, or says that it is not.
 //!   - `mixed_site`: cabinets that are monitored, or read by hand. `commissioning`: setting one up.
+//!   - `visit`: a collector's day, with a link that fails.
 //!   - `chinese`: a user who reads no English. `wording`: words, units and times.
 
 #![allow(clippy::unwrap_used)]
@@ -23,6 +24,7 @@ mod once;
 mod phone;
 mod scope;
 mod sign_in;
+mod visit;
 mod visitor;
 mod wording;
 
@@ -81,7 +83,8 @@ const PAGES: &str = "/ /cabinets /cabinets/mall-07 /cabinets/mall-07/timeline /c
     /claims /staff /releases /alerts /alerts/rules /alerts/notifications /alerts/channels /alerts/webhooks \
     /reports /reports?by=site /reports?by=cabinet /statements /collections /collections/history /stock /sites /import /settings \
     /settings?target=fleet /settings?target=mall-07 /changes /rollouts /schedules /commands /payments /findings /audit \
-    /users /tokens /fleet /account";
+    /round /visit?site=Mall /collections/variances /stock/prizes /owners /statements?owners=1 /statements?site=Mall \
+    /cabinets/mall-07/adjustments /users /tokens /fleet /account";
 
 /// Every address that takes a form, from the console's own table.
 fn form_addresses() -> Vec<String> {

@@ -1,7 +1,7 @@
 //! A site with a controlled cabinet, a monitored one and one whose meters are read by hand.
 
 use clawfleet_hub::accounting::collections::ListCollections;
-use clawfleet_hub::accounting::reports::{ExportStatements, ListStatements};
+use clawfleet_hub::accounting::statements::{ExportStatements, ListStatements};
 use clawfleet_hub::alerts::{Alert, AlertKind, ListAlerts};
 use clawfleet_tests::{Daemon, Site, wait_for};
 

@@ -135,6 +135,28 @@ impl Trial {
         self.form("", &[], &format!("{page}/withdraw"), "Saved");
     }
 
+    fn business(&self) {
+        self.form("/visit?site=Mall", &[("added:mall-07", "4")], "/visit", "The visit is saved");
+        self.phone.go("/stock/prizes");
+        self.phone.evaluate("document.getElementById('field-name').value = 'Cats'");
+        self.form("", &[("cost", "2")], "/stock/prizes", "Saved");
+        self.form("", &[("target", "site:Mall")], "/stock/prizes/assign", "with this prize and cost: 3");
+        self.form("", &[], "/stock/prizes/remove", "Removed");
+
+        self.form("/owners", &[("name", "Lin")], "/owners", "Saved");
+        self.form("/owner?owner=Lin", &[("contact", "0912")], "/owner", "Saved");
+        let rented = [("owner", "Lin"), ("rent", "31"), ("since", "2026-01-01")];
+        self.form("/cabinets/mall-07/details", &rented, "/cabinets/mall-07/owner", "Saved");
+        let adjustments = "/cabinets/mall-07/adjustments";
+        self.form(adjustments, &[("amount", "1"), ("reason", "jam")], adjustments, "Saved");
+        self.form("", &[], &format!("{adjustments}/withdraw"), "Saved");
+        self.form("/statements?month=2026-01", &[], "/statements/close", "The month is closed");
+        self.form("/statements?month=2026-01&owner=Lin", &[("note", "T-1")], "/statements/paid", "Saved");
+        self.phone.see("Due from Lin\n31.00");
+        self.phone.click("#xlsx");
+        self.phone.downloaded("owners-2026-01.xlsx");
+    }
+
     fn sites(&self) {
         self.form("/sites", &[("name", "Pier")], "/sites", "Saved");
         self.form("", &[], "/site/hours", "Saved");
@@ -282,6 +304,7 @@ fn every_form_that_is_tapped_twice_acts_once_and_shows_its_result() {
     trial.cash_and_prizes();
     trial.sites();
     trial.meters();
+    trial.business();
     trial.administration();
     trial.remote_care();
     trial.end_of_a_cabinet();

@@ -24,9 +24,13 @@ impl Deref for Phone {
 impl Phone {
     /// A new admin, signed in by their link.
     pub fn of(office: &Office, name: &str) -> Self {
+        Self::with_role(office, name, "admin")
+    }
+
+    pub fn with_role(office: &Office, name: &str, role: &str) -> Self {
         let phone = Self { browser: Browser::start(), url: office.url() };
         phone.resize(360, 740);
-        phone.open(office.clawfleet(&["user", "add", name, "--role=admin"]).stdout.trim());
+        phone.open(office.clawfleet(&["user", "add", name, "--role", role]).stdout.trim());
         phone.see("Choose a password");
         phone.add_latency(LATENCY_MS);
         phone

@@ -1,7 +1,9 @@
-//! Every route and page is walked as each role that is limited to one site, and searched for another site's values.
+//! Every route and page is walked as each role that is limited to one site or one owner, and searched for the values of
+//! another. A collector's answers are searched for every amount.
 
 use std::collections::BTreeSet;
 
+use clawfleet_hub::auth::users::AddUser;
 use clawfleet_hub::{Role, http_client};
 use clawfleet_tests::{Broker, Office, Postgres, Site, TIMEOUT, wait_for};
 use serde_json::{Map, Value, json};
@@ -33,12 +35,16 @@ fn walk(database: Option<&str>) {
     let clawfleet = |line: &str| office.clawfleet(&Vec::from_iter(line.split(' '))).ok();
     clawfleet("site add foreign-site");
     clawfleet("site add Home");
+    ["foreign-owner", "Lin"].iter().for_each(|name| _ = clawfleet(&format!("owner add {name}")));
     clawfleet("site commission foreign-site 10 --rent 812.47 --currency USD");
     for (site, id) in sites.iter().zip([CABINET, "foreign-01"]) {
         site.mock().step("pulse coin2 20 40 13");
         office.wait_until(id, "the coin", |now| now.cabinet.totals.cash.0 == 7319 && now.reported.is_some());
         for line in [
             "edit ID --site foreign-site",
+            "edit ID --owner foreign-owner --rent 812.47 --since 2026-01-01",
+            "adjustment refund ID 48.71 --reason foreign-refund",
+            "stock set ID --box-holds 0.01",
             "collection add ID 72.63 --note foreign-count",
             "stock refill ID 4871 --note foreign-refill",
             "stock refill ID --inside 2 --note foreign-count",
@@ -55,7 +61,9 @@ fn walk(database: Option<&str>) {
     clawfleet("rollout roll-back 1");
     wait_for("an alert", || clawfleet("alerts").contains(CABINET).then_some(()));
     office.wait_until(CABINET, "its entries to arrive", |now| now.cabinet.entries == sites[0].entries().len() as u64);
-    clawfleet("edit mall-07 --site Home");
+    clawfleet("close-month 2026-01");
+    clawfleet("edit mall-07 --site Home --owner Lin");
+    clawfleet("site commission Home 10 --rent 654.32 --currency USD");
     sites[0].insert_coins(1);
     office.wait_until(CABINET, "the coin at home", |now| now.cabinet.totals.cash.0 == 7419);
     clawfleet("set fleet game.seconds=23 --wait");
@@ -67,14 +75,50 @@ fn walk(database: Option<&str>) {
     assert_eq!(found, planted, "the search finds each value where it may be seen");
     for role in [Role::Viewer, Role::Technician, Role::Manager] {
         let answers = answers(&office, role, &["Home"]);
-        let found: Vec<_> = answers
-            .iter()
-            .flat_map(|(path, answer)| leaks(answer, &planted).into_iter().map(move |it| (path, it)))
-            .collect();
-        assert!(found.is_empty(), "{role}: {found:#?}");
+        assert_no_leak(&answers, &planted);
         assert!(answers.iter().any(|(path, answer)| path.ends_with("/entries") && answer.contains("coin1")));
         assert_eq!(answers.iter().any(|(path, _)| path.ends_with("/collections (200)")), role >= Role::Technician);
     }
+
+    // An owner has no site, so the terms of the site where their cabinet stands are not theirs either.
+    let terms = ["654.32", "65432"];
+    let of_owner = answers(&office, Role::Owner, &[]);
+    assert_no_leak(&of_owner, &planted.iter().copied().chain(terms).collect());
+    for page in [
+        "/",
+        "/cabinets/mall-07",
+        "/statements",
+        "/reports",
+        "/settings?target=mall-07",
+        "/api/v1/cabinets/mall-07/entries",
+    ] {
+        assert!(
+            of_owner.iter().any(|(path, answer)| path == page && (answer.contains("1.00") || answer.contains("coin1"))),
+            "{page}"
+        );
+    }
+
+    let amounts = planted
+        .iter()
+        .copied()
+        .filter(|value| ![TEXT, "4871"].contains(value))
+        .chain(terms)
+        .chain(["1.00", "1.56", "156"]);
+    let of_collector = answers(&office, Role::Collector, &[]);
+    assert_no_leak(&of_collector, &amounts.collect());
+    assert!(of_collector.iter().any(|(path, _)| path.ends_with("/collections (200)")));
+    assert!(
+        of_collector.iter().any(|(path, answer)| path.starts_with("/visit?site=") && answer.contains("Counted cash"))
+    );
+    assert!(of_collector.iter().all(|(path, _)| !path.ends_with("/commands (200)")));
+    assert_no_leak(&answers(&office, Role::Collector, &["Home"]), &planted);
+}
+
+#[track_caller]
+fn assert_no_leak(answers: &[(String, String)], planted: &BTreeSet<&str>) {
+    let found = answers.iter().flat_map(|(path, answer)| leaks(answer, planted).into_iter().map(move |it| (path, it)));
+    let found = Vec::from_iter(found);
+    assert!(found.is_empty(), "{found:#?}");
 }
 
 /// Each planted value in an answer, with the text around it. A number inside a longer word, as in a hash, is chance.
@@ -105,7 +149,14 @@ fn dry_runs(office: &Office, token: &str, document: &Value) -> Vec<(String, Stri
         let numbered = (1..=4).map(|number| path.replace("{number}", &number.to_string()));
         for path in numbered.collect::<BTreeSet<_>>() {
             let path = path.replace("{cabinet}", CABINET).replace("{site}", "Home");
-            let url = format!("{}{}?dry_run=true", office.url(), path.replace("{name}", "x").replace("{id}", "1"));
+            let url = format!(
+                "{}{}?dry_run=true",
+                office.url(),
+                path.replace("{name}", "x")
+                    .replace("{id}", "1")
+                    .replace("{month}", "2026-01")
+                    .replace("{owner}", "Lin")
+            );
             let post = || agent.post(&url).header("authorization", &token).send(json!(body).to_string());
             let delete = || agent.delete(&url).header("authorization", &token).call();
             let sent = [methods["post"].is_object().then(post), methods["delete"].is_object().then(delete)];
@@ -121,8 +172,9 @@ fn dry_runs(office: &Office, token: &str, document: &Value) -> Vec<(String, Stri
 
 /// Every route of the API, and every page that a link leads to, with its answer.
 fn answers(office: &Office, role: Role, sites: &[&str]) -> Vec<(String, String)> {
-    let name = format!("walking-{role}");
-    let limit = sites.iter().flat_map(|site| ["--site", site]);
+    let (name, owner) = (format!("walking-{role}-{}", sites.len()), (role == Role::Owner).then_some("Lin"));
+    let limit =
+        sites.iter().flat_map(|site| ["--site", site]).chain(owner.into_iter().flat_map(|owner| ["--owner", owner]));
     let token =
         office.clawfleet(&Vec::from_iter(["token", "add", &name, "--role", role.name()].into_iter().chain(limit))).ok();
     let get = |path: &str| {
@@ -139,9 +191,18 @@ fn answers(office: &Office, role: Role, sites: &[&str]) -> Vec<(String, String)>
             .replace("{site}", "Home");
         for number in 1..=4 {
             let path = path.replace("{number}", &number.to_string());
-            let queries =
-                ["", "?all=true", "?by=cabinet", "?by=site", "?members=true", "?target=fleet", "?target=mall-07"];
-            paths.extend(queries.map(|query| path.replace("{id}", "1") + query));
+            let queries = [
+                "",
+                "?all=true",
+                "?by=cabinet",
+                "?by=site",
+                "?members=true",
+                "?target=fleet",
+                "?target=mall-07",
+                "?owners=true",
+                "?month=2026-01",
+            ];
+            paths.extend(queries.map(|query| path.replace("{id}", "1").replace("{month}", "2026-01") + query));
         }
     }
     assert!(paths.len() > 200, "{paths:?}");
@@ -150,7 +211,8 @@ fn answers(office: &Office, role: Role, sites: &[&str]) -> Vec<(String, String)>
 
     answers.extend(dry_runs(office, &token, &document));
 
-    let mut user = Visitor::user(office, role.name(), role, sites);
+    let (sites, owner) = (sites.iter().map(ToString::to_string).collect(), owner.map(str::to_owned));
+    let mut user = Visitor::added(office, &AddUser { name, role, sites, owner });
     let (mut waiting, mut visited) = (Vec::from_iter(PAGES.split_whitespace().map(str::to_owned)), BTreeSet::new());
     while let Some(path) = waiting.pop() {
         // One page of each kind is enough: the same address with the same names in its query.
@@ -160,6 +222,9 @@ fn answers(office: &Office, role: Role, sites: &[&str]) -> Vec<(String, String)>
         {
             let page = user.get(&path);
             assert_ne!(page.status, 503, "{path}: {}", page.html);
+            // Nobody is offered a link that only leads to a refusal.
+            let is_listed = PAGES.split_whitespace().any(|page| page == path);
+            assert!(is_listed || page.status != 403, "{role} has a link to {path}");
             let links =
                 page.html.split("href=\"/").skip(1).map(|rest| format!("/{}", rest.split(['"', '#']).next().unwrap()));
             waiting.extend(

@@ -51,11 +51,12 @@ fn a_session_holds_on_either_hub_until_its_password_or_its_user_goes() {
     phone.clone().post("/sign-out", &[]).has(303, "");
     assert_eq!(phone.get("/").status, 303, "the cookie is worth nothing once it has signed out");
 
-    one.client().run(&EditUser { name: "kim".to_owned(), role: Some(Role::Viewer), sites: None }).unwrap();
+    one.client().run(&EditUser { name: "kim".to_owned(), role: Some(Role::Viewer), sites: None, owner: None }).unwrap();
     kim.get("/audit").has(403, "needs the Manager role");
     one.client().run(&RemoveUser { name: "kim".to_owned() }).unwrap();
     assert_eq!(kim.get("/").status, 303);
-    let posing = one.client().run(&AddToken { name: "User:kim".to_owned(), role: Role::Viewer, sites: Vec::new() });
+    let posing =
+        one.client().run(&AddToken { name: "User:kim".to_owned(), role: Role::Viewer, sites: Vec::new(), owner: None });
     assert!(posing.unwrap_err().message.contains("kept for users"));
 }
 
@@ -89,7 +90,8 @@ fn links_sessions_and_limits_run_out() {
     let (clock, pass) = (now.clone(), |minutes: i64| now.fetch_add(minutes * MINUTE_MS, Ordering::Relaxed));
     let clock = Arc::new(move || clock.load(Ordering::Relaxed));
     let hub = Hub::open(Options { clock, ..Options::new(folder.path().join("hub"), "demo".parse().unwrap()) }).unwrap();
-    hub.run(&Actor::hub(), AddUser { name: "kim".to_owned(), role: Role::Viewer, sites: Vec::new() }).unwrap();
+    hub.run(&Actor::hub(), AddUser { name: "kim".to_owned(), role: Role::Viewer, sites: Vec::new(), owner: None })
+        .unwrap();
     let key = || {
         hub.run(&Actor::hub(), NewSignInLink { name: "kim".to_owned() })
             .unwrap()

@@ -51,7 +51,11 @@ impl Visitor {
     /// A new user, signed in by their link.
     pub fn user(office: &Office, name: &str, role: Role, sites: &[&str]) -> Self {
         let sites = sites.iter().map(ToString::to_string).collect();
-        let link = office.client().run(&AddUser { name: name.to_owned(), role, sites }).unwrap();
+        Self::added(office, &AddUser { name: name.to_owned(), role, sites, owner: None })
+    }
+
+    pub fn added(office: &Office, user: &AddUser) -> Self {
+        let link = office.client().run(user).unwrap();
         let mut user = Self::guest(office);
         let key = user.get(&link.path).field("key");
         user.post("/welcome", &[("key", &key)]).has(303, "");

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use clawfleet_hub::accounting::reports::ListStatements;
+use clawfleet_hub::accounting::statements::ListStatements;
 use clawfleet_hub::alerts::{AlertKind, ListAlerts, ListWebhooks, RemoveWebhook};
 use clawfleet_hub::management::sites::AddSite;
 use clawfleet_hub::request::submission::Submission;
@@ -146,7 +146,9 @@ fn check_what_runs_out(set: u32, office: &Office, database: Option<&str>, secret
     let payment = hub.take_payment(WebhookSignature { id: "again", timestamp, signature }, body.as_bytes()).unwrap();
     assert_eq!(json!(payment.state), "credited");
 
-    let statement = &hub.run(by, ListStatements { month: None, site: Some("Mall".to_owned()) }).unwrap()[0];
+    let statement = &hub
+        .run(by, ListStatements { month: None, site: Some("Mall".to_owned()), ..ListStatements::default() })
+        .unwrap()[0];
     assert_eq!((statement.takings, statement.share, statement.rent), (950, 238, 1000));
     let alerts = hub.run(by, ListAlerts::default()).unwrap();
     assert_eq!(Vec::from_iter(alerts.iter().map(|alert| alert.kind)), [AlertKind::LowStock]);

@@ -22,8 +22,7 @@ on_both!(
 );
 
 fn actor(fleet: &Fleet, name: &str, role: &str, sites: &[&str]) -> Actor {
-    let token = fleet.ok::<AddToken>(json!({"name": name, "role": role, "sites": sites})).token;
-    fleet.hub.db().read(|tx| authenticate(tx, &token)).unwrap()
+    fleet.holder(json!({"name": name, "role": role, "sites": sites}))
 }
 
 fn outcome<O: Operation>(fleet: &Fleet, by: &Actor, fields: Value) -> Result<(), ErrorKind> {

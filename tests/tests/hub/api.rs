@@ -35,8 +35,11 @@ fn every_route_in_the_document_keeps_to_the_role_that_it_names(database: Option<
     for pointer in text.split("\"$ref\":\"#").skip(1).map(|rest| rest.split('"').next().unwrap()) {
         assert!(document.pointer(pointer).is_some(), "{pointer}");
     }
-    let token =
-        |role: Role| office.client().run(&AddToken { name: format!("a {role}"), role, sites: Vec::new() }).unwrap();
+    office.clawfleet(&["owner", "add", "Lin"]).ok();
+    let token = |role: Role| {
+        let owner = (role == Role::Owner).then(|| "Lin".to_owned());
+        office.client().run(&AddToken { name: format!("a {role}"), role, sites: Vec::new(), owner }).unwrap()
+    };
     let (bearers, mut routes) = (Role::ALL.map(|role| (role, format!("Bearer {}", token(role).token))), 0);
     for (path, methods) in document["paths"].as_object().unwrap() {
         let path: Vec<_> = path.split('/').map(|part| if part.starts_with('{') { "1" } else { part }).collect();
@@ -56,7 +59,8 @@ fn every_route_in_the_document_keeps_to_the_role_that_it_names(database: Option<
             let Some(least) = operation["x-role"].as_str().map(|role| role.parse::<Role>().unwrap()) else { continue };
             for (role, bearer) in &bearers {
                 let (status, answer) = call(&office, &method, &path, &[("authorization", bearer)], "");
-                let expected: &[u16] = if *role < least { &[403] } else { &[200, 400, 404, 409] };
+                let is_named = operation["x-also-roles"].as_array().unwrap().contains(&json!(role));
+                let expected: &[u16] = if *role < least && !is_named { &[403] } else { &[200, 400, 404, 409] };
                 assert!(expected.contains(&status), "{method} {path} as {role}: {status} {answer}");
                 assert!(!answer.to_string().contains("no such route"), "{method} {path}");
             }
@@ -65,7 +69,7 @@ fn every_route_in_the_document_keeps_to_the_role_that_it_names(database: Option<
     }
     assert!(routes > 40);
 
-    let admin = [("authorization", bearers[3].1.as_str())];
+    let admin = [("authorization", bearers[5].1.as_str())];
     for (method, path, body, cause) in [
         ("POST", "/api/v1/sites", r#"{"nmae": "x"}"#, "unknown field `nmae`"),
         ("POST", "/api/v1/sites", r#"{"name": 5}"#, "name: invalid type"),

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use clawfleet_hub::alerts::ListAlerts;
+use clawfleet_hub::auth::tokens::{AddToken, authenticate};
 use clawfleet_hub::control::outbox::Outgoing;
 use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet};
 use clawfleet_hub::request::hub::{Certifier, Credentials};
@@ -39,7 +40,7 @@ pub struct Fleet {
 }
 
 pub fn admin() -> Actor {
-    Actor { name: "ada".to_owned(), role: Role::Admin, sites: None }
+    Actor { name: "ada".to_owned(), role: Role::Admin, sites: None, owner: None }
 }
 
 /// Stands in for the certificate authority. Each certificate differs from the last.
@@ -202,7 +203,13 @@ impl Fleet {
     pub fn limited(&self, role: Role, site: &str) -> Actor {
         let number =
             self.hub.db().read(|tx| tx.one("SELECT number FROM sites WHERE name = $1", clawfleet_hub::params![site]));
-        Actor { name: format!("{role} of {site}"), role, sites: Some(vec![number.unwrap()]) }
+        Actor { name: format!("{role} of {site}"), role, sites: Some(vec![number.unwrap()]), owner: None }
+    }
+
+    /// Whoever holds a new token with these fields.
+    pub fn holder(&self, token: Value) -> Actor {
+        let token = self.ok::<AddToken>(token).token;
+        self.hub.db().read(|tx| authenticate(tx, &token)).unwrap()
     }
 
     /// The kinds of the open alerts, each after its cabinet's id.

@@ -1,7 +1,8 @@
 //! Money stays with the site, the day and the terms that it was earned under.
 
 use clawfleet_hub::accounting::collections::{ListCollections, RecordCollection, RemoveCollection};
-use clawfleet_hub::accounting::reports::{ExportReport, GetReport, ListStatements, SetCommission};
+use clawfleet_hub::accounting::reports::{ExportReport, GetReport};
+use clawfleet_hub::accounting::statements::{ListStatements, SetCommission};
 use clawfleet_hub::accounting::stock::{EditStock, GetStock, ListStock};
 use clawfleet_hub::alerts::ListAlerts;
 use clawfleet_hub::auth::audit_log::ListAudit;

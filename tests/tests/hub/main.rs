@@ -33,9 +33,11 @@ mod fleet;
 mod history;
 mod imports;
 mod ingest;
+mod months;
 mod notifications;
 mod other_systems;
 mod outages;
+mod owners;
 mod readings;
 mod releases;
 mod remote;
@@ -47,6 +49,7 @@ mod simulated_cabinet;
 mod stalls;
 mod stand_ins;
 mod versions;
+mod visits;
 
 static SERVER: Mutex<Option<Postgres>> = Mutex::new(None);
 

@@ -288,7 +288,7 @@ fn each_service_gets_its_own_request_and_is_heeded_when_it_refuses_or_throttles(
 fn only_an_admin_sets_servers_and_nobody_reads_a_secret(database: Option<String>) {
     let (fleet, server) = open(database, &["a"], json!({}));
     fleet.ok::<AddUser>(json!({"name": "kim", "role": "manager"}));
-    let kim = Actor { name: "user:kim".to_owned(), role: Role::Manager, sites: None };
+    let kim = Actor { name: "user:kim".to_owned(), role: Role::Manager, sites: None, owner: None };
     for user in ["mei", "nobody"] {
         let refusal = fleet.ask::<SetSubscription>(&kim, json!({"service": "telegram", "user": user, "address": "1"}));
         assert_eq!(refusal.unwrap_err().kind, ErrorKind::Forbidden);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clawfleet_hub::accounting::collections::RecordCollection;
 use clawfleet_hub::accounting::readings::{CorrectReading, ListReadings, RecordReading, WithdrawReading};
-use clawfleet_hub::accounting::reports::{ListStatements, SetCommission};
+use clawfleet_hub::accounting::statements::{ListStatements, SetCommission};
 use clawfleet_hub::management::cabinets::{AddCabinet, EditCabinet};
 use clawfleet_hub::management::sites::AddSite;
 use clawfleet_hub::{Actor, Role};
@@ -102,7 +102,7 @@ fn takings_stay_with_the_site_that_earned_them(database: Option<String>) {
     read(&mut fleet, json!({"cash": 950_700})).unwrap();
     assert_eq!([takings(&fleet, "Mall"), takings(&fleet, "Pier")], [50_000, 700]);
 
-    let of_pier = Actor { name: "pat".to_owned(), role: Role::Manager, sites: Some([2].into()) };
+    let of_pier = Actor { name: "pat".to_owned(), role: Role::Manager, sites: Some([2].into()), owner: None };
     let seen = fleet.ask::<ListReadings>(&of_pier, json!({})).unwrap();
     assert_eq!(Vec::from_iter(seen.iter().map(|it| it.takings)), [Some(700), None]);
     assert!(fleet.ask::<CorrectReading>(&of_pier, json!({"number": 2, "cash": 940_000})).is_err());

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use clawfleet_hub::accounting::reports::*;
+use clawfleet_hub::accounting::statements::{ExportStatements, ListStatements, SetCommission};
 use clawfleet_hub::accounting::stock::EditStock;
 use clawfleet_hub::management::cabinets::EditCabinet;
 use clawfleet_hub::management::fleet::EditFleet;
@@ -56,7 +57,7 @@ impl Fleet {
 
     /// A viewer of the site that was added in this place.
     pub fn viewer_of(site: i64) -> Actor {
-        Actor { name: "vi".to_owned(), role: Role::Viewer, sites: Some(vec![site]) }
+        Actor { name: "vi".to_owned(), role: Role::Viewer, sites: Some(vec![site]), owner: None }
     }
 
     /// The rows that have takings.

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Result, anyhow};
 use clawfleet_hub::accounting::collections::RecordCollection;
-use clawfleet_hub::accounting::reports::SetCommission;
+use clawfleet_hub::accounting::statements::SetCommission;
 use clawfleet_hub::accounting::stock::{EditStock, RecordRefill};
 use clawfleet_hub::alerts::{AcknowledgeAlert, ListAlerts};
 use clawfleet_hub::control::outbox::Outgoing;
@@ -64,7 +64,7 @@ pub fn write(data: &Path, fleet: &Name) -> Result<Route> {
 
 impl HistoryBuilder {
     fn ask<O: Operation>(&self, fields: Value) -> Result<O::Output> {
-        let by = Actor { name: AUTHOR.to_owned(), role: Role::Admin, sites: None };
+        let by = Actor { name: AUTHOR.to_owned(), role: Role::Admin, sites: None, owner: None };
         Ok(self.hub.run(&by, serde_json::from_value::<O>(fields)?)?)
     }
 

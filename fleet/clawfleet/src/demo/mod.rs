@@ -119,7 +119,7 @@ async fn run_demo(args: &Args, folder: &Path, out: &mut impl Write) -> Result<()
 fn print_welcome(office: &Office, folder: &Path, twin: &str, out: &mut impl Write) -> Result<()> {
     let (games, address, token) = (ODDS[0], office.address, office.visitors_token()?);
     let prometheus = monitoring::prepare(folder, address, &office.prometheus_token()?)?;
-    let link = office.ask(AddUser { name: "you".to_owned(), role: Role::Admin, sites: Vec::new() })?.path;
+    let link = office.ask(AddUser { name: "you".to_owned(), role: Role::Admin, sites: Vec::new(), owner: None })?.path;
     Ok(writeln!(
         out,
         "Real cabinet daemons on simulated hardware, with simulated players. Each pays 1 prize in {games} games.

@@ -71,7 +71,7 @@ impl Office {
 
     /// As the demo's own admin.
     pub fn ask<O: Operation>(&self, operation: O) -> Result<O::Output> {
-        Ok(self.hub.run(&Actor { name: "demo".to_owned(), role: Role::Admin, sites: None }, operation)?)
+        Ok(self.hub.run(&Actor { name: "demo".to_owned(), role: Role::Admin, sites: None, owner: None }, operation)?)
     }
 
     pub fn public_key(&self) -> Result<String> {
@@ -79,11 +79,13 @@ impl Office {
     }
 
     pub fn visitors_token(&self) -> Result<String> {
-        Ok(self.ask(AddToken { name: "visitor".to_owned(), role: Role::Admin, sites: Vec::new() })?.token)
+        Ok(self.ask(AddToken { name: "visitor".to_owned(), role: Role::Admin, sites: Vec::new(), owner: None })?.token)
     }
 
     pub fn prometheus_token(&self) -> Result<String> {
-        Ok(self.ask(AddToken { name: "prometheus".to_owned(), role: Role::Viewer, sites: Vec::new() })?.token)
+        Ok(self
+            .ask(AddToken { name: "prometheus".to_owned(), role: Role::Viewer, sites: Vec::new(), owner: None })?
+            .token)
     }
 
     pub fn is_connected(&self) -> bool {

@@ -10,10 +10,11 @@ use clawfleet_hub::registry::cabinets::CabinetMode;
 use clawfleet_hub::registry::rename::RenameCabinet;
 use clawfleet_hub::request::operation::MAX_PAGE;
 use clawfleet_hub::text::counted;
-use clawfleet_protocol::money::Amount;
+use clawfleet_protocol::money::{Amount, Currency};
 
 use super::output::{self, Table, say};
-use super::{Session, change, words};
+use super::reports::{minor_units, money};
+use super::{Session, change, stock, words};
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Filter {
@@ -177,17 +178,46 @@ pub struct Edit {
     /// Take these tags away
     #[arg(long, group = "edits", value_delimiter = ',', value_name = "TAG")]
     untag: Vec<String>,
+    /// Who rents or owns it from now on; "" for nobody
+    #[arg(long, group = "edits", value_name = "NAME")]
+    owner: Option<String>,
+    /// What its owner pays for a whole month, in major units [default: nothing, for a new owner]
+    #[arg(long, group = "edits", value_name = "AMOUNT")]
+    rent: Option<String>,
+    /// Of the rent [default: the cabinet's]
+    #[arg(long, requires = "rent", value_name = "CODE")]
+    currency: Option<Currency>,
+    /// The day from whose start that owner and rent hold, as 2027-01-31. It replaces all owners since then
+    #[arg(long, requires = "owner", value_name = "DAY")]
+    since: Option<String>,
 }
 
-pub fn edit(Edit { cabinet, name, site, tag, untag }: Edit, session: &Session) -> Result<()> {
+pub fn edit(
+    Edit { cabinet, name, site, tag, untag, owner, rent, currency, since }: Edit,
+    session: &Session,
+) -> Result<()> {
+    let currency = if rent.is_some() { stock::currency(session, &cabinet, currency)? } else { None };
+    let rent = rent.map(|rent| minor_units(currency, &rent)).transpose()?;
     let edits = [
         name.as_ref().map(|name| format!("name {name:?}")),
         site.as_ref().map(|site| format!("site {site:?}")),
+        owner.as_ref().map(|owner| format!("owner {owner:?} from {}", since.as_deref().unwrap_or("now"))),
+        rent.zip(currency).map(|(rent, currency)| format!("rent {} a month", money(currency, rent))),
         (!tag.is_empty()).then(|| format!("tagged {}", tag.join(", "))),
         (!untag.is_empty()).then(|| format!("not tagged {}", untag.join(", "))),
     ];
     let what = format!("changed {cabinet}: {}", edits.into_iter().flatten().collect::<Vec<_>>().join("; "));
-    let plan = session.change(&EditCabinet { cabinet, name, site, add_tags: tag, remove_tags: untag })?;
+    let plan = session.change(&EditCabinet {
+        cabinet,
+        name,
+        site,
+        add_tags: tag,
+        remove_tags: untag,
+        owner,
+        rent,
+        currency,
+        since,
+    })?;
     session.show(&plan, |plan| {
         session.say_done(what)?;
         if plan.groups.is_empty() { Ok(()) } else { change::print_plan(plan) }

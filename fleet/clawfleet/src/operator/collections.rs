@@ -2,14 +2,15 @@
 
 use anyhow::{Context, Result};
 use clawfleet_hub::accounting::collections::unobserved::Unobserved;
-use clawfleet_hub::accounting::collections::{Collection, ListCollections, RecordCollection, RemoveCollection};
+use clawfleet_hub::accounting::collections::{
+    Collection, ListCollections, ListVariances, RecordCollection, RemoveCollection,
+};
 use clawfleet_hub::accounting::corrections::Correction;
 use clawfleet_hub::accounting::stock::GetStock;
 use clawfleet_hub::request::operation::MAX_PAGE;
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::money::Currency;
 use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 
 use super::output::{Table, note, plain};
 use super::reports::{minor_units, money};
@@ -52,9 +53,27 @@ pub enum Action {
         /// [default: the cabinet's]
         #[arg(long, value_name = "CODE")]
         currency: Option<Currency>,
+        /// The number on the bag that the cash went into
+        #[arg(long, default_value = "", value_name = "NUMBER")]
+        bag: String,
         /// Kept with it
         #[arg(long, default_value = "")]
         note: String,
+    },
+    /// Show how each collector's counts have compared with the ledger
+    Variances {
+        /// The first day, as 2027-01-01 [default: half a year ago]
+        #[arg(long, value_name = "DAY")]
+        from: Option<String>,
+        /// The last day [default: today]
+        #[arg(long, value_name = "DAY")]
+        to: Option<String>,
+        /// Only the collections that were made at this site
+        #[arg(long)]
+        site: Option<String>,
+        /// By week, and not by month
+        #[arg(long)]
+        weekly: bool,
     },
     /// Remove one that never took place. Its cash goes to the next
     Remove { number: i64 },
@@ -69,7 +88,7 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
             page.point_on(collections.iter().map(|collection| collection.number));
             Ok(())
         }
-        Action::Add { cabinet, counted, at, now, number, currency, note } => {
+        Action::Add { cabinet, counted, at, now, number, currency, bag, note } => {
             let currency = match (currency, number) {
                 (Some(given), _) => Some(given),
                 // After the collection, the cabinet may have changed its currency, or moved to a site that this user
@@ -85,8 +104,7 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
                 }
                 (None, None) => session.get(&GetStock { cabinet: cabinet.clone() })?.currency,
             };
-            let at = at.map(|at| TimeZone::system().to_timestamp(at)).transpose().context("there is no such time")?;
-            let (counted, time_ms) = (minor_units(currency, &counted)?, at.map(jiff::Timestamp::as_millisecond));
+            let (counted, time_ms) = (minor_units(currency, &counted)?, words::time_ms(at)?);
             let made = session.change(&RecordCollection {
                 cabinet,
                 counted,
@@ -95,8 +113,14 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
                 time_ms,
                 now,
                 note,
+                bag,
             })?;
             session.show(&made, |made| {
+                if made.is_blind {
+                    let counted = money(made.currency, counted);
+                    return session
+                        .say_done(format!("recorded {counted} from {}, as collection {}", made.cabinet, made.number));
+                }
                 print(std::slice::from_ref(made))?;
                 if made.marked_by.is_some() && number.is_none() {
                     let (number, time) = (made.number, words::time(made.time_ms));
@@ -107,13 +131,52 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
                 Ok(())
             })
         }
+        Action::Variances { from, to, site, weekly } => {
+            session.show(&session.get(&ListVariances { from, to, site, weekly })?, |rows| {
+                let mut table = Table::new(&[
+                    "collector",
+                    "period",
+                    ">counts",
+                    ">short counts",
+                    ">ledger",
+                    ">counted",
+                    ">short",
+                    ">over",
+                ]);
+                for it in rows {
+                    let [expected, counted, short, over] =
+                        [it.expected, it.counted, it.short, it.over].map(|sum| money(it.currency, sum));
+                    table.row(&[
+                        &it.collector,
+                        &it.period,
+                        &it.collections,
+                        &it.short_collections,
+                        &expected,
+                        &counted,
+                        &short,
+                        &over,
+                    ]);
+                }
+                table.print_or("No cash was counted in those days.")
+            })
+        }
         Action::Remove { number } => session.act(&RemoveCollection { number }, format!("removed collection {number}")),
     }
 }
 
 fn print(collections: &[Collection]) -> Result<()> {
-    let mut table =
-        Table::new(&[">number", "emptied", "cabinet", ">ledger", ">test coins", ">counted", ">variance", "by", "note"]);
+    let mut table = Table::new(&[
+        ">number",
+        "emptied",
+        "cabinet",
+        ">ledger",
+        ">test coins",
+        ">counted",
+        ">variance",
+        "bag",
+        "by",
+        "note",
+    ]);
     for it in collections {
         let [expected, test] = [it.expected, it.test].map(|sum| money(it.currency, sum));
         let counted = it.counted.map_or_else(
@@ -123,8 +186,9 @@ fn print(collections: &[Collection]) -> Result<()> {
         let signed =
             |sum: i64| ["-", "", "+"][(sum.signum() + 1) as usize].to_owned() + &money(it.currency, sum.unsigned_abs());
         let (variance, time) = (it.variance.map(signed).unwrap_or_default(), words::time(it.time_ms));
-        let by = it.counted_by.as_deref().or(it.marked_by.as_deref()).unwrap_or_default();
-        table.row(&[&it.number, &time, &it.cabinet, &expected, &test, &counted, &variance, &by, &it.note]);
+        let by =
+            it.counted_by.as_deref().or(it.collected_by.as_deref()).or(it.marked_by.as_deref()).unwrap_or_default();
+        table.row(&[&it.number, &time, &it.cabinet, &expected, &test, &counted, &variance, &it.bag, &by, &it.note]);
     }
     table.print_or("No collection matches; `clawfleet collection add` enters one.")?;
     for it in collections {
@@ -147,11 +211,15 @@ fn print(collections: &[Collection]) -> Result<()> {
                 last.unwrap_or_default()
             ));
         }
-        if it.is_partial {
+        if it.false_takings > 0 {
             note(format!(
-                "Collection {} also had cash from another site, so only users of both sites see its count.",
-                it.number
+                "Collection {}: {} of false takings is left out of the ledger's cash.",
+                it.number,
+                money(it.currency, it.false_takings)
             ));
+        }
+        if it.is_partial {
+            note(format!("Collection {} also had cash from another site or owner, so its count is hidden.", it.number));
         }
     }
     for it in collections.iter().filter(|it| it.is_provisional) {

@@ -1,6 +1,6 @@
 //! `meter`: the readings of a cabinet with no Pi.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use clawfleet_hub::accounting::corrections::Correction;
 use clawfleet_hub::accounting::readings::{
     CorrectReading, GetMeterCurrency, GetReading, ListReadings, Meters, Reading, RecordReading, WithdrawReading,
@@ -8,7 +8,6 @@ use clawfleet_hub::accounting::readings::{
 use clawfleet_hub::{Error, ErrorKind};
 use clawfleet_protocol::money::Currency;
 use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 
 use super::output::{Table, note, plain};
 use super::reports::{minor_units, money};
@@ -73,12 +72,10 @@ pub fn run(args: Args, session: &Session) -> Result<()> {
         (.., Some(cash)) => {
             let usual = session.get(&GetMeterCurrency { cabinet: cabinet.clone() }).map_err(with_hint)?;
             let currency = args.currency.or(usual.and_then(|code| code.parse().ok()));
-            let at =
-                args.at.map(|at| TimeZone::system().to_timestamp(at)).transpose().context("there is no such time")?;
             session.change(&RecordReading {
                 cash: minor_units(currency, &cash)?,
                 rolls_over_at: amount(currency, args.rolls_over_at)?,
-                time_ms: at.map(jiff::Timestamp::as_millisecond),
+                time_ms: words::time_ms(args.at)?,
                 cabinet,
                 prizes,
                 currency,
@@ -125,7 +122,7 @@ fn print(readings: &[Reading]) -> Result<()> {
         let takings = match it.takings {
             Some(takings) => money(it.currency, takings),
             None if it.withdrawn_by.is_some() => "withdrawn".to_owned(),
-            None => if it.is_partial { "hidden" } else { "baseline" }.to_owned(),
+            None => if it.is_partial || it.is_blind { "hidden" } else { "baseline" }.to_owned(),
         };
         let [prizes, won] = [it.prizes, it.prizes_won].map(|count| count.map(|it| it.to_string()).unwrap_or_default());
         let (time, cash, site) =

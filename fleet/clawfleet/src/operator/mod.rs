@@ -7,11 +7,13 @@
 //! The commands:
 //! - `overview`, `cabinets`, `sites`, `import`, `findings`, `payments`, `audit`: seeing and arranging the fleet.
 //! - `reports`, `collections`, `meter`, `stock`, `alerts`, `notifications`: what it earns, and where to drive.
+//! - `round`, `prizes`: a collector's work. `statements`, `adjustments`, `owners`: who is owed what.
 //! - `settings`, `change`, `schedules`, `rollout`, `plugins`: what cabinets run.
 //! - `orders`: sending a command to a cabinet. `commands`: those that have been sent.
 //! - `releases`, `release_files`: versions of the daemon. `claims`, `remote`, `staff`: looking after cabinets from afar.
 //! - `users`, `tokens`, `keys`, `backup`: keeping the hub.
 
+mod adjustments;
 mod alerts;
 mod audit;
 mod backup;
@@ -30,18 +32,22 @@ mod notifications;
 mod orders;
 pub mod output;
 mod overview;
+mod owners;
 mod payments;
 mod plugins;
+mod prizes;
 mod release_files;
 mod releases;
 mod remote;
 mod reports;
 mod rollout;
+mod round;
 mod schedules;
 mod session;
 mod settings;
 mod sites;
 mod staff;
+mod statements;
 mod stock;
 mod tokens;
 mod users;
@@ -71,8 +77,26 @@ pub enum Command {
     /// Show takings, games and prizes by day, week, month, site or cabinet
     #[command(alias = "reports")]
     Report(Reading<reports::Args>),
-    /// Show what each site is owed for a month
-    Statements(Reading<reports::Month>),
+    /// Show what each site or owner is owed for a month
+    #[command(alias = "statement")]
+    Statements(Reading<statements::Args>),
+    /// Freeze a month's statements. Later changes become adjustment lines in the next month
+    CloseMonth(Changing<statements::Close>),
+    /// Mark a statement of a closed month as paid
+    Paid(Changing<statements::Payment>),
+    /// List and record refunds to players, and false takings
+    #[command(alias = "adjustments")]
+    Adjustment(Changing<Listing<adjustments::Action, adjustments::Filter>>),
+    /// List and add the people who rent or own cabinets
+    #[command(alias = "owners")]
+    Owner(Changing<Group<owners::Action>>),
+    /// Show the sites that are due today, and the prizes to load
+    Round(Reading<round::Args>),
+    /// Save the counts, refills and meter readings of a site's cabinets together
+    Visit(Changing<round::Visit>),
+    /// Keep the catalogue of prizes, and put one into many cabinets
+    #[command(alias = "prizes")]
+    Prize(Changing<Group<prizes::Action>>),
     /// Enter counted cash, and list it against the ledger
     #[command(alias = "collections")]
     Collection(Changing<Listing<collections::Action, collections::Filter>>),
@@ -100,7 +124,7 @@ pub enum Command {
 
     /// Make a cabinet known before it connects
     Add(Changing<cabinets::One>),
-    /// Change a cabinet's name, site or tags
+    /// Change a cabinet's name, site, owner or tags
     Edit(Changing<cabinets::Edit>),
     /// Give a cabinet another id, with its history and settings
     Rename(Changing<cabinets::Rename>),
@@ -204,11 +228,18 @@ pub fn run(command: Command) -> Result<()> {
         Command::Payments(it) => it.run(payments::run),
         Command::Audit(it) => it.run(audit::list),
         Command::Report(it) => it.run(reports::report),
-        Command::Statements(it) => it.run(reports::statements),
+        Command::Statements(it) => it.run(statements::show),
+        Command::CloseMonth(it) => it.run(statements::close),
+        Command::Paid(it) => it.run(statements::mark_paid),
+        Command::Adjustment(it) => it.run(adjustments::run),
+        Command::Owner(it) => it.run(owners::run),
+        Command::Round(it) => it.run(round::show),
+        Command::Visit(it) => it.run(round::visit),
+        Command::Prize(it) => it.run(prizes::run),
         Command::Collection(it) => it.run(collections::run),
         Command::Meter(it) => it.run(meter::run),
         Command::Stock(it) => it.run(stock::run),
-        Command::EvaDts(it) => it.run(reports::eva_dts),
+        Command::EvaDts(it) => it.run(|one, session| reports::eva_dts(one.cabinet, session)),
         Command::Alerts(it) => it.run(alerts::run),
         Command::Notify(it) => it.run(notifications::notify),
         Command::Channel(it) => it.run(notifications::channels),

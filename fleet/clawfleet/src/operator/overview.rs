@@ -1,6 +1,7 @@
 //! `status`, `show` and `preferences`: how the fleet stands, and one cabinet.
 
 use anyhow::Result;
+use clawfleet_hub::accounting::ownership::Ownership;
 use clawfleet_hub::accounting::payments::{ListPayments, PaymentState};
 use clawfleet_hub::control::commands::{CommandState, ListCommands};
 use clawfleet_hub::control::rollout::ListRollouts;
@@ -11,6 +12,7 @@ use clawfleet_hub::registry::preferences::Preferences;
 use clawfleet_hub::request::operation::MAX_PAGE;
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::message::Telemetry;
+use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::settings::Settings;
 use clawfleet_protocol::trouble::Trouble;
 
@@ -36,6 +38,7 @@ fn print_fleet(fleet: &Fleet, session: &Session) -> Result<()> {
     let all = if fleet.software == "0.1.0" { Filter::default() } else { Filter::with_retired() }.fetch(session)?;
     let broker = if fleet.broker_connected { "connected" } else { "NOT CONNECTED, so all below may be out of date" };
     let sites = fleet.sites.as_ref().map(|sites| format!(" at {}", sites.join(", "))).unwrap_or_default();
+    let sites = fleet.owner.as_ref().map_or(sites, |owner| format!(" for {owner}"));
     let mut table = Table::default();
     table.row(&[&"fleet", &format!("{}, on hub {}", fleet.name, fleet.software)]);
     table.row(&[&"broker", &broker]);
@@ -74,7 +77,11 @@ fn print_fleet(fleet: &Fleet, session: &Session) -> Result<()> {
             &format!("{}: clawfleet payments --state refund-due", counted(due as u64, "payment")),
         ]);
     }
-    let rollouts = session.get(&ListRollouts { before: None, limit: Some(100) })?;
+    let rollouts = if fleet.owner.is_some() {
+        Vec::new()
+    } else {
+        session.get(&ListRollouts { before: None, limit: Some(100) })?
+    };
     for active in rollouts.iter().filter(|rollout| rollout.state.is_active()) {
         table.row(&[&format!("rollout {}", active.number), &rollout::status_line(active)]);
     }
@@ -112,6 +119,12 @@ fn print_cabinet(detail: &CabinetDetail) -> Result<()> {
     row("cabinet", cabinet.id.as_str());
     row("name", &cabinet.name);
     row("site", cabinet.site.as_deref().unwrap_or_default());
+    row("owner", cabinet.owner.as_deref().unwrap_or_default());
+    for Ownership { from_ms, owner, rent, currency } in &detail.ownerships {
+        let rent =
+            currency.map(|currency| format!(", for {} a month", currency.format(Amount(*rent)))).unwrap_or_default();
+        row("", &format!("from {}: {}{rent}", words::time(*from_ms), owner.as_deref().unwrap_or("no owner")));
+    }
     row("tags", &cabinet.tags.join(", "));
     let (state, since) = (cabinets::state(cabinet), words::time(cabinet.since_ms));
     row("state", &format!("{state}{} since {since}", if cabinet.online { "; online" } else { "" }));

@@ -1,17 +1,15 @@
-//! `report`, `statements` and `eva-dts`: what the fleet has earned, and what sites are owed.
+//! `report` and `eva-dts`: what the fleet has earned.
 
 use std::collections::HashMap;
 
 use anyhow::{Result, anyhow};
 use clawfleet_hub::accounting::reports::figures::Figures;
-use clawfleet_hub::accounting::reports::{
-    ExportEvaDts, ExportReport, ExportStatements, GetReport, Grouping, ListStatements, ReportSort, Total,
-};
+use clawfleet_hub::accounting::reports::{ExportEvaDts, ExportReport, GetReport, Grouping, ReportSort, Total};
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::money::{Amount, Currency};
 
-use super::output::{Table, note, plain, verbatim};
-use super::{Session, cabinets, words};
+use super::output::{Table, note, verbatim};
+use super::{Session, words};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -49,6 +47,10 @@ pub struct Args {
 
 pub fn money(currency: Currency, minor_units: u64) -> String {
     currency.format(Amount(minor_units))
+}
+
+pub fn signed_money(currency: Currency, minor_units: i64) -> String {
+    format!("{}{}", if minor_units < 0 { "-" } else { "" }, money(currency, minor_units.unsigned_abs()))
 }
 
 /// Reads major units, as `12.50`.
@@ -111,50 +113,6 @@ pub fn report(args: Args, session: &Session) -> Result<()> {
     Ok(())
 }
 
-#[derive(Debug, clap::Args)]
-pub struct Month {
-    /// As 2027-01 [default: this month]
-    month: Option<String>,
-    /// Only this site's
-    #[arg(long)]
-    site: Option<String>,
-    /// Print CSV for a spreadsheet
-    #[arg(long, conflicts_with = "json")]
-    csv: bool,
-}
-
-pub fn statements(Month { month, site, csv }: Month, session: &Session) -> Result<()> {
-    if csv {
-        return verbatim(&session.get(&ExportStatements { month, site })?.text).map(drop);
-    }
-    session.show(&session.get(&ListStatements { month, site })?, |statements| {
-        let mut table = Table::new(&["site", "month", ">takings", ">rate", ">share", ">rent", ">due"]);
-        for it in statements {
-            let [takings, share, rent, due] =
-                [it.takings, it.share, it.rent, it.due].map(|sum| money(it.currency, sum));
-            let rate = it.basis_points.map_or_else(|| "no terms".to_owned(), |points| percent(points.into()));
-            let month = format!("{}{}", it.month, if it.is_running { " so far" } else { "" });
-            table.row(&[&it.site, &month, &takings, &rate, &share, &rent, &due]);
-        }
-        table.print_or("No site earned anything in that month.")?;
-        for it in statements.iter().filter(|it| it.hand_takings > 0) {
-            note(plain(format!(
-                "{}: {} of the takings was read by hand.",
-                it.site,
-                money(it.currency, it.hand_takings)
-            )));
-        }
-        for it in statements.iter().filter(|it| !it.unreported.is_empty()) {
-            let cabinets = super::words::some_of(&it.unreported);
-            super::output::note(format!(
-                "{} is not final: {cabinets} may hold takings that have not reached the hub",
-                it.site
-            ));
-        }
-        Ok(())
-    })
-}
-
-pub fn eva_dts(cabinets::One { cabinet }: cabinets::One, session: &Session) -> Result<()> {
+pub fn eva_dts(cabinet: String, session: &Session) -> Result<()> {
     session.show(&session.get(&ExportEvaDts { cabinet })?, |file| verbatim(&file.text).map(drop))
 }

@@ -46,7 +46,7 @@ pub enum Action {
     Set {
         cabinet: String,
         /// What they are
-        #[arg(long, required_unless_present_any = ["cost", "low_at", "box_holds"])]
+        #[arg(long, required_unless_present_any = ["cost", "low_at", "holds", "box_holds"])]
         prize: Option<String>,
         /// Of one prize, in major units, as 2.50
         #[arg(long)]
@@ -60,6 +60,9 @@ pub enum Action {
         /// This many left raises an alert
         #[arg(long, value_name = "PRIZES")]
         low_at: Option<u32>,
+        /// The prizes in a full cabinet, for the round; 0 for unknown
+        #[arg(long, value_name = "PRIZES")]
+        holds: Option<u32>,
         /// The cash in a full box, in major units; 0 for unknown
         #[arg(long, value_name = "AMOUNT")]
         box_holds: Option<String>,
@@ -104,8 +107,8 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
             let refill = session.change(&CorrectRefill { number, added, level: inside, note })?;
             return session.show(&refill, |refill| print_refills(std::slice::from_ref(refill)));
         }
-        Action::Set { cabinet, prize, cost, since, until, low_at, box_holds, currency } => {
-            let currency = currency.or(session.get(&GetStock { cabinet: cabinet.clone() })?.currency);
+        Action::Set { cabinet, prize, cost, since, until, low_at, holds, box_holds, currency } => {
+            let currency = self::currency(session, &cabinet, currency)?;
             let read = |text: Option<String>| text.map(|text| minor_units(currency, &text)).transpose();
             let (cost, box_capacity) = (read(cost)?, read(box_holds)?);
             session.change(&EditStock {
@@ -117,6 +120,7 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
                 currency,
                 low_at,
                 box_capacity,
+                prize_capacity: holds,
             })?
         }
         Action::Refill { cabinet, prizes: Prizes { added, inside, note } } => {
@@ -126,6 +130,11 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
     session.show(&changed, |stock| print(std::slice::from_ref(stock)))
 }
 
+/// The currency in which to read a cabinet's amounts: the one that was given, or else its own.
+pub fn currency(session: &Session, cabinet: &str, given: Option<Currency>) -> Result<Option<Currency>> {
+    given.map_or_else(|| Ok(session.get(&GetStock { cabinet: cabinet.to_owned() })?.currency), |given| Ok(Some(given)))
+}
+
 fn shown(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
@@ -133,8 +142,8 @@ fn shown(value: Option<impl ToString>) -> String {
 fn print(stocks: &[Stock]) -> Result<()> {
     let mut table = Table::new(&["cabinet", "site", "prize", ">cost", ">left", ">days", ">in the box", ">full"]);
     for it in stocks {
-        let [cost, cash] =
-            [it.cost, Some(it.in_box.cash)].map(|sum| shown(it.currency.zip(sum).map(|(of, sum)| money(of, sum))));
+        let [cost, cash] = [it.cost, Some(it.in_box.cash).filter(|_| !it.is_blind)]
+            .map(|sum| shown(it.currency.zip(sum).map(|(of, sum)| money(of, sum))));
         let left = format!("{}{}", if it.is_low() { "low: " } else { "" }, shown(it.left));
         let full = shown(it.box_percent().map(|percent| format!("{percent}%")));
         table.row(&[

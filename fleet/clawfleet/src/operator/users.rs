@@ -20,7 +20,7 @@ pub enum Action {
     #[command(group(clap::ArgGroup::new("edits").required(true).multiple(true)))]
     Edit {
         name: String,
-        /// viewer, technician, manager or admin
+        /// collector, owner, viewer, technician, manager or admin
         #[arg(long, group = "edits")]
         role: Option<Role>,
         /// Limit them to this site in place of their others; give it again for more
@@ -29,6 +29,9 @@ pub enum Action {
         /// Let them see the whole fleet
         #[arg(long, group = "edits", conflicts_with = "site")]
         all_sites: bool,
+        /// For the role owner: whose cabinets they see
+        #[arg(long, group = "edits", value_name = "NAME")]
+        owner: Option<String>,
     },
     /// Remove one, and sign them out everywhere
     Remove { name: String },
@@ -38,19 +41,19 @@ pub fn run(Group { action }: Group<Action>, session: &Session) -> Result<()> {
     match action.unwrap_or(Action::List) {
         Action::List => session.show(&session.get(&ListUsers {})?, |users| {
             let mut table = Table::new(&["user", "role", "last signed in", "sites"]);
-            for User { name, role, sites, signed_in_ms, .. } in users {
+            for User { name, role, sites, owner, signed_in_ms, .. } in users {
                 let signed_in = signed_in_ms.map_or_else(|| "never".to_owned(), words::time);
-                table.row(&[name, role, &signed_in, &words::sites(sites.as_deref())]);
+                table.row(&[name, role, &signed_in, &words::reach(sites.as_deref(), owner.as_deref())]);
             }
             table.print_or("There are no users; `clawfleet user add` makes one.")
         }),
-        Action::Add(Holder { name, role, site }) => {
-            reveal(&session.change(&AddUser { name, role, sites: site })?, session)
+        Action::Add(Holder { name, role, site, owner }) => {
+            reveal(&session.change(&AddUser { name, role, sites: site, owner })?, session)
         }
         Action::Link { name } => reveal(&session.change(&NewSignInLink { name })?, session),
-        Action::Edit { name, role, site, all_sites } => {
+        Action::Edit { name, role, site, all_sites, owner } => {
             let sites = site.or(all_sites.then(Vec::new));
-            session.act(&EditUser { name: name.clone(), role, sites }, format!("changed the user {name}"))
+            session.act(&EditUser { name: name.clone(), role, sites, owner }, format!("changed the user {name}"))
         }
         Action::Remove { name } => session.act(&RemoveUser { name: name.clone() }, format!("removed the user {name}")),
     }

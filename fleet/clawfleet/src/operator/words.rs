@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clawfleet_hub::control::settings::Difference;
 use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::schema::Kind;
 use clawfleet_protocol::settings::{Key, Shape};
 use clawfleet_protocol::text::excerpt;
 use jiff::Timestamp;
+use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -25,6 +26,13 @@ const MAX_NAMED: usize = 12;
 pub fn time(ms: i64) -> String {
     let show = |time: Timestamp| time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string();
     Timestamp::from_millisecond(ms).map_or_else(|_| ms.to_string(), show)
+}
+
+/// A time that was typed by this machine's clock.
+pub fn time_ms(typed: Option<DateTime>) -> Result<Option<i64>> {
+    let time =
+        typed.map(|typed| TimeZone::system().to_timestamp(typed)).transpose().context("there is no such time")?;
+    Ok(time.map(Timestamp::as_millisecond))
 }
 
 /// Reads `90`, `90s`, `10m`, `2h` or `7d`.
@@ -63,6 +71,11 @@ pub fn some_of(names: &[String]) -> String {
 /// Those that somebody may see.
 pub fn sites(sites: Option<&[String]>) -> String {
     sites.map_or_else(|| "all".to_owned(), |sites| sites.join(", "))
+}
+
+/// Their owner, or else their sites.
+pub fn reach(sites: Option<&[String]>, owner: Option<&str>) -> String {
+    owner.map_or_else(|| self::sites(sites), |owner| format!("the cabinets of {owner}"))
 }
 
 pub fn money(code: &str, amount: Amount) -> String {

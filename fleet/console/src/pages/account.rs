@@ -49,7 +49,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     );
     Frame::of(v, Section::Account)
         .subtitle(
-            html! { (v.session.actor.role.badge(v.language)) " " (super::users::reach(v, v.fleet.sites.as_deref())) },
+            html! { (v.session.actor.role.badge(v.language)) " " (super::users::reach_or_owner(v, v.fleet.sites.as_deref(), v.fleet.owner.as_deref())) },
         )
         .show(html! {
         @if v.session.has_password && !v.session.needs_old_password {

@@ -24,13 +24,10 @@ use crate::request::UserRequest;
 use crate::words::{self, Translated};
 
 pub fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
-    let tabs = [
-        ("/commands", t!(v, "common-commands")),
-        ("/payments", t!(v, "activity-payments")),
-        ("/findings", t!(v, "common-findings")),
-    ];
+    let tabs = [("/commands", t!(v, "common-commands")), ("/payments", t!(v, "activity-payments"))];
+    let findings = v.is(Role::Viewer).then(|| ("/findings", t!(v, "common-findings")));
     let audit = v.is(Role::Manager).then(|| ("/audit", t!(v, "activity-audit-log")));
-    Frame::of(v, Section::Activity).tabs(tabs.into_iter().chain(audit), tab)
+    Frame::of(v, Section::Activity).tabs(tabs.into_iter().chain(findings).chain(audit), tab)
 }
 
 fn states<T: Translated + serde::Serialize>(v: &UserRequest, states: &[T]) -> Markup {
@@ -98,7 +95,7 @@ pub fn command_list(v: &UserRequest, commands: &[Command]) -> Markup {
                     (confirm(v, &path, &[ ("verdict", "resend")], t!(v, "activity-send-again"),
                         t!(v, "activity-nobody-can-tell-whether")))
                 }
-                @if command.state == CommandState::Done && action == Some(Action::Flight) { a.button.small href={ (path) "/flight" } { (t!(v, "activity-download")) } }
+                @if command.state == CommandState::Done && action == Some(Action::Flight) && v.is(Role::Viewer) { a.button.small href={ (path) "/flight" } { (t!(v, "activity-download")) } }
             },
         ]
     });

@@ -4,6 +4,7 @@ use axum::response::Response;
 use clawfleet_hub::alerts::{
     AcknowledgeAlert, AddAlertNote, Alert, AlertKind, EditAlertRules, GetAlertRules, ListAlerts,
 };
+use clawfleet_hub::management::cabinets::GetCabinet;
 use clawfleet_hub::{Result, Role};
 use clawfleet_language::{message, t};
 use clawfleet_protocol::trouble::Trouble;
@@ -28,7 +29,12 @@ pub fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
         ("/alerts/notifications", t!(v, "alerts-notifications")),
     ];
     let admins = [("/alerts/channels", t!(v, "alerts-channels")), ("/alerts/webhooks", t!(v, "alerts-webhooks"))];
-    Frame::of(v, Section::Alerts).tabs(tabs.into_iter().chain(admins.into_iter().filter(|_| v.is(Role::Admin))), tab)
+    Frame::of(v, Section::Alerts).tabs(
+        tabs.into_iter()
+            .filter(|(path, _)| *path != "/alerts/rules" || v.is(Role::Viewer))
+            .chain(admins.into_iter().filter(|_| v.is(Role::Admin))),
+        tab,
+    )
 }
 
 /// Whether messages reach a webhook or a user.
@@ -77,7 +83,7 @@ fn progress(v: &UserRequest, alert: &Alert) -> Markup {
 
 /// The button, or who has pressed it.
 pub fn acknowledgement(v: &UserRequest, alert: &Alert) -> Markup {
-    let is_new = alert.cleared_ms.is_none() && alert.acknowledged_by.is_none();
+    let is_new = alert.is_new();
     html! {
         (progress(v, alert))
         @if is_new && v.is(Role::Technician) { (button(v, &format!("/alerts/{}", alert.number), &[], t!(v, "alerts-acknowledge"))) }
@@ -104,7 +110,10 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     ];
     let rows = alerts.iter().map(|alert| {
         [
-            cabinet_cell(&alert.cabinet, &alert.name, alert.site.as_deref()),
+            match v.may_ask::<GetCabinet>() {
+                true => cabinet_cell(&alert.cabinet, &alert.name, alert.site.as_deref()),
+                false => html! { span.id { (alert.cabinet) } small { (alert.site.as_deref().unwrap_or_default()) } },
+            },
             html! { (explain(v, alert)) (notes(v, alert)) },
             format::ago(v, alert.opened_ms),
             acknowledgement(v, alert),
@@ -129,7 +138,7 @@ pub fn one(v: &UserRequest) -> Result<Response> {
     let number = v.number()?;
     let newest = ListAlerts { all: true, before: number.checked_add(1), limit: Some(1), ..ListAlerts::default() };
     let alert = v.run(newest)?.pop().filter(|alert| alert.number == number).ok_or_else(parts::not_found)?;
-    let is_new = alert.cleared_ms.is_none() && alert.acknowledged_by.is_none();
+    let is_new = alert.is_new();
     frame(v, "/alerts").show(card(
         cabinet_link(&alert.cabinet),
         html! {

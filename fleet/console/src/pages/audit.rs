@@ -113,10 +113,12 @@ impl Inputs<'_, '_> {
             (_, Value::Number(number)) => {
                 let whole = number.as_u64().unwrap_or(0);
                 match field {
-                    "amount" | "box_capacity" | "cost" | "counted" | "expected" | "rent" | "test" => {
+                    "amount" | "box_capacity" | "cost" | "counted" | "expected" | "minimum" | "rent" | "test" => {
                         cell(self.formatter.money(self.target, Amount(whole), self.currency))
                     }
-                    "basis_points" => html! { (format::share(whole.try_into().unwrap_or(0))) "%" },
+                    "basis_points" | "tax_basis_points" | "card_fee_basis_points" => {
+                        html! { (format::share(whole.try_into().unwrap_or(0))) "%" }
+                    }
                     "min_win_rate" | "max_win_rate" => {
                         cell(format::rate(number.as_f64().map(|rate| (rate * 1e6).round() as u64)))
                     }
@@ -130,7 +132,7 @@ impl Inputs<'_, '_> {
                 "unset" => words::setting(language, text).name,
                 "role" => words::name(language, "role", text),
                 "kinds" => words::name(language, "alert-kind", text),
-                "action" | "verdict" | "with" => words::name(language, "choice", text),
+                "action" | "kind" | "verdict" | "with" => words::name(language, "choice", text),
                 "name" => words::name(language, "trouble", text),
                 "time_zone" => format::zone(v, text),
                 "target" => text.parse().map_or_else(|_| text.clone(), |target| target_name(v, &target)),

@@ -31,10 +31,11 @@ use crate::request::UserRequest;
 /// The choice of a collection that has not been marked at the cabinet.
 const NEW: &str = "new";
 
-fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
+pub fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
     let tabs =
         [("/collections", t!(v, "collections-cash-boxes")), ("/collections/history", t!(v, "collections-history"))];
-    Frame::of(v, Section::Collections).tabs(tabs, tab)
+    let variances = v.is(Role::Manager).then(|| ("/collections/variances", t!(v, "variances-by-collector")));
+    Frame::of(v, Section::Collections).tabs(tabs.into_iter().chain(variances), tab)
 }
 
 pub fn by_site(v: &UserRequest) -> Result<Markup> {
@@ -72,7 +73,7 @@ pub fn boxes(v: &UserRequest) -> Result<Response> {
         in_box(stock),
         fullness(stock),
         last_emptied(v, stock),
-        html! { @if v.is(Role::Technician) { a.button.small href={ "/cabinets/" (stock.cabinet) "/cash" } { (t!(v, "collections-collect")) } } },
+        html! { @if v.may_ask::<RecordCollection>() { a.button.small href={ "/cabinets/" (stock.cabinet) "/cash" } { (t!(v, "collections-collect")) } } },
     ]);
     frame(v, "/collections").show(html! { (by_site(v)?) (live(v, html! { (parts::list(columns, rows, super::shared::no_cabinets(v))) (parts::pages(v, stocks.count)) })) })
 }
@@ -143,7 +144,7 @@ fn list(v: &UserRequest, collections: &[Collection], page: Option<&Page>) -> Mar
                 (format::moment_in(v, one.time_ms, page.map_or(&v.zone, |page| &page.zone)))
                 small {
                     @if page.is_none() { a.id href=(path) { (one.cabinet) } " " }
-                    @if let Some(by) = one.counted_by.as_ref().or(one.marked_by.as_ref()) { (author(v, by)) }
+                    @if let Some(by) = one.counted_by.as_ref().or(one.collected_by.as_ref()).or(one.marked_by.as_ref()) { (author(v, by)) }
                 }
             },
             money_of(one.expected, one.currency),
@@ -153,6 +154,10 @@ fn list(v: &UserRequest, collections: &[Collection], page: Option<&Page>) -> Mar
                 (variance(v, one))
                 @if one.is_provisional { " " (badge(Tone::Plain, t!(v, "collections-cabinet-offline-may-change"))) }
                 @if let Some(periods) = &one.unobserved { (unobserved(v, periods, page.map_or(&v.zone, |page| &page.zone))) }
+                @if !one.bag.is_empty() { small { (t!(v, "visit-bag-bag", bag = one.bag)) } }
+                @if one.false_takings > 0 {
+                    small { (t!(v, "adjustments-left-out", amount = format::money_text(Amount(one.false_takings), one.currency))) }
+                }
                 small { (one.note) }
                 @if one.is_partial { small { (t!(v, "collections-cash-from-another-site")) } }
                 @for correction in &one.corrections {
@@ -160,7 +165,7 @@ fn list(v: &UserRequest, collections: &[Collection], page: Option<&Page>) -> Mar
                 }
             },
             html! {
-                @if one.counted_by.is_none() && v.is(Role::Technician) { a.button.small href={ (path) "?collection=" (number) } { (t!(v, "collections-enter-the-count")) } }
+                @if one.counted_by.is_none() && v.may_ask::<RecordCollection>() { a.button.small href={ (path) "?collection=" (number) } { (t!(v, "collections-enter-the-count")) } }
                 @if page.is_some() && v.is(Role::Manager) && !one.is_partial {
                     @if one.counted.is_some() { a.button.small href={ (path) "?collection=" (number) } { (t!(v, "common-correct")) } }
                     (confirm(v, &format!("{path}/remove"), &[("number", &number)], t!(v, "common-remove"),
@@ -197,13 +202,17 @@ pub fn tab(v: &UserRequest) -> Result<Response> {
         v.run(ListCollections { cabinet: Some(v.id.clone()), uncounted: true, ..ListCollections::default() })?;
     let waiting = uncounted.iter().map(|one| {
         let time = calendar::local_text(one.time_ms, &page.zone);
-        (one.number.to_string(), t!(v, "collections-one-marked-at-cabinet", time))
+        let name = match one.bag.as_str() {
+            "" => t!(v, "collections-one-marked-at-cabinet", time),
+            bag => t!(v, "visit-bag-bag", bag),
+        };
+        (one.number.to_string(), name)
     });
     let choices =
         [(String::new(), t!(v, "collections-choose-one")), (NEW.to_owned(), t!(v, "collections-a-new-collection"))];
     let choices: Vec<_> = choices.into_iter().chain(waiting).collect();
     let currency = earlier.map(|one| one.currency).or(stock.currency);
-    let form = currency.filter(|_| v.is(Role::Technician)).map(|currency| post(v, &page.path("/cash"), html! {
+    let form = currency.filter(|_| v.may_ask::<RecordCollection>()).map(|currency| post(v, &page.path("/cash"), html! {
         (hidden("currency", currency.code()))
         div.fields {
             (Field::new(v, "counted", t!(v, "collections-counted-cash")).edits(earlier.map(counted_text).unwrap_or_default()).unit(currency).required().number())
@@ -212,6 +221,7 @@ pub fn tab(v: &UserRequest) -> Result<Response> {
                 (Field::new(v, "time_ms", t!(v, "collections-emptied-at"))
                     .unit(page.offset()).hint(t!(v, "collections-for-new-collection-leave")).typed("datetime-local"))
             }
+            @if !is_correction { (Field::new(v, "bag", t!(v, "field-bag")).value(earlier.map_or("", |one| &one.bag)).text()) }
             (Field::new(v, "note", t!(v, "common-note")).text())
         }
         div.actions { button.primary #collect {
@@ -257,6 +267,7 @@ pub fn record(v: &UserRequest) -> Result<Response> {
         time_ms,
         now: is_new && time_ms.is_none(),
         note: v.form.text("note"),
+        bag: v.form.text("bag"),
     };
     v.submit(record, |made| Outcome::page(format!("{}?made={}", v.path, made.number)))
 }

@@ -21,6 +21,7 @@ use crate::layout::{Frame, Section};
 use crate::live::live;
 use crate::parts::{self, Tone, cabinet_link, card_with, empty, figure, site_link};
 use crate::request::UserRequest;
+use crate::serve::go;
 
 /// The most cabinets that the list of where to drive names.
 const MAX_IN_NEED: u32 = 12;
@@ -28,6 +29,9 @@ const MAX_IN_NEED: u32 = 12;
 const MAX_EARNERS: u32 = 5;
 
 pub fn page(v: &UserRequest) -> Result<Response> {
+    if !v.may_ask::<GetOverview>() {
+        return go("/round");
+    }
     let overview = v.run(GetOverview { show: Show::Attention, limit: Some(MAX_IN_NEED), ..GetOverview::default() })?;
     let frame = Frame::of(v, Section::Overview).refreshed_every(10);
     if overview.counts.cabinets == 0 {
@@ -144,7 +148,7 @@ fn attention(v: &UserRequest, rows: &[CabinetSummary], total: u64) -> Markup {
                 div.stops { @for rows in sites.values() {
                     section {
                         h3 { @match rows.first().and_then(|row| row.cabinet.site.as_ref()) {
-                            Some(site) => (site_link(site)),
+                            Some(site) => (site_link(v, site)),
                             None => (t!(v, "common-no-site")),
                         } }
                         ul.rows { @for row in rows {

@@ -27,8 +27,9 @@ use crate::request::UserRequest;
 pub const MONTHS_OFFERED: usize = 36;
 
 pub fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
-    let tabs = [("/reports", t!(v, "common-takings")), ("/statements", t!(v, "common-commission"))];
-    Frame::of(v, Section::Reports).tabs(tabs, tab)
+    let tabs = [("/reports", t!(v, "common-takings")), ("/statements", t!(v, "statements-statements"))];
+    let owners = [("/statements?owners=1", t!(v, "statements-of-owners")), ("/owners", t!(v, "owners-owners"))];
+    Frame::of(v, Section::Reports).tabs(tabs.into_iter().chain(owners.into_iter().filter(|_| v.sees_fleet())), tab)
 }
 
 /// The buttons of a form of filters. Both send what is typed in it now.
@@ -178,6 +179,7 @@ fn heading(v: &UserRequest, by: Grouping, row: &ReportRow) -> Markup {
         }
         Grouping::Month => cell(format::month_of(v.language, &row.key)),
         Grouping::Site if row.key.is_empty() => cell(t!(v, "common-no-site")),
+        Grouping::Site if v.is_owner() => cell(&row.key),
         Grouping::Site => {
             html! { a href=(v.here(&[("by", "cabinet"), ("site", &row.key), ("page", "")])) { (row.key) } }
         }

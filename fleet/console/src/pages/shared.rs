@@ -21,6 +21,9 @@ pub fn import_button(v: &UserRequest) -> Markup {
 }
 
 pub fn no_cabinets(v: &UserRequest) -> Markup {
+    if v.is_owner() {
+        return empty(t!(v, "page-no-cabinets-yet"), t!(v, "owners-ask-the-operator"));
+    }
     empty(
         t!(v, "page-no-cabinets-yet"),
         html! {

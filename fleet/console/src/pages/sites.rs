@@ -1,37 +1,30 @@
-//! Sites: their clocks, opening hours and terms.
+//! Sites: their clocks, addresses and opening hours.
 
 use axum::response::Response;
-use clawfleet_hub::accounting::reports::{Commission, SetCommission, terms_in};
-use clawfleet_hub::control::settings::ListCurrencies;
 use clawfleet_hub::management::overview::GetOverview;
 use clawfleet_hub::management::sites::{AddSite, EditSite, GetSite, RemoveSite, SiteDetail};
-use clawfleet_hub::registry::calendar::Day;
 use clawfleet_hub::registry::hours::Hours;
 use clawfleet_hub::registry::opening::SetOpeningHours;
 use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_hub::registry::target::Target;
-use clawfleet_hub::{Error, Result, Role};
-use clawfleet_language::{message, t};
-use clawfleet_protocol::money::{Amount, Currency};
+use clawfleet_hub::{Result, Role};
+use clawfleet_language::t;
 use maud::{Markup, html};
 
 use super::overview;
 use super::settings::editor_url;
 use super::shared;
 use super::shared::{name_field, zone_field};
+use super::terms;
 use crate::fields::Field;
-use crate::form::{percent, url};
-use crate::format::{self, share};
+use crate::form::url;
+use crate::format;
 use crate::layout::{Frame, Section};
 use crate::live::live;
 use crate::outcome::Outcome;
 use crate::parts::{self, Column, Tone, button, card, cell, confirm, empty, hidden, notice, post, site_link};
 use crate::request::UserRequest;
 use crate::{pickers, words};
-
-/// How many months the list has from which new terms can hold, and how many of those are still to come.
-const MONTHS_OFFERED: usize = 48;
-const MONTHS_AHEAD: usize = 12;
 
 pub fn list(v: &UserRequest) -> Result<Response> {
     let columns = [
@@ -42,7 +35,7 @@ pub fn list(v: &UserRequest) -> Result<Response> {
     ];
     let rows = v.run(ListSites {})?.into_iter().map(|site| {
         [
-            html! { b { (site_link(&site.name)) } },
+            html! { b { (site_link(v, &site.name)) } },
             cell(format::zone(v, &site.time_zone)),
             html! { a href=(url("/cabinets", &[("site", &site.name)])) { (format::count(site.cabinets)) } },
             cell(format::count(site.online)),
@@ -82,17 +75,19 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let actions = html! {
         a.button href=(url("/reports", &query)) { (Section::Reports.name(v)) }
         a.button href=(url("/statements", &query)) { (t!(v, "sites-statement")) }
+        @if !site.archived && v.is(Role::Technician) { a.button href=(url("/visit", &query)) { (t!(v, "visit-visit")) } }
         @if !site.archived { a.button href=(editor_url(&Target::Site(name.to_owned()))) { (Section::Settings.name(v)) } }
     };
     Frame::new(v, Section::Sites, name)
-        .subtitle(html! { a href=(url("/cabinets", &query)) { (format::cabinets(v.language, site.cabinets)) } " · " (format::zone(v, &site.time_zone)) })
+        .subtitle(html! { a href=(url("/cabinets", &query)) { (format::cabinets(v.language, site.cabinets)) } " · " (format::zone(v, &site.time_zone))
+                @for detail in [&site.address, &site.contact] { @if !detail.is_empty() { " · " (detail) } } })
         .actions(actions)
         .show(html! {
             @if site.archived { (notice(Tone::Plain, t!(v, "sites-site-has-been-removed"))) }
             (live(v, overview::today(v, &today.totals, None)))
             div.columns {
                 (card(t!(v, "sites-opening-hours"), opening(v, name, &hours)))
-                (card(t!(v, "common-commission"), terms(v, name, &commissions, &month)?))
+                (card(t!(v, "common-commission"), terms::section(v, name, &commissions, &month)?))
             }
             @if v.is(Role::Manager) {
                 (card(t!(v, "sites-name-and-time-zone"), post(v, "/site", html! {
@@ -100,6 +95,10 @@ pub fn page(v: &UserRequest) -> Result<Response> {
                     div.fields {
                         (name_field(v).edits(name).text())
                         (zone_field(v).edits(&site.time_zone).disabled(!v.manages_fleet() && !commissions.is_empty()).select(pickers::zones(v, &site.time_zone)))
+                    }
+                    div.fields {
+                        (Field::new(v, "address", t!(v, "field-address")).edits(&site.address).text())
+                        (Field::new(v, "contact", t!(v, "field-contact")).edits(&site.contact).text())
                     }
                     (Field::new(v, "day_ends", t!(v, "sites-day-ends-at")).edits(&site.day_ends).disabled(!v.manages_fleet())
                         .hint(t!(v, "sites-what-earned-before-time")).typed("time"))
@@ -140,50 +139,14 @@ fn span_key(Hours { days, from, until }: &Hours) -> String {
     format!("{days} {from} {until}")
 }
 
-/// The fields of this month's terms: the share, the rent and the currency.
-fn terms_text(v: &UserRequest, site: &str, commissions: &[Commission], month: &str) -> [String; 3] {
-    let now = terms_in(commissions, month);
-    // An archived site has no cabinets to ask.
-    let taken = v.run(ListCurrencies { target: Target::Site(site.to_owned()) }).unwrap_or_default();
-    let currency: Option<Currency> =
-        now.and_then(|terms| terms.currency).or(taken.first().and_then(|code| code.parse().ok()));
-    let rent = now.zip(currency).map(|(terms, currency)| currency.major(Amount(terms.rent)));
-    [now.map(|terms| share(terms.basis_points)), rent, currency.map(|currency| currency.to_string())]
-        .map(Option::unwrap_or_default)
-}
-
-fn terms(v: &UserRequest, site: &str, commissions: &[Commission], month: &str) -> Result<Markup> {
-    let [percent, rent, currency] = terms_text(v, site, commissions, month);
-    let latest = (0..MONTHS_AHEAD).fold(Day::parse_month("since", month)?, |day, _| day.last_of_month().plus(1));
-    Ok(html! {
-        @if !commissions.is_empty() { ul.rows { @for Commission { since, basis_points, rent, currency } in commissions {
-            li {
-                span { b { (share(*basis_points)) "%" } @if let Some(currency) = currency.filter(|_| *rent > 0) { " + " (format::money_of(*rent, currency)) } }
-                span.hint { (t!(v, "sites-from-since", since = format::month_of(v.language, since))) }
-            }
-        } } } @else { p.hint { (t!(v, "sites-no-terms-yet")) } }
-        @if v.manages_fleet() {
-            (post(v, "/site/terms", html! {
-                (hidden("site", site))
-                div.fields {
-                    (Field::new(v, "basis_points", t!(v, "sites-share-of-takings")).edits(percent).unit("%").number())
-                    (Field::new(v, "since", t!(v, "sites-from-the-month")).value(month)
-                        .select(pickers::months(v.language, latest, MONTHS_OFFERED, None)))
-                    (Field::new(v, "rent", t!(v, "sites-rent-a-month")).edits(rent).number())
-                    (Field::new(v, "currency", t!(v, "sites-currency")).edits(&currency).select(pickers::currencies(v.language, &currency)))
-                }
-                div.actions { button { (t!(v, "sites-save-the-terms")) } }
-            }))
-        }
-    })
-}
-
 pub fn edit(v: &UserRequest) -> Result<Response> {
     let old = v.run(GetSite { site: v.form.text("site") })?.site;
     let edit = EditSite {
         name: v.changed("name", &old.name)?,
         time_zone: v.changed("time_zone", &old.time_zone)?,
         day_ends: v.changed("day_ends", &old.day_ends)?,
+        address: v.changed("address", &old.address)?,
+        contact: v.changed("contact", &old.contact)?,
         site: old.name,
     };
     let page = site_url(edit.name.as_ref().unwrap_or(&edit.site));
@@ -201,25 +164,6 @@ pub fn set_hours(v: &UserRequest) -> Result<Response> {
         hours.push(span);
     }
     v.submit(SetOpeningHours { site: site.clone(), hours }, |_| Outcome::saved(site_url(&site)))
-}
-
-pub fn set_terms(v: &UserRequest) -> Result<Response> {
-    let SiteDetail { site, commissions, month, .. } = v.run(GetSite { site: v.form.text("site") })?;
-    // The terms are stored as a whole, so a change to any of the fields is a conflict.
-    for (name, current) in
-        ["basis_points", "rent", "currency"].into_iter().zip(terms_text(v, &site.name, &commissions, &month))
-    {
-        v.require_unchanged(name, &current)?;
-    }
-    let malformed = || Error::invalid("basis_points", message!("common-enter-number-from-0"));
-    let percent = percent(&v.form.given("basis_points").unwrap_or_else(|| "0".to_owned()));
-    let basis_points = clawfleet_hub::accounting::reports::basis_points(&percent).ok_or_else(malformed)?;
-    let currency = v.currency("currency")?;
-    let rent = if v.form.given("rent").is_some() { v.amount("rent", v.needed("currency", currency)?)? } else { None };
-    let (page, rent) = (site_url(&site.name), rent.unwrap_or_default().0);
-    v.submit(SetCommission { site: site.name, basis_points, rent, currency, since: v.form.given("since") }, |_| {
-        Outcome::saved(page)
-    })
 }
 
 pub fn remove(v: &UserRequest) -> Result<Response> {

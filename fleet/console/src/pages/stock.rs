@@ -19,6 +19,11 @@ use crate::outcome::Outcome;
 use crate::parts::{self, Column, PAGE, Tone, author, badge, cabinet_cell, card, cell, empty, facts, post};
 use crate::request::UserRequest;
 
+pub fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
+    let tabs = [("/stock", t!(v, "common-cabinets")), ("/stock/prizes", t!(v, "prizes-catalogue"))];
+    Frame::of(v, Section::Stock).tabs(tabs.into_iter().filter(|_| v.is(Role::Viewer)), tab)
+}
+
 fn stock_figures(v: &UserRequest, stock: &Stock) -> [(String, Markup); 4] {
     let left = html! { @match stock.left {
         Some(left) if stock.is_low() => (badge(Tone::Warning, count(left))),
@@ -48,11 +53,11 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let [cabinet, prize] = [t!(v, "common-cabinet"), t!(v, "common-prize")].map(Column::text);
     let rows = stocks.rows.iter().map(|stock| {
         let [left, days, cost, refilled] = stock_figures(v, stock).map(|(_, value)| value);
-        let refill = html! { @if v.is(Role::Technician) { a.button.small href={ "/cabinets/" (stock.cabinet) "/prizes" } { (t!(v, "stock-refill")) } } };
+        let refill = html! { @if v.may_ask::<RecordRefill>() { a.button.small href={ "/cabinets/" (stock.cabinet) "/prizes" } { (t!(v, "stock-refill")) } } };
         [cabinet_cell(&stock.cabinet, &stock.name, stock.site.as_deref()), cell(&stock.prize), left, days, cost, refilled, refill]
     });
     let columns = [cabinet, prize, left, days, cost.minor(), refilled.minor(), Column::buttons()];
-    Frame::of(v, Section::Stock)
+    frame(v, "/stock")
         .subtitle(t!(v, "stock-soonest-to-run-out"))
         .show(html! { (by_site(v)?) (live(v, html! { (parts::list(columns, rows, super::shared::no_cabinets(v))) (parts::pages(v, stocks.count)) })) })
 }
@@ -88,7 +93,7 @@ pub fn tab(v: &UserRequest) -> Result<Response> {
     page.frame("/prizes").show(html! {
         (live(v, html! { div.card { @if !stock.prize.is_empty() { h2 { (stock.prize) } } (facts(stock_figures(v, &stock))) } }))
         div.columns {
-            @if v.is(Role::Technician) { (card(title, refill)) }
+            @if v.may_ask::<RecordRefill>() { (card(title, refill)) }
             @if v.is(Role::Manager) { (card(t!(v, "stock-prize-and-cash-box"), details(v, &stock))) }
         }
         (live(v, history(v, &page, &refills)))
@@ -103,6 +108,7 @@ fn details(v: &UserRequest, stock: &Stock) -> Markup {
             div.fields {
                 (Field::new(v, "prize", t!(v, "common-prize")).edits(&stock.prize).text())
                 (Field::new(v, "low_at", t!(v, "stock-alert-at-many-left")).edits(stock.low_at).number())
+                (Field::new(v, "prize_capacity", t!(v, "field-prize-capacity")).edits(stock.prize_capacity.unwrap_or(0)).hint(t!(v, "prizes-capacity-hint")).number())
                 @if let Some(currency) = stock.currency.or(stock.cost_currency) {
                     @let money = |name, label, amount: Option<u64>| Field::new(v, name, label).edits(amount_text(amount, currency)).unit(currency).number();
                     (money("cost", t!(v, "stock-cost-each"), stock.cost))
@@ -174,6 +180,7 @@ pub fn edit(v: &UserRequest) -> Result<Response> {
         cost_until: v.form.given("cost_until"),
         currency: stock.currency.or(stock.cost_currency),
         low_at: v.changed_whole("low_at", stock.low_at)?,
+        prize_capacity: v.changed_whole("prize_capacity", stock.prize_capacity.unwrap_or(0))?,
         ..EditStock::default()
     };
     if let Some(currency) = edit.currency {

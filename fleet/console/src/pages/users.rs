@@ -32,15 +32,24 @@ pub fn reach(v: &UserRequest, sites: Option<&[String]>) -> String {
     sites.map_or_else(|| t!(v, "common-all-sites"), |sites| v.language.list(sites))
 }
 
-fn access_fields(v: &UserRequest, name: Markup, role: Role, held: &[String]) -> Result<Markup> {
+/// Their owner, or else their sites.
+pub fn reach_or_owner(v: &UserRequest, sites: Option<&[String]>, owner: Option<&str>) -> String {
+    owner.map_or_else(|| reach(v, sites), |name| t!(v, "owners-cabinets-of", name))
+}
+
+fn access_fields(v: &UserRequest, name: Markup, role: Role, held: &[String], owner: &str) -> Result<Markup> {
     // A site that has been removed keeps its tick, since a form with no tick gives the whole fleet.
     let sites: BTreeSet<_> =
         v.run(ListSites {})?.into_iter().map(|site| site.name).chain(held.iter().cloned()).collect();
+    let owners = super::owners::options(v)?;
     let options = sites.iter().map(|site| (site.clone(), site.clone(), held.contains(site)));
     Ok(html! {
         div.fields {
             (name)
             (Field::new(v, "role", t!(v, "users-role")).edits(role).select(Role::ALL.map(|role| (role.name(), role.word(v.language)))))
+            @if owners.len() > 1 {
+                (Field::new(v, "owner", t!(v, "field-owner")).edits(owner).hint(t!(v, "owners-only-for-role")).select(owners))
+            }
         }
         p.hint { (t!(v, "users-viewer-reads-technician-also")) }
         @if !sites.is_empty() { (ticks(v, "sites", t!(v, "users-only-sites-tick-none"), options)) }
@@ -48,7 +57,7 @@ fn access_fields(v: &UserRequest, name: Markup, role: Role, held: &[String]) -> 
 }
 
 fn add_form(v: &UserRequest, action: &str, title: String) -> Result<Markup> {
-    let fields = access_fields(v, name_field(v).text(), Role::Viewer, &[])?;
+    let fields = access_fields(v, name_field(v).text(), Role::Viewer, &[], "")?;
     Ok(card(&title, post(v, action, html! { (fields) div.actions { button.primary { (title) } } })))
 }
 
@@ -65,7 +74,7 @@ pub fn list(v: &UserRequest) -> Result<Response> {
     let rows = v.run(ListUsers {})?.into_iter().map(|user| [
         html! { b { (user.name) } @if !user.has_password { " " (badge(Tone::Plain, t!(v, "users-no-password"))) } },
         user.role.badge(v.language),
-        cell(reach(v, user.sites.as_deref())),
+        cell(reach_or_owner(v, user.sites.as_deref(), user.owner.as_deref())),
         user.signed_in_ms.map_or_else(|| cell(t!(v, "common-never")), |time| format::ago(v, time)),
         html! {
             (button(v, "/user/link", &[("name", &user.name)], t!(v, "users-sign-in-link")))
@@ -84,9 +93,10 @@ fn link_outcome(v: &UserRequest, SignInLink { name, path, .. }: SignInLink) -> O
 }
 
 pub fn add(v: &UserRequest) -> Result<Response> {
-    v.submit(AddUser { name: v.form.text("name"), role: role(v)?, sites: v.form.all("sites") }, |link| {
-        link_outcome(v, link)
-    })
+    v.submit(
+        AddUser { name: v.form.text("name"), role: role(v)?, sites: v.form.all("sites"), owner: v.form.given("owner") },
+        |link| link_outcome(v, link),
+    )
 }
 
 pub fn link(v: &UserRequest) -> Result<Response> {
@@ -106,7 +116,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let name = v.form.text("name");
     let user = find(v, &name)?;
     let held = user.sites.unwrap_or_default();
-    let fields = access_fields(v, hidden("name", &name), user.role, &held)?;
+    let fields = access_fields(v, hidden("name", &name), user.role, &held, &user.owner.unwrap_or_default())?;
     let seen_sites =
         v.was("sites").filter(|_| !is_conflict(v, "sites")).map_or_else(|| sites_text(&held), str::to_owned);
     let warning = t!(v, "users-name-signed-out-at", name);
@@ -118,10 +128,12 @@ pub fn page(v: &UserRequest) -> Result<Response> {
 pub fn edit(v: &UserRequest) -> Result<Response> {
     let (user, ticked) = (find(v, &v.form.text("name"))?, v.form.all("sites"));
     let held = sites_text(&user.sites.unwrap_or_default());
-    let is_touched = v.was("sites").unwrap_or(&held) != sites_text(&ticked);
+    // The form says that no tick means the whole fleet, also for an owner who gets another role.
+    let is_touched = v.was("sites").unwrap_or(&held) != sites_text(&ticked) || user.owner.is_some();
     let sites = is_touched.then(|| v.require_unchanged("sites", &held).map(|()| ticked)).transpose()?;
     let role = v.changed("role", user.role.name())?.map(|_| role(v)).transpose()?;
-    v.submit(EditUser { name: user.name, role, sites }, |_| Outcome::saved("/users"))
+    let owner = v.changed("owner", &user.owner.unwrap_or_default())?.filter(|name| !name.is_empty());
+    v.submit(EditUser { name: user.name, role, sites, owner }, |_| Outcome::saved("/users"))
 }
 
 pub fn remove(v: &UserRequest) -> Result<Response> {
@@ -133,7 +145,7 @@ pub fn tokens(v: &UserRequest) -> Result<Response> {
         [
             html! { code { (token.name) } },
             token.role.badge(v.language),
-            cell(reach(v, token.sites.as_deref())),
+            cell(reach_or_owner(v, token.sites.as_deref(), token.owner.as_deref())),
             format::moment(v, token.created_ms),
             confirm(
                 v,
@@ -149,9 +161,15 @@ pub fn tokens(v: &UserRequest) -> Result<Response> {
 }
 
 pub fn add_token(v: &UserRequest) -> Result<Response> {
-    v.submit(AddToken { name: v.form.text("name"), role: role(v)?, sites: v.form.all("sites") }, |made| {
-        Outcome::said("/tokens", message!("users-token-name-added", name = made.name)).with_secret(made.token)
-    })
+    v.submit(
+        AddToken {
+            name: v.form.text("name"),
+            role: role(v)?,
+            sites: v.form.all("sites"),
+            owner: v.form.given("owner"),
+        },
+        |made| Outcome::said("/tokens", message!("users-token-name-added", name = made.name)).with_secret(made.token),
+    )
 }
 
 pub fn revoke_token(v: &UserRequest) -> Result<Response> {

@@ -24,6 +24,8 @@ use crate::tone::Tone;
 impl Translated for Role {
     fn words(self) -> (Tone, Message) {
         match self {
+            Self::Collector => (Tone::Plain, message!("role-collector")),
+            Self::Owner => (Tone::Plain, message!("role-owner")),
             Self::Viewer => (Tone::Plain, message!("role-viewer")),
             Self::Technician => (Tone::Plain, message!("role-technician")),
             Self::Manager => (Tone::Busy, message!("role-manager")),

@@ -36,7 +36,7 @@ pub struct ListEntries {
 
 impl Operation for ListEntries {
     type Output = Entries;
-    const ROUTE: Route = Route::get("/cabinets/{cabinet}/entries", Role::Viewer);
+    const ROUTE: Route = Route::get("/cabinets/{cabinet}/entries", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Entries> {
         let cabinet = find(tx, by, &self.cabinet)?.number;

@@ -83,7 +83,7 @@ pub struct ListPayments {
 
 impl Operation for ListPayments {
     type Output = Vec<Payment>;
-    const ROUTE: Route = Route::get("/payments", Role::Viewer);
+    const ROUTE: Route = Route::get("/payments", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
@@ -106,7 +106,7 @@ pub struct GetPayment {
 
 impl Operation for GetPayment {
     type Output = Payment;
-    const ROUTE: Route = Route::get("/payments/{id}", Role::Viewer);
+    const ROUTE: Route = Route::get("/payments/{id}", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Payment> {
         find(tx, by, &self.id)

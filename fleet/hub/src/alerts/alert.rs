@@ -113,18 +113,31 @@ pub struct Alert {
     pub notes: Vec<AlertNote>,
 }
 
+impl Alert {
+    /// Whether it is open, and nobody has acknowledged it.
+    pub const fn is_new(&self) -> bool {
+        self.cleared_ms.is_none() && self.acknowledged_by.is_none()
+    }
+}
+
+/// The other kinds tell of sales or of money.
+const FOR_COLLECTORS: &str = "AND a.kind IN ('fault', 'offline', 'cash_box_full', 'low_stock')";
+
 /// The alerts that the actor may see and that `clauses` pick. Their values begin at `$3`.
 pub(super) fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<Vec<Alert>> {
     // The details of a finding or a cash box can reveal other cabinets, or takings from before a move.
     let sql = format!(
-        "SELECT CASE WHEN $1 = 1 THEN 0 WHEN a.subject IN ('gap', 'fork') THEN 1
-                WHEN a.kind = 'cash_box_full' AND EXISTS (SELECT 1 FROM stays y WHERE y.cabinet = a.cabinet
-                    AND y.from_ms <= a.opened_ms AND NOT (y.site IN LIST($2))) THEN 1 ELSE 0 END AS is_hidden,
+        "SELECT CASE WHEN $1 <> 1 AND a.subject IN ('gap', 'fork') THEN 1
+                WHEN a.kind = 'cash_box_full' AND {hides_cash} THEN 1 ELSE 0 END AS is_hidden,
             a.number, c.id AS cabinet, CASE WHEN {present} THEN c.name ELSE '' END AS name, s.name AS site,
             a.kind, a.subject, a.detail, a.cause, a.opened_ms, a.acknowledged_by, a.acknowledged_ms, a.cleared_ms
          FROM alerts a JOIN cabinets c ON c.number = a.cabinet LEFT JOIN sites s ON s.number = {site}
-         WHERE ($1 = 1 OR s.number IN LIST($2)) AND {clauses}",
+         WHERE {sees} {kinds} AND {clauses}",
         present = Actor::SEES,
+        sees = scope::sees("a.cabinet", "a.opened_ms"),
+        hides_cash =
+            if by.counts_blind() { "1 = 1".to_owned() } else { scope::has_hidden_past("a.cabinet", "a.opened_ms") },
+        kinds = if by.counts_blind() { FOR_COLLECTORS } else { "" },
         site = scope::site_at("a.cabinet", "a.opened_ms"),
     );
     let shown = |(is_hidden, alert): (bool, Alert)| {
@@ -136,6 +149,10 @@ pub(super) fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>)
         Alert { detail: cause.to_string(), cause: Some(cause), ..alert }
     };
     let mut alerts: Vec<Alert> = tx.all(&sql, by.seeing(values))?.into_iter().map(shown).collect();
+    // People write amounts into notes.
+    if by.counts_blind() {
+        return Ok(alerts);
+    }
     let mut notes = notes::of_alerts(tx, alerts.iter().map(|alert| alert.number).collect())?;
     alerts.iter_mut().for_each(|alert| alert.notes = notes.remove(&alert.number).unwrap_or_default());
     Ok(alerts)

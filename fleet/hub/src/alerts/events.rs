@@ -19,6 +19,15 @@ pub(crate) fn clear_all(tx: &mut Tx, cabinet: i64) -> Result<()> {
     notices::queue(tx, NoticeType::Cleared, cleared)
 }
 
+/// Clears the alerts whose figures are kept up to date, so that a former owner does not follow the new owner's. Those
+/// whose cause is still there open again.
+pub(crate) fn clear_figures(tx: &mut Tx, cabinet: i64) -> Result<()> {
+    let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND cleared_ms IS NULL
+               AND kind IN ('cash_box_full', 'low_stock') RETURNING number";
+    let cleared = tx.all(sql, params![cabinet, tx.now])?;
+    notices::queue(tx, NoticeType::Cleared, cleared)
+}
+
 /// A ledger says that a door was opened. It may have been shut again before any telemetry was sent.
 pub(crate) fn door_opened(tx: &mut Tx, cabinet: i64, time_ms: i64) -> Result<()> {
     // Telemetry may have opened this alert already, and a restored hub receives old entries again.

@@ -33,7 +33,7 @@ pub struct ListAlerts {
 
 impl Operation for ListAlerts {
     type Output = Vec<Alert>;
-    const ROUTE: Route = Route::get("/alerts", Role::Viewer);
+    const ROUTE: Route = Route::get("/alerts", Role::Viewer).and_for(&[Role::Collector, Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
@@ -94,7 +94,7 @@ impl Operation for AcknowledgeAlert {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Alert> {
         let mut alert = find(tx, by, self.number)?;
         notes::add(tx, by, self.number, &mut alert.notes, self.note.as_deref().unwrap_or_default())?;
-        if alert.acknowledged_by.is_some() || alert.cleared_ms.is_some() {
+        if !alert.is_new() {
             return Ok(alert);
         }
         let sql = "UPDATE alerts SET acknowledged_by = $2, acknowledged_ms = $3 WHERE number = $1";

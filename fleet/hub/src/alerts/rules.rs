@@ -26,7 +26,7 @@ impl Default for AlertRules {
 }
 
 impl AlertRules {
-    pub(super) fn load(tx: &mut Tx) -> Result<Self> {
+    pub(crate) fn load(tx: &mut Tx) -> Result<Self> {
         Ok(tx.meta("alert_rules")?.unwrap_or_default())
     }
 }

@@ -1,6 +1,6 @@
 //! Where alerts are sent.
 
-use clawfleet_language::{Language, Message, message};
+use clawfleet_language::{Language, message};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ureq::http::Uri;
@@ -110,8 +110,7 @@ impl Operation for AddWebhook {
         if tx.one::<u64>("SELECT COUNT(*) FROM webhooks", params![])? >= MAX_WEBHOOKS {
             return Err(Error::conflict(message!("hub-there-most-webhooks-which", most = MAX_WEBHOOKS)));
         }
-        let language = self.language.as_deref().map_or(Ok(Language::default()), str::parse);
-        let language = language.map_err(|unknown| Error::invalid("language", Message::untranslated(unknown)))?;
+        let language = self.language.as_deref().map_or(Ok(Language::default()), text::language)?;
         self.kinds.sort_unstable();
         self.kinds.dedup();
         let secret = webhook_signature::new_secret()?;

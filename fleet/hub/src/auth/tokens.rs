@@ -5,8 +5,8 @@ use clawfleet_protocol::bytes::{Hex, Sha256Sum};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::site_access;
 use super::users::AUTHOR_PREFIX;
+use super::{owner_access, site_access};
 use crate::store::db::{Json, Tx, Word};
 use crate::store::names;
 use crate::{Actor, Done, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, text};
@@ -17,6 +17,9 @@ pub struct Token {
     pub role: Role,
     /// The only sites that it may see; absent for the whole fleet.
     pub sites: Option<Vec<String>>,
+    /// For the role `owner`: the owner whose cabinets they see.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
     pub created_ms: i64,
 }
 
@@ -28,14 +31,14 @@ pub struct NewToken {
 }
 
 pub fn authenticate(tx: &mut Tx, token: &str) -> Result<Actor> {
-    let found = tx.optional("SELECT name, role, sites FROM tokens WHERE digest = $1", params![digest(token)])?;
+    let found = tx.optional("SELECT name, role, sites, owner FROM tokens WHERE digest = $1", params![digest(token)])?;
     let unknown = || {
         Error::new(
             ErrorKind::Unauthenticated,
             Message::untranslated("the hub does not know this token; it may be revoked"),
         )
     };
-    found.map(|(name, Word(role), Json(sites))| Actor { name, role, sites }).ok_or_else(unknown)
+    found.map(|(name, Word(role), Json(sites), owner)| Actor { name, role, sites, owner }).ok_or_else(unknown)
 }
 
 /// A token is 256 random bits, so a fast hash is enough.
@@ -52,6 +55,9 @@ pub struct AddToken {
     /// Limits it to these sites. An admin cannot be limited.
     #[serde(default)]
     pub sites: Vec<String>,
+    /// For the role `owner`: the owner whose cabinets they see.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
 }
 
 impl Operation for AddToken {
@@ -66,12 +72,13 @@ impl Operation for AddToken {
         if name.to_lowercase().starts_with(AUTHOR_PREFIX) {
             return Err(Error::invalid("name", message!("hub-names-begin-with-prefix", prefix = AUTHOR_PREFIX)));
         }
-        let (name, sites) = (names::stored(tx, "tokens", &name)?, site_access::limit(tx, by, self.role, &self.sites)?);
+        let name = names::stored(tx, "tokens", &name)?;
+        let (sites, owner) = owner_access::limits(tx, by, self.role, &self.sites, self.owner.as_deref())?;
         let token = format!("cf_{}", Hex(text::random::<32>()?));
         let added = tx.execute(
-            "INSERT INTO tokens (name, digest, role, sites, created_ms) VALUES ($1, $2, $3, $4, $5)
+            "INSERT INTO tokens (name, digest, role, sites, created_ms, owner) VALUES ($1, $2, $3, $4, $5, $6)
              ON CONFLICT (name) DO NOTHING",
-            params![name, digest(&token), Word(self.role), Json(sites), tx.now],
+            params![name, digest(&token), Word(self.role), Json(sites), tx.now, owner],
         )?;
         if added == 0 {
             return Err(Error::conflict(message!("hub-there-token-named-name", name)));
@@ -90,9 +97,15 @@ impl Operation for ListTokens {
     const ROUTE: Route = Route::get("/tokens", Role::Admin);
 
     fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Self::Output> {
-        let rows = tx.all("SELECT name, role, sites, created_ms FROM tokens ORDER BY name", params![])?;
-        let token = |(name, Word(role), Json(sites), created_ms)| {
-            Ok(Token { name, role, sites: site_access::names(tx, sites)?, created_ms })
+        let rows = tx.all("SELECT name, role, sites, owner, created_ms FROM tokens ORDER BY name", params![])?;
+        let token = |(name, Word(role), (Json(sites), owner), created_ms)| {
+            Ok(Token {
+                name,
+                role,
+                sites: site_access::names(tx, sites)?,
+                owner: owner_access::name(tx, owner)?,
+                created_ms,
+            })
         };
         rows.into_iter().map(token).collect()
     }

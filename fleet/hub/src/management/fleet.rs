@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::accounting::reports::history;
-use crate::auth::site_access;
+use crate::auth::{owner_access, site_access};
 use crate::control::key_ring::KeyRing;
 use crate::registry::calendar;
 use crate::registry::preferences::Preferences;
@@ -31,6 +31,9 @@ pub struct Fleet {
     pub author: String,
     pub role: Role,
     pub sites: Option<Vec<String>>,
+    /// The owner whom they stand for, if their role is `owner`.
+    #[serde(default)]
+    pub owner: Option<String>,
 }
 
 /// How the fleet and this hub stand, and who is asking.
@@ -40,7 +43,7 @@ pub struct GetFleet {}
 
 impl Operation for GetFleet {
     type Output = Fleet;
-    const ROUTE: Route = Route::get("/fleet", Role::Viewer);
+    const ROUTE: Route = Route::get("/fleet", Role::Viewer).and_for(&[Role::Collector, Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Fleet> {
         let sql = "SELECT COUNT(*), CAST(COALESCE(SUM(online), 0) AS BIGINT) FROM cabinets c WHERE revoked = 0 AND";
@@ -58,6 +61,7 @@ impl Operation for GetFleet {
             author: by.name.clone(),
             role: by.role,
             sites: site_access::names(tx, by.sites.clone())?,
+            owner: owner_access::name(tx, by.owner)?,
         })
     }
 }

@@ -3,6 +3,7 @@
 //!
 //! - [`cabinets`], [`sites`] and [`fleet`] list and edit those. [`import`] reads them from a spreadsheet.
 //! - [`claims`] let a new cabinet join from a prepared SD card.
+//! - [`round`] says where a collector should drive, and [`visit`] saves what was done there.
 //! - [`overview`] shows today's figures and the cabinets that need attention. `startup` opens a hub.
 
 pub mod cabinets;
@@ -10,5 +11,7 @@ pub mod claims;
 pub mod fleet;
 pub mod import;
 pub mod overview;
+pub mod round;
 pub mod sites;
 pub(crate) mod startup;
+pub mod visit;

@@ -225,12 +225,12 @@ impl Line {
 
 impl Operation for GetOverview {
     type Output = Overview;
-    const ROUTE: Route = Route::get("/overview", Role::Viewer);
+    const ROUTE: Route = Route::get("/overview", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Overview> {
         let site = self.site.as_deref().map(|site| site_access::find_any(tx, by, site)).transpose()?;
-        let sites = site.map(|site| vec![site]).or_else(|| by.sites.clone());
-        let (limit, mut lines) = (page(self.limit)?, self.lines(tx, sites.as_deref())?);
+        let sites = site.map(|site| vec![site]).or_else(|| by.sites.clone()).filter(|_| by.owner.is_none());
+        let (limit, mut lines) = (page(self.limit)?, self.lines(tx, sites.as_deref(), by.owner)?);
         let places: HashMap<_, _> = lines.iter().enumerate().map(|(place, line)| (line.number, place)).collect();
         let sql = "SELECT cabinet, acknowledged_by IS NOT NULL, kind FROM alerts WHERE cleared_ms IS NULL";
         for (cabinet, is_acknowledged, Word(kind)) in tx.all::<(i64, _, _)>(sql, params![])? {
@@ -239,7 +239,7 @@ impl Operation for GetOverview {
         for cabinet in tx.all::<i64>("SELECT cabinet FROM findings WHERE dismissed_by IS NULL", params![])? {
             places.get(&cabinet).into_iter().for_each(|place| lines[*place].is_amiss = true);
         }
-        let totals = add_earnings(tx, &mut lines, &places, sites.as_deref())?;
+        let totals = add_earnings(tx, by, &mut lines, &places, sites.as_deref())?;
         lines.retain(|line| !line.has_left);
         let count = |test: fn(&Line) -> bool| lines.iter().filter(|line| test(line)).count() as u64;
         let counts = Counts {
@@ -268,7 +268,7 @@ impl Operation for GetOverview {
 }
 
 impl GetOverview {
-    fn lines(&self, tx: &mut Tx, sites: Option<&[i64]>) -> Result<Vec<Line>> {
+    fn lines(&self, tx: &mut Tx, sites: Option<&[i64]>, owner: Option<i64>) -> Result<Vec<Line>> {
         let cabinet = self.cabinet.as_deref().map(|id| names::cabinet_id(tx, id)).transpose()?;
         let tag = self.tag.as_deref().map(|tag| names::tag(tx, tag)).transpose()?;
         // The name, the tags and the currency of a cabinet that has moved away are hidden from the actor, and cannot be
@@ -279,15 +279,19 @@ impl GetOverview {
         } else {
             "c.number IN (SELECT cabinet FROM stays WHERE site IN LIST(?))"
         };
+        let has_owned =
+            if is_narrowed { "c.owner = ?" } else { "c.number IN (SELECT cabinet FROM ownerships WHERE owner = ?)" };
         let Filter { sql, params } = (Filter::new().and("c.revoked >= ?", self.show == Show::Revoked))
+            .and_any(has_owned, owner)
             .and_any(has_stood, sites.map(<[i64]>::to_vec))
             .and_any("c.id = ?", cabinet)
             .and_any("c.currency = ?", self.currency.as_deref().map(str::to_ascii_uppercase))
             .and_any("c.number IN (SELECT cabinet FROM tags WHERE tag = ?)", tag);
+        let changed_owner = owner.map(|_| "OR COALESCE(c.owner, 0) <> $2").unwrap_or_default();
         let sql = format!(
             "SELECT c.number, c.id, c.name, COALESCE(c.site, 0) AS site, COALESCE(s.name, '') AS site_name, c.online,
                 COALESCE(c.rejected_version, -1) = c.desired_version AND c.reported_version < c.desired_version AS is_amiss,
-                c.currency, c.troubles, c.mode = 'hand_read' AS is_hand_read, c.revoked <> $1 AS has_left
+                c.currency, c.troubles, c.mode = 'hand_read' AS is_hand_read, c.revoked <> $1 {changed_owner} AS has_left
              FROM cabinets c LEFT JOIN sites s ON s.number = c.site WHERE {sql}"
         );
         let mut lines: Vec<Line> = tx.all(&sql, params)?;
@@ -341,6 +345,7 @@ impl GetOverview {
 /// Adds what was earned at `sites`, or anywhere. Returns the totals.
 fn add_earnings(
     tx: &mut Tx,
+    by: &Actor,
     lines: &mut [Line],
     places: &HashMap<i64, usize>,
     sites: Option<&[i64]>,
@@ -359,12 +364,18 @@ fn add_earnings(
         }
     }
     let is_at_site = format!("{} = ?", scope::site_at("slots.cabinet", "slots.start_ms"));
+    let is_owned = format!("{} = ?", scope::owner_at("slots.cabinet", "slots.start_ms"));
+    let (days, own) = figures::days_for(by);
     for (((day, from_ms, to_ms), site), cabinets) in groups {
         let (today, then) = (
-            Filter::new().and("day = ?", day).and_any("site = ?", site),
-            Filter::new().and("start_ms >= ?", from_ms).and("start_ms <= ?", to_ms).and_any(&is_at_site, site),
+            own.clone().and("day = ?", day).and_any("site = ?", site),
+            Filter::new()
+                .and("start_ms >= ?", from_ms)
+                .and("start_ms <= ?", to_ms)
+                .and_any(&is_at_site, site)
+                .and_any(&is_owned, by.owner),
         );
-        for (table, filter, is_today) in [("cabinet_days", today, true), ("slots", then, false)] {
+        for (table, filter, is_today) in [(days, today, true), ("slots", then, false)] {
             for (cabinet, _, currency, sums) in
                 figures::by_cabinet(tx, (table, "0"), Earnings::COLUMNS, &filter, cabinets.clone())?
             {

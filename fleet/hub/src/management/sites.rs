@@ -6,7 +6,8 @@ use jiff::civil::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::accounting::reports::{self, Commission, history};
+use crate::accounting::reports::history;
+use crate::accounting::statements::{self, Commission};
 use crate::auth::site_access::{self, find, find_any};
 use crate::registry::calendar::{Zones, zone_name};
 use crate::registry::hours::Hours;
@@ -44,7 +45,7 @@ pub(crate) fn add(tx: &mut Tx, name: &str, time_zone: Option<&str>) -> Result<i6
     match tx.optional("SELECT number, archived FROM sites WHERE name = $1", params![name])? {
         Some((_, false)) => Err(taken(name)),
         Some((site, true)) => {
-            reports::waive_rent_while_archived(tx, site)?;
+            statements::waive_rent_while_archived(tx, site)?;
             let sql = "UPDATE sites SET archived = 0, time_zone = COALESCE($2, time_zone) WHERE number = $1";
             tx.execute(sql, params![site, time_zone])?;
             history::rezoned(tx, Some(site)).map(|()| site)
@@ -79,7 +80,7 @@ fn day_end(text: &str) -> Result<i64> {
         .ok_or_else(|| Error::invalid("day_ends", message!("hub-day-cannot-end-at", text = excerpt(text))))
 }
 
-/// Renames a site, or changes its time zone or the end of its day. Past days are divided again.
+/// Renames a site, or changes its address, its contact, its time zone or the end of its day. Past days are divided again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EditSite {
@@ -88,6 +89,12 @@ pub struct EditSite {
     pub time_zone: Option<String>,
     /// As `04:00`: what is earned before this time belongs to the day before.
     pub day_ends: Option<String>,
+    /// Where a collector drives to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    /// Whom to ask for there, such as a name and a phone number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contact: Option<String>,
 }
 
 impl Operation for EditSite {
@@ -105,8 +112,11 @@ impl Operation for EditSite {
         if day_ends != old_day_ends || (has_terms && time_zone != old_zone) {
             by.require_whole_fleet("moving takings between a site's statements")?;
         }
-        let sql = "UPDATE sites SET name = COALESCE($2, name), time_zone = $3, day_ends = $4 WHERE number = $1";
-        tx.execute(sql, params![site, name, time_zone, day_ends])?;
+        let address = self.address.map(|address| text::line("address", &address)).transpose()?;
+        let contact = self.contact.map(|contact| text::line("contact", &contact)).transpose()?;
+        let sql = "UPDATE sites SET name = COALESCE($2, name), time_zone = $3, day_ends = $4,
+                   address = COALESCE($5, address), contact = COALESCE($6, contact) WHERE number = $1";
+        tx.execute(sql, params![site, name, time_zone, day_ends, address, contact])?;
         if (time_zone, day_ends) != (old_zone, old_day_ends) {
             history::rezoned(tx, Some(site))?;
         }
@@ -137,7 +147,7 @@ impl Operation for RemoveSite {
         let sql = "DELETE FROM schedule_refusals WHERE schedule IN (SELECT name FROM schedules WHERE scope = $1)";
         tx.execute(sql, params![Scope::Site(site)])?;
         tx.execute("DELETE FROM schedules WHERE scope = $1", params![Scope::Site(site)])?;
-        let next_month = Zones::of_sites(tx, vec![site])?.day(site, tx.now).last_of_month().plus(1);
+        let next_month = Zones::of_sites(tx, vec![site])?.day(site, tx.now).next_month();
         tx.execute("UPDATE sites SET archived = $2 WHERE number = $1", params![site, next_month])?;
         Ok(Done {})
     }
@@ -172,6 +182,6 @@ impl Operation for GetSite {
         let (site, today) =
             (crate::registry::sites::one(tx, number)?, Zones::of_sites(tx, vec![number])?.day(number, tx.now));
         let Json(hours) = tx.one("SELECT hours FROM sites WHERE number = $1", params![number])?;
-        Ok(SiteDetail { site, hours, commissions: reports::commissions(tx, number)?, month: today.month() })
+        Ok(SiteDetail { site, hours, commissions: statements::commissions(tx, number)?, month: today.month() })
     }
 }

@@ -55,7 +55,8 @@ impl Hub {
             let taken: Vec<_> = taken.iter().map(|name| names::fold(name)).collect();
             let mut names = std::iter::once("admin".to_owned()).chain((2..).map(|number| format!("admin-{number}")));
             let name = names.find(|name| !taken.contains(name)).unwrap_or_default();
-            let made = self.run_in(tx, &Actor::hub(), AddToken { name, role: Role::Admin, sites: Vec::new() })?;
+            let made =
+                self.run_in(tx, &Actor::hub(), AddToken { name, role: Role::Admin, sites: Vec::new(), owner: None })?;
             folder::write_line(&path, &made.token, 0o600)
         })
     }

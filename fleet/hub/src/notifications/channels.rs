@@ -41,7 +41,7 @@ pub struct ListChannels {}
 
 impl Operation for ListChannels {
     type Output = Vec<Channel>;
-    const ROUTE: Route = Route::get("/notification-channels", Role::Viewer);
+    const ROUTE: Route = Route::get("/notification-channels", Role::Viewer).and_for(&[Role::Collector, Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let channels: Vec<Channel> =

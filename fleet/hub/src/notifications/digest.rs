@@ -9,7 +9,7 @@ use crate::alerts::changes::AlertChange;
 use crate::alerts::{Alert, AlertKind, NoticeType, notices};
 use crate::store::db::{Json, Tx};
 use crate::time::MINUTE_MS;
-use crate::{Result, params};
+use crate::{Actor, Result, params};
 
 /// The broker notices the cabinets of a site that has lost its power one by one, each at its own keep-alive.
 const GATHER_MS: i64 = 2 * MINUTE_MS;
@@ -78,7 +78,12 @@ pub(super) fn is_held(tx: &mut Tx, changes: &[AlertChange]) -> Result<bool> {
 }
 
 /// The lines keep the order of `changes`.
-pub(super) fn lines(tx: &mut Tx, changes: &[AlertChange], choices: &NotificationChoices) -> Result<Vec<String>> {
+pub(super) fn lines(
+    tx: &mut Tx,
+    by: &Actor,
+    changes: &[AlertChange],
+    choices: &NotificationChoices,
+) -> Result<Vec<String>> {
     let mut sites = BTreeMap::<_, Vec<&str>>::new();
     for change in changes {
         if let Some(site) = offline_site(change) {
@@ -91,7 +96,7 @@ pub(super) fn lines(tx: &mut Tx, changes: &[AlertChange], choices: &Notification
         let time = choices.clock_text(change.time_ms);
         match together.filter(|(_, cabinets)| cabinets.len() > 1) {
             Some((site, cabinets)) if cabinets[0] == change.alert.cabinet => {
-                let line = site_line(tx, site, cabinets, change.has_cleared, language)?;
+                let line = site_line(tx, by, site, cabinets, change.has_cleared, language)?;
                 lines.push(format!("{time} {}", line.text(language)));
             }
             Some(_) => {}
@@ -113,9 +118,16 @@ pub(super) fn some_of(cabinets: &[impl AsRef<str>], language: Language) -> Strin
     language.list(cabinets.iter().map(AsRef::as_ref).take(MAX_NAMED).chain((cabinets.len() > MAX_NAMED).then_some("…")))
 }
 
-fn site_line(tx: &mut Tx, site: &str, cabinets: &[&str], has_cleared: bool, language: Language) -> Result<Message> {
-    let states: Vec<(String, bool)> =
-        tx.all(&format!("SELECT c.id, c.online {AT_SITE} ORDER BY c.id"), params![site])?;
+fn site_line(
+    tx: &mut Tx,
+    by: &Actor,
+    site: &str,
+    cabinets: &[&str],
+    has_cleared: bool,
+    language: Language,
+) -> Result<Message> {
+    let sql = format!("SELECT c.id, c.online {AT_SITE} AND ($2 IS NULL OR c.owner = $2) ORDER BY c.id");
+    let states: Vec<(String, bool)> = tx.all(&sql, params![site, by.owner])?;
     let (offline, count) =
         (Vec::from_iter(states.iter().filter(|(_, online)| !online).map(|(id, _)| id)), cabinets.len());
     Ok(match has_cleared {
@@ -123,7 +135,7 @@ fn site_line(tx: &mut Tx, site: &str, cabinets: &[&str], has_cleared: bool, lang
         true => {
             message!("notice-some-cleared", site, count, left = offline.len(), cabinets = some_of(&offline, language))
         }
-        false if offline.len() == states.len() => message!("notice-site-offline", site, count),
+        false if offline.len() == states.len() && by.owner.is_none() => message!("notice-site-offline", site, count),
         false => message!("notice-some-offline", site, count, cabinets = some_of(cabinets, language)),
     })
 }

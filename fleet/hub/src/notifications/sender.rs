@@ -149,7 +149,7 @@ impl Hub {
         } else if digest::is_held(tx, &changes)? {
             Step::WaitUntil(tx.now + HELD_POLL_MS)
         } else {
-            send(Topic::Alerts(last), &digest::lines(tx, &changes, &due.choices)?)
+            send(Topic::Alerts(last), &digest::lines(tx, &by, &changes, &due.choices)?)
         })
     }
 }

@@ -67,7 +67,7 @@ pub struct ListSubscriptions {
 
 impl Operation for ListSubscriptions {
     type Output = Vec<Subscription>;
-    const ROUTE: Route = Route::get("/subscriptions", Role::Viewer);
+    const ROUTE: Route = Route::get("/subscriptions", Role::Viewer).and_for(&[Role::Collector, Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let account = match self.user.as_deref() {
@@ -105,7 +105,7 @@ pub struct SetSubscription {
 
 impl Operation for SetSubscription {
     type Output = Subscription;
-    const ROUTE: Route = Route::post("/subscriptions/{service}", Role::Viewer);
+    const ROUTE: Route = Route::post("/subscriptions/{service}", Role::Viewer).and_for(&[Role::Collector, Role::Owner]);
     const UNAUDITED: &[&str] = &["address"];
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Subscription> {
@@ -157,7 +157,8 @@ pub struct RemoveSubscription {
 
 impl Operation for RemoveSubscription {
     type Output = Done;
-    const ROUTE: Route = Route::delete("/subscriptions/{service}", Role::Viewer);
+    const ROUTE: Route =
+        Route::delete("/subscriptions/{service}", Role::Viewer).and_for(&[Role::Collector, Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         let account = account(tx, by, self.user.as_deref())?;
@@ -178,7 +179,8 @@ pub struct TestSubscription {
 
 impl Operation for TestSubscription {
     type Output = Done;
-    const ROUTE: Route = Route::post("/subscriptions/{service}/test", Role::Viewer);
+    const ROUTE: Route =
+        Route::post("/subscriptions/{service}/test", Role::Viewer).and_for(&[Role::Collector, Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         let account = account(tx, by, self.user.as_deref())?;

@@ -36,6 +36,11 @@ impl Day {
         Self(wall_ms(time_ms, zone).div_euclid(DAY_MS))
     }
 
+    /// The earliest business day that this time can belong to, in any time zone.
+    pub const fn earliest_at(time_ms: i64) -> Self {
+        Self(time_ms.div_euclid(DAY_MS) - 1)
+    }
+
     /// Reads `2027-01-31`.
     pub fn parse(field: &str, text: &str) -> Result<Self> {
         Self::read(&dashed(text)).ok_or_else(|| {
@@ -89,6 +94,18 @@ impl Day {
     #[must_use]
     pub fn last_of_month(self) -> Self {
         Self::of(self.date().last_of_month())
+    }
+
+    /// The first day of the next month.
+    #[must_use]
+    pub fn next_month(self) -> Self {
+        self.last_of_month().plus(1)
+    }
+
+    /// The first day of the month before.
+    #[must_use]
+    pub fn previous_month(self) -> Self {
+        self.first_of_month().plus(-1).first_of_month()
     }
 }
 
@@ -205,6 +222,11 @@ impl Zones {
     /// Every site, and 0 for none.
     pub fn sites(&self) -> impl Iterator<Item = i64> {
         self.sites.keys().copied().chain([0])
+    }
+
+    /// The earliest business day that it is at any of them.
+    pub fn earliest_day(&self, now: i64) -> Day {
+        self.sites().map(|site| self.day(site, now)).fold(Day(i64::MAX), Day::min)
     }
 
     /// The latest business day that it is at any of them.

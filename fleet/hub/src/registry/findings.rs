@@ -108,7 +108,7 @@ impl Operation for ListFindings {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
         let sql = format!(
-            "SELECT CASE WHEN $1 = 0 AND f.kind = 'fork' AND f.subject LIKE '% with %' THEN 1 ELSE 0 END AS is_hidden,
+            "SELECT CASE WHEN $1 <> 1 AND f.kind = 'fork' AND f.subject LIKE '% with %' THEN 1 ELSE 0 END AS is_hidden,
                 f.number, c.id AS cabinet, f.kind, f.detail, f.cause, f.first_ms, f.last_ms, f.times, f.dismissed_by
              FROM findings f JOIN cabinets c ON c.number = f.cabinet
              WHERE {} AND ($3 IS NULL OR f.cabinet = $3) AND ($4 = 1 OR f.dismissed_by IS NULL) AND f.number < $5

@@ -1,6 +1,7 @@
 //! The cabinets and sites of the fleet, and the stored facts that the groups above share.
 //!
-//! - [`cabinets`] and [`sites`] are the records. [`target`] selects some of them, and [`preferences`] hold for all.
+//! - [`cabinets`], [`sites`] and [`owners`] are the records. [`target`] selects some cabinets, and [`preferences`] hold
+//!   for all.
 //! - [`rename`] changes a cabinet's id. `staff` are the people who have a PIN for the cabinets.
 //! - [`calendar`] gives a site's local days. [`opening`] gives its opening hours, which are weekly [`hours`].
 //! - `chain` is a stored run of a ledger's entries, and `entry_time` says when each of them happened.
@@ -14,6 +15,7 @@ pub mod findings;
 pub mod hours;
 pub mod ledger_state;
 pub mod opening;
+pub mod owners;
 pub mod preferences;
 pub mod rename;
 pub mod sites;

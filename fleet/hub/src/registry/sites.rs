@@ -16,6 +16,11 @@ pub struct Site {
     /// When its business day ends, as `04:00`.
     #[serde(default)]
     pub day_ends: String,
+    /// Where to drive to, and whom to ask for there.
+    #[serde(default)]
+    pub address: String,
+    #[serde(default)]
+    pub contact: String,
     /// It has been removed, and only its history is left.
     #[serde(default)]
     pub archived: bool,
@@ -30,6 +35,8 @@ impl FromRow for Site {
             name: row.get("name")?,
             time_zone: row.get("time_zone")?,
             day_ends: format!("{:02}:{:02}", minutes / 60, minutes % 60),
+            address: row.get("address")?,
+            contact: row.get("contact")?,
             archived: row.get("archived")?,
             cabinets: row.get("cabinets")?,
             online: row.get("online")?,
@@ -44,7 +51,7 @@ pub struct ListSites {}
 
 impl Operation for ListSites {
     type Output = Vec<Site>;
-    const ROUTE: Route = Route::get("/sites", Role::Viewer);
+    const ROUTE: Route = Route::get("/sites", Role::Viewer).and_for(&[Role::Collector, Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         Ok(select(tx, by.sites.clone())?.into_iter().filter(|site| !site.archived).collect())
@@ -55,7 +62,8 @@ impl Operation for ListSites {
 pub(crate) fn select(tx: &mut Tx, sites: Option<Vec<i64>>) -> Result<Vec<Site>> {
     tx.all(
         &format!(
-            "SELECT s.name, s.time_zone, s.day_ends, s.archived, COUNT(c.number) AS cabinets,
+            "SELECT s.name, s.time_zone, s.day_ends, s.address, s.contact, s.archived,
+                    COUNT(c.number) AS cabinets,
                 CAST(COALESCE(SUM(c.online), 0) AS BIGINT) AS online
              FROM sites s LEFT JOIN cabinets c ON c.site = s.number AND c.retired = 0
              WHERE $1 = 1 {} s.number IN LIST($2) GROUP BY s.number ORDER BY s.name",

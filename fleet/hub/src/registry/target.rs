@@ -158,14 +158,20 @@ impl Scope {
         )
     }
 
-    /// Whether every one of them lies within the actor's sites.
+    /// Whether every one of them lies within the actor's sites, or is their own cabinet.
     pub fn are_within(tx: &mut Tx, scopes: &[Self], by: &Actor) -> Result<bool> {
         if by.sites.is_none() {
             return Ok(true);
         }
         let (sites, cabinets) = Self::split(scopes);
-        let homes: Vec<_> = tx.all("SELECT DISTINCT site FROM cabinets WHERE number IN LIST($1)", params![cabinets])?;
-        Ok(!scopes.contains(&Self::Fleet) && sites.into_iter().map(Some).chain(homes).all(|site| by.sees(site)))
+        let homes: Vec<_> =
+            tx.all("SELECT DISTINCT site, owner FROM cabinets WHERE number IN LIST($1)", params![cabinets])?;
+        Ok(!scopes.contains(&Self::Fleet)
+            && sites
+                .into_iter()
+                .map(|site| (Some(site), None))
+                .chain(homes)
+                .all(|(site, owner)| by.sees_either(site, owner)))
     }
 
     pub fn require(tx: &mut Tx, scopes: &[Self], by: &Actor) -> Result<()> {
@@ -196,7 +202,8 @@ impl Scope {
         scopes.into_iter().map(|scope| scope.to_string()).collect()
     }
 
-    fn split(scopes: &[Self]) -> (Vec<i64>, Vec<i64>) {
+    /// The numbers of the sites among them, and of the cabinets.
+    pub fn split(scopes: &[Self]) -> (Vec<i64>, Vec<i64>) {
         let (mut sites, mut cabinets) = (Vec::new(), Vec::new());
         for scope in scopes {
             match *scope {

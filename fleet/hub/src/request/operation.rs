@@ -13,7 +13,7 @@ use super::audit::{self, AuditScope};
 use super::submission::Submission;
 use crate::store::db::Tx;
 
-use crate::{Actor, Error, Hub, Result, Role};
+use crate::{Access, Actor, Error, Hub, Result, Role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -28,21 +28,26 @@ pub struct Route {
     /// Under `/api/v1`. Each `{field}` is one of the operation's; the others go in the query of a `GET` or a `DELETE`,
     /// or in the JSON body of a `POST`.
     pub path: &'static str,
-    /// The least that may ask.
-    pub role: Role,
+    pub access: Access,
 }
 
 impl Route {
     pub const fn get(path: &'static str, role: Role) -> Self {
-        Self { method: Method::Get, path, role }
+        Self { method: Method::Get, path, access: Access { least: role, also: &[] } }
     }
 
     pub const fn post(path: &'static str, role: Role) -> Self {
-        Self { method: Method::Post, path, role }
+        Self { method: Method::Post, path, access: Access { least: role, also: &[] } }
     }
 
     pub const fn delete(path: &'static str, role: Role) -> Self {
-        Self { method: Method::Delete, path, role }
+        Self { method: Method::Delete, path, access: Access { least: role, also: &[] } }
+    }
+
+    /// Also lets in these roles, which are below its own.
+    #[must_use]
+    pub const fn and_for(self, also: &'static [Role]) -> Self {
+        Self { access: Access { least: self.access.least, also }, ..self }
     }
 
     /// The fields that are parts of the path.
@@ -100,7 +105,7 @@ pub fn page(limit: Option<u32>) -> Result<u32> {
 }
 
 fn prepared<O: Operation>(by: &Actor, mut operation: O) -> Result<O> {
-    by.require(O::ROUTE.role, &O::name())?;
+    by.require(O::ROUTE.access, &O::name())?;
     operation.prepare().map(|()| operation)
 }
 
@@ -144,7 +149,7 @@ impl Hub {
 
     /// As one part of a larger transaction.
     pub fn run_in<O: Operation>(&self, tx: &mut Tx, by: &Actor, operation: O) -> Result<O::Output> {
-        by.require(O::ROUTE.role, &O::name())?;
+        by.require(O::ROUTE.access, &O::name())?;
         if O::ROUTE.method == Method::Get {
             return operation.run(tx, by, self);
         }

@@ -11,7 +11,7 @@ use clawfleet_language::{message, t};
 use clawfleet_protocol::message::Telemetry;
 use maud::{Markup, html};
 
-use super::Page;
+use super::{Page, ownership};
 use crate::fields::Field;
 use crate::form::{address, url};
 use crate::format::{self, count};
@@ -32,6 +32,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let cabinet = &page.detail.cabinet;
     page.frame("/details").show(html! {
         @if v.is(Role::Manager) { (card(t!(v, "cabinet-name-and-place"), form(v, &page)?)) }
+        (ownership::section(v, &page)?)
         (card(t!(v, "cabinet-health-and-lifetime-totals"), facts(health(v, &page))))
         div.actions {
             a.button href=(url("/reports", &[("cabinet", &v.id)])) { (t!(v, "cabinet-report")) }
@@ -117,6 +118,7 @@ fn planned(v: &UserRequest, page: &Page) -> Result<(EditCabinet, Plan)> {
         site: v.changed("site", cabinet.site.as_deref().unwrap_or_default())?,
         add_tags: tags.unwrap_or_default(),
         remove_tags,
+        ..EditCabinet::default()
     };
     v.dry_run(edit.clone()).map(|plan| (edit, plan))
 }

@@ -2,19 +2,21 @@
 //!
 //! - `summary`: how it stands now. `timeline`: its entries. `orders`: commands. `details`: its name, site and history.
 //! - `log`: its log. `commissioning` and `calibration`: setting it up.
-//! - `meters`: the readings of a cabinet with no Pi.
+//! - `meters`: the readings of a cabinet with no Pi. `adjustments`: refunds and false takings. `ownership`: its owners.
 
+pub mod adjustments;
 pub mod calibration;
 pub mod commissioning;
 pub mod details;
 pub mod log;
 pub mod meters;
 pub mod orders;
+pub mod ownership;
 pub mod summary;
 pub mod timeline;
 
+use clawfleet_hub::control::settings::ChangeSettings;
 use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet};
-use clawfleet_hub::management::sites::GetSite;
 use clawfleet_hub::registry::cabinets::CabinetMode;
 use clawfleet_hub::registry::calendar;
 use clawfleet_hub::registry::target::Target;
@@ -45,8 +47,7 @@ pub struct Page<'a> {
 impl<'a> Page<'a> {
     pub fn load(v: &'a UserRequest) -> Result<Self> {
         let detail = v.run(GetCabinet { cabinet: v.id.clone() })?;
-        let site = detail.cabinet.site.clone().map(|site| v.run(GetSite { site })).transpose()?;
-        let zone = site.and_then(|detail| calendar::time_zone(&detail.site.time_zone).ok()).unwrap_or(v.zone.clone());
+        let zone = calendar::time_zone(&detail.time_zone).unwrap_or(v.zone.clone());
         Ok(Self { v, detail, zone })
     }
 
@@ -71,6 +72,7 @@ impl<'a> Page<'a> {
             ("/meters", t!(v, "readings-meters")),
             ("/cash", t!(v, "cabinet-cash")),
             ("/prizes", t!(v, "cabinet-prizes")),
+            ("/adjustments", t!(v, "adjustments-adjustments")),
             ("/commands", t!(v, "common-commands")),
             ("/history", t!(v, "cabinet-changes")),
             ("/log", t!(v, "log-log")),
@@ -86,11 +88,13 @@ impl<'a> Page<'a> {
             _ => true,
         };
         let tabs = tabs.into_iter().filter(|(other, _)| is_offered(other));
-        let name = if v.is(Role::Technician) { t!(v, "common-change-settings") } else { Section::Settings.name(v) };
+        let name =
+            if v.may_ask::<ChangeSettings>() { t!(v, "common-change-settings") } else { Section::Settings.name(v) };
         Frame::new(v, Section::Cabinets, cabinet.id.as_str())
             .subtitle(html! {
                 (cabinet.name)
-                @if let Some(site) = &cabinet.site { @if !cabinet.name.is_empty() { " · " } (site_link(site)) }
+                @if let Some(site) = &cabinet.site { @if !cabinet.name.is_empty() { " · " } (site_link(v, site)) }
+                @if let Some(owner) = &cabinet.owner { " · " (t!(v, "owners-owner-name", name = owner)) }
                 @for tag in &cabinet.tags { " " a.badge.plain href=(url("/cabinets", &[("tag", tag)])) { (tag) } }
             })
             .actions(html! { @if !cabinet.revoked && has_pi { a.button #settings href=(editor_url(&self.target())) { (name) } } })

@@ -29,7 +29,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     })?;
     let (cabinet, here) = (&page.detail.cabinet, page.path("/commands"));
     let sent = sent_notice(v, &page)?;
-    let may_send = v.is(Role::Technician) && !cabinet.revoked && cabinet.epoch.is_some();
+    let may_send = v.may_ask::<SendCommand>() && !cabinet.revoked && cabinet.epoch.is_some();
     let is_busy = commands.iter().any(|command| command.state.is_open() || command.is_checking);
     page.frame("/commands").refreshed_every(if is_busy { 1 } else { 3 }).show(html! {
         (live(v, html! {
@@ -40,8 +40,8 @@ pub fn page(v: &UserRequest) -> Result<Response> {
                 (notice(Tone::Plain, t!(v, "cabinet-cabinet-takes-no-commands")))
             }
         }))
-        @if may_send { div.columns { (give_form(v, &here)) (live(v, other_commands(v, &page, &here))) } }
-        @if may_send && v.is(Role::Manager) { (corrections_form(v, cabinet.mode, &here)) }
+        @if may_send && v.is(Role::Technician) { div.columns { (give_form(v, &here)) (live(v, other_commands(v, &page, &here))) } }
+        @if may_send && (v.is(Role::Manager) || v.is_owner()) { (corrections_form(v, cabinet.mode, &here)) }
         (live(v, command_list(v, &commands)))
     })
 }
@@ -66,7 +66,7 @@ fn give_form(v: &UserRequest, here: &str) -> Markup {
 }
 
 fn corrections_form(v: &UserRequest, mode: CabinetMode, here: &str) -> Markup {
-    let actions = [Action::BookPrize, Action::ResetGuarantee].into_iter();
+    let actions = [Action::BookPrize].into_iter().chain((!v.is_owner()).then_some(Action::ResetGuarantee));
     let actions = actions.filter(|action| mode != CabinetMode::Monitor || Mode::Monitor.takes_command(action.name()));
     let fields = html! {
         div.fields {

@@ -43,7 +43,12 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         return frame.show(now);
     }
     let month = v.run(GetReport { cabinet: Some(v.id.clone()), ..GetReport::default() })?;
-    let panel = v.console.live_panel.as_ref().and_then(|panel| panel.show(&viewer(v, v.session.actor.clone())));
+    let panel = v
+        .console
+        .live_panel
+        .as_ref()
+        .filter(|_| v.is(Role::Viewer))
+        .and_then(|panel| panel.show(&viewer(v, v.session.actor.clone())));
     frame.show(html! {
         @if let Some(panel) = panel { section.card { (panel) } }
         (now)
@@ -140,7 +145,7 @@ fn troubles(v: &UserRequest, page: &Page) -> Result<Markup> {
                 } } }
                 @for alert in &alerts { li { div { (alerts::explain(v, alert)) } (alerts::acknowledgement(v, alert)) } }
                 @for finding in findings {
-                    li { div { (finding.kind.badge(v.language)) small { (words::reason(v.language, finding.cause.as_ref(), &finding.detail)) } } a.button.small href="/findings" { (t!(v, "common-findings")) } }
+                    li { div { (finding.kind.badge(v.language)) small { (words::reason(v.language, finding.cause.as_ref(), &finding.detail)) } } @if v.is(Role::Viewer) { a.button.small href="/findings" { (t!(v, "common-findings")) } } }
                 }
                 @if is_astray { li {
                     div {

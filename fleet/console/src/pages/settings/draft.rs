@@ -9,7 +9,7 @@ use clawfleet_language::message;
 use clawfleet_protocol::mode::Mode;
 use std::collections::BTreeMap;
 
-use clawfleet_hub::control::settings::{GetSettings, Sourced, is_for_board};
+use clawfleet_hub::control::settings::{GetSettings, Sourced, is_for_board, is_for_owners};
 use clawfleet_hub::management::cabinets::GetCabinet;
 use clawfleet_hub::registry::target::Target;
 use clawfleet_hub::{Error, Result};
@@ -114,7 +114,7 @@ impl Draft {
         let settings = keys().iter().filter(|key| !key.calibration && key.shape != Shape::Payout);
         let locks = LOCKS.map(|group| (format!("locked.{group}"), Shape::Simple(Kind::Flag), true));
         let slots = (settings.map(|key| (key.name.clone(), key.shape.clone(), key.guarded)).chain(locks))
-            .filter(|(key, ..)| is_used(key))
+            .filter(|(key, ..)| is_used(key) && (!v.is_owner() || is_for_owners(key)))
             .map(|(key, shape, guarded)| {
                 slot(key.clone(), words::setting(v.language, &key), shape, value(&key), guarded)
             })

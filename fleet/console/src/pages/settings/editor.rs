@@ -1,6 +1,7 @@
 //! The settings form.
 
 use axum::response::Response;
+use clawfleet_hub::control::settings::ChangeSettings;
 use clawfleet_hub::control::settings::schedule::Schedule;
 use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_hub::registry::target::Target;
@@ -45,7 +46,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let may_send = if draft.target == Target::Fleet {
         v.manages_fleet()
     } else {
-        v.is(if is_cabinet { Role::Technician } else { Role::Manager })
+        if is_cabinet { v.may_ask::<ChangeSettings>() } else { v.is(Role::Manager) }
     };
     let form = html! {
         div.stack {
@@ -58,7 +59,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             }
             (warnings::monitored(v, &draft.target))
             @if !is_monitor {
-                (card(words::name(v.language, "group", POLICY), policies(v, &draft, may_send && v.is(Role::Manager))))
+                (card(words::name(v.language, "group", POLICY), policies(v, &draft, may_send && sets_odds(v))))
             }
             @for (place, group) in groups.into_iter().enumerate() { (section(v, &draft, group, place < OPEN, may_send)) }
             @if may_send {
@@ -105,6 +106,10 @@ pub fn choose_target(v: &UserRequest) -> Result<Response> {
     })
 }
 
+fn sets_odds(v: &UserRequest) -> bool {
+    v.is(Role::Manager) || v.is_owner()
+}
+
 fn group_of(slot: &Slot) -> &str {
     slot.name.split('.').next().unwrap_or_default()
 }
@@ -121,7 +126,7 @@ fn section(v: &UserRequest, draft: &Draft, group: &str, is_open: bool, may_send:
                 (words::name(v.language, "group", group))
                 @if set_here > 0 { (badge(Tone::Busy, t!(v, "settings-set-here-set-here", set_here))) }
             }
-            div.fields { @for slot in slots { (field(v, draft, slot, may_send && (!slot.is_guarded || v.is(Role::Manager)))) } }
+            div.fields { @for slot in slots { (field(v, draft, slot, may_send && (!slot.is_guarded || sets_odds(v)))) } }
         }
     }
 }

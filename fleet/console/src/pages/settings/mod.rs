@@ -38,7 +38,7 @@ fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
     ];
     let action =
         html! { @if v.is(Role::Manager) { a.button.primary href="/settings" { (t!(v, "common-change-settings")) } } };
-    Frame::of(v, Section::Settings).tabs(tabs, tab).actions(action)
+    Frame::of(v, Section::Settings).tabs(tabs.into_iter().filter(|_| v.is(Role::Viewer)), tab).actions(action)
 }
 
 pub fn editor_url(target: &Target) -> String {

@@ -19,6 +19,9 @@ use crate::words::Translated;
 
 /// Those whose hours are running for any of a target's cabinets.
 pub fn in_force(v: &UserRequest, target: &Target) -> Result<Vec<Schedule>> {
+    if !v.may_ask::<ListSchedules>() {
+        return Ok(Vec::new());
+    }
     let mut schedules = v.run(ListSchedules { target: Some(target.clone()) })?;
     schedules.retain(|schedule| schedule.in_force);
     Ok(schedules)

@@ -5,19 +5,24 @@
 //! entry, or from both.
 //!
 //! - here: reading and removing them. `record`: entering a count. `marks`: what a ledger adds.
+//! - `variances`: how each collector's counts have compared with the ledger.
 //! - `unobserved`: when a monitored cabinet's coins could not be counted.
 
 mod marks;
 mod record;
 pub mod unobserved;
+mod variances;
+
+use std::collections::HashMap;
 
 use clawfleet_language::message;
 use clawfleet_protocol::money::Currency;
 pub(crate) use marks::{Mark, correct_marks, take_late, take_mark, take_recounted};
 pub use record::RecordCollection;
-pub(crate) use record::{MAX_COUNTED, all_cash, currency_of};
+pub(crate) use record::{MAX_COUNTED, all_cash, currency_of, emptied};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use variances::{ListVariances, Variance};
 
 use super::corrections::{self, Correction};
 use crate::auth::{scope, site_access};
@@ -47,8 +52,11 @@ pub struct Collection {
     pub since_ms: Option<i64>,
     #[schemars(with = "String")]
     pub currency: Currency,
-    /// The coins and notes that players put in meanwhile, by the ledger.
+    /// The coins and notes that players put in meanwhile, by the ledger, less `false_takings`.
     pub expected: u64,
+    /// Cash that the ledger counted meanwhile, and that an adjustment says was never put in.
+    #[serde(default)]
+    pub false_takings: u64,
     /// Put in during service mode. It is in the box too, unless the technician took it back.
     pub test: u64,
     /// Absent while the cabinet has marked a collection and nobody has entered its count.
@@ -59,6 +67,15 @@ pub struct Collection {
     pub marked_by: Option<String>,
     pub counted_by: Option<String>,
     pub note: String,
+    /// The number on the bag that the cash went into.
+    #[serde(default)]
+    pub bag: String,
+    /// Who emptied the box, if that person entered it.
+    #[serde(default)]
+    pub collected_by: Option<String>,
+    /// The actor is a collector. `expected` and `test` are then 0, and there is no variance.
+    #[serde(default)]
+    pub is_blind: bool,
     /// The cabinet has not been heard from since, so `expected` may still grow.
     pub is_provisional: bool,
     /// The box also held cash from a site that is hidden from the actor. `expected` leaves that cash out, and the count
@@ -80,6 +97,17 @@ impl Collection {
         self.variance.map(|variance| u64::try_from(variance).is_ok_and(|over| over <= self.test))
     }
 
+    fn take_off_false(&mut self, cash: u64) {
+        self.false_takings = cash.min(self.expected);
+        self.expected -= self.false_takings;
+        self.variance = self.variance.map(|variance| variance + self.false_takings.cast_signed());
+    }
+
+    fn blind(self) -> Self {
+        let (expected, false_takings, test, variance, unobserved, corrections) = Default::default();
+        Self { expected, false_takings, test, variance, unobserved, corrections, is_blind: true, ..self }
+    }
+
     fn leave_out(&mut self, cash: u64) {
         if cash > 0 {
             (self.is_partial, self.expected) = (true, self.expected.saturating_sub(cash));
@@ -94,7 +122,8 @@ fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<
     let sql = format!(
         "SELECT k.cabinet, k.cash_by, k.number, c.id AS cabinet, s.name AS site, k.time_ms, p.time_ms AS since_ms,
             k.currency, k.cash_by - COALESCE(p.cash_by, 0) AS expected, k.test_by - COALESCE(p.test_by, 0) AS test,
-            k.counted, k.marked_by, k.counted_by, k.note,
+            k.counted, k.marked_by, k.counted_by, k.note, k.bag,
+            k.collected_by,
             k.marked_by IS NULL AND c.online = 0 AND c.mode <> 'hand_read' AND COALESCE(c.heard_ms, 0) < k.time_ms
                 AS is_provisional
          FROM collections k JOIN cabinets c ON c.number = k.cabinet LEFT JOIN sites s ON s.number = {}
@@ -102,13 +131,23 @@ fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<
             SELECT number FROM collections WHERE cabinet = k.cabinet AND currency = k.currency
                 AND (cash_by, test_by, time_ms, number) < (k.cash_by, k.test_by, k.time_ms, k.number)
             ORDER BY cash_by DESC, test_by DESC, time_ms DESC, number DESC LIMIT 1)
-         WHERE ($1 = 1 OR s.number IN LIST($2)) AND {clauses}",
-        scope::site_at("k.cabinet", "k.time_ms")
+         WHERE {} AND {clauses}",
+        scope::site_at("k.cabinet", "k.time_ms"),
+        scope::sees("k.cabinet", "k.time_ms"),
     );
     let mut found: Vec<(i64, u64, Collection)> = tx.all(&sql, by.seeing(values))?;
     let mut corrected = corrections::of(tx, "collections", found.iter().map(|(.., it)| it.number).collect())?;
     let partly_hidden = scope::partly_hidden(tx, by, found.iter().map(|(cabinet, ..)| *cabinet).collect())?;
     let monitored = unobserved::among(tx, found.iter().map(|(cabinet, ..)| *cabinet).collect())?;
+    let sql = format!(
+        "SELECT cabinet, currency, time_ms, amount FROM adjustments a WHERE {} AND cabinet IN LIST($3)
+         AND kind = 'false_takings' AND cashless = 0 AND withdrawn_by IS NULL",
+        scope::sees("a.cabinet", "a.time_ms")
+    );
+    let mut false_cash = HashMap::<(i64, Currency), Vec<(i64, u64)>>::new();
+    for (key, adjustment) in tx.all(&sql, by.seeing(params![Vec::from_iter(found.iter().map(|it| it.0))]))? {
+        false_cash.entry(key).or_default().push(adjustment);
+    }
     for (cabinet, cash_by, it) in &mut found {
         if monitored.contains(cabinet) {
             it.unobserved = unobserved::between(tx, *cabinet, it.since_ms.unwrap_or(0), it.time_ms)?;
@@ -118,6 +157,9 @@ fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<
             let cash = cash_by.saturating_sub(it.expected)..*cash_by;
             it.leave_out(scope::hidden_cash(tx, by, *cabinet, it.currency, cash)?);
         }
+        let period = it.since_ms.map_or(0, |since_ms| since_ms + 1)..=it.time_ms;
+        let adjustments = false_cash.get(&(*cabinet, it.currency)).into_iter().flatten();
+        it.take_off_false(adjustments.filter(|(time_ms, _)| period.contains(time_ms)).map(|(_, amount)| amount).sum());
     }
     Ok(found.into_iter().map(|(.., it)| it).collect())
 }
@@ -140,6 +182,10 @@ impl FromRow for Collection {
             counted_by: row.get("counted_by")?,
             note: row.get("note")?,
             is_provisional: row.get("is_provisional")?,
+            bag: row.get("bag")?,
+            collected_by: row.get("collected_by")?,
+            false_takings: 0,
+            is_blind: false,
             is_partial: false,
             unobserved: None,
             corrections: Vec::new(),
@@ -177,7 +223,7 @@ pub struct ListCollections {
 
 impl Operation for ListCollections {
     type Output = Vec<Collection>;
-    const ROUTE: Route = Route::get("/collections", Role::Viewer);
+    const ROUTE: Route = Route::get("/collections", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
@@ -203,7 +249,7 @@ pub struct GetCollection {
 
 impl Operation for GetCollection {
     type Output = Collection;
-    const ROUTE: Route = Route::get("/collections/{number}", Role::Viewer);
+    const ROUTE: Route = Route::get("/collections/{number}", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Collection> {
         find(tx, by, self.number)

@@ -10,6 +10,7 @@ use super::{COUNTED_WITHIN_MS, Collection, SAME_MOMENT_MS, SAME_VISIT_MS, audit_
 use crate::accounting::corrections;
 use crate::accounting::reports::EntryTimes;
 use crate::accounting::reports::history::SLOT_MS;
+use crate::auth::scope;
 use crate::registry::cabinets::{self, CabinetRecord};
 use crate::registry::calendar::{self, Zones};
 use crate::registry::chain::EntryChain;
@@ -30,6 +31,9 @@ const MAX_MARKS_NAMED: usize = 5;
 /// collection that was marked at the cabinet within the last hour, after which no cash has come in, or which has
 /// exactly this cash. If the count could be for more than one collection, the request is refused. With no mark waiting,
 /// the box was emptied just now.
+///
+/// A collector's count fills a mark from the same hour whatever its amount, since a refusal would tell them what the
+/// ledger expects.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RecordCollection {
@@ -48,14 +52,29 @@ pub struct RecordCollection {
     pub now: bool,
     #[serde(default)]
     pub note: String,
+    /// The number on the bag that the cash went into.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub bag: String,
 }
 
 impl Operation for RecordCollection {
     type Output = Collection;
-    const ROUTE: Route = Route::post("/cabinets/{cabinet}/collections", Role::Technician);
+    const ROUTE: Route =
+        Route::post("/cabinets/{cabinet}/collections", Role::Technician).and_for(&[Role::Collector, Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Collection> {
-        let note = text::line("note", &self.note)?;
+        let collection = self.record(tx, by)?;
+        Ok(if by.counts_blind() { collection.blind() } else { collection })
+    }
+
+    fn audit_scope(tx: &mut Tx, collection: &Collection) -> Result<AuditScope> {
+        audit_scope(tx, collection.number)
+    }
+}
+
+impl RecordCollection {
+    fn record(&self, tx: &mut Tx, by: &Actor) -> Result<Collection> {
+        let (note, bag) = (text::line("note", &self.note)?, text::line("bag", &self.bag)?);
         if self.counted > MAX_COUNTED {
             return Err(Error::invalid("counted", message!("hub-more-than-any-cash")));
         }
@@ -63,6 +82,9 @@ impl Operation for RecordCollection {
             (Some(number), None, false) => {
                 let old = find(tx, by, number)?;
                 self.check_is_of(&old)?;
+                if old.counted_by.as_ref().is_some_and(|counter| *counter != by.name) && by.counts_blind() {
+                    by.require(Role::Manager, "correcting a count")?;
+                }
                 if old.counted_by.is_some() {
                     return self.correct(tx, by, &old, &note);
                 }
@@ -73,6 +95,28 @@ impl Operation for RecordCollection {
                     "time_ms",
                     Message::untranslated("give a collection, a time or now, but only one of them"),
                 ));
+            }
+            (None, time_ms, _) if by.counts_blind() => {
+                let known = cabinets::find(tx, by, &self.cabinet)?;
+                let currency = self.currency.map_or_else(|| currency_of(tx, &known), Ok)?;
+                let same = "k.cabinet = $3 AND k.currency = $4 AND k.counted = $5 AND k.counted_by = $6
+                            AND (ABS(k.time_ms - $7) <= $8 AND $9 = 1 OR k.counted_ms >= $7 - $10 AND $9 = 0) AND k.bag = $11";
+                let at = time_ms.map_or(tx.now, |time_ms| time_ms.clamp(0, tx.now));
+                let values = params![
+                    known.number,
+                    currency,
+                    self.counted,
+                    by.name,
+                    at,
+                    SAME_VISIT_MS,
+                    time_ms.is_some(),
+                    SAME_MOMENT_MS,
+                    bag
+                ];
+                if let Some(earlier) = select(tx, by, same, values)?.pop() {
+                    return Ok(earlier);
+                }
+                emptied(tx, by, known.number, currency, time_ms, &bag)?
             }
             (None, time_ms, now) => {
                 let known = cabinets::find(tx, by, &self.cabinet)?;
@@ -89,18 +133,13 @@ impl Operation for RecordCollection {
             }
         };
         tx.queue(
-            "UPDATE collections SET counted = $2, counted_by = $3, counted_ms = $4, note = $5 WHERE number = $1",
-            params![number, self.counted, by.name, tx.now, note],
+            "UPDATE collections SET counted = $2, counted_by = $3, counted_ms = $4, note = COALESCE(NULLIF($5, ''), note),
+             bag = COALESCE(NULLIF($6, ''), bag) WHERE number = $1",
+            params![number, self.counted, by.name, tx.now, note, bag],
         )?;
         find(tx, by, number)
     }
 
-    fn audit_scope(tx: &mut Tx, collection: &Collection) -> Result<AuditScope> {
-        audit_scope(tx, collection.number)
-    }
-}
-
-impl RecordCollection {
     /// The collection that has this count already: one at this time, or else one that was entered a moment ago.
     fn repeated(&self, tx: &mut Tx, by: &Actor, cabinet: i64, currency: Currency) -> Result<Option<Collection>> {
         let same_count = "k.cabinet = $3 AND k.currency = $4 AND k.counted = $5";
@@ -235,6 +274,30 @@ fn awaiting_count(
         "{}; say which collection this count is for, or that the box was emptied just now (--now)",
         marks.collect::<Vec<_>>().join("; ")
     ))))
+}
+
+/// Records that the actor has emptied a box, at a time or just now, and returns the collection's number. It is the one
+/// that was marked at the cabinet in that hour, if there is one. No amount bears on the choice.
+pub(crate) fn emptied(
+    tx: &mut Tx,
+    by: &Actor,
+    cabinet: i64,
+    currency: Currency,
+    time_ms: Option<i64>,
+    bag: &str,
+) -> Result<i64> {
+    let at = time_ms.map_or(tx.now, |time_ms| time_ms.clamp(0, tx.now));
+    scope::require(tx, by, cabinet, at, "entering a collection from another site")?;
+    let marked = tx.optional(
+        "SELECT number FROM collections WHERE cabinet = $1 AND currency = $2 AND counted IS NULL AND collected_by IS NULL
+         AND ABS(time_ms - $3) <= $4 ORDER BY ABS(time_ms - $3) LIMIT 1",
+        params![cabinet, currency, at, SAME_VISIT_MS],
+    )?;
+    let number = marked.map_or_else(|| add(tx, cabinet, currency, time_ms), Ok)?;
+    // With `counted_ms`, a mark that reaches the hub later joins this collection, also if it has no count yet.
+    let sql = "UPDATE collections SET collected_by = $2, bag = $3, counted_ms = $4 WHERE number = $1";
+    tx.queue(sql, params![number, by.name, bag, tx.now])?;
+    Ok(number)
 }
 
 fn ask_which(message: Message) -> Error {

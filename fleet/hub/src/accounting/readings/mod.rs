@@ -9,4 +9,5 @@ mod reading;
 mod record;
 
 pub use reading::{GetReading, ListReadings, Meters, Reading};
+pub(crate) use record::usual_currency;
 pub use record::{CorrectReading, GetMeterCurrency, RecordReading, WithdrawReading};

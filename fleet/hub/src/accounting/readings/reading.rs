@@ -45,6 +45,9 @@ pub struct Reading {
     pub site: Option<String>,
     /// They count for a site that the actor may not see.
     pub is_partial: bool,
+    /// The actor is a collector, so `takings` is absent.
+    #[serde(default)]
+    pub is_blind: bool,
     pub author: String,
     pub note: String,
     pub withdrawn_by: Option<String>,
@@ -57,7 +60,7 @@ pub struct Reading {
 
 from_row!(Reading {
     number, cabinet, time_ms, currency, cash, prizes, replaced: json, rolled_over, rolls_over_at, takings, prizes_won, site,
-    is_partial, author, note, withdrawn_by, slot_ms; corrections
+    is_partial, author, note, withdrawn_by, slot_ms; corrections, is_blind
 });
 
 /// The readings that the actor may see and that `clauses` pick. Their values begin at `$3`.
@@ -105,7 +108,7 @@ pub struct ListReadings {
 
 impl Operation for ListReadings {
     type Output = Vec<Reading>;
-    const ROUTE: Route = Route::get("/readings", Role::Viewer);
+    const ROUTE: Route = Route::get("/readings", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
@@ -128,7 +131,7 @@ pub struct GetReading {
 
 impl Operation for GetReading {
     type Output = Reading;
-    const ROUTE: Route = Route::get("/readings/{number}", Role::Viewer);
+    const ROUTE: Route = Route::get("/readings/{number}", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Reading> {
         find(tx, by, self.number)

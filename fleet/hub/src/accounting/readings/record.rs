@@ -16,7 +16,7 @@ use crate::registry::chain::EntryChain;
 use crate::request::audit::AuditScope;
 use crate::store::db::{Json, Tx};
 use crate::time::{DAY_MS, MINUTE_MS};
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
+use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, text};
 
 /// A reading a day for 27 years.
 const MAX_OF_A_CABINET: usize = 10_000;
@@ -55,18 +55,43 @@ pub struct RecordReading {
 
 impl Operation for RecordReading {
     type Output = Reading;
-    const ROUTE: Route = Route::post("/cabinets/{cabinet}/readings", Role::Technician);
+    const ROUTE: Route = Route::post("/cabinets/{cabinet}/readings", Role::Technician).and_for(&[Role::Collector]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Reading> {
+        match self.record(tx, by) {
+            Ok(reading) if by.counts_blind() => {
+                Ok(Reading { takings: None, corrections: Vec::new(), is_blind: true, ..reading })
+            }
+            Err(error) if by.counts_blind() => Err(without_amounts(error)),
+            result => result,
+        }
+    }
+
+    fn audit_scope(_: &mut Tx, reading: &Reading) -> Result<AuditScope> {
+        Ok(AuditScope::SiteAt(reading.time_ms))
+    }
+}
+
+/// A refusal for a collector. The usual ones quote the reading before or the difference, which give the expected cash.
+fn without_amounts(error: Error) -> Error {
+    match (error.kind, error.field.as_deref()) {
+        (ErrorKind::Conflict, Some(field @ ("cash" | "prizes"))) => {
+            Error::conflict(message!("visit-meter-is-lower")).at(field)
+        }
+        (ErrorKind::Conflict, Some("confirm")) => Error::conflict(message!("visit-reading-is-unusual")).at("confirm"),
+        _ => error,
+    }
+}
+
+impl RecordReading {
+    fn record(self, tx: &mut Tx, by: &Actor) -> Result<Reading> {
         let (known, note) = (cabinets::find(tx, by, &self.cabinet)?.in_fleet()?, text::line("note", &self.note)?);
         check_range(self.cash.max(self.rolls_over_at.unwrap_or(0)), self.prizes)?;
         let time_ms = self.time_ms.unwrap_or(tx.now);
         if !(tx.now - 3660 * DAY_MS..=tx.now).contains(&time_ms) {
             return Err(Error::invalid("time_ms", message!("hub-readings-time-must-be")));
         }
-        if !tx.one::<bool>(&format!("SELECT {}", scope::sees("$3", "$4")), by.seeing(params![known.number, time_ms]))? {
-            by.require_whole_fleet("entering a reading from another site")?;
-        }
+        scope::require(tx, by, known.number, time_ms, "entering a reading from another site")?;
         require_no_pi(tx, &known, time_ms)?;
         let unknown = || Error::invalid("currency", message!("hub-reading-needs-currency"));
         let currency = self.currency.map_or_else(|| usual_currency(tx, by, &known)?.ok_or_else(unknown), Ok)?;
@@ -96,12 +121,6 @@ impl Operation for RecordReading {
         book(tx, by, number, self.confirm)
     }
 
-    fn audit_scope(_: &mut Tx, reading: &Reading) -> Result<AuditScope> {
-        Ok(AuditScope::SiteAt(reading.time_ms))
-    }
-}
-
-impl RecordReading {
     fn repeats(&self, other: &Reading, currency: Currency) -> bool {
         (self.cash, self.prizes, self.replaced, currency) == (other.cash, other.prizes, other.replaced, other.currency)
     }
@@ -124,7 +143,7 @@ fn require_no_pi(tx: &mut Tx, cabinet: &CabinetRecord, time_ms: i64) -> Result<(
 }
 
 /// The currency of a reading that names none: the cabinet's own, or else the only one at its site or in the fleet.
-fn usual_currency(tx: &mut Tx, by: &Actor, known: &CabinetRecord) -> Result<Option<Currency>> {
+pub(crate) fn usual_currency(tx: &mut Tx, by: &Actor, known: &CabinetRecord) -> Result<Option<Currency>> {
     let others = format!("SELECT DISTINCT currency FROM cabinets c WHERE {} AND currency IS NOT NULL", Actor::SEES);
     let sources = [
         Vec::from_iter(known.currency),
@@ -228,7 +247,7 @@ pub struct GetMeterCurrency {
 
 impl Operation for GetMeterCurrency {
     type Output = Option<String>;
-    const ROUTE: Route = Route::get("/cabinets/{cabinet}/readings/currency", Role::Viewer);
+    const ROUTE: Route = Route::get("/cabinets/{cabinet}/readings/currency", Role::Viewer).and_for(&[Role::Collector]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let known = cabinets::find(tx, by, &self.cabinet)?;

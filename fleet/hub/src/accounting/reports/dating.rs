@@ -84,6 +84,6 @@ impl<'a> EntryFilter<'a> {
         // These two kinds carry totals from before their own time.
         let has_totals = [r#""kind":"restore""#, r#""kind":"collection""#].iter().any(|kind| line.contains(kind));
         let (time_ms, _) = self.entry_times.date(tx, chain, &serde_json::from_str(line)?)?;
-        Ok(!has_totals && self.by.sees(Some(history.site(time_ms))))
+        Ok(!has_totals && self.by.sees_either(Some(history.site(time_ms)), Some(history.owner(time_ms))))
     }
 }

@@ -7,7 +7,6 @@ use clawfleet_protocol::sheet::cell;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::commission::ListStatements;
 use super::report::{GetReport, Grouping};
 use crate::registry::cabinets;
 use crate::registry::calendar::{self, Zones};
@@ -58,7 +57,7 @@ impl Sheet {
 }
 
 /// Millionths as a percentage with two decimals, or nothing.
-fn percent(ppm: Option<u64>) -> String {
+pub fn percent(ppm: Option<u64>) -> String {
     let hundredths = ppm.map(|ppm| ppm.saturating_add(50) / 100);
     hundredths.map(|it| format!("{}.{:02}", it / 100, it % 100)).unwrap_or_default()
 }
@@ -96,7 +95,7 @@ impl JsonSchema for ExportReport {
 
 impl Operation for ExportReport {
     type Output = Download;
-    const ROUTE: Route = Route::get("/reports/csv", Role::Viewer);
+    const ROUTE: Route = Route::get("/reports/csv", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, actor: &Actor, _: &Hub) -> Result<Download> {
         let Self(asked) = self;
@@ -148,39 +147,6 @@ impl Operation for ExportReport {
     }
 }
 
-/// A month's commission statements as CSV, with money in major units. The file's name ends in `-not-final` while a
-/// cabinet has yet to report.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ExportStatements {
-    /// As `2027-01`. This month unless given.
-    pub month: Option<String>,
-    pub site: Option<String>,
-}
-
-impl Operation for ExportStatements {
-    type Output = Download;
-    const ROUTE: Route = Route::get("/statements/csv", Role::Viewer);
-
-    fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Download> {
-        let statements = ListStatements { month: self.month, site: self.site }.run(tx, by, hub)?;
-        let (headings, has_marks) = (
-            "site month currency share_percent takings share rent due",
-            statements.iter().any(|it| it.hand_takings > 0),
-        );
-        let mut sheet = Sheet::new(headings.split(' ').chain(only_if(has_marks, ["hand_takings"])))?;
-        for it in &statements {
-            let share = percent(it.basis_points.map(|points| u64::from(points) * 100));
-            let words = [cell(&it.site), it.month.clone(), it.currency.to_string(), share];
-            let amounts =
-                [it.takings, it.share, it.rent, it.due].into_iter().chain(only_if(has_marks, [it.hand_takings]));
-            sheet.row(words.into_iter().chain(amounts.map(major(it.currency))))?;
-        }
-        let mark = if statements.iter().all(|it| it.unreported.is_empty()) { "" } else { "-not-final" };
-        sheet.finish(&statements.first().map_or("commission".to_owned(), |it| format!("commission-{}{mark}", it.month)))
-    }
-}
-
 /// A cabinet's books as an EVA-DTS audit file, as of the newest entry that the hub holds.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -221,6 +187,6 @@ impl Operation for ExportEvaDts {
 }
 
 /// The columns that mark derived and hand-read figures. A file without such figures keeps the columns of release 0.1.0.
-fn only_if<T>(has_marks: bool, cells: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+pub fn only_if<T>(has_marks: bool, cells: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
     cells.into_iter().filter(move |_| has_marks)
 }

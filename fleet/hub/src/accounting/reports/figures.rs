@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::accounting::counted::Counted;
 use crate::registry::sums::Sums;
 use crate::store::db::{FromRow, Row, ToValue, Tx, Value};
-use crate::{Actor, Result, params};
+use crate::{Actor, Result};
 
 const MILLION: u128 = 1_000_000;
 
@@ -183,7 +183,7 @@ fn list(columns: &[&str], each: impl Fn(&str) -> String) -> String {
 }
 
 /// A `SELECT` list of the columns' sums.
-pub(super) fn sums(columns: &[&str]) -> String {
+pub(crate) fn sums(columns: &[&str]) -> String {
     list(columns, |column| format!("CAST(SUM({column}) AS BIGINT) AS {column}"))
 }
 
@@ -243,14 +243,18 @@ pub(crate) fn by_cabinet<T: FromRow>(
     Ok(found)
 }
 
-/// A cabinet's sums at the actor's sites alone.
+/// The table that has the cabinets' days for this actor, and the condition that keeps an owner to their own rows.
+pub(crate) fn days_for(by: &Actor) -> (&'static str, Filter) {
+    (if by.owner.is_some() { "owner_days" } else { "cabinet_days" }, Filter::new().and_any("owner = ?", by.owner))
+}
+
+/// A cabinet's sums in the periods that the actor may see.
 pub(crate) fn visible_sums(tx: &mut Tx, by: &Actor, cabinet: i64) -> Result<Sums> {
-    let sql = format!(
-        "SELECT currency, {} FROM cabinet_days WHERE ($1 = 1 OR site IN LIST($2)) AND cabinet = $3 GROUP BY currency",
-        sums(Figures::COLUMNS)
-    );
+    let ((table, own), sites) = (days_for(by), by.sites.clone().filter(|_| by.owner.is_none()));
+    let Filter { sql, params } = own.and("cabinet = ?", cabinet).and_any("site IN LIST(?)", sites);
+    let sql = format!("SELECT currency, {} FROM {table} WHERE {sql} GROUP BY currency", sums(Figures::COLUMNS));
     let mut all = Sums::default();
-    for (currency, it) in tx.all::<(Currency, Figures)>(&sql, by.seeing(params![cabinet]))? {
+    for (currency, it) in tx.all::<(Currency, Figures)>(&sql, params)? {
         let Figures { plays, free_plays, strong_plays, voided_plays, prizes, .. } = it;
         let Figures { bonus_credits, remote_credits, rejected_pulses, derived_plays, .. } = it;
         let (cash, cashless, test) = (Amount(it.cash), Amount(it.cashless()), Amount(it.test));

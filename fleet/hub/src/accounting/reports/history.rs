@@ -1,4 +1,4 @@
-//! Where a cabinet stood and what its prizes cost, at any time.
+//! Where a cabinet stood, whose it was and what its prizes cost, at any time.
 //!
 //! A change holds from when it is made. But a cabinet's first site and first cost also hold for all the time before,
 //! since operators connect cabinets first and describe them later.
@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::figures::{self, Change, Figures};
+use crate::accounting::closed_months;
 use crate::registry::cabinets;
 use crate::registry::calendar::{Day, Zones};
 use crate::store::db::{FromRow, Tx};
@@ -26,11 +27,20 @@ const CHUNK: usize = 50;
 #[derive(Clone, Debug, Default)]
 pub struct History {
     stays: Vec<(i64, i64)>,
+    owners: Vec<(i64, i64)>,
     costs: Vec<(i64, (u64, Currency))>,
 }
 
 fn at<T: Copy>(list: &[(i64, T)], time_ms: i64) -> Option<(i64, T)> {
     list.iter().rfind(|(from, _)| *from <= time_ms).copied()
+}
+
+/// The longest part of `span` in which `list` has no change. Of two that are equally long, it is the later.
+fn longest(list: &[(i64, i64)], span: Range<i64>) -> Range<i64> {
+    let changes =
+        list.iter().map(|(from_ms, _)| *from_ms).filter(|from_ms| (span.start + 1..span.end).contains(from_ms));
+    let bounds = Vec::from_iter([span.start].into_iter().chain(changes).chain([span.end]));
+    bounds.windows(2).map(|part| part[0]..part[1]).max_by_key(|part| part.end - part.start).unwrap_or(span)
 }
 
 impl History {
@@ -45,13 +55,21 @@ impl History {
         for (cabinet, cost) in tx.all(sql, params![cabinets])? {
             all.entry(cabinet).or_default().costs.push(cost);
         }
+        let sql = "SELECT cabinet, from_ms, owner FROM ownerships WHERE cabinet IN LIST($1) ORDER BY cabinet, from_ms";
+        for (cabinet, ownership) in tx.all(sql, params![cabinets])? {
+            all.entry(cabinet).or_default().owners.push(ownership);
+        }
         let sites = all.values().flat_map(|history| &history.stays).map(|(_, site)| *site).collect();
         Zones::of_sites(tx, sites).map(|zones| (all, zones))
     }
 
-    /// The start of the slot that a time is in. The site and the cost are the same throughout one.
+    /// The start of the slot that a time is in. The site, the owner and the cost are the same throughout one.
     pub fn slot(&self, time_ms: i64) -> i64 {
-        let changes = [at(&self.stays, time_ms).map(|it| it.0), at(&self.costs, time_ms).map(|it| it.0)];
+        let changes = [
+            at(&self.stays, time_ms).map(|it| it.0),
+            at(&self.owners, time_ms).map(|it| it.0),
+            at(&self.costs, time_ms).map(|it| it.0),
+        ];
         changes.into_iter().flatten().fold(time_ms - time_ms.rem_euclid(SLOT_MS), i64::max)
     }
 
@@ -59,12 +77,15 @@ impl History {
         at(&self.stays, time_ms).map_or(0, |(_, site)| site)
     }
 
-    /// The last moment of the longest stay at one site between two times.
+    /// The number of its owner, or 0 for none.
+    pub fn owner(&self, time_ms: i64) -> i64 {
+        at(&self.owners, time_ms).map_or(0, |(_, owner)| owner)
+    }
+
+    /// The last moment of the longest stay at one site between two times. If the cabinet changed owners in that stay, it
+    /// is the last moment of the longest ownership.
     pub fn end_of_longest_stay(&self, from_ms: i64, to_ms: i64) -> i64 {
-        let moves =
-            self.stays.iter().map(|(moved_ms, _)| *moved_ms).filter(|moved| (from_ms + 1..=to_ms).contains(moved));
-        let bounds = Vec::from_iter([from_ms].into_iter().chain(moves).chain([to_ms + 1]));
-        bounds.windows(2).max_by_key(|stay| stay[1] - stay[0]).map_or(to_ms, |stay| stay[1] - 1)
+        longest(&self.owners, longest(&self.stays, from_ms..to_ms + 1)).end - 1
     }
 
     pub fn cost(&self, time_ms: i64, currency: Currency) -> Option<u64> {
@@ -72,22 +93,45 @@ impl History {
     }
 }
 
-/// Changes to the two tables of days. The keys are in the order of the tables'.
+/// Changes to the tables of days, by cabinet, day, site, currency and owner.
 #[derive(Debug, Default)]
-struct Days(BTreeMap<(i64, Day, i64, &'static str), Change>);
+struct Days {
+    cabinets: BTreeMap<(i64, Day, i64, &'static str), Change>,
+    owners: BTreeMap<(i64, Day, i64, &'static str, i64), Change>,
+}
 
 impl Days {
-    pub fn at(&mut self, cabinet: i64, day: Day, site: i64, currency: Currency) -> &mut Change {
-        self.0.entry((cabinet, day, site, currency.code())).or_default()
+    /// Adds the change of the slot that begins at `start_ms`.
+    fn add(
+        &mut self,
+        cabinet: i64,
+        history: &History,
+        zones: &Zones,
+        start_ms: i64,
+        currency: Currency,
+        change: &Change,
+    ) {
+        let (site, owner) = (history.site(start_ms), history.owner(start_ms));
+        let day = zones.day(site, start_ms);
+        self.cabinets.entry((cabinet, day, site, currency.code())).or_default().add(change);
+        if owner != 0 {
+            self.owners.entry((cabinet, day, site, currency.code(), owner)).or_default().add(change);
+        }
     }
 
     /// Sites' rows are shared between hubs, so they are written last, at once, and in order.
     pub fn write(self, tx: &mut Tx) -> Result<()> {
         let mut sites = BTreeMap::<_, Change>::new();
-        for ((_, day, site, currency), change) in &self.0 {
+        for ((_, day, site, currency), change) in &self.cabinets {
             sites.entry((*day, *site, *currency)).or_default().add(change);
         }
-        let rows = self.0.into_iter().map(|((cabinet, day, site, code), it)| (params![cabinet, day, site, code], it));
+        let changed = self.cabinets.iter().filter(|(_, change)| change.more != change.less);
+        closed_months::note_days(tx, changed.map(|((cabinet, day, ..), _)| (*cabinet, *day)))?;
+        let rows = self.owners.into_iter();
+        let rows = rows.map(|((cabinet, day, site, code, owner), it)| (params![cabinet, day, site, code, owner], it));
+        figures::apply(tx, "owner_days", &["cabinet", "day", "site", "currency", "owner"], rows)?;
+        let rows =
+            self.cabinets.into_iter().map(|((cabinet, day, site, code), it)| (params![cabinet, day, site, code], it));
         figures::apply(tx, "cabinet_days", &["cabinet", "day", "site", "currency"], rows)?;
         let rows = sites.into_iter().map(|((day, site, code), change)| (params![day, site, code], change));
         figures::apply(tx, "site_days", &["day", "site", "currency"], rows)
@@ -105,10 +149,9 @@ impl Slots {
 
     /// Writes the slots, and the days that they belong to.
     pub fn write(self, tx: &mut Tx, histories: &HashMap<i64, History>, zones: &Zones) -> Result<()> {
-        let mut days = Days::default();
+        let (mut days, none) = (Days::default(), History::default());
         for ((cabinet, start_ms, _), (currency, change)) in &self.0 {
-            let site = histories.get(cabinet).map_or(0, |history| history.site(*start_ms));
-            days.at(*cabinet, zones.day(site, *start_ms), site, *currency).add(change);
+            days.add(*cabinet, histories.get(cabinet).unwrap_or(&none), zones, *start_ms, *currency, change);
         }
         let rows = self.0.into_iter().map(|((cabinet, start, code), (_, it))| (params![cabinet, start, code], it));
         figures::apply(tx, "slots", &["cabinet", "start_ms", "currency"], rows)?;
@@ -122,14 +165,20 @@ fn sum_again(tx: &mut Tx, cabinets: &[i64]) -> Result<()> {
     for cabinets in cabinets.chunks(CHUNK) {
         let ((histories, zones), mut days) = (History::of(tx, cabinets)?, Days::default());
         let sql = format!("SELECT cabinet, day, site, currency, {columns} FROM cabinet_days WHERE cabinet IN LIST($1)");
-        for ((cabinet, day, site, currency), figures) in tx.all(&sql, params![cabinets.to_vec()])? {
-            days.at(cabinet, day, site, currency).less = figures;
+        for ((cabinet, day, site, currency), less) in tx.all(&sql, params![cabinets.to_vec()])? {
+            days.cabinets.insert((cabinet, day, site, Currency::code(currency)), Change { less, ..Change::default() });
+        }
+        let sql =
+            format!("SELECT cabinet, day, site, currency, owner, {columns} FROM owner_days WHERE cabinet IN LIST($1)");
+        for ((cabinet, day, site, currency), owner, less) in tx.all(&sql, params![cabinets.to_vec()])? {
+            days.owners
+                .insert((cabinet, day, site, Currency::code(currency), owner), Change { less, ..Change::default() });
         }
         let sql = format!("SELECT cabinet, start_ms, currency, {columns} FROM slots WHERE cabinet IN LIST($1)");
         tx.each(&sql, params![cabinets.to_vec()], |mut row| {
-            let (cabinet, start_ms, currency, figures) = FromRow::from_row(&mut row)?;
-            let site = histories.get(&cabinet).unwrap_or(&none).site(start_ms);
-            days.at(cabinet, zones.day(site, start_ms), site, currency).more.add(&figures);
+            let (cabinet, start_ms, currency, more) = FromRow::from_row(&mut row)?;
+            let (history, change) = (histories.get(&cabinet).unwrap_or(&none), Change { more, ..Change::default() });
+            days.add(cabinet, history, &zones, start_ms, currency, &change);
             Ok(())
         })?;
         days.write(tx)?;
@@ -152,6 +201,12 @@ pub fn moved(tx: &mut Tx, cabinet: i64, site: Option<i64>) -> Result<()> {
 fn stay(tx: &mut Tx, cabinet: i64, from_ms: i64, site: i64) -> Result<()> {
     tx.queue("DELETE FROM stays WHERE cabinet = $1 AND from_ms >= $2", params![cabinet, from_ms])?;
     tx.queue("INSERT INTO stays (cabinet, from_ms, site) VALUES ($1, $2, $3)", params![cabinet, from_ms, site])?;
+    reassigned(tx, cabinet, from_ms)
+}
+
+/// The cabinet has another site or another owner from this time on.
+pub(crate) fn reassigned(tx: &mut Tx, cabinet: i64, from_ms: i64) -> Result<()> {
+    closed_months::note_since(tx, Day::earliest_at(from_ms))?;
     if has_slots(tx, cabinet, from_ms)? { sum_again(tx, &[cabinet]) } else { Ok(()) }
 }
 
@@ -199,6 +254,7 @@ pub fn rezoned(tx: &mut Tx, site: Option<i64>) -> Result<()> {
             OR ($1 = 0 AND NOT EXISTS (SELECT 1 FROM stays WHERE cabinet = number)) ORDER BY number",
         params![site.unwrap_or(0)],
     )?;
+    closed_months::note_since(tx, Day(0))?;
     sum_again(tx, &cabinets)
 }
 

@@ -2,24 +2,21 @@
 //!
 //! - [`figures`] says what is summed. [`history`] keeps where a cabinet stood and what its prizes cost at the time, and
 //!   sums again when that is corrected.
-//! - `report` sums any days by period, site or cabinet. `commission` says what sites are owed.
+//! - `report` sums any days by period, site or cabinet.
 //! - `timeline` lists one cabinet's entries, and `dating` gives their times.
 //! - `export` writes files for spreadsheets and vending back offices.
 
-mod commission;
 mod dating;
 mod export;
 pub mod figures;
 pub mod history;
 mod report;
 mod timeline;
-mod unreported;
 
-pub(crate) use commission::waive_rent_while_archived;
-pub use commission::{Commission, ListStatements, SetCommission, Statement, basis_points, commissions, terms_in};
 pub use dating::Timing;
 pub(crate) use dating::{EntryFilter, EntryTimes};
-pub use export::{Download, ExportEvaDts, ExportReport, ExportStatements, Sheet};
+pub use export::{Download, ExportEvaDts, ExportReport, Sheet};
+pub(super) use export::{only_if, percent};
 pub use history::BackdateMove;
 pub use report::{GetReport, Grouping, Report, ReportRow, ReportSort, Total};
 pub use timeline::{GetTimeline, Moment, Timeline};

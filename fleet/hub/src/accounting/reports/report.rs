@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::figures::{self, Figures, Filter};
-use crate::auth::site_access;
+use crate::auth::{scope, site_access};
 use crate::registry::cabinets;
 use crate::registry::calendar::{Day, Zones};
 use crate::request::operation::page;
@@ -109,7 +109,7 @@ pub struct GetReport {
 
 impl Operation for GetReport {
     type Output = Report;
-    const ROUTE: Route = Route::get("/reports", Role::Viewer);
+    const ROUTE: Route = Route::get("/reports", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Report> {
         self.rows(tx, by, page(self.limit)? as usize)
@@ -118,6 +118,8 @@ impl Operation for GetReport {
 
 /// The rows of the tables of days that a report is made from.
 struct Source {
+    /// The table that has each cabinet's days.
+    table: &'static str,
     days: Filter,
     sites: Option<Vec<i64>>,
     cabinets: Option<Vec<i64>>,
@@ -125,7 +127,7 @@ struct Source {
 
 impl Source {
     fn sums<K: FromRow>(&self, tx: &mut Tx, key: &str) -> Result<Vec<(K, Figures)>> {
-        let table = if self.cabinets.is_some() { "cabinet_days" } else { "site_days" };
+        let table = if self.cabinets.is_some() { self.table } else { "site_days" };
         let Filter { sql, params } = self.days.clone().and_any("cabinet IN LIST(?)", self.cabinets.clone());
         let sums = figures::sums(Figures::COLUMNS);
         tx.all(&format!("SELECT {key}, {sums} FROM {table} WHERE {sql} GROUP BY {key}"), params)
@@ -137,16 +139,21 @@ impl GetReport {
     pub(super) fn rows(&self, tx: &mut Tx, by: &Actor, limit: usize) -> Result<Report> {
         let site = self.site.as_deref().map(|site| site_access::find_any(tx, by, site)).transpose()?;
         let cabinet = self.cabinet.as_deref().map(|id| cabinets::find(tx, by, id)).transpose()?;
-        let sites = site.map(|site| vec![site]).or_else(|| by.sites.clone());
+        let owned = by.owner.map(|owner| scope::ever_owned(tx, owner)).transpose()?;
+        let sites = site.map(|site| vec![site]).or_else(|| by.sites.clone()).filter(|_| owned.is_none());
         let (zones, mut by_today) = (Zones::load(tx)?, BTreeMap::<Day, Vec<i64>>::new());
-        for site in sites.clone().unwrap_or_else(|| zones.sites().collect()) {
+        let clocks = match &owned {
+            Some(owned) => Some(sites_of(tx, owned.clone())?),
+            None => sites.clone(),
+        };
+        for site in clocks.unwrap_or_else(|| zones.sites().collect()) {
             by_today.entry(zones.day(site, tx.now)).or_default().push(site);
         }
         let today = match site.or(cabinet.as_ref().map(|known| known.site.unwrap_or(0))) {
             Some(site) => zones.day(site, tx.now),
             None => by_today.keys().next_back().copied().unwrap_or_else(|| zones.day(0, tx.now)),
         };
-        let ((mut from, mut to), mut days) = (self.span(today)?, Filter::new());
+        let ((mut from, mut to), (table, mut days)) = (self.span(today)?, figures::days_for(by));
         for (today, sites) in by_today.into_iter().filter(|_| self.days_ago.is_some()) {
             let (first, last) = self.span(today)?;
             days = days.and(&format!("NOT (site IN LIST(?) AND day NOT BETWEEN {} AND {})", first.0, last.0), sites);
@@ -158,7 +165,7 @@ impl GetReport {
             cabinets = Some(tx.all(sql, params![tag, cabinet.as_ref().map(|known| known.number)])?);
         }
         let days = days.and("day >= ?", from).and("day <= ?", to).and_any("site IN LIST(?)", sites.clone());
-        let source = Source { days, sites, cabinets };
+        let source = Source { table, days, sites, cabinets: cabinets.or(owned) };
         let (rows, count, totals) = if self.by == Grouping::Cabinet {
             let totals = source.sums(tx, "currency")?;
             let (rows, count) = self.by_cabinet(tx, by, &source, limit)?;
@@ -276,7 +283,7 @@ impl GetReport {
             ReportSort::Takings => "takings",
             ReportSort::Prizes => "prizes",
         };
-        let table = ("cabinet_days", "site");
+        let table = (source.table, "site");
         let found = figures::by_cabinet(tx, table, &[measure], &source.days, ids.keys().copied().collect())?;
         let named = |(cabinet, site, of, measure)| Some((cabinet, site, ids.get(&cabinet)?.clone(), of, measure));
         let mut found: Vec<(i64, i64, String, Currency, u64)> = found.into_iter().filter_map(named).collect();
@@ -299,6 +306,13 @@ impl GetReport {
         });
         Ok((rows.collect(), count))
     }
+}
+
+/// The sites where these cabinets stand or have stood, with 0 for none.
+fn sites_of(tx: &mut Tx, cabinets: Vec<i64>) -> Result<Vec<i64>> {
+    let sql = "SELECT DISTINCT COALESCE(y.site, 0) FROM cabinets c LEFT JOIN stays y ON y.cabinet = c.number
+               WHERE c.number IN LIST($1)";
+    tx.all(sql, params![cabinets])
 }
 
 fn by_site(tx: &mut Tx, source: &Source) -> Result<Vec<ReportRow>> {

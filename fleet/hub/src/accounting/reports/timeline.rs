@@ -63,7 +63,7 @@ pub struct GetTimeline {
 
 impl Operation for GetTimeline {
     type Output = Timeline;
-    const ROUTE: Route = Route::get("/cabinets/{cabinet}/timeline", Role::Viewer);
+    const ROUTE: Route = Route::get("/cabinets/{cabinet}/timeline", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Timeline> {
         let (known, limit) = (cabinets::find(tx, by, &self.cabinet)?, page(self.limit)?.min(MAX_MOMENTS) as usize);

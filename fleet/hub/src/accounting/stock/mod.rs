@@ -1,11 +1,13 @@
 //! What is inside each cabinet: its prizes, and the cash in its box. It says where to drive.
 //!
-//! - `refills`: prizes that were put in or counted.
+//! - `refills`: prizes that were put in or counted. `catalogue`: the kinds of prize, with their costs.
 
+mod catalogue;
 mod refills;
 
 use std::collections::{HashMap, HashSet};
 
+pub use catalogue::{AssignPrize, ListPrizes, Prize, RemovePrize, Restocked, SetPrize};
 use clawfleet_language::{message, terms};
 use clawfleet_protocol::money::{Amount, Currency};
 pub use refills::{CorrectRefill, GetRefill, ListRefills, RecordRefill, Refill};
@@ -47,6 +49,9 @@ pub struct Stock {
     pub left: Option<u64>,
     /// This many left, or fewer, raises an alert.
     pub low_at: u32,
+    /// How many prizes it holds when it is full, if that has been set.
+    #[serde(default)]
+    pub prize_capacity: Option<u32>,
     pub refilled_ms: Option<i64>,
     /// At the rate of the last 14 days, rounded down. Absent if those had no prize.
     pub days_left: Option<u64>,
@@ -55,6 +60,9 @@ pub struct Stock {
     /// What the box holds when full, if that is known.
     pub box_capacity: Option<u64>,
     pub collected_ms: Option<i64>,
+    /// The actor is a collector. `in_box` is then 0, and the cost and the box's capacity are absent.
+    #[serde(default)]
+    pub is_blind: bool,
 }
 
 impl Stock {
@@ -76,7 +84,8 @@ impl Stock {
         let sql = format!(
             "SELECT c.number, c.id AS cabinet, c.name, s.name AS site, c.currency, COALESCE(u.prize, '') AS prize,
                 COALESCE(u.low_at, 5) AS low_at, NULLIF(u.refilled_ms, 0) AS refilled_ms,
-                NULLIF(u.box_capacity, 0) AS box_capacity, u.level, COALESCE(u.prizes_then, 0) AS prizes_then, c.sums,
+                NULLIF(u.box_capacity, 0) AS box_capacity, NULLIF(u.prize_capacity, 0) AS prize_capacity,
+                u.level, COALESCE(u.prizes_then, 0) AS prizes_then, c.sums,
                 (SELECT cost {latest_cost}) AS cost, (SELECT p.currency {latest_cost}) AS cost_currency,
                 k.time_ms AS collected_ms, COALESCE(k.cash_by, 0) AS cash_by, COALESCE(k.test_by, 0) AS test_by
              FROM cabinets c LEFT JOIN upkeep u ON u.cabinet = c.number LEFT JOIN sites s ON s.number = c.site
@@ -86,6 +95,12 @@ impl Stock {
              WHERE {clauses}"
         );
         let mut found: Vec<(i64, Self)> = tx.all(&sql, params)?;
+        if by.counts_blind() {
+            for (_, stock) in &mut found {
+                (stock.in_box, stock.box_capacity, stock.cost, stock.is_blind) = (Cash::default(), None, None, true);
+            }
+            return Ok(found);
+        }
         let partly_hidden = scope::partly_hidden(tx, by, found.iter().map(|(number, _)| *number).collect())?;
         for (number, stock) in found.iter_mut().filter(|(number, _)| partly_hidden.contains(number)) {
             let Some(currency) = stock.currency else { continue };
@@ -113,6 +128,8 @@ impl FromRow for Stock {
             left: row.get::<Option<u64>>("level")?.map(|level| level.saturating_sub(paid_since)),
             low_at: row.get("low_at")?,
             refilled_ms: row.get("refilled_ms")?,
+            prize_capacity: row.get("prize_capacity")?,
+            is_blind: false,
             days_left: None,
             in_box: Cash {
                 cash: taken.cash.saturating_sub(row.get("cash_by")?),
@@ -178,7 +195,7 @@ pub struct ListStock {
 
 impl Operation for ListStock {
     type Output = Stocks;
-    const ROUTE: Route = Route::get("/stock", Role::Viewer);
+    const ROUTE: Route = Route::get("/stock", Role::Viewer).and_for(&[Role::Collector, Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Stocks> {
         let (site, limit) =
@@ -215,7 +232,7 @@ pub struct GetStock {
 
 impl Operation for GetStock {
     type Output = Stock;
-    const ROUTE: Route = Route::get("/cabinets/{cabinet}/stock", Role::Viewer);
+    const ROUTE: Route = Route::get("/cabinets/{cabinet}/stock", Role::Viewer).and_for(&[Role::Collector, Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Stock> {
         let cabinet = cabinets::find(tx, by, &self.cabinet)?.number;
@@ -228,6 +245,7 @@ impl Operation for GetStock {
 #[serde(deny_unknown_fields)]
 pub struct EditStock {
     pub cabinet: String,
+    /// A prize from the catalogue brings its cost, unless `cost` is given.
     pub prize: Option<String>,
     /// Of one prize, in minor units. It holds from now; but a cabinet's first cost also holds for its past.
     pub cost: Option<u64>,
@@ -241,6 +259,9 @@ pub struct EditStock {
     pub low_at: Option<u32>,
     /// In minor units; 0 for unknown.
     pub box_capacity: Option<u64>,
+    /// How many prizes it holds when it is full; 0 for unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prize_capacity: Option<u32>,
 }
 
 impl Operation for EditStock {
@@ -252,12 +273,17 @@ impl Operation for EditStock {
         at_most("cost", self.cost, Amount::MAX_SETTING.0)?;
         at_most("box_capacity", self.box_capacity, 1000 * Amount::MAX_SETTING.0)?;
         at_most("low_at", self.low_at, MAX_PRIZES)?;
-        let prize = self.prize.map(|prize| text::line("prize", &prize)).transpose()?;
+        at_most("prize_capacity", self.prize_capacity, MAX_PRIZES)?;
+        let prize = self.prize.map(|prize| catalogue::spelled(tx, &text::line("prize", &prize)?)).transpose()?;
+        if let Some(prize) = prize.as_ref().filter(|_| self.cost.is_none()) {
+            catalogue::bring_cost(tx, known.number, prize)?;
+        }
         tx.queue("INSERT INTO upkeep (cabinet) VALUES ($1) ON CONFLICT DO NOTHING", params![known.number])?;
         tx.queue(
             "UPDATE upkeep SET prize = COALESCE($2, prize), low_at = COALESCE($3, low_at),
-                box_capacity = COALESCE($4, box_capacity) WHERE cabinet = $1",
-            params![known.number, prize, self.low_at, self.box_capacity],
+                box_capacity = COALESCE($4, box_capacity),
+             prize_capacity = COALESCE($5, prize_capacity) WHERE cabinet = $1",
+            params![known.number, prize, self.low_at, self.box_capacity, self.prize_capacity],
         )?;
         let (zones, site) = Zones::of_site(tx, known.site)?;
         let day = |field, day: &Option<String>| day.as_deref().map(|day| Day::parse(field, day)).transpose();

@@ -28,7 +28,8 @@ pub struct RecordRefill {
 
 impl Operation for RecordRefill {
     type Output = Stock;
-    const ROUTE: Route = Route::post("/cabinets/{cabinet}/refills", Role::Technician);
+    const ROUTE: Route =
+        Route::post("/cabinets/{cabinet}/refills", Role::Technician).and_for(&[Role::Collector, Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Stock> {
         let (cabinet, note) = (cabinets::find(tx, by, &self.cabinet)?.number, text::line("note", &self.note)?);
@@ -104,7 +105,7 @@ pub struct ListRefills {
 
 impl Operation for ListRefills {
     type Output = Vec<Refill>;
-    const ROUTE: Route = Route::get("/refills", Role::Viewer);
+    const ROUTE: Route = Route::get("/refills", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
@@ -192,7 +193,7 @@ pub struct GetRefill {
 
 impl Operation for GetRefill {
     type Output = Refill;
-    const ROUTE: Route = Route::get("/refills/{number}", Role::Viewer);
+    const ROUTE: Route = Route::get("/refills/{number}", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Refill> {
         find(tx, by, self.number)

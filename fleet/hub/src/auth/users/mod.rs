@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use session::{Denial, SESSION_LASTS_MS, Session};
 
-use super::site_access;
+use super::{owner_access, site_access};
 use crate::store::db::{Json, Tx, Word, from_row};
 use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, text};
 
@@ -32,6 +32,9 @@ pub struct User {
     pub role: Role,
     /// The only sites that they may see; absent for the whole fleet.
     pub sites: Option<Vec<String>>,
+    /// For the role `owner`: the owner whose cabinets they see.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
     pub has_password: bool,
     pub created_ms: i64,
     pub signed_in_ms: Option<i64>,
@@ -76,7 +79,7 @@ fn refuse_self(by: &Actor, name: &str, what: &str) -> Result<()> {
 #[serde(deny_unknown_fields)]
 pub struct ListUsers {}
 
-from_row!(User { name, role: word, has_password, created_ms, signed_in_ms; sites });
+from_row!(User { name, role: word, has_password, created_ms, signed_in_ms; sites, owner });
 
 impl Operation for ListUsers {
     type Output = Vec<User>;
@@ -84,11 +87,13 @@ impl Operation for ListUsers {
 
     fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Self::Output> {
         let rows = tx.all(
-            "SELECT sites, name, role, password IS NOT NULL AS has_password, created_ms, signed_in_ms
+            "SELECT sites, owner, name, role, password IS NOT NULL AS has_password, created_ms, signed_in_ms
              FROM users ORDER BY name",
             params![],
         )?;
-        let user = |(Json(sites), user)| Ok(User { sites: site_access::names(tx, sites)?, ..user });
+        let user = |(Json(sites), owner, user)| {
+            Ok(User { sites: site_access::names(tx, sites)?, owner: owner_access::name(tx, owner)?, ..user })
+        };
         rows.into_iter().map(user).collect()
     }
 }
@@ -103,6 +108,9 @@ pub struct AddUser {
     /// Limits them to these sites. An admin cannot be limited.
     #[serde(default)]
     pub sites: Vec<String>,
+    /// For the role `owner`: the owner whose cabinets they see.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
 }
 
 impl Operation for AddUser {
@@ -110,14 +118,14 @@ impl Operation for AddUser {
     const ROUTE: Route = Route::post("/users", Role::Admin);
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<SignInLink> {
-        let (name, sites) =
-            (text::label("name", &fold(&self.name))?, site_access::limit(tx, by, self.role, &self.sites)?);
+        let name = text::label("name", &fold(&self.name))?;
+        let (sites, owner) = owner_access::limits(tx, by, self.role, &self.sites, self.owner.as_deref())?;
         if tx.one::<u64>("SELECT COUNT(*) FROM users", params![])? >= MAX_USERS {
             return Err(Error::conflict(message!("hub-hub-has-most-users", most = MAX_USERS)));
         }
         let added = tx.execute(
-            "INSERT INTO users (name, role, sites, created_ms) VALUES ($1, $2, $3, $4) ON CONFLICT (name) DO NOTHING",
-            params![name, Word(self.role), Json(sites), tx.now],
+            "INSERT INTO users (name, role, sites, created_ms, owner) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO NOTHING",
+            params![name, Word(self.role), Json(sites), tx.now, owner],
         )?;
         if added == 0 {
             let taken = Error::conflict(message!("hub-there-user-name-already", name));
@@ -149,7 +157,7 @@ impl Operation for NewSignInLink {
     }
 }
 
-/// Gives a user another role or other sites, from their next request on.
+/// Gives a user another role, other sites or another owner, from their next request on.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EditUser {
@@ -157,6 +165,9 @@ pub struct EditUser {
     pub role: Option<Role>,
     /// An empty list is the whole fleet.
     pub sites: Option<Vec<String>>,
+    /// For the role `owner`: the owner whose cabinets they see.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
 }
 
 impl Operation for EditUser {
@@ -166,17 +177,19 @@ impl Operation for EditUser {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         refuse_self(by, &self.name, "change your own role")?;
         let account = find(tx, &self.name)?;
-        let (Word(old_role), Json::<Option<Vec<i64>>>(old_sites)) =
-            tx.one("SELECT role, sites FROM users WHERE number = $1", params![account])?;
-        let role = self.role.unwrap_or(old_role);
-        let sites = match &self.sites {
-            Some(names) => site_access::limit(tx, by, role, names)?,
-            None => old_sites.filter(|_| role != Role::Admin),
+        let old = actor(tx, account)?;
+        let role = self.role.unwrap_or(old.role);
+        let is_owner = role == Role::Owner;
+        let sites = match self.sites {
+            Some(names) => names,
+            None if is_owner || role == Role::Admin => Vec::new(),
+            None if old.owner.is_some() => return Err(Error::invalid("sites", message!("owners-say-which-sites"))),
+            None => site_access::names(tx, old.sites)?.unwrap_or_default(),
         };
-        tx.execute(
-            "UPDATE users SET role = $2, sites = $3 WHERE number = $1",
-            params![account, Word(role), Json(sites)],
-        )?;
+        let owner = self.owner.or(owner_access::name(tx, old.owner.filter(|_| is_owner))?);
+        let (sites, owner) = owner_access::limits(tx, by, role, &sites, owner.as_deref())?;
+        let sql = "UPDATE users SET role = $2, sites = $3, owner = $4 WHERE number = $1";
+        tx.execute(sql, params![account, Word(role), Json(sites), owner])?;
         Ok(Done {})
     }
 }
@@ -210,7 +223,7 @@ pub fn author_label(author: &str) -> Message {
 
 /// A user as the author of a request, with the role and the sites that they have now.
 pub(crate) fn actor(tx: &mut Tx, account: i64) -> Result<Actor> {
-    let (name, Word(role), Json(sites)) =
-        tx.one::<(String, _, _)>("SELECT name, role, sites FROM users WHERE number = $1", params![account])?;
-    Ok(Actor { name: format!("{AUTHOR_PREFIX}{name}"), role, sites })
+    let (name, Word(role), Json(sites), owner) =
+        tx.one::<(String, _, _, _)>("SELECT name, role, sites, owner FROM users WHERE number = $1", params![account])?;
+    Ok(Actor { name: format!("{AUTHOR_PREFIX}{name}"), role, sites, owner })
 }

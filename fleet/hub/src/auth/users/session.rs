@@ -68,13 +68,14 @@ struct SessionRow {
     name: String,
     role: Role,
     sites: Option<Vec<i64>>,
+    owner: Option<i64>,
     has_password: bool,
     created_ms: i64,
     by_link: bool,
     seen_ms: i64,
 }
 
-from_row!(SessionRow { account, name, role: word, sites: json, has_password, created_ms, by_link, seen_ms });
+from_row!(SessionRow { account, name, role: word, sites: json, owner, has_password, created_ms, by_link, seen_ms });
 
 /// All of these block.
 impl Hub {
@@ -137,21 +138,22 @@ impl Hub {
         let (digest, now) = (Sha256Sum::digest(secret), self.db().now());
         let found = self.db().read(|tx| {
             tx.optional(
-                "SELECT s.account, u.name, u.role, u.sites, u.password IS NOT NULL AS has_password,
+                "SELECT s.account, u.name, u.role, u.sites, u.owner, u.password IS NOT NULL AS has_password,
                     s.created_ms, s.by_link, s.seen_ms
                  FROM sessions s JOIN users u ON u.number = s.account
                  WHERE s.digest = $1 AND s.created_ms > $2 AND s.seen_ms > $3",
                 params![digest, now - SESSION_LASTS_MS, now - IDLE_MS],
             )
         })?;
-        let Some(SessionRow { account, name, role, sites, has_password, created_ms, by_link, seen_ms }) = found else {
+        let Some(SessionRow { account, name, role, sites, owner, has_password, created_ms, by_link, seen_ms }) = found
+        else {
             return Ok(None);
         };
         if now - seen_ms > HOUR_MS {
             let sql = "UPDATE sessions SET seen_ms = $2 WHERE digest = $1";
             self.db().write(|tx| tx.execute(sql, params![digest, now]))?;
         }
-        let actor = Actor { name: format!("{AUTHOR_PREFIX}{name}"), role, sites };
+        let actor = Actor { name: format!("{AUTHOR_PREFIX}{name}"), role, sites, owner };
         let needs_old_password = has_password && !(by_link && now - created_ms < HOUR_MS);
         Ok(Some(Session { name, actor, has_password, needs_old_password, account, digest }))
     }

@@ -14,7 +14,7 @@ use crate::registry::cabinets;
 use crate::registry::preferences::Preferences;
 use crate::request::operation::page;
 use crate::store::db::{Json, Tx, Word};
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
+use crate::{Access, Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 
 const DAY_S: u32 = 24 * 60 * 60;
 /// Credit that arrives later than this goes to whoever is standing there by then.
@@ -36,7 +36,7 @@ pub enum Instruction {
     Restart,
     /// Fetch the flight record.
     Flight,
-    /// Count a prize that was handed out, or that the sensor missed. It takes a manager and a reason.
+    /// Count a prize that was handed out, or that the sensor missed. It takes a manager or the owner, and a reason.
     BookPrize,
     /// Wipe the progress toward the guarantee. It takes a manager and a reason.
     ResetGuarantee,
@@ -109,13 +109,19 @@ impl SendCommand {
 
 impl Operation for SendCommand {
     type Output = Command;
-    const ROUTE: Route = Route::post("/cabinets/{cabinet}/commands", Role::Technician);
+    const ROUTE: Route = Route::post("/cabinets/{cabinet}/commands", Role::Technician).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Command> {
         let known = cabinets::find(tx, by, &self.cabinet)?.in_fleet()?;
         let (action, reason) = (self.action()?, text::line("reason", &self.reason)?);
+        if action != Action::BookPrize {
+            by.require(Role::Technician, "this command")?;
+        }
         if matches!(action, Action::BookPrize | Action::ResetGuarantee) {
-            by.require(Role::Manager, "booking a prize or resetting the guarantee")?;
+            by.require(
+                Access { least: Role::Manager, also: &[Role::Owner] },
+                "booking a prize or resetting the guarantee",
+            )?;
             if reason.is_empty() {
                 return Err(Error::invalid("reason", message!("hub-command-needs-reason")));
             }
@@ -191,7 +197,7 @@ pub struct ListCommands {
 
 impl Operation for ListCommands {
     type Output = Vec<Command>;
-    const ROUTE: Route = Route::get("/commands", Role::Viewer);
+    const ROUTE: Route = Route::get("/commands", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::narrow(tx, by, self.cabinet.as_deref())?;
@@ -208,9 +214,9 @@ impl Operation for ListCommands {
 
 /// A command that fills a new SD card carries the cabinet's lifetime totals.
 fn visibility_condition() -> String {
-    let has_hidden_stay = "EXISTS (SELECT 1 FROM stays WHERE cabinet = m.cabinet AND NOT (site IN LIST($2)))";
+    let has_hidden_past = scope::has_hidden_past("m.cabinet", &i64::MAX.to_string());
     let sees = scope::sees("m.cabinet", "m.created_ms");
-    format!("{sees} AND ($1 = 1 OR m.id NOT LIKE 'replace:%' OR NOT {has_hidden_stay})")
+    format!("{sees} AND (m.id NOT LIKE 'replace:%' OR NOT {has_hidden_past})")
 }
 
 fn numbered(tx: &mut Tx, by: &Actor, number: i64) -> Result<Command> {
@@ -237,7 +243,7 @@ pub struct GetCommand {
 
 impl Operation for GetCommand {
     type Output = CommandDetail;
-    const ROUTE: Route = Route::get("/commands/{number}", Role::Viewer);
+    const ROUTE: Route = Route::get("/commands/{number}", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<CommandDetail> {
         let command = numbered(tx, by, self.number)?;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::config::{Config, Difference, is_guarded};
+use super::config::{Config, Difference, is_for_owners, is_guarded};
 use super::desired::{self, Assumption, Draft, Source};
 use super::drift::Drift;
 use super::plan::{self, Plan};
@@ -162,7 +162,12 @@ impl Proposal<'_> {
     }
 }
 
-/// A technician may change one cabinet at a time, and nothing that bears on odds or money.
+fn needs_manager(by: &Actor, key: &str) -> bool {
+    if by.role == Role::Owner { !is_for_owners(key) } else { is_guarded(key) }
+}
+
+/// A technician may change one cabinet at a time, and nothing that bears on odds or money. An owner may
+/// change one cabinet at a time, and only the keys for owners.
 pub(super) fn permit<'a>(
     tx: &mut Tx,
     by: &Actor,
@@ -174,7 +179,7 @@ pub(super) fn permit<'a>(
     if !matches!(scopes.as_slice(), [Scope::Cabinet(_)]) {
         by.require(Role::Manager, "changing more than one cabinet")?;
     }
-    let guarded = keys.into_iter().find(|key| is_guarded(key));
+    let guarded = keys.into_iter().find(|key| needs_manager(by, key));
     guarded.map_or(Ok(()), |key| by.require(Role::Manager, &format!("changing {}", text::detail(key))))
 }
 
@@ -204,13 +209,14 @@ pub(crate) use editing_operation;
 
 editing_operation! {
     /// Changes settings at once for the fleet, a site, the cabinets with a tag, or one cabinet. Only a manager or an
-    /// admin may change odds, money, or more than one cabinet.
+    /// admin may change odds, money, or more than one cabinet. An owner may change the price, the odds and the guarantee
+    /// of a cabinet of their own.
     ChangeSettings {}
 }
 
 impl Operation for ChangeSettings {
     type Output = Changed;
-    const ROUTE: Route = Route::post("/settings", Role::Technician);
+    const ROUTE: Route = Route::post("/settings", Role::Technician).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Changed> {
         let scopes = self.target.scopes(tx, by)?;
@@ -232,7 +238,7 @@ impl Operation for ChangeSettings {
 /// A new version ends all drift, so a harmless change could undo a price that was set at the cabinet.
 pub(super) fn refuse_side_effects(by: &Actor, plan: &Plan) -> Result<()> {
     let mut differences = plan.groups.iter().flat_map(|group| &group.differences);
-    differences.find(|difference| is_guarded(&difference.key)).map_or(Ok(()), |difference| {
+    differences.find(|difference| needs_manager(by, &difference.key)).map_or(Ok(()), |difference| {
         let what = format!("this would also undo {} as it was set at the cabinet, which", difference.key);
         by.require(Role::Manager, &what).map_err(|error| {
             error.within(|english| {

@@ -182,6 +182,24 @@ pub fn is_guarded(pattern: &str) -> bool {
     named.peek().is_none() || named.any(|key| key.guarded)
 }
 
+/// Whether a cabinet's owner may set this key. They may set the price, the odds and the guarantee.
+pub fn is_for_owners(key: &str) -> bool {
+    const KEYS: [&str; 11] = [
+        "pricing.price",
+        "pricing.bundles",
+        "payout",
+        "guarantee",
+        "grip.strong_volts",
+        "grip.weak_volts",
+        "grip.grab_volts",
+        "grip.lift_volts",
+        "grip.guarantee_volts",
+        "grip.weaken_percent",
+        "grip.grab_ms",
+    ];
+    KEYS.iter().any(|pattern| is_under(key, pattern))
+}
+
 /// Whether a key, a lock or a plugin has no effect on a cabinet in monitor mode.
 pub fn is_for_board(key: &str) -> bool {
     let pattern = key.strip_prefix(LOCKED).unwrap_or(key);

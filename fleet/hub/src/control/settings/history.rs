@@ -78,6 +78,16 @@ fn select(
     limit: u32,
 ) -> Result<Vec<Change>> {
     let scopes = match (scopes, &by.sites) {
+        // The changes to the fleet and to sites are the operator's own business.
+        (Some(scopes), _) if by.owner.is_some() => {
+            Some(scopes.into_iter().filter(|it| matches!(it, Scope::Cabinet(_))).collect())
+        }
+        (None, _) if by.owner.is_some() => Some(
+            tx.all("SELECT number FROM cabinets WHERE owner = $1", params![by.owner])?
+                .into_iter()
+                .map(Scope::Cabinet)
+                .collect(),
+        ),
         (None, Some(sites)) => {
             let sites: Vec<_> = sites.iter().copied().map(Scope::Site).collect();
             let cabinets = Scope::cabinets(tx, &sites)?.into_iter().map(Scope::Cabinet);
@@ -143,7 +153,7 @@ pub struct ListChanges {
 
 impl Operation for ListChanges {
     type Output = Vec<Change>;
-    const ROUTE: Route = Route::get("/changes", Role::Viewer);
+    const ROUTE: Route = Route::get("/changes", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let scopes =
@@ -200,7 +210,7 @@ pub struct GetChange {
 
 impl Operation for GetChange {
     type Output = ChangeDetail;
-    const ROUTE: Route = Route::get("/changes/{number}", Role::Viewer);
+    const ROUTE: Route = Route::get("/changes/{number}", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<ChangeDetail> {
         let change = select(tx, by, None, self.number, self.number.saturating_add(1), 1)?.pop();

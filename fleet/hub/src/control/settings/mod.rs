@@ -22,7 +22,7 @@ mod view;
 
 pub use change::{AdoptSettings, ChangeSettings, Changed, PushSettings};
 pub(crate) use change::{Edit, Given, Note, Proposal, asked_keys, commit, editing_operation, edits};
-pub use config::{Config, Difference, is_for_board, is_guarded};
+pub use config::{Config, Difference, is_for_board, is_for_owners, is_guarded};
 pub use delivery::{DeliveryGroup, DeliveryState};
 pub use drift::{Drift, ListDrift};
 pub use history::{Change, ChangeDetail, ChangeGroup, GetChange, ListChanges, Progress, Refusal};

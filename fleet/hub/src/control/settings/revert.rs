@@ -53,7 +53,7 @@ pub fn may_revert(tx: &mut Tx, by: &Actor, number: i64) -> Result<bool> {
             Drift::under(tx, by, &scopes)?.iter().any(|(_, drift)| drift.values.0.keys().any(|key| is_guarded(key))),
         )
     };
-    Ok(by.role >= Role::Manager || (by.role >= RevertChange::ROUTE.role && !ends_guarded_drift(tx)?))
+    Ok(by.role >= Role::Manager || (RevertChange::ROUTE.access.admits(by.role) && !ends_guarded_drift(tx)?))
 }
 
 /// Puts back what one change altered, as a new change. It is refused if a later one altered the same key.

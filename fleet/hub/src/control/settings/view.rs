@@ -28,7 +28,7 @@ pub struct GetSettings {
 
 impl Operation for GetSettings {
     type Output = BTreeMap<String, Sourced>;
-    const ROUTE: Route = Route::get("/settings", Role::Viewer);
+    const ROUTE: Route = Route::get("/settings", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let scopes = one_scope(&self.target, &self.target.layers(tx, by)?)?.with_lower_layers(tx)?;
@@ -51,7 +51,7 @@ pub struct ListCurrencies {
 
 impl Operation for ListCurrencies {
     type Output = Vec<String>;
-    const ROUTE: Route = Route::get("/settings/currencies", Role::Viewer);
+    const ROUTE: Route = Route::get("/settings/currencies", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinets = match self.target.layers(tx, by)?.as_slice() {

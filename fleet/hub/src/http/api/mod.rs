@@ -32,7 +32,7 @@ use crate::auth::tokens;
 use crate::json::{deserialize, read_json};
 use crate::request::operation::Method;
 use crate::webhook_signature::WebhookSignature;
-use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, text};
+use crate::{Access, Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, text};
 
 const MAX_PUBLIC_BYTES: usize = 16 * 1024;
 const BODY_WITHIN: Duration = Duration::from_secs(120);
@@ -58,7 +58,7 @@ impl Routes {
         };
         let handler = move |State(hub), path: RawPathParams, request| {
             let path = path.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-            handle(hub, path, request, route.role, max_bytes, call)
+            handle(hub, path, request, route.access, max_bytes, call)
         };
         self.0 = std::mem::take(&mut self.0).route(&format!("{PREFIX}{}", route.path), on(method, handler));
     }
@@ -135,13 +135,13 @@ async fn handle(
     hub: Hub,
     path: Vec<(String, String)>,
     request: Request,
-    role: Role,
+    access: Access,
     max_bytes: usize,
     call: fn(&Hub, Call) -> Result<Response>,
 ) -> Result<Response> {
     let (head, body) = request.into_parts();
     let by = bearer(&hub, &head.headers).await?;
-    by.require(role, &format!("{} {}", head.method, text::detail(head.uri.path())))?;
+    by.require(access, &format!("{} {}", head.method, text::detail(head.uri.path())))?;
     let query = serde_urlencoded::from_str(head.uri.query().unwrap_or_default());
     let query =
         query.map_err(|error| Error::invalid("", Message::untranslated(format!("the query is malformed: {error}"))))?;
@@ -218,6 +218,7 @@ async fn take_claim(State(hub): State<Hub>, body: Body) -> Result<Response> {
 /// Takings are confidential, so this takes a token like the rest.
 async fn metrics(State(hub): State<Hub>, headers: HeaderMap) -> Result<Response> {
     let by = bearer(&hub, &headers).await?;
+    by.require(Role::Viewer, "reading the metrics")?;
     let slot = hub.slots().take(Some(&by.name)).await;
     let page = hub.blocking(move |hub| hub.metrics(&by).inspect(|_| drop(slot))).await?;
     let headers =

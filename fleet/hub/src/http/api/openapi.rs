@@ -36,11 +36,13 @@ impl Paths {
             .map(|field| json!({"name": field, "in": "path", "required": true, "schema": fields.remove(field)}))
             .collect();
         required.retain(|field| field.as_str().is_some_and(|field| fields.contains_key(field)));
+        let also = String::from_iter(route.access.also.iter().map(|role| format!(", or {role}")));
         let mut operation = json!({
             "operationId": name,
-            "description": format!("{}\n\nRole: {} or above.", description.as_str().unwrap_or(name), route.role),
+            "description": format!("{}\n\nRole: {} or above{also}.", description.as_str().unwrap_or(name), route.access.least),
             "tags": [route.path.split('/').nth(1)],
-            "x-role": route.role,
+            "x-role": route.access.least,
+            "x-also-roles": route.access.also,
             "responses": {"200": content("Done.", output), "default": self.failure()},
         });
         if route.method == Method::Post {

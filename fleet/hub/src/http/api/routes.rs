@@ -1,17 +1,24 @@
 //! Every operation that the API offers.
 
 use crate::Operation;
-use crate::accounting::collections::{GetCollection, ListCollections, RecordCollection, RemoveCollection};
+use crate::accounting::adjustments::{ListAdjustments, RecordAdjustment, WithdrawAdjustment};
+use crate::accounting::collections::{
+    GetCollection, ListCollections, ListVariances, RecordCollection, RemoveCollection,
+};
 use crate::accounting::entries::ListEntries;
 use crate::accounting::payments::{GetPayment, ListPayments, MarkRefunded};
 use crate::accounting::readings::{
     CorrectReading, GetMeterCurrency, GetReading, ListReadings, RecordReading, WithdrawReading,
 };
 use crate::accounting::reports::history::BackdateMove;
-use crate::accounting::reports::{
-    ExportEvaDts, ExportReport, ExportStatements, GetReport, GetTimeline, ListStatements, SetCommission,
+use crate::accounting::reports::{ExportEvaDts, ExportReport, GetReport, GetTimeline};
+use crate::accounting::statements::{
+    CloseMonth, ExportStatements, ExportStatementsXlsx, GetMonth, ListStatements, MarkPaid, SetCommission,
 };
-use crate::accounting::stock::{CorrectRefill, EditStock, GetRefill, GetStock, ListRefills, ListStock, RecordRefill};
+use crate::accounting::stock::{
+    AssignPrize, CorrectRefill, EditStock, GetRefill, GetStock, ListPrizes, ListRefills, ListStock, RecordRefill,
+    RemovePrize, SetPrize,
+};
 use crate::alerts::{
     AcknowledgeAlert, AddAlertNote, AddWebhook, EditAlertRules, GetAlertRules, ListAlerts, ListWebhooks, RemoveWebhook,
     TestWebhook,
@@ -44,12 +51,15 @@ use crate::management::claims::{
 use crate::management::fleet::{EditFleet, GetFleet};
 use crate::management::import::Import;
 use crate::management::overview::GetOverview;
+use crate::management::round::GetRound;
 use crate::management::sites::{AddSite, EditSite, GetSite, RemoveSite};
+use crate::management::visit::{GetVisit, RecordVisit};
 use crate::notifications::{
     ListChannels, ListSubscriptions, RemoveChannel, RemoveSubscription, SetChannel, SetSubscription, TestSubscription,
 };
 use crate::registry::findings::{DismissFinding, ListFindings};
 use crate::registry::opening::SetOpeningHours;
+use crate::registry::owners::{AddOwner, EditOwner, ListOwners};
 use crate::registry::rename::RenameCabinet;
 use crate::registry::sites::ListSites;
 
@@ -80,6 +90,9 @@ pub(super) fn all(registry: &mut impl Registry) {
         ListAudit,
         GetOverview, GetReport, ExportReport, GetTimeline, ExportEvaDts, BackdateMove,
         SetCommission, ListStatements, ExportStatements,
+        ExportStatementsXlsx, GetMonth, CloseMonth, MarkPaid, ListAdjustments, RecordAdjustment, WithdrawAdjustment,
+        ListOwners, AddOwner, EditOwner, GetRound, GetVisit, RecordVisit, ListVariances,
+        ListPrizes, SetPrize, AssignPrize, RemovePrize,
         ListScrapeTargets, SetScrapeAddress,
         GetSite, SetOpeningHours,
         GetCollection, ListCollections, RecordCollection, RemoveCollection,

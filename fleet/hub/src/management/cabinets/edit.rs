@@ -1,10 +1,12 @@
 //! Naming, placing and revoking cabinets.
 
 use clawfleet_language::{Message, message};
+use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::topic::Name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::accounting::ownership::NewOwnership;
 use crate::accounting::reports::history;
 use crate::auth::site_access;
 use crate::control::commands;
@@ -54,7 +56,7 @@ impl Operation for AddCabinet {
     }
 }
 
-/// Changes a cabinet's name, site or tags. A new site brings its settings, and the answer shows them.
+/// Changes a cabinet's name, site, owner or tags. A new site brings its settings, and the answer shows them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EditCabinet {
@@ -66,6 +68,19 @@ pub struct EditCabinet {
     pub add_tags: Vec<String>,
     #[serde(default)]
     pub remove_tags: Vec<String>,
+    /// Who rents or owns it from now on. Empty for none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    /// What the owner pays for a whole month, in minor units. A new owner pays nothing unless this is given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rent: Option<u64>,
+    /// Of `rent`. The cabinet's, unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub currency: Option<Currency>,
+    /// The day from whose start `owner` and `rent` hold, as `2027-01-31`. It replaces all owners since then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<String>,
 }
 
 impl Operation for EditCabinet {
@@ -77,6 +92,13 @@ impl Operation for EditCabinet {
         let mut spell = |typed: &[String]| typed.iter().map(|tag| tags.find_or_add(tag)).collect::<Result<_>>();
         let edit = Self { add_tags: spell(&self.add_tags)?, remove_tags: spell(&self.remove_tags)?, ..self };
         let moved = Vec::from_iter(edit.apply(tx, by)?);
+        let Self { cabinet, owner, rent, currency, since, .. } = edit;
+        if owner.is_some() || rent.is_some() || since.is_some() {
+            let known = find(tx, by, &cabinet)?;
+            if (NewOwnership { owner, rent, currency, since }).apply(tx, by, &known)? != known.owner {
+                alerts::clear_figures(tx, known.number)?;
+            }
+        }
         if moved.is_empty() { Ok(Plan::default()) } else { give_site_settings(tx, by, hub, &moved) }
     }
 }
@@ -89,7 +111,7 @@ pub(crate) fn give_site_settings(tx: &mut Tx, by: &Actor, hub: &Hub, moved: &[i6
 }
 
 impl EditCabinet {
-    /// Changes all but the settings. Returns the cabinet's number if it has moved.
+    /// Changes all but the owner and the settings. Returns the cabinet's number if it has moved.
     pub(crate) fn apply(&self, tx: &mut Tx, by: &Actor) -> Result<Option<i64>> {
         let known = find(tx, by, &self.cabinet)?;
         if let Some(name) = &self.name {
@@ -140,7 +162,8 @@ impl Operation for RevokeCabinet {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Done> {
         text::line("reason", &self.reason)?;
         let number = find(tx, by, &self.cabinet)?.number;
-        let sql = "UPDATE cabinets SET revoked = 1, online = 0, link = NULL, since_ms = $2 WHERE number = $1";
+        let sql =
+            "UPDATE cabinets SET revoked = 1, online = 0, link = NULL, since_ms = $2 WHERE number = $1 AND revoked = 0";
         tx.execute(sql, params![number, tx.now])?;
         commands::hold_all(tx, number, &message!("hub-cabinet-was-revoked")).map(|()| Done {})
     }

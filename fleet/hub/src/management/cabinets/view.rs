@@ -12,10 +12,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::accounting::ownership::{self, Ownership};
 use crate::accounting::reports::figures;
 use crate::auth::{scope, site_access};
 use crate::control::settings::Config;
-use crate::registry::cabinets::{CabinetMode, find, is_fault};
+use crate::registry::cabinets::{CabinetMode, CabinetRecord, find, is_fault};
+use crate::registry::calendar::Zones;
 use crate::registry::findings::{Finding, FindingKind, ListFindings};
 use crate::registry::ledger_state::LedgerState;
 use crate::registry::sums::Sums;
@@ -30,6 +32,9 @@ pub struct Cabinet {
     pub id: Name,
     pub name: String,
     pub site: Option<String>,
+    /// The person who rents or owns it now.
+    #[serde(default)]
+    pub owner: Option<String>,
     pub tags: Vec<String>,
     #[serde(default)]
     pub mode: CabinetMode,
@@ -65,7 +70,7 @@ pub struct Cabinet {
     pub price: Option<Amount>,
     pub policy: String,
     pub settings: SettingsState,
-    /// The hub's own sums of the entries that it holds, at the sites that the actor may see. Money is in minor units.
+    /// The hub's own sums of the entries that it holds, in the periods that the actor may see. Money is in minor units.
     #[schemars(with = "BTreeMap<String, u64>")]
     pub totals: Totals,
     /// Cash and cashless, by currency.
@@ -146,6 +151,7 @@ impl FromRow for Cabinet {
             id: row.get("id")?,
             name: row.get("name")?,
             site: row.get("site")?,
+            owner: row.get("owner")?,
             tags: Vec::new(),
             mode: row.get::<Word<_>>("mode")?.0,
             revoked: row.get("revoked")?,
@@ -179,7 +185,7 @@ impl Cabinet {
             "SELECT c.number, c.id, c.name, s.name AS site, c.mode, c.revoked, c.online, c.since_ms, c.heard_ms, c.software,
                 c.epoch, c.state, c.currency, c.price, c.policy, c.desired_version, c.reported_version, c.rejected_version,
                 c.rejection, c.rejection_cause, c.drift, c.held_back, c.unwinnable,
-                (SELECT COUNT(*) FROM reported r WHERE r.cabinet = c.number) AS has_reported, c.troubles, c.sums, c.retired, c.program
+                (SELECT COUNT(*) FROM reported r WHERE r.cabinet = c.number) AS has_reported, c.troubles, c.sums, c.retired, c.program, (SELECT name FROM owners WHERE number = c.owner) AS owner
              FROM cabinets c LEFT JOIN sites s ON s.number = c.site WHERE {clauses}"
         );
         let mut cabinets: Vec<(i64, Self)> = tx.all(&sql, params)?;
@@ -223,7 +229,7 @@ pub struct ListCabinets {
 
 impl Operation for ListCabinets {
     type Output = Vec<Cabinet>;
-    const ROUTE: Route = Route::get("/cabinets", Role::Viewer);
+    const ROUTE: Route = Route::get("/cabinets", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let site = self.site.map(|site| site_access::find_any(tx, by, &site)).transpose()?;
@@ -260,6 +266,12 @@ pub struct CabinetDetail {
     /// Absent until the hub has an entry of it.
     #[serde(default)]
     pub ledger: Option<LedgerState>,
+    /// Its site's, or else the fleet's.
+    #[serde(default)]
+    pub time_zone: String,
+    /// Its owners, newest first. An owner sees only their own periods, and somebody who is limited to sites sees none.
+    #[serde(default)]
+    pub ownerships: Vec<Ownership>,
 }
 
 impl CabinetDetail {
@@ -279,10 +291,10 @@ pub struct GetCabinet {
 
 impl Operation for GetCabinet {
     type Output = CabinetDetail;
-    const ROUTE: Route = Route::get("/cabinets/{cabinet}", Role::Viewer);
+    const ROUTE: Route = Route::get("/cabinets/{cabinet}", Role::Viewer).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<CabinetDetail> {
-        let number = find(tx, by, &self.cabinet)?.number;
+        let CabinetRecord { number, site, .. } = find(tx, by, &self.cabinet)?;
         let found = Cabinet::select(tx, by, "c.number = $1", params![number])?.pop();
         let (_, cabinet) = found.ok_or_else(|| Error::not_found(message!("hub-cabinet-has-gone")))?;
         type StoredJson = Option<Json<Value>>;
@@ -302,6 +314,8 @@ impl Operation for GetCabinet {
         Ok(CabinetDetail {
             cabinet,
             ledger: LedgerState::load(tx, number)?,
+            time_zone: Zones::one(tx, site)?.iana_name().unwrap_or("UTC").to_owned(),
+            ownerships: ownership::of_cabinet(tx, by, number)?,
             telemetry,
             telemetry_ms,
             reported: reported.map(|Json(message)| message),

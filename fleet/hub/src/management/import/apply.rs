@@ -11,7 +11,7 @@ use super::mangled::Originals;
 use super::outcome::{FieldChange, Imported, ImportedCabinet, ImportedSite, Outcome};
 use super::sheet::{Line, Sheet, respell};
 use super::unit;
-use crate::accounting::reports::{self, SetCommission};
+use crate::accounting::statements::{self, SetCommission};
 use crate::accounting::stock::EditStock;
 use crate::control::settings::ListCurrencies;
 use crate::management::cabinets::{Cabinet, EditCabinet};
@@ -145,11 +145,13 @@ impl Importer<'_, '_> {
 
     fn terms(&mut self, line: &Line, site: &mut ImportedSite) -> Result<()> {
         let detail = self.run(GetSite { site: site.name.clone() })?;
-        let old = reports::terms_in(&detail.commissions, &detail.month);
-        let (old_points, old_rent) =
-            (old.map(|terms| terms.basis_points), old.and_then(|terms| Some((Amount(terms.rent), terms.currency?))));
+        let old = statements::terms_in(&detail.commissions, &detail.month);
+        let (old_points, old_rent) = (
+            old.map(|terms| terms.basis_points),
+            old.and_then(|terms| Some((Amount(terms.rent), terms.currency.filter(|_| terms.rent > 0)?))),
+        );
         let (mut points, mut rent) =
-            (line.get(Column::Commission).and_then(reports::basis_points).or(old_points), old_rent);
+            (line.get(Column::Commission).and_then(statements::basis_points).or(old_points), old_rent);
         if line.get(Column::Rent).is_some() {
             let taken = self.run(ListCurrencies { target: Target::Site(site.name.clone()) })?;
             let only = taken.first().filter(|_| taken.len() == 1).and_then(|code| code.parse().ok());
@@ -159,7 +161,7 @@ impl Importer<'_, '_> {
         if (points, rent) != (old_points, old_rent) {
             let (basis_points, (amount, currency)) = (points.unwrap_or(0), rent.unzip());
             let (name, rent) = (site.name.clone(), amount.unwrap_or_default().0);
-            self.run(SetCommission { site: name, basis_points, rent, currency, since: None })?;
+            self.run(SetCommission { site: name, basis_points, rent, currency, ..SetCommission::default() })?;
             site.outcome = site.outcome.min(Outcome::Changed);
         }
         let percent =
@@ -191,6 +193,7 @@ impl Importer<'_, '_> {
             site: site.clone().filter(|_| site != old.site),
             add_tags: tags[old.tags.len()..].to_vec(),
             remove_tags: Vec::new(),
+            ..EditCabinet::default()
         };
         tags.sort();
         let mut changed = changes([

@@ -12,7 +12,7 @@ use super::number::{self, Number, NumberError};
 use super::row::Row;
 use super::skipped::{self, SkipReason, SkippedRow};
 use super::unit;
-use crate::accounting::reports;
+use crate::accounting::statements;
 use crate::registry::calendar;
 use crate::store::names::{self, Spellings};
 use crate::{Result, text};
@@ -205,7 +205,7 @@ fn value(column: Column, cell: &str, heading: &str, commas_group: bool) -> Resul
             if number.starts_with("0.") && !is_percent {
                 return Err(Cause::UnsurePercent(excerpt(cell)));
             }
-            reports::basis_points(&number).map(|_| number).ok_or_else(|| Cause::BadNumber(column, excerpt(cell)))
+            statements::basis_points(&number).map(|_| number).ok_or_else(|| Cause::BadNumber(column, excerpt(cell)))
         }
     };
     plain.map(|plain| Cell { plain, ..Cell::default() })

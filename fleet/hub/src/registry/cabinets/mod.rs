@@ -47,6 +47,7 @@ pub struct CabinetRecord {
     pub number: i64,
     pub id: Name,
     pub site: Option<i64>,
+    pub owner: Option<i64>,
     pub mode: CabinetMode,
     pub revoked: bool,
     pub online: bool,
@@ -57,7 +58,19 @@ pub struct CabinetRecord {
     pub currency: Option<Currency>,
 }
 
-from_row!(CabinetRecord { number, id, site, mode: word, revoked, online, epoch, state, troubles: json, currency });
+from_row!(CabinetRecord {
+    number,
+    id,
+    site,
+    owner,
+    mode: word,
+    revoked,
+    online,
+    epoch,
+    state,
+    troubles: json,
+    currency
+});
 
 impl CabinetRecord {
     /// Refuses a cabinet that has been revoked.
@@ -71,11 +84,10 @@ impl CabinetRecord {
 
 /// A cabinet that the actor may not see is reported as not found.
 pub fn find(tx: &mut Tx, by: &Actor, id: &str) -> Result<CabinetRecord> {
-    let sql =
-        "SELECT number, id, site, mode, revoked, online, epoch, state, troubles, currency FROM cabinets WHERE id = $1";
+    let sql = "SELECT number, id, site, owner, mode, revoked, online, epoch, state, troubles, currency FROM cabinets WHERE id = $1";
     let stored = names::cabinet_id(tx, id)?;
     tx.optional::<CabinetRecord>(sql, params![stored])?
-        .filter(|known| by.sees(known.site))
+        .filter(|known| by.sees_either(known.site, known.owner))
         .ok_or_else(|| Error::not_found(message!("hub-there-no-cabinet-id", id = excerpt(id))).at("cabinet"))
 }
 

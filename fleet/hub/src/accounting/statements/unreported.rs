@@ -26,7 +26,7 @@ from_row!(Candidate { number, id, last_site, heard_site, online, since_ms, sums 
 
 /// For each site, the cabinets whose entries of the month that begins on `first` may be incomplete.
 pub(super) fn by_site(tx: &mut Tx, zones: &Zones, first: Day) -> Result<HashMap<i64, Vec<String>>> {
-    let next = first.last_of_month().plus(1);
+    let next = first.next_month();
     let sql = format!(
         "SELECT c.number, c.id, {} AS last_site, {} AS heard_site, c.online, c.since_ms, c.sums FROM cabinets c
          WHERE c.revoked = 0 AND c.heard_ms IS NOT NULL AND (c.online = 0 OR $1 <= $2) ORDER BY c.id",
