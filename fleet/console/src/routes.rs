@@ -90,7 +90,7 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/cabinets/{id}/meters/withdraw", take(Manager, meters::withdraw, meters::tab)),
         ("/cabinets/{id}/prizes", show(or_owner(Viewer), stock::tab)),
         ("/cabinets/{id}/prizes", take(or_owner(Technician), stock::refill, stock::tab)),
-        ("/cabinets/{id}/prizes/details", take(Manager, stock::edit, stock::tab)),
+        ("/cabinets/{id}/prizes/details", take(or_owner(Manager), stock::edit, stock::tab)),
         ("/cabinets/{id}/commands", show(or_owner(Viewer), orders::page)),
         ("/cabinets/{id}/commands", take(or_owner(Technician), orders::send, orders::page)),
         ("/cabinets/{id}/log", show(Technician, log::page)),

@@ -520,6 +520,9 @@ variances-counts-short = Short / all counts
 variances-short = Short
 variances-over = Over
 variances-about = Shortages and surpluses are added up apart. A count is left out until its cabinet has been heard from again.
+visit-discard = Discard it
+visit-moved-cabinets = These cabinets have left the site. What you typed for them is saved with this visit:
+visit-drafts-wait = This phone has visits that are not saved yet. Open each one:
 
 ## Commands, payments, findings and the audit log
 
@@ -986,8 +989,8 @@ statements-earlier-months = Adjustments for earlier months
 statements-with-earlier-months = with earlier months
 statements-due-to = Due to { $name }
 statements-due-from = Due from { $name }
-statements-late-or-corrected = Late or corrected takings
-statements-adjustment-withdrawn = Adjustment taken back
+statements-late-or-corrected = Takings that came late, were corrected, or changed site or owner
+statements-adjustment-withdrawn = Adjustment taken back, or moved to another site or owner
 statements-terms-changed = Changed terms or rent
 statements-for-month = For the month
 statements-effect = Added to the amount due
@@ -1738,7 +1741,7 @@ owners-day-has-not-begun = that day has not begun; change the owner on that day 
 prizes-there-is-none = the catalogue has no prize { $name }
 prizes-too-many = the catalogue has { $most } costs, which is the most
 prizes-no-cost-for = { $name } has no cost in the currency that { $id } takes; add one to the catalogue
-visit-meter-is-lower = the meter shows less than at its last reading; check the number, or say that it has rolled over. If it is a new meter, tell a manager
+visit-meter-is-lower = the meter shows less than at its last reading; check the number, or say that it has rolled over. If it is a new meter, tell a technician or a manager
 visit-reading-is-unusual = this reading is unusual; check the number, and confirm it if it is right
 visit-needs-cash-meter = a reading of the prize meter needs the cash meter too
 visit-line-is-empty = enter a count, a bag number, a refill or a meter reading too
@@ -1762,6 +1765,9 @@ adjustments-more-than-taken = the cabinet has only { $left } of such takings in 
 notice-round = Sites that are due today: { $count }
 notice-round-site = { $site }: { $cabinets }
 owners-say-which-sites = this user is an owner now; say which sites they get in their new role, or that they get the whole fleet
+visit-cash-is-the-owners = this cabinet's cash belongs to its owner, and their statement takes it that they have it; if you collect it, hand it to them, and confirm that in a visit
+visit-has-a-later-count = this cabinet has been collected again since that time; clear its count, and ask a manager to enter it
+owners-say-which-rent = this owner has had more than one rent since that day; give the rent that holds from that day on
 
 ## The inputs of an action, as the audit log and refusals name them
 

@@ -519,6 +519,9 @@ variances-counts-short = 短款次数 / 收款次数
 variances-short = 短款
 variances-over = 长款
 variances-about = 短款和长款分开累计。收款后机台尚未联网的，暂不计入。
+visit-discard = 丢弃
+visit-moved-cabinets = 这些机台已离开此场地。你为它们输入的内容会随本次巡场一起保存：
+visit-drafts-wait = 这部手机上还有未保存的巡场记录。请逐个打开：
 
 ## Commands, payments, findings and the audit log
 
@@ -978,8 +981,8 @@ statements-earlier-months = 以前月份的调整
 statements-with-earlier-months = 含以前月份的调整
 statements-due-to = 应付给 { $name }
 statements-due-from = 应向 { $name } 收取
-statements-late-or-corrected = 迟到或更正的营收
-statements-adjustment-withdrawn = 已撤回的调整
+statements-late-or-corrected = 迟到、经更正或更换了场地或台主的营收
+statements-adjustment-withdrawn = 已撤回或转到其他场地或台主的调整
 statements-terms-changed = 条款或租金变更
 statements-for-month = 所属月份
 statements-effect = 应付金额的增减
@@ -1678,7 +1681,7 @@ owners-day-has-not-begun = 该日期还没到，请在当天或之后更换台�
 prizes-there-is-none = 目录中没有礼品 { $name }
 prizes-too-many = 目录条目已达上限 { $most }
 prizes-no-cost-for = { $name } 没有 { $id } 所用货币的成本，请先在目录中添加
-visit-meter-is-lower = 读数比上次小。请核对数字，或注明计数表已归零。如果换了新表，请告知经理
+visit-meter-is-lower = 计数表的读数比上次小；请检查数字，或说明它已归零重计。如果是新表，请告诉技术员或经理
 visit-reading-is-unusual = 此读数不太寻常。请核对数字，无误后再确认
 visit-needs-cash-meter = 填写礼品计数表时也要填写现金计数表
 visit-line-is-empty = 请同时填写清点金额、钱袋编号、补货或抄表读数
@@ -1702,6 +1705,9 @@ adjustments-more-than-taken = 该机台在 { $month } 的此类营收只有 { $l
 notice-round = 今天需要巡场的场地：{ $count } 个
 notice-round-site = { $site }：{ $cabinets }
 owners-say-which-sites = 该用户目前是台主。请指定新角色可访问的场地，或指定整个机队
+visit-cash-is-the-owners = 此机台的现金属于台主，结算单会认为台主已经拿到这些现金；如果由你收取，请把现金交给台主，并在巡场记录中确认
+visit-has-a-later-count = 此机台在那之后已再次收款；请清空它的实点现金，并请经理录入
+owners-say-which-rent = 此台主从那天起有过不止一种租金；请给出从那天起适用的租金
 
 ## The inputs of an action, as the audit log and refusals name them
 

@@ -519,6 +519,9 @@ variances-counts-short = 短款次數 / 收帳次數
 variances-short = 短款
 variances-over = 長款
 variances-about = 短款和長款分開累計。收帳後機台尚未連線的，暫不計入。
+visit-discard = 丟棄
+visit-moved-cabinets = 這些機台已離開此場地。你為它們輸入的內容會隨本次巡場一起儲存：
+visit-drafts-wait = 這部手機上還有未儲存的巡場記錄。請逐個開啟：
 
 ## Commands, payments, findings and the audit log
 
@@ -928,7 +931,7 @@ sites-day-ends-at = 營業日結束時間
 sites-what-earned-before-time = 此時間之前的營收計入前一天。
 sites-site-cannot-removed = 此場地無法刪除。
 sites-remove-this-site = 刪除此場地
-sites-settings-and-schedules-go = 其設定與排程將一併刪除，營收與對帳單會保留。
+sites-settings-and-schedules-go = 其設定與排程將一併刪除，營收與結算單會保留。
 sites-always-open-add-hours = 全天營業。新增營業時間後，夜間關機就不會觸發警示。
 sites-add-these-hours = 新增時段
 sites-from-since = { $since } 起
@@ -978,8 +981,8 @@ statements-earlier-months = 以前月份的調整
 statements-with-earlier-months = 含以前月份的調整
 statements-due-to = 應付給 { $name }
 statements-due-from = 應向 { $name } 收取
-statements-late-or-corrected = 遲到或更正的營收
-statements-adjustment-withdrawn = 已撤回的調整
+statements-late-or-corrected = 遲到、經更正或更換了場地或台主的營收
+statements-adjustment-withdrawn = 已撤回或轉到其他場地或台主的調整
 statements-terms-changed = 條款或租金變更
 statements-for-month = 所屬月份
 statements-effect = 應付金額的增減
@@ -996,9 +999,9 @@ adjustments-left-out = 帳本金額已扣除誤計的營收 { $amount }。
 adjustments-paid-with = 支付方式
 adjustments-taken-at = 入帳時間
 adjustments-time-hint = 據此確定所屬的月份、場地和台主。留空表示現在。
-adjustments-withdraw-warning = 它會留在列表中，但不再計入。如果所屬月份已結帳，下一張對帳單會將其衝回。
+adjustments-withdraw-warning = 它會留在列表中，但不再計入。如果所屬月份已結帳，下一張結算單會將其衝回。
 adjustments-none-yet = 沒有調整項
-adjustments-about = 對帳單會扣除退給玩家的款項，以及誤計的營收（例如投幣線路受干擾）。
+adjustments-about = 結算單會扣除退給玩家的款項，以及誤計的營收（例如投幣線路受干擾）。
 
 ## States and commands
 
@@ -1678,7 +1681,7 @@ owners-day-has-not-begun = 該日期還沒到，請在當天或之後更換台�
 prizes-there-is-none = 目錄中沒有獎品 { $name }
 prizes-too-many = 目錄條目已達上限 { $most }
 prizes-no-cost-for = { $name } 沒有 { $id } 所用貨幣的成本，請先在目錄中新增
-visit-meter-is-lower = 讀數比上次小。請核對數字，或註明計數表已歸零。如果換了新表，請告知經理
+visit-meter-is-lower = 計數表的讀數比上次小；請檢查數字，或說明它已歸零重計。如果是新表，請告訴技術員或經理
 visit-reading-is-unusual = 此讀數不太尋常。請核對數字，無誤後再確認
 visit-needs-cash-meter = 填寫獎品計數表時也要填寫現金計數表
 visit-line-is-empty = 請同時填寫清點金額、錢袋編號、補貨或抄表讀數
@@ -1702,6 +1705,9 @@ adjustments-more-than-taken = 該機台在 { $month } 的此類營收只有 { $l
 notice-round = 今天需要巡場的場地：{ $count } 個
 notice-round-site = { $site }：{ $cabinets }
 owners-say-which-sites = 該使用者目前是台主。請指定新角色可訪問的場地，或指定整個機隊
+visit-cash-is-the-owners = 此機台的現金屬於台主，結算單會認為台主已經拿到這些現金；如果由你收取，請把現金交給台主，並在巡場記錄中確認
+visit-has-a-later-count = 此機台在那之後已再次收帳；請清空它的實點現金，並請經理錄入
+owners-say-which-rent = 此台主從那天起有過不止一種租金；請給出從那天起適用的租金
 
 ## The inputs of an action, as the audit log and refusals name them
 

@@ -213,17 +213,18 @@ fn answers(office: &Office, role: Role, sites: &[&str]) -> Vec<(String, String)>
 
     let (sites, owner) = (sites.iter().map(ToString::to_string).collect(), owner.map(str::to_owned));
     let mut user = Visitor::added(office, &AddUser { name, role, sites, owner });
-    let (mut waiting, mut visited) = (Vec::from_iter(PAGES.split_whitespace().map(str::to_owned)), BTreeSet::new());
+    let pages = PAGES.replace("site=Mall", "site=Home");
+    let (mut waiting, mut visited) = (Vec::from_iter(pages.split_whitespace().map(str::to_owned)), BTreeSet::new());
     while let Some(path) = waiting.pop() {
         // One page of each kind is enough: the same address with the same names in its query.
         let kind: Vec<_> = path.split(['?', '&']).map(|part| part.split('=').next().unwrap().to_owned()).collect();
         if visited.insert(kind)
-            || PAGES.split_whitespace().any(|page| page == path) && visited.insert(vec![path.clone(), String::new()])
+            || pages.split_whitespace().any(|page| page == path) && visited.insert(vec![path.clone(), String::new()])
         {
             let page = user.get(&path);
             assert_ne!(page.status, 503, "{path}: {}", page.html);
             // Nobody is offered a link that only leads to a refusal.
-            let is_listed = PAGES.split_whitespace().any(|page| page == path);
+            let is_listed = pages.split_whitespace().any(|page| page == path);
             assert!(is_listed || page.status != 403, "{role} has a link to {path}");
             let links =
                 page.html.split("href=\"/").skip(1).map(|rest| format!("/{}", rest.split(['"', '#']).next().unwrap()));

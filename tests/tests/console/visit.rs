@@ -58,7 +58,11 @@ fn a_collector_finds_the_site_and_saves_a_visit_although_the_link_is_lost() {
     phone.open("about:blank");
     route.office.start();
     phone.add_latency(LATENCY_MS);
-    phone.go("/visit?site=Mall");
+    // One of its cabinets has been moved meanwhile.
+    route.clawfleet("site add Pier");
+    route.clawfleet("edit hand-01 --site Pier");
+    phone.go("/round");
+    phone.click("#drafts a[href='/visit?site=Mall']");
     phone.see_in_view("#result", "The visit is saved. Cabinets: 2.");
     assert_eq!((phone.value("counted:mall-07"), phone.evaluate("localStorage.length")), (String::new(), json!(0)));
 
@@ -68,6 +72,11 @@ fn a_collector_finds_the_site_and_saves_a_visit_although_the_link_is_lost() {
     assert_eq!(Value::from_iter(gist), json!([[300, 250, "B-17", "user:lee"]]));
     assert_eq!(Vec::from_iter(client.run(&ListRefills::default()).unwrap().iter().map(|it| it.added)), [28, 2]);
     assert_eq!(client.run(&ListReadings::default()).unwrap()[0].takings, Some(500));
+    phone.fill("counted:mall-07", "1");
+    phone.reload();
+    phone.click("#discard");
+    phone.see_no("This phone has kept");
+    assert_eq!((phone.value("counted:mall-07"), phone.evaluate("localStorage.length")), (String::new(), json!(0)));
     phone.go("/");
     phone.see("Nowhere to drive");
 }

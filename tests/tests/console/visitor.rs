@@ -88,6 +88,10 @@ impl Visitor {
             let (name, value) = cookie.to_str().unwrap().split(';').next().unwrap().split_once('=').unwrap();
             self.cookies.insert(name.to_owned(), value.to_owned());
         }
-        Page { status: head.status.as_u16(), headers: head.headers, html: body.read_to_string().unwrap() }
+        Page {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            html: String::from_utf8_lossy(&body.read_to_vec().unwrap()).into_owned(),
+        }
     }
 }

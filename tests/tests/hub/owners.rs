@@ -5,6 +5,7 @@ use clawfleet_hub::accounting::entries::ListEntries;
 use clawfleet_hub::accounting::readings::RecordReading;
 use clawfleet_hub::accounting::reports::GetReport;
 use clawfleet_hub::accounting::statements::ListStatements;
+use clawfleet_hub::accounting::stock::EditStock;
 use clawfleet_hub::accounting::stock::GetStock;
 use clawfleet_hub::auth::tokens::AddToken;
 use clawfleet_hub::auth::users::{AddUser, EditUser, ListUsers};
@@ -19,6 +20,7 @@ use serde_json::{Value, json};
 use crate::fleet::Fleet;
 
 on_both!(
+    a_change_of_owner_that_is_entered_late_keeps_the_rent_or_asks_for_it,
     an_owner_sees_only_their_own_cabinets_for_their_own_period,
     an_owner_sets_price_odds_and_guarantee_and_books_a_prize_and_no_more,
     a_meter_reading_goes_to_the_owner_who_had_the_cabinet_longest,
@@ -167,4 +169,23 @@ fn a_mistake_about_an_owner_is_refused_with_its_cause(database: Option<String>) 
     fleet.ok::<EditUser>(json!({"name": "lin", "owner": "Wu"}));
     assert!(fleet.refused::<EditUser>(json!({"name": "lin", "role": "viewer"})).contains("say which sites"));
     assert_eq!(fleet.ok::<ListUsers>(json!({}))[0].owner.as_deref(), Some("Wu"));
+}
+
+fn a_change_of_owner_that_is_entered_late_keeps_the_rent_or_asks_for_it(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a"]);
+    fleet.at_hour(20 * 24);
+    for (owner, rent, since) in [("Lin", 100, "2027-01-05"), ("Wu", 310, "2027-01-15")] {
+        fleet.ok::<AddOwner>(json!({"name": owner}));
+        fleet.ok::<EditCabinet>(json!({"cabinet": "a", "owner": owner, "rent": rent, "since": since}));
+    }
+    fleet.ok::<EditCabinet>(json!({"cabinet": "a", "rent": 620}));
+    let refusal = fleet.refused::<EditCabinet>(json!({"cabinet": "a", "owner": "Wu", "since": "2027-01-14"}));
+    assert!(refusal.contains("more than one rent"), "{refusal}");
+    fleet.ok::<EditCabinet>(json!({"cabinet": "a", "owner": "Lin", "since": "2027-01-10"}));
+    assert_eq!(Vec::from_iter(fleet.show("a").ownerships.iter().map(|period| period.rent)), [100, 100]);
+
+    let lin = fleet.holder(json!({"name": "lin", "role": "owner", "owner": "Lin"}));
+    assert_eq!(fleet.ask::<EditStock>(&lin, json!({"cabinet": "a", "cost": 80})).unwrap().cost, Some(80));
+    let past = json!({"cabinet": "a", "cost": 1, "cost_since": "2027-01-01"});
+    assert_eq!(fleet.ask::<EditStock>(&lin, past).unwrap_err().kind, ErrorKind::Forbidden);
 }

@@ -18,6 +18,9 @@ use serde_json::{Value, json};
 use crate::fleet::Fleet;
 
 on_both!(
+    a_count_fills_the_collection_that_waits_with_its_bag,
+    a_collector_cannot_change_an_earlier_variance_or_enter_a_new_meter,
+    a_visit_with_no_id_is_saved_once_and_an_owners_cash_needs_a_confirmation,
     a_visit_is_saved_whole_and_once_or_not_at_all,
     a_visit_that_arrives_late_is_compared_with_the_cash_of_its_own_time,
     no_answer_to_a_collector_depends_on_the_expected_cash,
@@ -231,4 +234,46 @@ fn variances_are_summed_by_collector_and_a_surplus_hides_no_shortage(database: O
         json!({"cabinet": "a", "kind": "false_takings", "amount": 600, "reason": "noise", "time_ms": time_ms}),
     );
     assert_eq!(rows(&fleet)[0], json!(["lee", "2027-02", 2, 50, 0]));
+}
+
+fn a_count_fills_the_collection_that_waits_with_its_bag(database: Option<String>) {
+    let (mut fleet, lee) = with_a_collector(database);
+    ["a", "b"].iter().for_each(|id| fleet.cabinet(id).pay(3));
+    fleet.flush();
+    visit(&fleet, &lee, "bags", &json!([{"cabinet": "a", "bag": "7"}, {"cabinet": "b", "bag": "8"}])).unwrap();
+    fleet.at_hour(4 * 24);
+    visit(&fleet, &lee, "count", &json!([{"cabinet": "a", "bag": "7", "counted": 200}])).unwrap();
+    fleet.ask::<RecordCollection>(&lee, json!({"cabinet": "b", "bag": "8", "counted": 250})).unwrap();
+    assert_eq!(collections(&fleet), json!([["b", 300, 250, "8"], ["a", 300, 200, "7"]]));
+}
+
+fn a_collector_cannot_change_an_earlier_variance_or_enter_a_new_meter(database: Option<String>) {
+    let (mut fleet, lee) = with_a_collector(database);
+    fleet.cabinet("a").pay(3);
+    fleet.at_hour(5);
+    let time_ms = fleet.now().time_ms;
+    fleet.at_hour(10);
+    visit(&fleet, &lee, "v", &json!([{"cabinet": "a", "counted": 100}])).unwrap();
+    let refusal = fleet.ask::<RecordCollection>(&lee, json!({"cabinet": "a", "counted": 5, "time_ms": time_ms}));
+    assert!(refusal.unwrap_err().message.contains("collected again since"));
+    assert_eq!(collections(&fleet), json!([["a", 300, 100, ""]]));
+    let new_meter = fleet.ask::<RecordReading>(&lee, json!({"cabinet": "hand", "cash": 0, "replaced": "cash"}));
+    assert_eq!(new_meter.unwrap_err().kind, ErrorKind::Forbidden);
+}
+
+fn a_visit_with_no_id_is_saved_once_and_an_owners_cash_needs_a_confirmation(database: Option<String>) {
+    let (mut fleet, lee) = with_a_collector(database);
+    fleet.ok::<AddOwner>(json!({"name": "Lin"}));
+    fleet.ok::<EditCabinet>(json!({"cabinet": "a", "owner": "Lin"}));
+    let send = |fleet: &Fleet, confirm| {
+        let line = json!({"cabinet": "a", "counted": 100, "added": 5, "confirm": confirm});
+        fleet.ask::<RecordVisit>(&lee, json!({"site": "Mall", "cabinets": [line]}))
+    };
+    assert!(send(&fleet, false).unwrap_err().message.contains("belongs to its owner"));
+    for (seconds, saved) in [(0, 1), (60, 1), (600, 2)] {
+        fleet.pass(seconds);
+        send(&fleet, true).unwrap();
+        let counts = (fleet.ok::<ListCollections>(json!({})).len(), fleet.ok::<ListRefills>(json!({})).len());
+        assert_eq!(counts, (saved, saved));
+    }
 }

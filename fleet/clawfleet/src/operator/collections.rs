@@ -1,12 +1,14 @@
 //! `collection`: counted cash against the ledger.
 
 use anyhow::{Context, Result};
+use clawfleet_hub::Role;
 use clawfleet_hub::accounting::collections::unobserved::Unobserved;
 use clawfleet_hub::accounting::collections::{
     Collection, ListCollections, ListVariances, RecordCollection, RemoveCollection,
 };
 use clawfleet_hub::accounting::corrections::Correction;
 use clawfleet_hub::accounting::stock::GetStock;
+use clawfleet_hub::management::fleet::GetFleet;
 use clawfleet_hub::request::operation::MAX_PAGE;
 use clawfleet_hub::text::counted;
 use clawfleet_protocol::money::Currency;
@@ -93,7 +95,7 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
                 (Some(given), _) => Some(given),
                 // After the collection, the cabinet may have changed its currency, or moved to a site that this user
                 // cannot see.
-                (None, Some(number)) => {
+                (None, Some(number)) if session.get(&GetFleet {})?.role != Role::Collector => {
                     let asked = ListCollections {
                         cabinet: Some(cabinet.clone()),
                         limit: Some(MAX_PAGE),
@@ -102,7 +104,7 @@ pub fn run(Listing { action, filter }: Listing<Action, Filter>, session: &Sessio
                     let found = session.get(&asked)?.into_iter().find(|collection| collection.number == number);
                     Some(found.with_context(|| format!("{cabinet} has no collection {number}"))?.currency)
                 }
-                (None, None) => session.get(&GetStock { cabinet: cabinet.clone() })?.currency,
+                (None, _) => session.get(&GetStock { cabinet: cabinet.clone() })?.currency,
             };
             let (counted, time_ms) = (minor_units(currency, &counted)?, words::time_ms(at)?);
             let made = session.change(&RecordCollection {

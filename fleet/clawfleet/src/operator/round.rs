@@ -58,7 +58,7 @@ pub struct Visit {
     /// Makes the command safe to repeat: a cabinet's line is saved once under one id
     #[arg(long)]
     id: Option<String>,
-    /// The meter readings are right, although they are unusual
+    /// The meter readings are right although they are unusual, or an owner's cash was collected on purpose
     #[arg(long)]
     confirm: bool,
 }

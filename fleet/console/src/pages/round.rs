@@ -8,6 +8,7 @@ use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_language::t;
 use maud::{Markup, html};
 
+use crate::assets;
 use crate::fields::Field;
 use crate::form::url;
 use crate::format::count;
@@ -21,6 +22,8 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     let (round, sites) = (v.run(GetRound {})?, v.run(ListSites {})?);
     let load = html! { ul.rows { @for load in &round.load { li { span { (prize_name(v, &load.prize)) } b { (count(load.count)) } } } } };
     Frame::of(v, Section::Round).refreshed_every(30).show(html! {
+        div #drafts .notice.warning role="status" data-prefix=(draft_prefix(v)) hidden { (t!(v, "visit-drafts-wait")) }
+        script defer src=(assets::url("visit.js")) {}
         (live(v, html! {
             @if round.stops.is_empty() { div.card { (empty(t!(v, "overview-nowhere-to-drive"), t!(v, "round-a-site-is-due-when"))) } }
             @if !round.load.is_empty() { (card(t!(v, "round-load-the-van"), load)) }
@@ -33,6 +36,11 @@ pub fn page(v: &UserRequest) -> Result<Response> {
             }
         }
     })
+}
+
+/// A browser keeps each of this user's unsaved visits under this text and the site's name.
+pub fn draft_prefix(v: &UserRequest) -> String {
+    format!("visit\t{}\t", v.session.name)
 }
 
 pub fn prize_name(v: &UserRequest, prize: &str) -> String {

@@ -123,7 +123,8 @@ fn list(v: &UserRequest, statements: &[Statement], is_for_owners: bool) -> Marku
             },
             match one.basis_points {
                 _ if is_for_owners => money_of(one.held, one.currency),
-                Some(points) => html! { (money_of(one.share + one.top_up, one.currency)) small { (share(points)) "%" } },
+                Some(points) => html! { (money_of(one.share, one.currency)) small { (share(points)) "%" }
+                    @if one.top_up > 0 { small { (t!(v, "statements-top-up")) " " (text(one.top_up)) } } },
                 None => badge(Tone::Plain, t!(v, "statements-no-terms")),
             },
             money_of(one.rent, one.currency),
@@ -208,7 +209,7 @@ fn payment(v: &UserRequest, one: &Statement) -> Markup {
     let which = [("month", one.month.as_str()), party(one), ("currency", one.currency.code())];
     html! {
         @if let Some(paid) = &one.paid {
-            p { b { (t!(v, "statements-paid")) } " " (format::moment(v, paid.time_ms)) " · " (author(v, &paid.author)) " " (paid.note) }
+            p { b { (t!(v, "statements-paid")) } " " (format::moment(v, paid.time_ms)) " · " (author(v, &paid.author)) @if !paid.note.is_empty() { " · " (paid.note) } }
             @if v.is(Role::Manager) {
                 div.actions { (button(v, "/statements/paid", &[&which[..], &[("unpaid", "1")]].concat(), t!(v, "field-unpaid"))) }
             }

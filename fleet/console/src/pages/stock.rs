@@ -94,7 +94,7 @@ pub fn tab(v: &UserRequest) -> Result<Response> {
         (live(v, html! { div.card { @if !stock.prize.is_empty() { h2 { (stock.prize) } } (facts(stock_figures(v, &stock))) } }))
         div.columns {
             @if v.may_ask::<RecordRefill>() { (card(title, refill)) }
-            @if v.is(Role::Manager) { (card(t!(v, "stock-prize-and-cash-box"), details(v, &stock))) }
+            @if v.may_ask::<EditStock>() { (card(t!(v, "stock-prize-and-cash-box"), details(v, &stock))) }
         }
         (live(v, history(v, &page, &refills)))
     })

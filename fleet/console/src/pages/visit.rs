@@ -9,7 +9,7 @@ use clawfleet_hub::{Error, Result};
 use clawfleet_language::{message, t};
 use maud::{Markup, html};
 
-use super::round::{directions, prize_name, reasons};
+use super::round::{directions, draft_prefix, prize_name, reasons};
 use crate::fields::{self, Field};
 use crate::form::url;
 use crate::layout::{Frame, Section};
@@ -27,9 +27,13 @@ pub fn page(v: &UserRequest) -> Result<Response> {
         @if let Some(time_ms) = last_visit_ms { (t!(v, "visit-last-visit")) " " (format::ago(v, time_ms)) }
     };
     Frame::new(v, Section::Round, site.as_str()).subtitle(about).show(html! {
-        form #visit .stack method="post" action="/visit" data-draft={ "visit " (v.session.name) " " (site) } {
+        form #visit .stack method="post" action="/visit" data-draft={ (draft_prefix(v)) (site) } {
             (parts::tokens(v)) (hidden("site", &site)) (hidden("visit", id))
-            div #restored .notice.plain role="status" hidden { (t!(v, "visit-restored")) }
+            div #restored .notice.plain role="status" hidden {
+                (t!(v, "visit-restored")) " " time #typed {} " "
+                button #discard .small type="button" { (t!(v, "visit-discard")) }
+            }
+            div #moved .notice.warning role="status" hidden { (t!(v, "visit-moved-cabinets")) " " b {} }
             @for needs in &stop.cabinets { (cabinet(v, needs)) }
             div.card.send {
                 div #unsent .toned.warning role="alert" hidden { (t!(v, "visit-not-sent-yet")) }
@@ -105,7 +109,9 @@ fn line(v: &UserRequest, cabinet: String) -> Result<Option<VisitLine>> {
 }
 
 pub fn save(v: &UserRequest) -> Result<Response> {
-    let lines = v.form.all("cabinet").into_iter().filter_map(|cabinet| line(v, cabinet).transpose());
+    let read =
+        |id: String| line(v, id.clone()).map_err(|error| error.within(|why| message!("hub-at-cabinet", id, why)));
+    let lines = v.form.all("cabinet").into_iter().filter_map(|cabinet| read(cabinet).transpose());
     let visit =
         RecordVisit { site: v.form.text("site"), id: v.form.given("visit"), cabinets: lines.collect::<Result<_>>()? };
     if visit.cabinets.is_empty() {

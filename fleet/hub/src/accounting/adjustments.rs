@@ -146,6 +146,15 @@ impl Operation for RecordAdjustment {
         }
         scope::require(tx, by, known.number, time_ms, "an adjustment at another site")?;
         let currency = self.currency.map_or_else(|| collections::currency_of(tx, &known), Ok)?;
+        let sql = "SELECT COUNT(*) FROM cabinet_days WHERE cabinet = $1 AND currency = $2";
+        if let Some(its) = known.currency.filter(|its| *its != currency)
+            && !tx.one::<bool>(sql, params![known.number, currency])?
+        {
+            return Err(Error::invalid(
+                "currency",
+                message!("hub-id-takes-not-currency", id = known.id, its, currency),
+            ));
+        }
         let same =
             "a.cabinet = $3 AND a.kind = $4 AND a.amount = $5 AND a.currency = $6 AND a.cashless = $7 AND a.reason = $8
                     AND a.withdrawn_by IS NULL AND (a.time_ms = $9 OR (a.time_ms = a.entered_ms AND a.time_ms >= $10))";

@@ -55,25 +55,31 @@ impl NewOwnership {
             Some("") => None,
             Some(name) => Some(owner_access::find(tx, by, name)?),
         };
-        let sql = "SELECT rent, currency FROM ownerships WHERE cabinet = $1 ORDER BY from_ms DESC LIMIT 1";
-        let old_rent = tx.optional(sql, params![cabinet.number])?.unwrap_or_default();
+        let (zones, site) = Zones::of_site(tx, cabinet.site)?;
+        let since = self.since.as_deref().map(|day| Day::parse("since", day)).transpose()?;
+        let from_ms = since.map_or(tx.now, |day| zones.start_ms(site, day));
+        if from_ms > tx.now {
+            return Err(Error::invalid("since", message!("owners-day-has-not-begun")));
+        }
+        // The rents that this owner has had in the periods which are about to be replaced.
+        let rents: Vec<(u64, Option<Currency>)> = tx.all(
+            "SELECT DISTINCT rent, currency FROM ownerships WHERE cabinet = $1 AND owner = $2
+             AND from_ms >= (SELECT MAX(from_ms) FROM ownerships WHERE cabinet = $1 AND from_ms <= $3)",
+            params![cabinet.number, owner, from_ms],
+        )?;
+        let old_rent = rents.first().copied().unwrap_or_default();
         let (rent, currency) = match self.rent {
-            None if owner == cabinet.owner => old_rent,
-            None | Some(0) => (0, None),
+            None if rents.len() > 1 => return Err(Error::invalid("rent", message!("owners-say-which-rent"))),
+            None => old_rent,
+            Some(0) => (0, None),
             Some(_) if owner.is_none() => return Err(Error::invalid("rent", message!("owners-rent-needs-owner"))),
             Some(rent) if rent > Amount::MAX_SETTING.0 => {
                 return Err(Error::invalid("rent", message!("hub-too-large-rent")));
             }
             Some(rent) => (rent, Some(self.currency.map_or_else(|| collections::currency_of(tx, cabinet), Ok)?)),
         };
-        let (zones, site) = Zones::of_site(tx, cabinet.site)?;
-        let from_ms = match &self.since {
-            Some(day) => zones.start_ms(site, Day::parse("since", day)?),
-            None if (owner, (rent, currency)) == (cabinet.owner, old_rent) => return Ok(owner),
-            None => tx.now,
-        };
-        if from_ms > tx.now {
-            return Err(Error::invalid("since", message!("owners-day-has-not-begun")));
+        if since.is_none() && (owner, (rent, currency)) == (cabinet.owner, old_rent) {
+            return Ok(owner);
         }
         tx.queue("DELETE FROM ownerships WHERE cabinet = $1 AND from_ms >= $2", params![cabinet.number, from_ms])?;
         let rows = vec![

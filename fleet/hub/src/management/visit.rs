@@ -16,9 +16,11 @@ use crate::auth::site_access;
 use crate::registry::cabinets::{self, CabinetRecord};
 use crate::registry::sites;
 use crate::store::db::{Json, Tx};
+use crate::time::MINUTE_MS;
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 
 pub const MAX_CABINETS: usize = 1000;
+const SAME_MOMENT_MS: i64 = 5 * MINUTE_MS;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SavedVisit {
@@ -82,7 +84,7 @@ pub struct VisitLine {
     pub prizes: Option<u64>,
     /// A meter that shows less than before has passed its last digit.
     pub rolled_over: bool,
-    /// The reading is right, although it is unusual.
+    /// The reading is right, although it is unusual; or the cash of an owner's cabinet was collected on purpose.
     pub confirm: bool,
     pub note: String,
 }
@@ -109,8 +111,15 @@ impl VisitLine {
         }
         if self.counted.is_some() || !bag.is_empty() {
             let currency = currency.map_or_else(|| collections::currency_of(tx, known), Ok)?;
-            let number = collections::emptied(tx, by, known.number, currency, time_ms, &bag)?;
-            tx.queue("UPDATE collections SET note = $2 WHERE number = $1", params![number, note])?;
+            let in_bag =
+                collections::waiting_bag(tx, by, known.number, currency, &bag)?.filter(|_| self.counted.is_some());
+            if known.owner.is_some() && in_bag.is_none() && !confirm {
+                return Err(Error::conflict(message!("visit-cash-is-the-owners")).at("confirm"));
+            }
+            let number =
+                in_bag.map_or_else(|| collections::emptied(tx, by, known.number, currency, time_ms, &bag), Ok)?;
+            let sql = "UPDATE collections SET note = COALESCE(NULLIF($2, ''), note) WHERE number = $1";
+            tx.queue(sql, params![number, note])?;
             if let Some(counted) = self.counted {
                 let count = RecordCollection {
                     cabinet: cabinet(),
@@ -138,9 +147,20 @@ impl VisitLine {
 pub struct RecordVisit {
     pub site: String,
     /// Give one to make the request safe to repeat: a cabinet's line is saved once under one id. A repeat may add
-    /// cabinets, but may not change a line that has been saved.
+    /// cabinets, but may not change a line that has been saved. Without one, the same lines within
+    /// 5 minutes are saved once.
     pub id: Option<String>,
     pub cabinets: Vec<VisitLine>,
+}
+
+impl RecordVisit {
+    /// The id for a visit that has none. It is that of an equal visit from a moment ago, if there is one.
+    fn own_id(&self, tx: &mut Tx, by: &Actor, site: i64) -> Result<String> {
+        let digest = Hex::<8>::digest(serde_json::to_vec(&self.cabinets)?);
+        let sql = "SELECT id FROM visits WHERE site = $1 AND time_ms >= $2 AND author = $3 AND id LIKE $4";
+        let earlier = tx.optional(sql, params![site, tx.now - SAME_MOMENT_MS, by.name, format!("{digest}-%")])?;
+        Ok(earlier.unwrap_or_else(|| format!("{digest}-{}", tx.now)))
+    }
 }
 
 impl Operation for RecordVisit {
@@ -155,8 +175,7 @@ impl Operation for RecordVisit {
         if !(1..=MAX_CABINETS).contains(&self.cabinets.len()) {
             return Err(Error::invalid("cabinets", message!("visit-needs-cabinets", most = MAX_CABINETS)));
         }
-        let id =
-            self.id.as_ref().map_or_else(|| Ok(Hex(text::random::<12>()?).to_string()), |id| text::label("id", id))?;
+        let id = self.id.as_ref().map_or_else(|| self.own_id(tx, by, site), |id| text::label("id", id))?;
         let earlier = tx.optional("SELECT digests FROM visits WHERE author = $1 AND id = $2", params![by.name, id])?;
         let mut digests: BTreeMap<i64, Sha256Sum> = earlier.map(|Json(digests)| digests).unwrap_or_default();
         let mut seen = HashSet::new();

@@ -19,7 +19,7 @@ use clawfleet_language::message;
 use clawfleet_protocol::money::Currency;
 pub(crate) use marks::{Mark, correct_marks, take_late, take_mark, take_recounted};
 pub use record::RecordCollection;
-pub(crate) use record::{MAX_COUNTED, all_cash, currency_of, emptied};
+pub(crate) use record::{MAX_COUNTED, all_cash, currency_of, emptied, waiting_bag};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use variances::{ListVariances, Variance};

@@ -24,6 +24,8 @@ use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 pub(crate) const MAX_COUNTED: u64 = 1000 * Amount::MAX_SETTING.0;
 /// The most waiting marks that a refusal lists.
 const MAX_MARKS_NAMED: usize = 5;
+/// How long a bag may wait for its count. Bags are used again, so an older one with the same number is another one.
+const BAG_WAITS_MS: i64 = 14 * DAY_MS;
 
 /// Enters the cash that was counted from a cabinet's box.
 ///
@@ -31,6 +33,8 @@ const MAX_MARKS_NAMED: usize = 5;
 /// collection that was marked at the cabinet within the last hour, after which no cash has come in, or which has
 /// exactly this cash. If the count could be for more than one collection, the request is refused. With no mark waiting,
 /// the box was emptied just now.
+///
+/// A count with a `bag` fills the collection of the last 14 days that has that bag and no count.
 ///
 /// A collector's count fills a mark from the same hour whatever its amount, since a refusal would tell them what the
 /// ledger expects.
@@ -116,7 +120,11 @@ impl RecordCollection {
                 if let Some(earlier) = select(tx, by, same, values)?.pop() {
                     return Ok(earlier);
                 }
-                emptied(tx, by, known.number, currency, time_ms, &bag)?
+                match waiting_bag(tx, by, known.number, currency, &bag)? {
+                    Some(number) => number,
+                    None if known.owner.is_some() => return Err(Error::conflict(message!("visit-cash-is-the-owners"))),
+                    None => emptied(tx, by, known.number, currency, time_ms, &bag)?,
+                }
             }
             (None, time_ms, now) => {
                 let known = cabinets::find(tx, by, &self.cabinet)?;
@@ -124,7 +132,9 @@ impl RecordCollection {
                 if let Some(earlier) = self.repeated(tx, by, known.number, currency)? {
                     return Ok(earlier);
                 }
+                let in_bag = waiting_bag(tx, by, known.number, currency, &bag)?.filter(|_| !now);
                 let marked = match time_ms {
+                    _ if in_bag.is_some() => in_bag,
                     Some(time_ms) => marked_at(tx, by, &known, currency, self.counted, time_ms)?,
                     None if now => None,
                     None => awaiting_count(tx, by, &known, currency, self.counted)?,
@@ -276,6 +286,14 @@ fn awaiting_count(
     ))))
 }
 
+/// The collection whose cash went into this bag, and has yet to be counted.
+pub(crate) fn waiting_bag(tx: &mut Tx, by: &Actor, cabinet: i64, currency: Currency, bag: &str) -> Result<Option<i64>> {
+    let clauses = "k.cabinet = $3 AND k.currency = $4 AND k.counted IS NULL AND k.bag = $5 AND k.bag <> ''
+        AND k.time_ms >= $6 ORDER BY k.time_ms DESC LIMIT 1";
+    let found = select(tx, by, clauses, params![cabinet, currency, bag, tx.now - BAG_WAITS_MS])?;
+    Ok(found.first().map(|collection| collection.number))
+}
+
 /// Records that the actor has emptied a box, at a time or just now, and returns the collection's number. It is the one
 /// that was marked at the cabinet in that hour, if there is one. No amount bears on the choice.
 pub(crate) fn emptied(
@@ -293,6 +311,11 @@ pub(crate) fn emptied(
          AND ABS(time_ms - $3) <= $4 ORDER BY ABS(time_ms - $3) LIMIT 1",
         params![cabinet, currency, at, SAME_VISIT_MS],
     )?;
+    // A new collection takes its cash from the next one, and so would change the variance of a count that is saved.
+    let sql = "SELECT COUNT(*) FROM collections WHERE cabinet = $1 AND counted IS NOT NULL AND time_ms > $2";
+    if marked.is_none() && by.counts_blind() && tx.one(sql, params![cabinet, at])? {
+        return Err(Error::conflict(message!("visit-has-a-later-count")).at("counted"));
+    }
     let number = marked.map_or_else(|| add(tx, cabinet, currency, time_ms), Ok)?;
     // With `counted_ms`, a mark that reaches the hub later joins this collection, also if it has no count yet.
     let sql = "UPDATE collections SET collected_by = $2, bag = $3, counted_ms = $4 WHERE number = $1";

@@ -58,6 +58,10 @@ impl Operation for RecordReading {
     const ROUTE: Route = Route::post("/cabinets/{cabinet}/readings", Role::Technician).and_for(&[Role::Collector]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Reading> {
+        if self.replaced.is_some() {
+            // A new baseline drops whatever the old meter counted since its last reading.
+            by.require(Role::Technician, "entering a new meter")?;
+        }
         match self.record(tx, by) {
             Ok(reading) if by.counts_blind() => {
                 Ok(Reading { takings: None, corrections: Vec::new(), is_blind: true, ..reading })

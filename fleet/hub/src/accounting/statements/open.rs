@@ -84,7 +84,8 @@ pub(super) fn work_out(tx: &mut Tx, zones: &Zones, parties: &Parties, month: Day
 /// A site with terms that has earned nothing so far must still have a statement, to show which cabinets are missing.
 fn awaited(tx: &mut Tx, sites: &Parties, month: Day, unreported: &HashMap<i64, Vec<String>>) -> Result<Vec<Key>> {
     let (terms, mut keys) = (gather::terms(tx, sites, month)?, Vec::new());
-    for (site, ids) in unreported.iter().filter(|(site, _)| terms.contains_key(site)) {
+    // Terms that name a currency have a statement in it anyway.
+    for (site, ids) in unreported.iter().filter(|(site, _)| terms.get(site).is_some_and(|it| it.currency.is_none())) {
         let sql = "SELECT DISTINCT currency FROM cabinets WHERE id IN LIST($1) AND currency IS NOT NULL";
         keys.extend(tx.all::<Currency>(sql, params![ids.clone()])?.into_iter().map(|currency| (*site, currency)));
     }

@@ -266,7 +266,7 @@ pub struct EditStock {
 
 impl Operation for EditStock {
     type Output = Stock;
-    const ROUTE: Route = Route::post("/cabinets/{cabinet}/stock", Role::Manager);
+    const ROUTE: Route = Route::post("/cabinets/{cabinet}/stock", Role::Manager).and_for(&[Role::Owner]);
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Stock> {
         let known = cabinets::find(tx, by, &self.cabinet)?;
@@ -275,7 +275,7 @@ impl Operation for EditStock {
         at_most("low_at", self.low_at, MAX_PRIZES)?;
         at_most("prize_capacity", self.prize_capacity, MAX_PRIZES)?;
         let prize = self.prize.map(|prize| catalogue::spelled(tx, &text::line("prize", &prize)?)).transpose()?;
-        if let Some(prize) = prize.as_ref().filter(|_| self.cost.is_none()) {
+        if let Some(prize) = prize.as_ref().filter(|_| self.cost.is_none() && by.owner.is_none()) {
             catalogue::bring_cost(tx, known.number, prize)?;
         }
         tx.queue("INSERT INTO upkeep (cabinet) VALUES ($1) ON CONFLICT DO NOTHING", params![known.number])?;
@@ -307,6 +307,8 @@ impl Operation for EditStock {
         }
         if let Some(cost) = self.cost {
             let currency = self.currency.map_or_else(|| collections::currency_of(tx, &known), Ok)?;
+            // An owner's first cost must not reach back into another's period.
+            let since_ms = since_ms.or(by.owner.map(|_| tx.now));
             match since_ms.zip(until_ms) {
                 Some((from, until)) => history::correct_cost(tx, known.number, cost, currency, from..until)?,
                 None => history::set_cost(tx, known.number, cost, currency, since_ms)?,
