@@ -106,7 +106,7 @@ fn walk(database: Option<&str>) {
         .chain(["1.00", "1.56", "156"]);
     let of_collector = answers(&office, Role::Collector, &[]);
     assert_no_leak(&of_collector, &amounts.collect());
-    assert!(of_collector.iter().any(|(path, _)| path.ends_with("/collections (200)")));
+    assert!(of_collector.iter().any(|(path, _)| path.ends_with("/refills (200)")));
     assert!(
         of_collector.iter().any(|(path, answer)| path.starts_with("/visit?site=") && answer.contains("Counted cash"))
     );

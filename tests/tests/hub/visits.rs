@@ -244,7 +244,7 @@ fn a_count_fills_the_collection_that_waits_with_its_bag(database: Option<String>
     fleet.at_hour(4 * 24);
     visit(&fleet, &lee, "count", &json!([{"cabinet": "a", "bag": "7", "counted": 200}])).unwrap();
     fleet.ask::<RecordCollection>(&lee, json!({"cabinet": "b", "bag": "8", "counted": 250})).unwrap();
-    assert_eq!(collections(&fleet), json!([["b", 300, 250, "8"], ["a", 300, 200, "7"]]));
+    assert_eq!(collections(&fleet), json!([["a", 300, 200, "7"], ["b", 300, 250, "8"]]));
 }
 
 fn a_collector_cannot_change_an_earlier_variance_or_enter_a_new_meter(database: Option<String>) {
