@@ -7,6 +7,7 @@
 //! - `office`: a hub's folder and its process. `postgres`: a server for it.
 //! - `chain`: entries as a newer version might write them.
 //! - `proxy`: a bad network.
+//! - `stripe`: a stand-in for Stripe. `player`: a phone with no script, and a flood of them.
 //! - `http`: a GET on loopback. `browser`: Chromium.
 //! - `card`: a file system that can lose power. `campaign`: many trials, and a ledger with a past.
 //!
@@ -23,11 +24,13 @@ mod chain;
 mod http;
 mod mock;
 mod office;
+mod player;
 mod postgres;
 mod programs;
 mod proxy;
 mod signer;
 mod site;
+mod stripe;
 
 use std::collections::VecDeque;
 use std::net::{TcpListener, UdpSocket};
@@ -42,11 +45,13 @@ pub use chain::{entries_after, extend_ledger};
 pub use http::{get, metric};
 pub use mock::{MockSocket, Watcher};
 pub use office::Office;
+pub use player::{Flood, Player};
 pub use postgres::Postgres;
 pub use programs::{Process, Ran, built, built_skill_only, repository, run};
 pub use proxy::{LinkFault, Proxy};
 pub use signer::Signer;
 pub use site::{Daemon, Site};
+pub use stripe::{StripeFault, StripeStandIn};
 
 /// How long anything may take before its test fails.
 pub const TIMEOUT: Duration = Duration::from_secs(90);

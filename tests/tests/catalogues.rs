@@ -6,15 +6,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
+use clawfleet_host::Policies;
 use clawfleet_hub::management::import::Import;
+use clawfleet_language::notice;
 use clawfleet_language::{Language, Message, terms};
 use clawfleet_protocol::Input;
+use clawfleet_protocol::books::Books;
+use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::money::Currency;
+use clawfleet_protocol::notice::Notice;
 use clawfleet_protocol::settings::{MoneyInputs, keys};
 use clawfleet_protocol::trouble::Trouble;
 use clawfleet_tests::repository;
 use proc_macro2::{TokenStream, TokenTree};
 use serde_json::Value;
+use serde_json::json;
 
 /// The values that each message quotes, by its code.
 type Messages = BTreeMap<String, BTreeSet<String>>;
@@ -81,6 +87,8 @@ fn operations() -> (Vec<String>, BTreeSet<String>) {
         let in_path = method["parameters"].as_array().into_iter().flatten().filter(|it| it["in"] == "path");
         fields.extend(in_path.map(|it| it["name"].as_str().unwrap().to_owned()));
     }
+    // Stripe's events leave no line of their own in the audit log.
+    operations.retain(|name| name != "take_stripe_event");
     fields.retain(|field| !UNLABELLED_FIELDS.contains(&field.as_str()));
     (operations, fields)
 }
@@ -179,5 +187,27 @@ fn the_importer_reads_the_blank_file_of_every_language() {
             row[place] = bad;
             assert_eq!(faults(&row), 1, "{language:?}: {row:?}");
         }
+    }
+}
+
+#[test]
+fn the_odds_of_every_bundled_policy_are_translated() {
+    let mut policies = Policies::in_process();
+    for payout in [
+        json!({"policy": "skill"}),
+        json!({"policy": "skill", "hold": "strong"}),
+        json!({"policy": "fixed", "games": 7}),
+        json!({"policy": "random", "games": 7, "wins": 2, "spread_volts": 1.5}),
+        json!({"policy": "feedback", "games": 7}),
+        json!({"policy": "feedback", "games": 7, "wins": 2}),
+        json!({"policy": "feedback", "games": 7, "vending": true}),
+        json!({"policy": "feedback", "games": 7, "wins": 2, "vending": true}),
+        json!({"policy": "adaptive", "win_rate": 0.125, "strong_every": 20, "streak_bonus": 0.1}),
+    ] {
+        let mut books = Books::default();
+        books.in_force.policy =
+            Some(policies.prepare(&serde_json::from_value(payout).unwrap(), Amount(100)).unwrap().policy);
+        let lines = notice::odds(Some(&Notice::new(String::new(), &books)), "zh".parse().unwrap()).lines;
+        assert!(!lines.concat().contains(|letter: char| letter.is_ascii_lowercase()), "{lines:?}");
     }
 }

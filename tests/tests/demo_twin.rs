@@ -88,6 +88,14 @@ fn a_visitor_plays_the_twin_through_the_console_and_a_preview_has_a_forecast() {
     assert_eq!(closed["player"], false);
     assert!(closed["contacts"].as_array().is_some_and(|contacts| contacts.len() >= 20), "{closed}");
 
+    let sticker = format!("/p/{}", between(&text, "/p/", '\n').unwrap());
+    let page = wait_for("an offer", || Some(visitor.ask(&sticker, None).1).filter(|page| page.contains("2-200-USD")));
+    assert!(page.contains("No real money is taken"));
+    visitor.ask(&format!("{sticker}/pay"), Some(&[("offer", "2-200-USD")]));
+    assert!(visitor.ask("/stand-in/stand-in-1", None).1.contains("It is not a payment provider"));
+    assert_eq!(visitor.ask("/stand-in/stand-in-1", Some(&[])).0, 303);
+    wait_for("the credit", || visitor.ask("/payments", None).1.matches("Credited").nth(1).map(drop));
+
     let (status, preview) = visitor.ask("/settings/preview", Some(&[("target", "mall-01"), ("pricing.price", "2.00")]));
     assert!(status == 200 && preview.contains("Uncalibrated") && preview.contains("Longest losing run"), "{preview}");
 }

@@ -13,7 +13,8 @@ use proc_macro2::{TokenStream, TokenTree};
 use syn::{Item, UseTree};
 
 /// The hub's groups, from the lowest. A group may import only those before it.
-const HUB_GROUPS: [&str; 11] = [
+const HUB_GROUPS: [&str; 13] = [
+    "payment_provider",
     "store",
     "request",
     "auth",
@@ -21,6 +22,7 @@ const HUB_GROUPS: [&str; 11] = [
     "accounting",
     "alerts",
     "control",
+    "players",
     "management",
     "notifications",
     "sync",

@@ -40,8 +40,8 @@ enum Command {
     Ledger(commands::ledger::Args),
     /// A technician's functions: settings, live inputs, jogging, test games, collections, faults
     Service(commands::service::Args),
-    /// Derive every game's grip and settlement again from the ledger, and report any that differs
-    Audit(commands::status::Args),
+    /// Derive every game's grip and settlement again from the ledger or a bundle, and report any that differs
+    Audit(commands::audit::Args),
     /// Print the price, guarantee and odds in force, with versions and hashes
     Notice(commands::status::Args),
     /// Play the cabinet's sounds, to try the speaker and your own files

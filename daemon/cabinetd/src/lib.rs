@@ -3,6 +3,7 @@
 //! - `cli`: the command line. `arguments`: what several commands share of it.
 //! - `launcher`: the start of `run`, which chooses the program. `update`: what it shares with that program.
 //! - `daemon`: the rest of `run`. `commands`: one module for each other command.
+//! - [`audit`]: deriving every game again, which the office program does too.
 //! - `lock`: only one daemon may use a data folder. `neighbours`: the other cabinets on this Pi.
 //! - `sound`: playing a cue through ALSA.
 //! - [`config`]: the config file, and rule profiles. `text`: reading a file that a person has typed.
@@ -12,6 +13,7 @@
 //! - `logging`: text, JSON or journald. [`manual`]: completions and man pages. `version`: the version.
 
 mod arguments;
+pub mod audit;
 mod cli;
 mod commands;
 pub mod config;

@@ -4,11 +4,12 @@ use clap::Command;
 use clap::builder::StyledStr;
 
 /// A command that is not here is listed under the last heading.
-const GROUPS: [(&str, &str); 11] = [
+const GROUPS: [(&str, &str); 12] = [
     ("Start", "demo broker-config hub card claims enroll"),
-    ("Look", "status cabinets show ledger findings payments audit"),
+    ("Look", "status cabinets show ledger findings audit"),
     ("Count the money", "report round visit collection meter stock prize eva-dts"),
     ("Pay sites and owners", "statements adjustment close-month paid owner"),
+    ("Players and inspectors", "sticker payments notice verify"),
     ("Hear of trouble", "alerts notify channel webhook scrape"),
     ("Change settings", "settings set unset push adopt history revert schedule rollout plugin"),
     (

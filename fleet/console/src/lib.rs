@@ -7,6 +7,7 @@
 //! - `outcome`: how a form acts once and shows its result. `live`: how a page stays up to date, or says that it is not.
 //! - `pages`: one module for each. [`hooks`]: what the embedding program may add to them.
 //! - `layout`: the frame. `parts`, `tone`, `fields`, `pickers` and `chart`: what pages are built from.
+//! - `player`: the pages behind a sticker. [`printed`]: stickers and notices. [`standalone`]: the frame of both.
 //! - `format`: numbers, money and time. `words`: the vocabulary that pages share.
 
 mod assets;
@@ -21,9 +22,12 @@ mod outcome;
 mod pages;
 mod parts;
 mod pickers;
+mod player;
+pub mod printed;
 mod request;
 mod routes;
 mod serve;
+pub mod standalone;
 mod tone;
 mod words;
 

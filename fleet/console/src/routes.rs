@@ -9,15 +9,16 @@ use clawfleet_hub::Role::{self, Admin, Collector, Manager, Owner, Technician, Vi
 use clawfleet_hub::auth::users::LINK_PATH;
 
 use crate::pages::cabinet::{
-    adjustments, calibration, commissioning, details, log, meters, orders, ownership, summary, timeline,
+    adjustments, calibration, commissioning, details, log, meters, orders, ownership, sticker, summary, timeline,
 };
 use crate::pages::settings::{changes, editor, preview, releases, rollouts, schedules};
 use crate::pages::{
     account, activity, alerts, audit, channels, claims, collections, fleet, import, notifications, overview, owners,
-    prizes, reports, round, sign_in, sites, staff, statements, stock, terms, users, variances, visit, webhooks,
+    payments, prizes, reports, round, sign_in, sites, staff, statements, stock, terms, users, variances, visit,
+    webhooks,
 };
 use crate::serve::{self, Handler, Page, PublicPage};
-use crate::{Console, assets, layout, live, parts};
+use crate::{Console, assets, layout, live, parts, player};
 
 type Method = MethodRouter<Console>;
 
@@ -103,6 +104,10 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/cabinets/{id}/adjustments", take(Manager, adjustments::record, adjustments::tab)),
         ("/cabinets/{id}/adjustments/withdraw", take(Manager, adjustments::withdraw, adjustments::tab)),
         ("/cabinets/{id}/owner", take(Manager, ownership::change, details::page)),
+        ("/cabinets/{id}/sticker", show(or_owner(Viewer), sticker::tab)),
+        ("/cabinets/{id}/sticker", take(Manager, sticker::replace, sticker::tab)),
+        ("/cabinets/{id}/notice", show(or_owner(Viewer), sticker::notice)),
+        ("/stickers", show(or_owner(Viewer), sticker::sheet)),
         ("/cabinets/{id}/history", show(or_owner(Viewer), details::history)),
         ("/cabinets/{id}/details", show(or_owner(Viewer), details::page)),
         ("/cabinets/{id}/details", take(Manager, details::edit, details::page)),
@@ -196,8 +201,13 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/commands", show(or_owner(Viewer), activity::commands)),
         ("/commands/{number}", take(Technician, activity::decide, activity::commands)),
         ("/commands/{number}/flight", show(Viewer, activity::flight)),
-        ("/payments", show(or_owner(Viewer), activity::payments)),
-        ("/payments", take(Manager, activity::mark_refunded, activity::payments)),
+        ("/payments", show(or_owner(Viewer), payments::list)),
+        ("/payments", take(Manager, payments::refund, payments::list)),
+        ("/payments/check", show(Manager, payments::check)),
+        ("/payments/check", take(Manager, payments::check_now, payments::check)),
+        ("/payments/stripe", show(Admin, payments::stripe)),
+        ("/payments/stripe", take(Admin, payments::set_stripe, payments::stripe)),
+        ("/payments/stripe/remove", take(Admin, payments::remove_stripe, payments::stripe)),
         ("/findings", show(Viewer, activity::findings)),
         ("/findings/{number}", take(Manager, activity::dismiss, activity::findings)),
         ("/audit", show(Manager, audit::page)),
@@ -217,7 +227,7 @@ fn table() -> Vec<(&'static str, Method)> {
 }
 
 pub fn router(console: Console) -> Router {
-    let pages = table().into_iter().fold(Router::new(), |router, (path, method)| router.route(path, method));
+    let pages = table().into_iter().fold(player::routes(), |router, (path, method)| router.route(path, method));
     let lost = show(EVERYBODY, |_| Err(parts::not_found()));
     let mut router = pages.fallback(lost.clone()).method_not_allowed_fallback(lost).with_state(console.clone());
     if let Some(panel) = &console.live_panel {

@@ -98,7 +98,7 @@ fn token_for(cookie: &str) -> String {
 }
 
 /// Only a proxy on this machine is believed about whom it speaks for.
-fn address(head: &Parts) -> Option<IpAddr> {
+pub fn address(head: &Parts) -> Option<IpAddr> {
     let ConnectInfo(peer) = head.extensions.get::<ConnectInfo<SocketAddr>>()?;
     let last = head.headers.get_all("x-forwarded-for").into_iter().next_back();
     let forwarded = last.and_then(|list| list.to_str().ok()?.rsplit(',').next()?.trim().parse().ok());
@@ -205,7 +205,7 @@ async fn refuse_guest(mut caller: PublicRequest, head: Parts, body: Body, signed
     leave(&caller, &form::url("/sign-in", &[("next", &next.unwrap_or_default())]))
 }
 
-async fn on_a_thread(slot: Slot, work: impl FnOnce() -> Response + Send + 'static) -> Response {
+pub async fn on_a_thread(slot: Slot, work: impl FnOnce() -> Response + Send + 'static) -> Response {
     let work = move || {
         let _slot = slot;
         work()

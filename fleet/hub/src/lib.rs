@@ -9,6 +9,7 @@
 //! | [`sync`] | The broker connection, the protocol engine, and ledger ingest. |
 //! | [`notifications`] | Alerts and summaries for each user, by email and chat. |
 //! | [`management`] | Requests that change or show several groups at once, such as moving a cabinet, an import or a claim. |
+//! | [`players`] | What a player sees and does: stickers, the odds, reports of problems, and paying by phone. |
 //! | [`control`] | Settings, schedules, rollouts, commands, plugins, releases, remote care and signing keys. |
 //! | [`alerts`] | Alert conditions, and notices to webhooks. |
 //! | [`accounting`] | Reports, collections, stock, statements and payments. |
@@ -16,6 +17,7 @@
 //! | [`auth`] | Users, tokens, site limits, and reading the audit log. |
 //! | [`request`] | The [`Hub`], the [`Actor`] who asks, and the [`Operation`] trait that every request implements. |
 //! | [`store`] | SQLite and PostgreSQL, migrations, and backups. |
+//! | [`payment_provider`] | What the hub needs of a company that takes players' money, and Stripe. |
 //!
 //! The remaining modules are below all groups: [`text`], [`time`], [`http_client`] and [`webhook_signature`].
 
@@ -29,6 +31,8 @@ pub mod http_client;
 mod json;
 pub mod management;
 pub mod notifications;
+pub mod payment_provider;
+pub mod players;
 pub mod registry;
 pub mod request;
 pub mod store;

@@ -112,3 +112,14 @@ pub fn word(value: impl serde::Serialize) -> String {
 pub fn language(tag: &str) -> Result<Language> {
     tag.parse().map_err(|unknown| Error::invalid("language", Message::untranslated(unknown)))
 }
+
+/// The address of a web server, with no path and no slash at its end.
+pub fn origin(field: &str, typed: &str) -> Result<String> {
+    let typed = line(field, typed)?.trim_end_matches('/').to_ascii_lowercase();
+    let host = typed.strip_prefix("https://").or(typed.strip_prefix("http://"));
+    let is_plain = |host: &str| host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.:[]".contains(&byte));
+    match host.is_some_and(is_plain) && typed.parse::<ureq::http::Uri>().is_ok() {
+        true => Ok(typed),
+        false => Err(Error::invalid(field, message!("players-write-an-address"))),
+    }
+}

@@ -284,6 +284,16 @@ setup-held-and-dropped = The claw held the prize at { $held } V, and dropped it 
 setup-never-dropped = The claw still held the prize at { $held } V, so no grip is weak for it.
 setup-dropped-at-once = The prize dropped at the first step, so it is too heavy for this claw.
 setup-calibration = Calibration
+stickers-sticker = Sticker
+stickers-stickers = Stickers
+stickers-about = A player scans this code to see the price and the odds, to pay, or to report a problem.
+stickers-no-public-address = The hub's public address is not set, so this uses { $url }. Before you print, check that a phone can reach it. An admin sets the address in the fleet's preferences.
+stickers-public-address-hint = The address on the stickers, at which players' phones reach the hub.
+stickers-stickers-for = Stickers for
+stickers-print-stickers = Show stickers to print
+stickers-print-the-notice = Show the notice to print
+stickers-replace-about = The sticker that is on the cabinet stops working at once. Do this if somebody misuses its address.
+stickers-replaced = The old sticker no longer works. Print the new one.
 
 ## Administration
 
@@ -563,6 +573,21 @@ activity-every-ledger-in-order = Every ledger is in order
 activity-missing-entries-new-sd = Missing entries, a new SD card or two cabinets with one id would be listed here.
 activity-open = Open
 activity-finding-dismissed = The finding is dismissed.
+payments-daily-check = Daily check
+payments-refund-about = The provider gives the player the whole payment back. They may have had their games too.
+payments-refund-is-asked = The hub is asking the provider for the refund.
+payments-no-differences = No differences
+payments-no-check-yet = No check yet
+payments-check-about = Once a day, the hub compares the provider's payments with the cabinets' ledgers.
+payments-check-has-failed = The last check could not be finished.
+payments-compared = Payments compared: { $payments }. Differences: { $differences }.
+payments-check-has-begun = The check has begun.
+payments-pause-about = Offer players no payment. Those that have begun are still finished.
+payments-test-key = This is a test key. Anybody can get games with a test card, and the ledger counts them as takings.
+payments-a-player-could-not-pay = The last player could not be sent to the payment page.
+payments-webhook-about = In Stripe's Dashboard, add a webhook for the events of Checkout, with this address:
+payments-secret-key = Secret key
+payments-remove-about = Players can no longer pay from the stickers, and the hub forgets the keys.
 
 ## Entries on a cabinet's timeline
 
@@ -1120,6 +1145,8 @@ movement-grip-test = Grip test
 movement-home = Go home
 role-collector = Collector
 role-owner = Owner
+alert-kind-payment-problem = Payment problem
+alert-kind-player-report = Player's report
 
 ## The actions in the audit log
 
@@ -1215,6 +1242,11 @@ operation-assign-prize = Put a prize into cabinets
 operation-remove-prize = Remove a prize from the catalogue
 choice-refund = Refund to a player
 choice-false-takings = False takings
+operation-replace-sticker = Replace the sticker
+operation-set-stripe = Set up Stripe
+operation-remove-stripe = Remove Stripe
+operation-refund-payment = Refund
+operation-check-payments = Check the payments
 
 ## The alerts page
 
@@ -1282,6 +1314,7 @@ alerts-note-saved = The note is saved.
 alerts-repairs = Repairs
 alerts-save-note = Save the note
 alerts-save-and-acknowledge = Save and acknowledge
+alerts-see-that-minute = See that minute on the timeline
 
 ## The frame of a page, forms and lists
 
@@ -1768,6 +1801,40 @@ owners-say-which-sites = this user is an owner now; say which sites they get in 
 visit-cash-is-the-owners = this cabinet's cash belongs to its owner, and their statement takes it that they have it; if you collect it, hand it to them, and confirm that in a visit
 visit-has-a-later-count = this cabinet has been collected again since that time; clear its count, and ask a manager to enter it
 owners-say-which-rent = this owner has had more than one rent since that day; give the rent that holds from that day on
+players-write-an-address = write an address such as https://hub.example, with nothing after the name or the port
+players-sticker-is-not-valid = this sticker is no longer valid; ask the staff
+players-too-many-stickers = that is more than { $most } stickers; print them site by site
+players-write-webhook-secret = a webhook's signing secret begins with whsec_
+players-write-stripe-key = give Stripe's secret key, which begins with sk_ or rk_
+players-key-does-not-work = the key was tried, and does not work: { $why }
+players-needs-public-url = Stripe must know where to send players back; first set the hub's public address
+players-purchases-are-unsettled = purchases that are not settled yet: { $count }; pause the payments, and try again later
+players-no-settings-confirmed = { $id } has not confirmed any settings, so its odds are not known
+players-report-needs-text = write what happened, in up to { $most } characters
+players-too-many-reports = this machine has had many reports, so yours was not sent; try again later, or ask the staff
+players-a-player-wrote = a player wrote: “{ $text }”
+players-nothing-can-prove = the hub was restored from a backup, and the ledger that could tell whether this was credited is gone
+players-confirmed-too-late = the payment was confirmed too late, when the player had probably left
+players-price-has-changed = the price changed while the player was paying
+players-cannot-pay-now = this machine cannot take a payment by phone just now
+players-choose-again = the offers have changed, so nothing was charged; choose again
+players-no-such-purchase = there is no such purchase
+players-payment-needs-review = nothing can prove whether payment { $id } of { $amount } was credited; refund it, or send it again
+players-refund-was-turned-down = the player's bank turned down the refund of { $amount } for payment { $id }; mark it as refunded, and then pay them in another way
+players-refund-has-failed = the refund of { $amount } for payment { $id } has failed, and the hub goes on trying until you mark it as refunded: { $why }
+players-not-from-a-sticker = payment { $id } came through the generic webhook, so the hub cannot refund it; refund it at its provider, and mark it as refunded
+players-difference = payment { $id } of { $amount }: { $what }
+players-difference-missed = the provider has it, but the hub had not heard of it
+players-difference-unknown = the hub has it, but the provider does not
+players-difference-amount = the provider charged another amount than the ledger holds
+players-difference-unsettled = it was charged, but is neither in the ledger nor refunded
+players-difference-both = it is in the ledger, but the provider has refunded it
+players-difference-refund-missing = the provider reported a refund, but still has the money
+players-no-provider = the hub has no payment provider; an admin can set up Stripe
+players-last-day-before-first = the last day is before the first
+players-refund-is-under-way = the provider is refunding payment { $id }, so do not repay it in another way
+players-payment-is-waiting = the cabinet has not answered about payment { $id } of { $amount }; the hub settles it when the cabinet is back, or holds it for review if the cabinet gets a new card or is retired
+players-provider-does-not-work = the hub cannot use the payment provider, so a player may have paid and got nothing: { $why }
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1882,6 +1949,9 @@ field-unpaid = Mark as not paid
 field-kind = Kind
 field-cashless = Cashless
 field-cabinets = Cabinets
+field-public-url = Public address
+field-webhook-secret = Webhook's signing secret
+field-paused = Paused
 
 ## The labels of settings, and their help
 
@@ -2038,6 +2108,82 @@ claims-cards-used = Cards used
 claims-good-until = Good until
 claims-revoke-warning = The cards with this token can no longer join. Cabinets that were accepted stay.
 
+## The notice and the player's page
+
+notice-price = Price
+notice-price-of-a-game = { $price } a game
+notice-bundle = { $price } for { $games } games
+notice-games-are-free = Games are free.
+notice-guarantee = Guarantee
+notice-no-guarantee = This machine has no guaranteed prize.
+notice-guarantee-at = The game that brings the total since the last prize to { $amount } has a strong grip. Games are then free and strong until a prize drops.
+notice-earlier-guarantee = Until the next prize, the earlier guarantee at { $amount } holds.
+notice-odds = Odds
+notice-odds-not-known = The odds are not known to us. This machine's own control board decides the odds, the grip and any guarantee.
+notice-policy-has-failed = The program that sets the odds has failed. A game that it does not decide has a grip of { $grip }.
+notice-what-grip-means = The grip is how firmly the claw holds. A weak grip can let a prize fall. With any grip, you must aim well.
+notice-for-an-inspector = For an inspector
+notice-grips = Grip (grab/lift/carry): strong { $strong }, weak { $weak }
+notice-rules = Rule profile: { $rules }. Payout: { $payout }
+notice-policy = Policy: { $policy }, SHA-256 { $hash }
+notice-settings = Settings: version { $version }, hash { $hash }
+notice-software = Software: { $software }, SHA-256 { $hash }
+notice-ledger = Ledger: entry { $seq } of epoch { $epoch }, hash { $hash }
+odds-always-strong = Every game has the same strong grip.
+odds-always-weak = Every game has the same weak grip.
+odds-fixed = 1 game in every { $games } has a strong grip, at a fixed interval.
+odds-random = The grip is strong in { $wins } of every { $games } games, chosen at random.
+odds-weak-grip-varies = The weak grip varies by up to { $volts } V.
+odds-one-prize = 1 prize in every { $games } games: the grip is strong while a prize is due.
+odds-prizes = { $wins } prizes in every { $games } games: the grip is strong while a prize is due.
+odds-vends-one-prize = 1 prize for every { $games } paid games: the last game is repeated free until then.
+odds-vends-prizes = { $wins } prizes for every { $games } paid games: the last game is repeated free until then.
+odds-adaptive = The grip is varied so that { $percent }% of games win a prize, on average.
+odds-strong-at-least = At least 1 game in every { $games } has a strong grip.
+odds-streak = Consecutive games bring a strong grip sooner.
+players-games-at = { $games ->
+    [one] 1 game at { $id }
+   *[other] { $games } games at { $id }
+    }
+stickers-scan-me = Scan to see the odds and the price
+player-machine = Machine { $id }
+player-demo = This is a demo. The machine is simulated, and no money is real.
+player-back = Back to the machine's page
+player-busy = The service is busy just now. If you have paid, your payment is safe.
+player-offline = This machine is not connected just now. This page shows what it last confirmed.
+player-paid-so-far = Paid since the last prize: { $so_far } of { $goal }
+player-guarantee-is-reached = The guarantee has been reached.
+player-pay-by-phone = Pay by phone
+player-no-payment-now = This machine cannot take a payment by phone just now.
+player-test-payment = This is a test. No real money is taken.
+player-stay-at-the-machine = Stay at the machine: the games go to it, and anybody there can play them. If it does not get them, you are refunded automatically.
+player-report-a-problem = Report a problem
+player-report-hint = What happened? If you want an answer, add how the staff can reach you. Do not write a card number.
+player-send = Send
+player-report-is-sent = Thank you. Your report has been sent to the operator.
+player-one-moment = One moment
+player-opening-about = The payment page is being prepared.
+player-waiting-for-payment = Waiting for your payment
+player-open-about = If you have just paid, wait a few seconds. This page renews itself.
+player-go-to-payment = I have not paid yet: go to the payment page
+player-confirming-about = Your bank has not confirmed the payment yet. If that takes more than 5 minutes, you get no games and are refunded.
+player-paid = Paid
+player-crediting-about = The games are on their way to the machine. If it does not get them, you are refunded automatically.
+player-credited = Credited
+player-credited-about = Your games are on the machine. You can play now.
+player-not-credited = Not credited
+player-refunding-about = The machine did not get your games. Your money is being refunded.
+player-refunded = Refunded
+player-refunded-about = The machine did not get your games, so your money has been refunded. Your bank may take some days to show it.
+player-being-checked = Being checked
+player-review-about = We cannot tell whether the machine got your games. The operator has been told. Keep the payment's number.
+player-not-paid = Not paid
+player-closed-about = The payment did not go through, and no money was taken.
+player-payment-number = Payment { $id }
+notice-software-alone = Software: { $software }
+player-delayed-about = The machine does not answer, and the operator has been told. You are refunded automatically when it confirms that it did not get your games.
+player-refund-failed-about = The machine did not get your games, and your bank did not take the refund. Show the payment's number to the staff, and they will repay you.
+
 ## The overview
 
 overview-date-against-time-last = { $date }, against this time last week
@@ -2111,6 +2257,9 @@ simulator-you-won-prize = You won a prize!
 simulator-another-player-won-prize = Another player won a prize.
 simulator-or-press-c-for = Or press C for a coin, the arrow keys to steer and Space to grab. The simulated players make way for you.
 simulator-red-lines-claws-forces-on = Red lines are the claw's forces on prizes, and green ones the pile's. The larger a yellow dot, the better a drop there; the cross is the best.
+demo-stand-in = Stand-in for a payment provider
+demo-stand-in-about = This page is part of the demo. It is not a payment provider, asks for no card, and takes no money.
+demo-pretend-to-pay = Pretend to pay
 
 ## Currencies. A currency is offered if it has a name here.
 ## The names are from the Unicode CLDR 49, © Unicode, Inc., under the licence in LICENSE-CLDR.

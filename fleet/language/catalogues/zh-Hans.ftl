@@ -283,6 +283,16 @@ setup-held-and-dropped = { $held } V 时能抓住礼品，{ $dropped } V 时掉�
 setup-never-dropped = { $held } V 时仍能抓住礼品，因此对它没有弱抓可言。
 setup-dropped-at-once = 礼品在第一级就掉落，对这个爪子来说太重。
 setup-calibration = 校准
+stickers-sticker = 贴纸
+stickers-stickers = 贴纸
+stickers-about = 玩家扫描此二维码，即可查看价格和中奖机会、付款或反馈问题。
+stickers-no-public-address = 服务端的公开地址尚未设置，所以这里使用 { $url }。打印前请确认手机能访问它。管理员可以在偏好设置中设置地址。
+stickers-public-address-hint = 贴纸上的地址，玩家的手机通过它访问服务端。
+stickers-stickers-for = 贴纸范围
+stickers-print-stickers = 显示要打印的贴纸
+stickers-print-the-notice = 显示要打印的告示
+stickers-replace-about = 机台上现有的贴纸会立即失效。如果有人滥用它的地址，请执行此操作。
+stickers-replaced = 旧贴纸已失效。请打印新贴纸。
 
 ## Administration
 
@@ -562,6 +572,21 @@ activity-every-ledger-in-order = 所有账本均正常
 activity-missing-entries-new-sd = 记录缺失、更换 SD 卡或机台编号重复时，会列在这里。
 activity-open = 未处理
 activity-finding-dismissed = 已忽略此异常。
+payments-daily-check = 每日核对
+payments-refund-about = 支付服务商会把整笔款项退还给玩家。玩家也可能已经得到了游戏局数。
+payments-refund-is-asked = 服务端正在向支付服务商申请退款。
+payments-no-differences = 没有差异
+payments-no-check-yet = 尚未核对
+payments-check-about = 服务端每天把支付服务商的支付记录与机台账本核对一次。
+payments-check-has-failed = 上一次核对未能完成。
+payments-compared = 已核对 { $payments } 笔支付，有 { $differences } 处差异。
+payments-check-has-begun = 核对已开始。
+payments-pause-about = 不再向玩家提供支付。已开始的支付仍会处理完。
+payments-test-key = 这是测试密钥。任何人都可以用测试卡获得游戏局数，账本会把它们记为营收。
+payments-a-player-could-not-pay = 上一位玩家未能进入支付页面。
+payments-webhook-about = 请在 Stripe 后台为结账事件添加一个 Webhook，地址如下：
+payments-secret-key = 密钥
+payments-remove-about = 玩家将无法再通过贴纸付款，服务端会删除密钥。
 
 ## Entries on a cabinet's timeline
 
@@ -1112,6 +1137,8 @@ movement-grip-test = 抓力测试
 movement-home = 回到原点
 role-collector = 收款员
 role-owner = 台主
+alert-kind-payment-problem = 支付问题
+alert-kind-player-report = 玩家反馈
 
 ## The actions in the audit log
 
@@ -1207,6 +1234,11 @@ operation-assign-prize = 把礼品分配给机台
 operation-remove-prize = 从目录中移除礼品
 choice-refund = 退款给玩家
 choice-false-takings = 误计的营收
+operation-replace-sticker = 更换贴纸
+operation-set-stripe = 设置 Stripe
+operation-remove-stripe = 移除 Stripe
+operation-refund-payment = 退款
+operation-check-payments = 核对支付
 
 ## The alerts page
 
@@ -1270,6 +1302,7 @@ alerts-note-saved = 备注已保存。
 alerts-repairs = 维修记录
 alerts-save-note = 保存备注
 alerts-save-and-acknowledge = 保存并确认
+alerts-see-that-minute = 在时间线上查看那一分钟
 
 ## The frame of a page, forms and lists
 
@@ -1708,6 +1741,40 @@ owners-say-which-sites = 该用户目前是台主。请指定新角色可访问�
 visit-cash-is-the-owners = 此机台的现金属于台主，结算单会认为台主已经拿到这些现金；如果由你收取，请把现金交给台主，并在巡场记录中确认
 visit-has-a-later-count = 此机台在那之后已再次收款；请清空它的实点现金，并请经理录入
 owners-say-which-rent = 此台主从那天起有过不止一种租金；请给出从那天起适用的租金
+players-write-an-address = 请填写类似 https://hub.example 的地址，域名或端口后面不要有其他内容
+players-sticker-is-not-valid = 此二维码已失效，请联系工作人员
+players-too-many-stickers = 贴纸超过 { $most } 张；请按场地分别打印
+players-write-webhook-secret = Webhook 的签名密钥以 whsec_ 开头
+players-write-stripe-key = 请填写 Stripe 的密钥，它以 sk_ 或 rk_ 开头
+players-key-does-not-work = 已试用此密钥，但无法使用：{ $why }
+players-needs-public-url = Stripe 需要知道把玩家送回哪里；请先设置服务端的公开地址
+players-purchases-are-unsettled = 还有 { $count } 笔购买未了结；请先暂停支付，稍后再试
+players-no-settings-confirmed = { $id } 尚未确认任何设置，所以不知道它的中奖机会
+players-report-needs-text = 请写下发生了什么，最多 { $most } 个字
+players-too-many-reports = 此机台收到的反馈太多，你的反馈未能发出；请稍后再试，或联系工作人员
+players-a-player-wrote = 玩家留言：“{ $text }”
+players-nothing-can-prove = 服务端已从备份恢复，而能证明这笔支付是否已到账的账本已经不在了
+players-confirmed-too-late = 支付确认得太晚，玩家很可能已经离开
+players-price-has-changed = 玩家付款期间价格变了
+players-cannot-pay-now = 此机台现在无法使用手机支付
+players-choose-again = 可选项目已变更，未扣款；请重新选择
+players-no-such-purchase = 没有这笔购买记录
+players-payment-needs-review = 无法证明 { $amount } 的支付 { $id } 是否已到账；请退款或重新发送
+players-refund-was-turned-down = 玩家的银行拒收了支付 { $id } 的 { $amount } 退款；请先标记为已退款，再用其他方式退款
+players-refund-has-failed = 支付 { $id } 的 { $amount } 退款失败，在你标记为已退款之前，服务端会继续重试：{ $why }
+players-not-from-a-sticker = 支付 { $id } 来自通用 Webhook，服务端无法退款；请在支付服务商处退款，然后标记为已退款
+players-difference = { $amount } 的支付 { $id }：{ $what }
+players-difference-missed = 支付服务商有这笔记录，但服务端此前不知道
+players-difference-unknown = 服务端有这笔记录，但支付服务商没有
+players-difference-amount = 支付服务商扣款的金额与账本不同
+players-difference-unsettled = 已扣款，但既未记入账本也未退款
+players-difference-both = 已记入账本，但支付服务商已退款
+players-difference-refund-missing = 支付服务商曾报告已退款，但款项仍在该处
+players-no-provider = 服务端没有支付服务商；管理员可以设置 Stripe
+players-last-day-before-first = 结束日期早于开始日期
+players-refund-is-under-way = 支付服务商正在退还付款 { $id }，请勿再用其他方式退款
+players-payment-is-waiting = 机台尚未答复付款 { $id }（{ $amount }）；机台恢复后服务端会处理，若机台换卡或退役，则转为待审核
+players-provider-does-not-work = 服务端无法使用支付服务商，可能有玩家已付款却未到账：{ $why }
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1822,6 +1889,9 @@ field-unpaid = 标记为未付款
 field-kind = 类型
 field-cashless = 非现金
 field-cabinets = 机台
+field-public-url = 公开地址
+field-webhook-secret = Webhook 签名密钥
+field-paused = 已暂停
 
 ## The labels of settings, and their help
 
@@ -1978,6 +2048,79 @@ claims-cards-used = 已用卡数
 claims-good-until = 有效期至
 claims-revoke-warning = 使用此令牌的 SD 卡将无法再入网。已接受的机台不受影响。
 
+## The notice and the player's page
+
+notice-price = 价格
+notice-price-of-a-game = 每局 { $price }
+notice-bundle = { $price } 玩 { $games } 局
+notice-games-are-free = 游戏免费。
+notice-guarantee = 保夹
+notice-no-guarantee = 此机台没有保夹。
+notice-guarantee-at = 自上次出奖起累计消费达到 { $amount } 的那一局为强抓。之后每局免费并且为强抓，直到出奖。
+notice-earlier-guarantee = 在下次出奖之前，仍按原来的保夹金额 { $amount } 计算。
+notice-odds = 中奖机会
+notice-odds-not-known = 我们不知道此机台的中奖机会。中奖机会、抓力和保夹都由机台自己的主板决定。
+notice-policy-has-failed = 决定中奖机会的程序出现故障。未由它决定的游戏，抓力为 { $grip }。
+notice-what-grip-means = 抓力是指爪子抓得有多紧。弱抓可能让礼品掉落。无论抓力强弱，你都需要瞄准。
+notice-for-an-inspector = 供检查人员核对
+notice-grips = 抓力（抓取/上升/搬运）：强抓 { $strong }，弱抓 { $weak }
+notice-rules = 规则配置：{ $rules }。出奖设置：{ $payout }
+notice-policy = 策略：{ $policy }，SHA-256 { $hash }
+notice-settings = 设置：版本 { $version }，哈希值 { $hash }
+notice-software = 软件：{ $software }，SHA-256 { $hash }
+notice-ledger = 账本 { $epoch } 的第 { $seq } 条记录，哈希值 { $hash }
+odds-always-strong = 每一局都是同样的强抓。
+odds-always-weak = 每一局都是同样的弱抓。
+odds-fixed = 每 { $games } 局中有 1 局为强抓，间隔固定。
+odds-random = 每 { $games } 局中随机有 { $wins } 局为强抓。
+odds-weak-grip-varies = 弱抓的电压最多浮动 { $volts } V。
+odds-one-prize = 每 { $games } 局出奖 1 次：应当出奖时，一直为强抓。
+odds-prizes = 每 { $games } 局出奖 { $wins } 次：应当出奖时，一直为强抓。
+odds-vends-one-prize = 每付费 { $games } 局出奖 1 次：最后一局可以免费重玩，直到出奖。
+odds-vends-prizes = 每付费 { $games } 局出奖 { $wins } 次：最后一局可以免费重玩，直到出奖。
+odds-adaptive = 抓力会自动调整，使平均 { $percent }% 的游戏出奖。
+odds-strong-at-least = 每 { $games } 局中至少有 1 局为强抓。
+odds-streak = 连续游戏会让强抓更早出现。
+players-games-at = { $id }：{ $games } 局
+stickers-scan-me = 扫码查看中奖机会和价格
+player-machine = 机台 { $id }
+player-demo = 这是演示。机台是模拟的，不涉及真实金钱。
+player-back = 返回机台页面
+player-busy = 服务暂时繁忙。如果你已付款，款项不会丢失。
+player-offline = 此机台现在未联网。本页显示的是它最后一次确认的内容。
+player-paid-so-far = 自上次出奖起已消费 { $so_far }，保夹金额为 { $goal }
+player-guarantee-is-reached = 已达到保夹金额。
+player-pay-by-phone = 手机支付
+player-no-payment-now = 此机台现在无法使用手机支付。
+player-test-payment = 这是测试，不会扣除真实金钱。
+player-stay-at-the-machine = 请留在机台旁：局数会直接加到机台上，在场的任何人都能玩。如果机台没有收到，会自动退款给你。
+player-report-a-problem = 反馈问题
+player-report-hint = 发生了什么？如果需要回复，请留下联系方式。请不要填写银行卡号。
+player-send = 发送
+player-report-is-sent = 谢谢。你的反馈已发送给经营者。
+player-one-moment = 请稍候
+player-opening-about = 正在准备支付页面。
+player-waiting-for-payment = 正在等待你的付款
+player-open-about = 如果你刚付完款，请等几秒钟。本页会自动刷新。
+player-go-to-payment = 我还没付款：前往支付页面
+player-confirming-about = 你的银行尚未确认这笔付款。如果超过 5 分钟才确认，你不会得到局数，款项会退回。
+player-paid = 已付款
+player-crediting-about = 正在把局数发送到机台。如果机台没有收到，会自动退款给你。
+player-credited = 已到账
+player-credited-about = 局数已加到机台上，现在可以开始玩了。
+player-not-credited = 未到账
+player-refunding-about = 机台没有收到你的局数。正在为你退款。
+player-refunded = 已退款
+player-refunded-about = 机台没有收到你的局数，款项已退回。银行可能需要几天才会显示。
+player-being-checked = 正在核查
+player-review-about = 我们无法确定机台是否收到了你的局数。已通知经营者。请保留支付编号。
+player-not-paid = 未付款
+player-closed-about = 付款未完成，没有扣款。
+player-payment-number = 支付编号 { $id }
+notice-software-alone = 软件：{ $software }
+player-delayed-about = 机台没有响应，我们已通知运营方。机台确认没有收到你的游戏次数后，会自动退款。
+player-refund-failed-about = 机台没有收到你的游戏次数，而你的银行拒收了退款。请向工作人员出示付款编号，他们会退钱给你。
+
 ## The overview
 
 overview-date-against-time-last = { $date }，与上周同一时间相比
@@ -2051,6 +2194,9 @@ simulator-you-won-prize = 你抓到礼品了！
 simulator-another-player-won-prize = 其他玩家抓到了礼品。
 simulator-or-press-c-for = 也可以按 C 投币，用方向键移动，按空格键下爪。模拟玩家会让位给你。
 simulator-red-lines-claws-forces-on = 红线是爪子对礼品的力，绿线是礼品堆内的力。黄点越大，落点越好；十字为最佳落点。
+demo-stand-in = 模拟的支付服务商
+demo-stand-in-about = 此页面是演示的一部分。它不是支付服务商，不需要银行卡，也不会扣款。
+demo-pretend-to-pay = 假装付款
 
 ## Currencies. A currency is offered if it has a name here.
 ## The names are from the Unicode CLDR 49, © Unicode, Inc., under the licence in LICENSE-CLDR.

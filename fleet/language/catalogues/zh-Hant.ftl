@@ -283,6 +283,16 @@ setup-held-and-dropped = { $held } V 時能抓住獎品，{ $dropped } V 時掉�
 setup-never-dropped = { $held } V 時仍能抓住獎品，因此對它沒有弱抓可言。
 setup-dropped-at-once = 獎品在第一級就掉落，對這個爪子來說太重。
 setup-calibration = 校準
+stickers-sticker = 貼紙
+stickers-stickers = 貼紙
+stickers-about = 玩家掃描此二維碼，即可檢視價格和中獎機會、付款或反饋問題。
+stickers-no-public-address = 服務端的公開地址尚未設定，所以這裡使用 { $url }。列印前請確認手機能訪問它。管理員可以在偏好設定中設定地址。
+stickers-public-address-hint = 貼紙上的地址，玩家的手機通過它訪問服務端。
+stickers-stickers-for = 貼紙範圍
+stickers-print-stickers = 顯示要列印的貼紙
+stickers-print-the-notice = 顯示要列印的告示
+stickers-replace-about = 機台上現有的貼紙會立即失效。如果有人濫用它的地址，請執行此操作。
+stickers-replaced = 舊貼紙已失效。請列印新貼紙。
 
 ## Administration
 
@@ -562,6 +572,21 @@ activity-every-ledger-in-order = 所有帳本皆正常
 activity-missing-entries-new-sd = 紀錄缺漏、更換 SD 卡或機台編號重複時，會列在這裡。
 activity-open = 未處理
 activity-finding-dismissed = 已忽略此異常。
+payments-daily-check = 每日核對
+payments-refund-about = 支付服務商會把整筆款項退還給玩家。玩家也可能已經得到了遊戲局數。
+payments-refund-is-asked = 服務端正在向支付服務商申請退款。
+payments-no-differences = 沒有差異
+payments-no-check-yet = 尚未核對
+payments-check-about = 服務端每天把支付服務商的支付記錄與機台帳本核對一次。
+payments-check-has-failed = 上一次核對未能完成。
+payments-compared = 已核對 { $payments } 筆支付，有 { $differences } 處差異。
+payments-check-has-begun = 核對已開始。
+payments-pause-about = 不再向玩家提供支付。已開始的支付仍會處理完。
+payments-test-key = 這是測試金鑰。任何人都可以用測試卡獲得遊戲局數，帳本會把它們記為營收。
+payments-a-player-could-not-pay = 上一位玩家未能進入支付頁面。
+payments-webhook-about = 請在 Stripe 後台為結帳事件新增一個 Webhook，地址如下：
+payments-secret-key = 金鑰
+payments-remove-about = 玩家將無法再通過貼紙付款，服務端會刪除金鑰。
 
 ## Entries on a cabinet's timeline
 
@@ -1112,6 +1137,8 @@ movement-grip-test = 抓力測試
 movement-home = 回到原點
 role-collector = 收帳員
 role-owner = 台主
+alert-kind-payment-problem = 支付問題
+alert-kind-player-report = 玩家反饋
 
 ## The actions in the audit log
 
@@ -1207,6 +1234,11 @@ operation-assign-prize = 把獎品分配給機台
 operation-remove-prize = 從目錄中移除獎品
 choice-refund = 退款給玩家
 choice-false-takings = 誤計的營收
+operation-replace-sticker = 更換貼紙
+operation-set-stripe = 設定 Stripe
+operation-remove-stripe = 移除 Stripe
+operation-refund-payment = 退款
+operation-check-payments = 核對支付
 
 ## The alerts page
 
@@ -1270,6 +1302,7 @@ alerts-note-saved = 備註已儲存。
 alerts-repairs = 維修記錄
 alerts-save-note = 儲存備註
 alerts-save-and-acknowledge = 儲存並確認
+alerts-see-that-minute = 在時間線上檢視那一分鐘
 
 ## The frame of a page, forms and lists
 
@@ -1708,6 +1741,40 @@ owners-say-which-sites = 該使用者目前是台主。請指定新角色可訪�
 visit-cash-is-the-owners = 此機台的現金屬於台主，結算單會認為台主已經拿到這些現金；如果由你收取，請把現金交給台主，並在巡場記錄中確認
 visit-has-a-later-count = 此機台在那之後已再次收帳；請清空它的實點現金，並請經理錄入
 owners-say-which-rent = 此台主從那天起有過不止一種租金；請給出從那天起適用的租金
+players-write-an-address = 請填寫類似 https://hub.example 的地址，域名或埠後面不要有其他內容
+players-sticker-is-not-valid = 此二維碼已失效，請聯絡工作人員
+players-too-many-stickers = 貼紙超過 { $most } 張；請按場地分別列印
+players-write-webhook-secret = Webhook 的簽名金鑰以 whsec_ 開頭
+players-write-stripe-key = 請填寫 Stripe 的金鑰，它以 sk_ 或 rk_ 開頭
+players-key-does-not-work = 已試用此金鑰，但無法使用：{ $why }
+players-needs-public-url = Stripe 需要知道把玩家送回哪裡；請先設定服務端的公開地址
+players-purchases-are-unsettled = 還有 { $count } 筆購買未了結；請先暫停支付，稍後再試
+players-no-settings-confirmed = { $id } 尚未確認任何設定，所以不知道它的中獎機會
+players-report-needs-text = 請寫下發生了什麼，最多 { $most } 個字
+players-too-many-reports = 此機台收到的反饋太多，你的反饋未能發出；請稍後再試，或聯絡工作人員
+players-a-player-wrote = 玩家留言：「{ $text }」
+players-nothing-can-prove = 服務端已從備份恢復，而能證明這筆支付是否已到帳的帳本已經不在了
+players-confirmed-too-late = 支付確認得太晚，玩家很可能已經離開
+players-price-has-changed = 玩家付款期間價格變了
+players-cannot-pay-now = 此機台現在無法使用手機支付
+players-choose-again = 可選專案已變更，未扣款；請重新選擇
+players-no-such-purchase = 沒有這筆購買記錄
+players-payment-needs-review = 無法證明 { $amount } 的支付 { $id } 是否已到帳；請退款或重新發送
+players-refund-was-turned-down = 玩家的銀行拒收了支付 { $id } 的 { $amount } 退款；請先標記為已退款，再用其他方式退款
+players-refund-has-failed = 支付 { $id } 的 { $amount } 退款失敗，在你標記為已退款之前，服務端會繼續重試：{ $why }
+players-not-from-a-sticker = 支付 { $id } 來自通用 Webhook，服務端無法退款；請在支付服務商處退款，然後標記為已退款
+players-difference = { $amount } 的支付 { $id }：{ $what }
+players-difference-missed = 支付服務商有這筆記錄，但服務端此前不知道
+players-difference-unknown = 服務端有這筆記錄，但支付服務商沒有
+players-difference-amount = 支付服務商扣款的金額與帳本不同
+players-difference-unsettled = 已扣款，但既未記入帳本也未退款
+players-difference-both = 已記入帳本，但支付服務商已退款
+players-difference-refund-missing = 支付服務商曾報告已退款，但款項仍在該處
+players-no-provider = 服務端沒有支付服務商；管理員可以設定 Stripe
+players-last-day-before-first = 結束日期早於開始日期
+players-refund-is-under-way = 支付服務商正在退還付款 { $id }，請勿再用其他方式退款
+players-payment-is-waiting = 機台尚未答覆付款 { $id }（{ $amount }）；機台恢復後服務端會處理，若機台換卡或退役，則轉為待稽核
+players-provider-does-not-work = 服務端無法使用支付服務商，可能有玩家已付款卻未到帳：{ $why }
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1822,6 +1889,9 @@ field-unpaid = 標記為未付款
 field-kind = 類型
 field-cashless = 非現金
 field-cabinets = 機台
+field-public-url = 公開地址
+field-webhook-secret = Webhook 簽名金鑰
+field-paused = 已暫停
 
 ## The labels of settings, and their help
 
@@ -1978,6 +2048,79 @@ claims-cards-used = 已用卡數
 claims-good-until = 有效期至
 claims-revoke-warning = 使用此令牌的 SD 卡將無法再入網。已接受的機台不受影響。
 
+## The notice and the player's page
+
+notice-price = 價格
+notice-price-of-a-game = 每局 { $price }
+notice-bundle = { $price } 玩 { $games } 局
+notice-games-are-free = 遊戲免費。
+notice-guarantee = 保夾
+notice-no-guarantee = 此機台沒有保夾。
+notice-guarantee-at = 自上次出貨起累計消費達到 { $amount } 的那一局為強抓。之後每局免費並且為強抓，直到出貨。
+notice-earlier-guarantee = 在下次出貨之前，仍按原來的保夾金額 { $amount } 計算。
+notice-odds = 中獎機會
+notice-odds-not-known = 我們不知道此機台的中獎機會。中獎機會、抓力和保夾都由機台自己的主機板決定。
+notice-policy-has-failed = 決定中獎機會的程式出現故障。未由它決定的遊戲，抓力為 { $grip }。
+notice-what-grip-means = 抓力是指爪子抓得有多緊。弱抓可能讓獎品掉落。無論抓力強弱，你都需要瞄準。
+notice-for-an-inspector = 供檢查人員核對
+notice-grips = 抓力（抓取/上升/搬運）：強抓 { $strong }，弱抓 { $weak }
+notice-rules = 規則配置：{ $rules }。出貨設定：{ $payout }
+notice-policy = 策略：{ $policy }，SHA-256 { $hash }
+notice-settings = 設定：版本 { $version }，雜湊值 { $hash }
+notice-software = 軟體：{ $software }，SHA-256 { $hash }
+notice-ledger = 帳本 { $epoch } 的第 { $seq } 條記錄，雜湊值 { $hash }
+odds-always-strong = 每一局都是同樣的強抓。
+odds-always-weak = 每一局都是同樣的弱抓。
+odds-fixed = 每 { $games } 局中有 1 局為強抓，間隔固定。
+odds-random = 每 { $games } 局中隨機有 { $wins } 局為強抓。
+odds-weak-grip-varies = 弱抓的電壓最多浮動 { $volts } V。
+odds-one-prize = 每 { $games } 局出貨 1 次：應當出貨時，一直為強抓。
+odds-prizes = 每 { $games } 局出貨 { $wins } 次：應當出貨時，一直為強抓。
+odds-vends-one-prize = 每付費 { $games } 局出貨 1 次：最後一局可以免費重玩，直到出貨。
+odds-vends-prizes = 每付費 { $games } 局出貨 { $wins } 次：最後一局可以免費重玩，直到出貨。
+odds-adaptive = 抓力會自動調整，使平均 { $percent }% 的遊戲出貨。
+odds-strong-at-least = 每 { $games } 局中至少有 1 局為強抓。
+odds-streak = 連續遊戲會讓強抓更早出現。
+players-games-at = { $id }：{ $games } 局
+stickers-scan-me = 掃碼檢視中獎機會和價格
+player-machine = 機台 { $id }
+player-demo = 這是演示。機台是模擬的，不涉及真實金錢。
+player-back = 返回機台頁面
+player-busy = 服務暫時繁忙。如果你已付款，款項不會丟失。
+player-offline = 此機台現在未連線。本頁顯示的是它最後一次確認的內容。
+player-paid-so-far = 自上次出貨起已消費 { $so_far }，保夾金額為 { $goal }
+player-guarantee-is-reached = 已達到保夾金額。
+player-pay-by-phone = 手機支付
+player-no-payment-now = 此機台現在無法使用手機支付。
+player-test-payment = 這是測試，不會扣除真實金錢。
+player-stay-at-the-machine = 請留在機台旁：局數會直接加到機台上，在場的任何人都能玩。如果機台沒有收到，會自動退款給你。
+player-report-a-problem = 反饋問題
+player-report-hint = 發生了什麼？如果需要回復，請留下聯絡方式。請不要填寫銀行卡號。
+player-send = 傳送
+player-report-is-sent = 謝謝。你的反饋已傳送給經營者。
+player-one-moment = 請稍候
+player-opening-about = 正在準備支付頁面。
+player-waiting-for-payment = 正在等待你的付款
+player-open-about = 如果你剛付完款，請等幾秒鐘。本頁會自動重新整理。
+player-go-to-payment = 我還沒付款：前往支付頁面
+player-confirming-about = 你的銀行尚未確認這筆付款。如果超過 5 分鐘才確認，你不會得到局數，款項會退回。
+player-paid = 已付款
+player-crediting-about = 正在把局數傳送到機台。如果機台沒有收到，會自動退款給你。
+player-credited = 已到帳
+player-credited-about = 局數已加到機台上，現在可以開始玩了。
+player-not-credited = 未到帳
+player-refunding-about = 機台沒有收到你的局數。正在為你退款。
+player-refunded = 已退款
+player-refunded-about = 機台沒有收到你的局數，款項已退回。銀行可能需要幾天才會顯示。
+player-being-checked = 正在核查
+player-review-about = 我們無法確定機台是否收到了你的局數。已通知經營者。請保留支付編號。
+player-not-paid = 未付款
+player-closed-about = 付款未完成，沒有扣款。
+player-payment-number = 支付編號 { $id }
+notice-software-alone = 軟體：{ $software }
+player-delayed-about = 機台沒有響應，我們已通知運營方。機台確認沒有收到你的遊戲次數後，會自動退款。
+player-refund-failed-about = 機台沒有收到你的遊戲次數，而你的銀行拒收了退款。請向工作人員出示付款編號，他們會退錢給你。
+
 ## The overview
 
 overview-date-against-time-last = { $date }，與上週同一時間相比
@@ -2051,6 +2194,9 @@ simulator-you-won-prize = 你夾到獎品了！
 simulator-another-player-won-prize = 其他玩家夾到了獎品。
 simulator-or-press-c-for = 也可以按 C 投幣，用方向鍵移動，按空白鍵下爪。模擬玩家會讓位給你。
 simulator-red-lines-claws-forces-on = 紅線是爪子對獎品的力，綠線是獎品堆內的力。黃點越大，落點越好；十字為最佳落點。
+demo-stand-in = 模擬的支付服務商
+demo-stand-in-about = 此頁面是演示的一部分。它不是支付服務商，不需要銀行卡，也不會扣款。
+demo-pretend-to-pay = 假裝付款
 
 ## Currencies. A currency is offered if it has a name here.
 ## The names are from the Unicode CLDR 49, © Unicode, Inc., under the licence in LICENSE-CLDR.

@@ -2,10 +2,12 @@
 //!
 //! - [`Language`] is one catalogue, and chooses the one that a browser asks for.
 //! - [`Message`] is a code and its values. The hub stores it, and each reader gets it in their own language.
-//! - [`terms`] has the messages that name settings, faults and a cabinet's refusals.
+//! - [`terms`] has the messages that name settings, faults and a cabinet's refusals. [`notice`] has a cabinet's
+//!   price and odds.
 
 mod language;
 mod message;
+pub mod notice;
 pub mod terms;
 
 pub use language::Language;

@@ -8,6 +8,7 @@
 //! - [`books`]: the lasting state, as a fold over events. `balances`: the counts and amounts in it.
 //! - [`trouble`]: the table of faults and alerts. [`status`]: what a cabinet says about itself.
 //! - [`evadts`]: the books as an audit file for vending back offices. [`sheet`]: text that is safe in a CSV file.
+//! - [`notice`]: the price and the odds, for display. [`audit`]: what an inspector's bundle must hold.
 //! - [`topic`] and [`message`]: MQTT. `command`: what the fleet can tell a cabinet to do.
 //! - [`refusal`]: the codes with which a cabinet refuses a message.
 //! - [`capabilities`]: what a cabinet's version supports. [`maybe_known`]: a name that a newer version may have added.
@@ -16,6 +17,7 @@
 //! - [`commissioning`]: setting a cabinet up from a phone. [`staff`]: the PINs that the office gives out.
 //! - [`bytes`]: hashes and other bytes that are written as hex.
 
+pub mod audit;
 mod balances;
 pub mod books;
 pub mod bytes;
@@ -31,6 +33,7 @@ pub mod message;
 pub mod mode;
 pub mod money;
 mod narrate;
+pub mod notice;
 mod position;
 pub mod refusal;
 pub mod release;

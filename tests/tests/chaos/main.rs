@@ -2,6 +2,7 @@
 //! settings are rolled out.
 //!
 //! - `world`: the processes, and the failures that are injected. `orders`: credits and payments. `checks`: the checks.
+//! - `purchases`: players who pay from the stickers. `CLAWFLEET_PAYMENTS` is their number.
 //!
 //! `CLAWFLEET_SEED` repeats a run's choices, though not its timing. `CLAWFLEET_ROUNDS` and `CLAWFLEET_CHAOS_SECONDS`
 //! make it longer.
@@ -10,6 +11,7 @@
 
 mod checks;
 mod orders;
+mod purchases;
 mod world;
 
 use std::process::Command;

@@ -74,7 +74,7 @@ enum Failure {
     StartRollout,
 }
 
-struct StopOnDrop<'a>(&'a AtomicBool);
+pub struct StopOnDrop<'a>(pub &'a AtomicBool);
 
 impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
@@ -166,6 +166,18 @@ impl World {
         }
         self.restart_stopped(Instant::now() + Duration::from_secs(60));
         self.proxies().for_each(Proxy::cancel_faults);
+    }
+
+    /// The first cabinet's SD card dies while `meanwhile` sends it commands that it never hears. Returns the card's entries.
+    pub fn replace_a_card(&mut self, meanwhile: impl FnOnce()) -> Vec<serde_json::Value> {
+        let cabinet = &mut self.cabinets[0];
+        cabinet.proxy.harm(LinkFault::StallReplies(Duration::from_secs(20)));
+        meanwhile();
+        cabinet.daemon = None;
+        let entries = cabinet.site.entries();
+        fs::remove_dir_all(cabinet.site.path("data")).unwrap();
+        cabinet.daemon = Some(Daemon::spawn(&mut cabinet.site.command(&["run"])));
+        entries
     }
 
     /// Waits until just one hub says that it leads.

@@ -7,6 +7,7 @@
 //!   - `confirmed`: a page says what cabinets run now. `live`: a page is up to date, or says that it is not.
 //!   - `mixed_site`: cabinets that are monitored, or read by hand. `commissioning`: setting one up.
 //!   - `visit`: a collector's day, with a link that fails.
+//!   - `player`: from a sticker to a credit.
 //!   - `chinese`: a user who reads no English. `wording`: words, units and times.
 
 #![allow(clippy::unwrap_used)]
@@ -22,6 +23,7 @@ mod live;
 mod mixed_site;
 mod once;
 mod phone;
+mod player;
 mod scope;
 mod sign_in;
 mod visit;
@@ -84,7 +86,7 @@ const PAGES: &str = "/ /cabinets /cabinets/mall-07 /cabinets/mall-07/timeline /c
     /reports /reports?by=site /reports?by=cabinet /statements /collections /collections/history /stock /sites /import /settings \
     /settings?target=fleet /settings?target=mall-07 /changes /rollouts /schedules /commands /payments /findings /audit \
     /round /visit?site=Mall /collections/variances /stock/prizes /owners /statements?owners=1 /statements?site=Mall \
-    /cabinets/mall-07/adjustments /users /tokens /fleet /account";
+    /cabinets/mall-07/adjustments /cabinets/mall-07/sticker /payments/check /payments/stripe /users /tokens /fleet /account";
 
 /// Every address that takes a form, from the console's own table.
 fn form_addresses() -> Vec<String> {

@@ -8,7 +8,7 @@ use clawfleet_hub::management::claims::AddClaimToken;
 use clawfleet_hub::store::db::Location;
 use clawfleet_hub::store::folder;
 use clawfleet_hub::{Hub, Options, params};
-use clawfleet_tests::{Browser, free_port};
+use clawfleet_tests::{Browser, StripeStandIn, free_port};
 
 use crate::phone::{LATENCY_MS, Phone};
 use crate::visitor::Visitor;
@@ -155,6 +155,15 @@ impl Trial {
         self.phone.see("Due from Lin\n31.00");
         self.phone.click("#xlsx");
         self.phone.downloaded("owners-2026-01.xlsx");
+    }
+
+    fn players(&self) {
+        self.form("/cabinets/mall-07/sticker", &[], "/cabinets/mall-07/sticker", "The old sticker no longer works");
+        let _stripe = self.route.office.take_payments();
+        self.form("/payments/stripe", &[("key", StripeStandIn::KEY)], "/payments/stripe", "Saved");
+        self.form("/payments/check", &[], "/payments/check", "The check has begun");
+        self.phone.see("No differences");
+        self.form("/payments/stripe", &[], "/payments/stripe/remove", "Removed");
     }
 
     fn sites(&self) {
@@ -305,6 +314,7 @@ fn every_form_that_is_tapped_twice_acts_once_and_shows_its_result() {
     trial.sites();
     trial.meters();
     trial.business();
+    trial.players();
     trial.administration();
     trial.remote_care();
     trial.end_of_a_cabinet();

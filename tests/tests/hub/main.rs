@@ -38,6 +38,8 @@ mod notifications;
 mod other_systems;
 mod outages;
 mod owners;
+mod players;
+mod purchases;
 mod readings;
 mod releases;
 mod remote;

@@ -3,6 +3,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod inspection;
 mod maintenance;
 mod orders;
 mod settings;
@@ -26,6 +27,7 @@ on_both! {
     settings_are_changed_layered_scheduled_and_rolled_out: settings::check,
     commands_act_once_and_say_how_they_ended_and_roles_hold: orders::check,
     plugins_keys_and_the_database_are_replaced_and_nothing_is_lost: maintenance::check,
+    a_dead_cabinet_is_audited_from_the_office_and_from_a_bundle: inspection::check,
 }
 
 /// `mall-07` takes dollars. `pier-02` takes yen, under a rule profile that allows only the `skill` policy.

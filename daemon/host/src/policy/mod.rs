@@ -51,6 +51,8 @@ pub struct Policies {
     catalog: Catalog,
     archive: Option<PluginArchive>,
     in_process: bool,
+    /// A plugin file is refused where the kernel cannot confine it.
+    must_confine: bool,
     running: Option<Running>,
     /// The most recently used is last.
     images: VecDeque<Arc<Image>>,
@@ -92,6 +94,7 @@ impl Policies {
             catalog,
             archive: archive_dir.map(|dir| PluginArchive::new(dir, false)),
             in_process: false,
+            must_confine: false,
             running: None,
             images: VecDeque::new(),
             stamps: BTreeMap::new(),
@@ -102,6 +105,12 @@ impl Policies {
     /// As [`new`](Self::new), but it only reads `archive_dir`: for an audit.
     pub fn read_only(catalog: Catalog, archive_dir: PathBuf) -> Self {
         Self { archive: Some(PluginArchive::new(archive_dir, true)), ..Self::new(catalog, None) }
+    }
+
+    /// For an audit of somebody else's cabinet: the bundled policies, and the files in `archive_dir`. No code of such a
+    /// file runs unless the kernel confines it.
+    pub fn confined(archive_dir: PathBuf) -> Self {
+        Self { must_confine: true, ..Self::read_only(Catalog::default(), archive_dir) }
     }
 
     /// From the next [`prepare`](Self::prepare) on, copies go into `archive_dir`. A policy that is running runs on.
@@ -235,6 +244,13 @@ impl Policies {
             return Err(last.reason.clone());
         }
         let source = self.by_hash(id).ok_or_else(|| format!("there is no copy of it with the hash {}", id.hash))?;
+        // A bundled policy is safe to start anywhere, and its child says what the kernel could not do.
+        if self.must_confine
+            && matches!(source, Source::File(_))
+            && let Some(why) = Source::Bundled(&BUNDLED[0]).spawn()?.1.unconfined
+        {
+            return Err(format!("it is not run on this computer, because {why}"));
+        }
         self.running = None;
         self.hold(&source);
         let mut running = source.start(self.in_process).inspect_err(|reason| self.note_crash(id.hash, reason))?;

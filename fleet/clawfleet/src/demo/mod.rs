@@ -5,6 +5,7 @@
 //! - `cabinet`: one real daemon on the mock. `player`: somebody at its joystick.
 //! - `twin`: the last cabinet, which runs on the physics twin. `panel`: its picture and controls in the console.
 //! - `office`: the real hub, which knows only what the cabinets send it, and a commentary on that.
+//! - `payments`: a stand-in for a payment provider.
 //! - `history`: the weeks before, played by each `simulated_cabinet` of the `route`. `monitoring`: a config for
 //!   Prometheus.
 
@@ -14,6 +15,7 @@ mod history;
 mod monitoring;
 mod office;
 mod panel;
+mod payments;
 mod player;
 mod route;
 mod simulated_cabinet;
@@ -30,6 +32,7 @@ use clawfleet_hub::Role;
 use clawfleet_hub::auth::users::AddUser;
 use clawfleet_hub::control::settings::ChangeSettings;
 use clawfleet_hub::management::cabinets::Sync;
+use clawfleet_hub::players::ListStickers;
 use clawfleet_hub::registry::target::Target;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
@@ -119,6 +122,8 @@ async fn run_demo(args: &Args, folder: &Path, out: &mut impl Write) -> Result<()
 fn print_welcome(office: &Office, folder: &Path, twin: &str, out: &mut impl Write) -> Result<()> {
     let (games, address, token) = (ODDS[0], office.address, office.visitors_token()?);
     let prometheus = monitoring::prepare(folder, address, &office.prometheus_token()?)?;
+    let sticker = office.ask(ListStickers { target: twin.parse().map_err(anyhow::Error::msg)? })?;
+    let sticker = &sticker.first().context("the simulator has no sticker")?.path;
     let link = office.ask(AddUser { name: "you".to_owned(), role: Role::Admin, sites: Vec::new(), owner: None })?.path;
     Ok(writeln!(
         out,
@@ -131,6 +136,9 @@ The console is at http://{address}. This link signs you in once; `clawfleet user
   http://{address}{link}
 {twin} runs in a physics engine. Once signed in, watch it and play it at:
   http://{address}/cabinets/{twin}
+
+A player who scans its sticker gets this page. Pay there, through a stand-in that takes no money:
+  http://{address}{sticker}
 
 To run this fleet yourself, in another terminal:
   export CLAWFLEET_HUB=http://{address}

@@ -28,6 +28,7 @@ use tokio::task::JoinHandle;
 
 use super::FLEET;
 use super::panel::Panel;
+use super::payments::StandIn;
 use crate::operator::output::plain;
 use crate::operator::words;
 
@@ -60,12 +61,15 @@ pub struct Account {
 impl Office {
     /// Starts the hub on a free loopback port. It runs until the runtime ends.
     pub fn open(data: &Path, broker: SocketAddr, panel: Panel) -> Result<Self> {
-        let hub = crate::hub::open(Options::new(data, FLEET.parse().map_err(|why: String| anyhow!(why))?))?;
+        let (options, stand_in) =
+            (Options::new(data, FLEET.parse().map_err(|why: String| anyhow!(why))?), Arc::<StandIn>::default());
+        let hub = crate::hub::open(Options { payment_provider: Some(stand_in.clone()), ..options })?;
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).context("the hub cannot listen on loopback")?;
         let address = listener.local_addr()?;
         let served = Console { is_demo: true, live_panel: Some(Arc::new(panel)), ..crate::hub::console(&hub) };
         let broker = Broker { host: broker.ip().to_string(), port: broker.port(), tls: None, login: None };
-        let serving = tokio::spawn(async move { crate::hub::serve(served, &broker, listener).await });
+        let serving =
+            tokio::spawn(async move { crate::hub::serve(served, stand_in.routes(), &broker, listener).await });
         Ok(Self { hub, address, serving, accounts: BTreeMap::new(), by_payout: Vec::new(), started: Instant::now() })
     }
 

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use axum::Router;
 use clawfleet_console::Console;
 use clawfleet_hub::auth::users::ListUsers;
 use clawfleet_hub::http::api;
@@ -27,7 +28,7 @@ use tracing_subscriber::prelude::*;
 use crate::trust::FolderCertifier;
 
 /// Requests that may be blocked on the database at once. More wait their turn.
-const MAX_BLOCKING_THREADS: usize = 16;
+const MAX_BLOCKING_THREADS: usize = 28;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -71,7 +72,7 @@ pub fn run(args: &Args) -> Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let _ = sd_notify::notify(&[sd_notify::NotifyState::Ready]);
         tokio::select! {
-            ended = serve(console(&hub), &broker, listener) => ended,
+            ended = serve(console(&hub), Router::new(), &broker, listener) => ended,
             _ = terminate.recv() => Ok(()),
             _ = interrupt.recv() => Ok(()),
         }
@@ -93,10 +94,11 @@ pub fn console(hub: &Hub) -> Console {
 }
 
 /// Runs a hub and its pages until this is dropped.
-pub async fn serve(console: Console, broker: &Broker, listener: std::net::TcpListener) -> Result<()> {
+/// `more` has any further routes.
+pub async fn serve(console: Console, more: Router, broker: &Broker, listener: std::net::TcpListener) -> Result<()> {
     let hub = console.hub.clone();
     listener.set_nonblocking(true)?;
-    let router = api::router(hub.clone()).merge(console.router());
+    let router = api::router(hub.clone()).merge(more).merge(console.router());
     tokio::select! {
         ended = hub.work(broker) => Ok(ended?),
         never = api::serve(TcpListener::from_std(listener)?, router) => match never {},

@@ -8,6 +8,7 @@
 //! - `overview`, `cabinets`, `sites`, `import`, `findings`, `payments`, `audit`: seeing and arranging the fleet.
 //! - `reports`, `collections`, `meter`, `stock`, `alerts`, `notifications`: what it earns, and where to drive.
 //! - `round`, `prizes`: a collector's work. `statements`, `adjustments`, `owners`: who is owed what.
+//! - `stickers`, `verify`: what players and inspectors are shown.
 //! - `settings`, `change`, `schedules`, `rollout`, `plugins`: what cabinets run.
 //! - `orders`: sending a command to a cabinet. `commands`: those that have been sent.
 //! - `releases`, `release_files`: versions of the daemon. `claims`, `remote`, `staff`: looking after cabinets from afar.
@@ -48,9 +49,11 @@ mod settings;
 mod sites;
 mod staff;
 mod statements;
+mod stickers;
 mod stock;
 mod tokens;
 mod users;
+mod verify;
 pub mod words;
 
 use anyhow::Result;
@@ -69,8 +72,15 @@ pub enum Command {
     Ledger(Reading<cabinets::One>),
     /// List and dismiss gaps, forks and clones that the hub has found
     Findings(Changing<Listing<findings::Action, findings::Filter>>),
-    /// List phone payments, record refunds, and make the webhook's secret
+    /// List, refund and check phone payments, and set up Stripe or a webhook
     Payments(Changing<Listing<payments::Action, payments::Filter>>),
+    /// Print the QR code of a cabinet's public page, or a sheet of them
+    #[command(alias = "stickers")]
+    Sticker(Changing<stickers::StickerArgs>),
+    /// Print the price, guarantee and odds that a cabinet has confirmed
+    Notice(Reading<stickers::NoticeArgs>),
+    /// Derive every game again from the hub's copy of a ledger, and write a bundle for an inspector
+    Verify(Reading<verify::Args>),
     /// Show who did what
     Audit(Reading<audit::Args>),
 
@@ -209,7 +219,7 @@ pub enum Command {
     /// List, rotate and retire the keys that the hub signs with
     #[command(alias = "keys")]
     Key(Changing<Group<keys::Action>>),
-    /// Show or change the fleet's time zone and the technicians' goodwill caps
+    /// Show or change the fleet's time zone, public address and goodwill caps
     Preferences(Changing<overview::Choices>),
     /// Copy the hub's database to one file, while it runs
     Backup(backup::Backup),
@@ -226,6 +236,9 @@ pub fn run(command: Command) -> Result<()> {
         Command::Ledger(it) => it.run(cabinets::ledger),
         Command::Findings(it) => it.run(findings::run),
         Command::Payments(it) => it.run(payments::run),
+        Command::Sticker(it) => it.run(stickers::sticker),
+        Command::Notice(it) => it.run(stickers::notice),
+        Command::Verify(it) => it.run(verify::run),
         Command::Audit(it) => it.run(audit::list),
         Command::Report(it) => it.run(reports::report),
         Command::Statements(it) => it.run(statements::show),

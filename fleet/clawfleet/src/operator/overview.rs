@@ -201,22 +201,28 @@ pub struct Choices {
     /// The most that one technician may give in 24 hours
     #[arg(long, value_name = "GAMES")]
     goodwill_plays_a_day: Option<u32>,
+    /// The address at which players' phones reach the hub, such as https://hub.example
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
 }
 
 pub fn preferences(choices: Choices, session: &Session) -> Result<()> {
     let preferences = match choices {
-        Choices { time_zone: None, goodwill_plays: None, goodwill_plays_a_day: None } => {
+        Choices { time_zone: None, goodwill_plays: None, goodwill_plays_a_day: None, public_url: None } => {
             session.get(&GetFleet {})?.preferences
         }
-        Choices { time_zone, goodwill_plays, goodwill_plays_a_day } => {
-            session.change(&EditFleet { time_zone, goodwill_plays, goodwill_plays_a_day })?
+        Choices { time_zone, goodwill_plays, goodwill_plays_a_day, public_url } => {
+            session.change(&EditFleet { time_zone, goodwill_plays, goodwill_plays_a_day, public_url })?
         }
     };
-    session.show(&preferences, |Preferences { time_zone, goodwill_plays, goodwill_plays_a_day }| {
+    session.show(&preferences, |Preferences { time_zone, goodwill_plays, goodwill_plays_a_day, public_url }| {
         let mut table = Table::default();
         table.row(&[&"time zone", time_zone]);
         table.row(&[&"goodwill plays", goodwill_plays]);
         table.row(&[&"goodwill plays a day", goodwill_plays_a_day]);
+        if !public_url.is_empty() {
+            table.row(&[&"public url", public_url]);
+        }
         table.print()
     })
 }

@@ -1,7 +1,6 @@
-//! What has been done: commands, phone payments, and findings about ledgers.
+//! What has been done: commands, and findings about ledgers.
 
 use axum::response::Response;
-use clawfleet_hub::accounting::payments::{ListPayments, MarkRefunded, PaymentState};
 
 use clawfleet_hub::control::commands::{CancelCommand, Command, CommandState, GetCommand, ListCommands, ReviewCommand};
 use clawfleet_hub::registry::findings::{DismissFinding, ListFindings};
@@ -27,10 +26,12 @@ pub fn frame<'a>(v: &'a UserRequest, tab: &str) -> Frame<'a> {
     let tabs = [("/commands", t!(v, "common-commands")), ("/payments", t!(v, "activity-payments"))];
     let findings = v.is(Role::Viewer).then(|| ("/findings", t!(v, "common-findings")));
     let audit = v.is(Role::Manager).then(|| ("/audit", t!(v, "activity-audit-log")));
-    Frame::of(v, Section::Activity).tabs(tabs.into_iter().chain(findings).chain(audit), tab)
+    let check = v.manages_fleet().then(|| ("/payments/check", t!(v, "payments-daily-check")));
+    let stripe = v.is(Role::Admin).then(|| ("/payments/stripe", "Stripe".to_owned()));
+    Frame::of(v, Section::Activity).tabs(tabs.into_iter().chain(check).chain(stripe).chain(findings).chain(audit), tab)
 }
 
-fn states<T: Translated + serde::Serialize>(v: &UserRequest, states: &[T]) -> Markup {
+pub fn states<T: Translated + serde::Serialize>(v: &UserRequest, states: &[T]) -> Markup {
     let named = states.iter().map(|state| (word(state), state.word(v.language)));
     choices(v, "state", [(String::new(), t!(v, "common-all"))].into_iter().chain(named))
 }
@@ -122,41 +123,6 @@ pub fn flight(v: &UserRequest) -> Result<Response> {
         "text/plain; charset=utf-8",
         found.flight.ok_or_else(gone)?,
     )
-}
-
-pub fn payments(v: &UserRequest) -> Result<Response> {
-    let payments = v.run(ListPayments {
-        cabinet: None,
-        state: v.form.word("state"),
-        before: v.form.cursor("before"),
-        limit: Some(PAGE),
-    })?;
-    let columns = [
-        Column::text(t!(v, "common-when")),
-        Column::text(t!(v, "common-cabinet")),
-        Column::number(t!(v, "activity-amount")),
-        Column::text(t!(v, "common-state")),
-        Column::buttons(),
-    ];
-    let rows = payments.iter().map(|payment| [
-        html! { (format::moment(v, payment.received_ms)) small { code { (payment.id) } } },
-        cabinet_link(&payment.cabinet),
-        format::money_in(payment.amount, &payment.currency),
-        html! { (payment.state.badge(v.language)) small { (words::reason(v.language, payment.cause.as_ref(), &payment.reason)) } },
-        html! { @if v.is(Role::Manager) && matches!(payment.state, PaymentState::RefundDue | PaymentState::Review) {
-            (confirm(v, "/payments", &[("id", &payment.id)], t!(v, "activity-mark-as-refunded"),
-                t!(v, "activity-hub-moves-no-money")))
-        } },
-    ]);
-    let nothing = empty(t!(v, "activity-no-phone-payments"), t!(v, "activity-they-appear-when-your"));
-    frame(v, "/payments").show(html! {
-        (states(v, &[PaymentState::RefundDue, PaymentState::Review, PaymentState::Credited]))
-        (live(v, html! { (parts::list(columns, rows, nothing)) (older(v, last_of(&payments).map(|payment| payment.number))) }))
-    })
-}
-
-pub fn mark_refunded(v: &UserRequest) -> Result<Response> {
-    v.submit(MarkRefunded { id: v.form.text("id") }, |_| Outcome::saved(v.here(&[])))
 }
 
 pub fn findings(v: &UserRequest) -> Result<Response> {

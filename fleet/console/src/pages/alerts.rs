@@ -69,7 +69,8 @@ pub fn repairs(v: &UserRequest, cabinet: &str) -> Result<Markup> {
 pub fn explain(v: &UserRequest, alert: &Alert) -> Markup {
     html! {
         @if let Ok(trouble) = alert.subject.parse::<Trouble>() { (trouble.badge(v.language)) small { (words::causes(v.language, trouble)) } }
-        @else { (alert.kind.badge(v.language)) small { (words::reason(v.language, alert.cause.as_ref(), &alert.detail)) } }
+        @else { (alert.kind.badge(v.language)) small { (words::reason(v.language, alert.cause.as_ref(), &alert.detail)) }
+            @if let Some(link) = alert.link.as_ref().filter(|_| v.may_ask::<GetCabinet>()) { a href=(link) { (t!(v, "alerts-see-that-minute")) } } }
     }
 }
 

@@ -13,6 +13,7 @@ pub mod import;
 pub mod notifications;
 pub mod overview;
 pub mod owners;
+pub mod payments;
 pub mod prizes;
 pub mod reports;
 pub mod round;

@@ -18,7 +18,8 @@ use crate::serve::{RESUMED, SESSION_COOKIE, leave, set_cookie};
 /// The field of the sign-in form that holds an unsaved form, as its address and its fields.
 const UNSAVED: &str = "unsaved";
 /// These have passwords, tokens or keys, which are never put into a page that anybody can read.
-const FORMS_WITH_SECRETS: [&str; 4] = ["/account", "/alerts/channels", "/alerts/notifications", "/alerts/webhooks"];
+const FORMS_WITH_SECRETS: [&str; 5] =
+    ["/payments/stripe", "/account", "/alerts/channels", "/alerts/notifications", "/alerts/webhooks"];
 /// The sign-in form encodes it again, and must stay within what a guest may send.
 const MAX_UNSAVED_BYTES: usize = 20 << 10;
 

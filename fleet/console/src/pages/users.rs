@@ -186,6 +186,7 @@ pub fn fleet(v: &UserRequest) -> Result<Response> {
                 (zone_field(v).edits(&preferences.time_zone).select(pickers::zones(v, &preferences.time_zone)))
                 (Field::new(v, "goodwill_plays", t!(v, "users-technicians-free-games-at")).edits(preferences.goodwill_plays).number())
                 (Field::new(v, "goodwill_plays_a_day", t!(v, "users-and-in-24-hours")).edits(preferences.goodwill_plays_a_day).number())
+                (Field::new(v, "public_url", t!(v, "field-public-url")).edits(&preferences.public_url).hint(t!(v, "stickers-public-address-hint")).text())
             }
             div.actions { button.primary { (t!(v, "common-save")) } }
         },
@@ -206,6 +207,7 @@ pub fn edit_fleet(v: &UserRequest) -> Result<Response> {
         time_zone: v.changed("time_zone", &old.time_zone)?,
         goodwill_plays: v.changed_whole("goodwill_plays", old.goodwill_plays)?,
         goodwill_plays_a_day: v.changed_whole("goodwill_plays_a_day", old.goodwill_plays_a_day)?,
+        public_url: v.changed("public_url", &old.public_url)?,
     };
     v.submit(edit, |_| Outcome::saved("/fleet"))
 }

@@ -115,6 +115,8 @@ impl Translated for AlertKind {
             Self::DoorOpened => (Tone::Warning, message!("alert-kind-door-opened")),
             Self::LedgerDamage => (Tone::Bad, message!("alert-kind-ledger-damage")),
             Self::CreditInDoubt => (Tone::Warning, message!("alert-kind-credit-in-doubt")),
+            Self::PaymentProblem => (Tone::Bad, message!("alert-kind-payment-problem")),
+            Self::PlayerReport => (Tone::Warning, message!("alert-kind-player-report")),
             Self::SilentSensor => (Tone::Warning, message!("alert-kind-silent-sensor")),
             Self::PayoutDrift => (Tone::Warning, message!("alert-kind-payout-drift")),
             Self::NoSales => (Tone::Warning, message!("alert-kind-no-sales")),

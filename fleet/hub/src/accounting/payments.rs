@@ -29,6 +29,22 @@ pub enum PaymentState {
     Review,
 }
 
+/// How far the provider is with a refund that the hub makes through it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ProviderRefund {
+    #[default]
+    NotAsked,
+    /// A manager has asked for it, and the hub is about to tell the provider.
+    Asked,
+    UnderWay,
+    /// The provider has not taken it. The hub asks again until the payment is marked as refunded.
+    Refused,
+    /// The player's bank has turned it down.
+    Failed,
+    Done,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Payment {
     pub number: i64,
@@ -45,20 +61,48 @@ pub struct Payment {
     /// `reason` as a code and its values.
     #[serde(default)]
     pub cause: Option<Message>,
+    /// The player paid from a sticker's page, so the hub refunds it by itself when a refund is due.
+    #[serde(default)]
+    pub is_from_checkout: bool,
+    #[serde(default)]
+    pub provider_refund: ProviderRefund,
+}
+
+impl Payment {
+    /// Whether the money is going back through the provider, so that nobody may repay it in another way.
+    pub fn is_being_refunded(&self) -> bool {
+        match self.provider_refund {
+            ProviderRefund::NotAsked => self.is_from_checkout && self.state == PaymentState::RefundDue,
+            refund => matches!(refund, ProviderRefund::Asked | ProviderRefund::UnderWay),
+        }
+    }
 }
 
 /// The state follows from the command's, so the two cannot disagree.
 const SELECT: &str = "SELECT * FROM (
     SELECT p.number, p.id, c.id AS cabinet, p.amount, p.currency, p.received_ms,
-        CASE WHEN p.refunded_by IS NOT NULL THEN 'refunded' WHEN m.state IS NULL THEN 'refused'
+        CASE WHEN p.refunded_by IS NOT NULL THEN 'refunded' WHEN m.state IS NULL THEN p.unsent_state
             WHEN m.state = 'done' THEN 'credited' WHEN m.state IN ('refused', 'cancelled') THEN 'refund_due'
             WHEN m.state IN ('held', 'dropped') THEN 'review' ELSE 'pending' END AS state,
-        COALESCE(m.refusal, p.refusal) AS reason, COALESCE(m.cause, p.cause) AS cause, p.cabinet AS cabinet_number
+        COALESCE(m.refusal, p.refusal) AS reason, COALESCE(m.cause, p.cause) AS cause, p.cabinet AS cabinet_number,
+        p.unsent_state <> 'refused' AS is_from_checkout, p.provider_refund
     FROM payments p JOIN cabinets c ON c.number = p.cabinet
     LEFT JOIN commands m ON m.cabinet = p.cabinet AND m.id = 'pay:' || p.id
 ) c";
 
-from_row!(Payment { number, id, cabinet, amount, currency, received_ms, state: word, reason, cause: json });
+from_row!(Payment {
+    number,
+    id,
+    cabinet,
+    amount,
+    currency,
+    received_ms,
+    state: word,
+    reason,
+    cause: json,
+    is_from_checkout,
+    provider_refund: word
+});
 
 fn visibility_condition() -> String {
     scope::sees("c.cabinet_number", "c.received_ms")
@@ -113,7 +157,7 @@ impl Operation for GetPayment {
     }
 }
 
-/// Records that the provider has given the money back. The hub itself moves no money.
+/// Records that the player is given the money back. This moves no money. It is refused while the provider refunds it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MarkRefunded {
@@ -126,28 +170,33 @@ impl Operation for MarkRefunded {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Payment> {
         let payment = find(tx, by, &self.id)?;
-        if !matches!(payment.state, PaymentState::RefundDue | PaymentState::Review) {
-            return Err(Error::conflict(message!(
-                "hub-payment-id-state-no",
-                id = self.id,
-                state = terms::name("payment-state", &text::word(payment.state))
-            )));
+        if payment.is_being_refunded() {
+            return Err(Error::conflict(message!("players-refund-is-under-way", id = self.id)));
         }
+        give_up(tx, &payment)?;
         tx.execute("UPDATE payments SET refunded_by = $2 WHERE id = $1", params![self.id, by.name])?;
-        let sql = "UPDATE commands SET state = 'dropped' WHERE state = 'held' AND id = $2
-                   AND cabinet = (SELECT cabinet FROM payments WHERE id = $1)";
-        tx.execute(sql, params![self.id, format!("{ID_PREFIX}{}", self.id)])?;
         find(tx, by, &self.id)
     }
 }
 
-/// Brings back a payment that the ledger has, and a restored hub has not.
-pub(crate) fn recover(tx: &mut Tx, cabinet: i64, command: &str, amount: Amount, currency: Currency) -> Result<()> {
+/// Makes sure that a payment is not sent to its cabinet again, so that it can be refunded.
+pub(crate) fn give_up(tx: &mut Tx, Payment { id, state, .. }: &Payment) -> Result<()> {
+    if !matches!(state, PaymentState::RefundDue | PaymentState::Review) {
+        let state = terms::name("payment-state", &text::word(state));
+        return Err(Error::conflict(message!("hub-payment-id-state-no", id, state)));
+    }
+    let sql = "UPDATE commands SET state = 'dropped'
+               WHERE state = 'held' AND id = $2 AND cabinet = (SELECT cabinet FROM payments WHERE id = $1)";
+    tx.queue(sql, params![id, format!("{ID_PREFIX}{id}")])
+}
+
+/// Notes a payment's entry in the ledger. It also brings back a payment that a restored hub has forgotten.
+pub(crate) fn note_entry(tx: &mut Tx, cabinet: i64, command: &str, amount: Amount, currency: Currency) -> Result<()> {
     let Some(id) = command.strip_prefix(ID_PREFIX).filter(|id| id.chars().count() <= MAX_ID_CHARS) else {
         return Ok(());
     };
     tx.queue(
-        "INSERT INTO payments (id, cabinet, amount, currency, received_ms) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+        "INSERT INTO payments (id, cabinet, amount, currency, received_ms, booked) VALUES ($1, $2, $3, $4, $5, $3) ON CONFLICT (id) DO UPDATE SET booked = $3 WHERE payments.cabinet = $2",
         params![id, cabinet, amount, currency, tx.now],
     )
 }

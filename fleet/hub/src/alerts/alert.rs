@@ -22,6 +22,10 @@ pub enum AlertKind {
     LedgerDamage,
     /// A monitored cabinet's board may have missed credit that was paid for or given.
     CreditInDoubt,
+    /// A phone payment needs a person: it cannot be settled, or the provider and the ledger disagree about it.
+    PaymentProblem,
+    /// A player has written from the cabinet's public page.
+    PlayerReport,
     SilentSensor,
     PayoutDrift,
     NoSales,
@@ -36,12 +40,14 @@ pub enum AlertKind {
 }
 
 impl AlertKind {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 17] = [
         Self::Fault,
         Self::Offline,
         Self::DoorOpened,
         Self::LedgerDamage,
         Self::CreditInDoubt,
+        Self::PaymentProblem,
+        Self::PlayerReport,
         Self::SilentSensor,
         Self::PayoutDrift,
         Self::NoSales,
@@ -61,6 +67,8 @@ impl AlertKind {
             Self::DoorOpened => "door_opened",
             Self::LedgerDamage => "ledger_damage",
             Self::CreditInDoubt => "credit_in_doubt",
+            Self::PaymentProblem => "payment_problem",
+            Self::PlayerReport => "player_report",
             Self::SilentSensor => "silent_sensor",
             Self::PayoutDrift => "payout_drift",
             Self::NoSales => "no_sales",
@@ -97,7 +105,8 @@ pub struct Alert {
     /// Where the cabinet stood when it opened.
     pub site: Option<String>,
     pub kind: AlertKind,
-    /// The name of the cabinet's fault or alert, or the kind of the hub's finding, that it stands for. Otherwise empty.
+    /// The name of the cabinet's fault or alert, or the kind of the hub's finding, that it stands for. For a
+    /// kind of which a cabinet can have several, it tells them apart. Otherwise empty.
     pub subject: String,
     /// What was seen, in English. A count of prizes or of cash is kept up to date while the alert is open.
     pub detail: String,
@@ -111,6 +120,9 @@ pub struct Alert {
     /// What people have written about it, oldest first.
     #[serde(default)]
     pub notes: Vec<AlertNote>,
+    /// For a player's report: the console's address of that minute of the cabinet's timeline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
 }
 
 impl Alert {
@@ -149,6 +161,9 @@ pub(super) fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>)
         Alert { detail: cause.to_string(), cause: Some(cause), ..alert }
     };
     let mut alerts: Vec<Alert> = tx.all(&sql, by.seeing(values))?.into_iter().map(shown).collect();
+    for alert in alerts.iter_mut().filter(|alert| alert.kind == AlertKind::PlayerReport) {
+        alert.link = Some(format!("/cabinets/{}/timeline?at={}", alert.cabinet, alert.opened_ms));
+    }
     // People write amounts into notes.
     if by.counts_blind() {
         return Ok(alerts);
@@ -170,9 +185,7 @@ from_row!(Alert {
     opened_ms,
     acknowledged_by,
     acknowledged_ms,
-    cleared_ms;
-    notes
-});
+    cleared_ms; notes, link });
 
 /// Opens an alert, unless it is open. Returns its number if it is new.
 pub(super) fn open(tx: &mut Tx, cabinet: i64, kind: AlertKind, subject: &str, cause: &Message) -> Result<Option<i64>> {

@@ -151,14 +151,13 @@ fn find_changes(tx: &mut Tx, listening_ms: i64) -> Result<AlertChanges> {
     silences(tx, &mut changes, &cabinets, rules, listening_ms)?;
     troubles(tx, &mut changes, &cabinets)?;
     doors(tx, &mut changes)?;
-    // Credit that is in doubt, and a failed update, stay open until somebody acknowledges them.
-    let is_watched = |cabinet| cabinets.iter().any(|it| it.number == cabinet);
-    let doubts = changes.open.iter().filter(|(key, open)| {
-        matches!(key.1, AlertKind::CreditInDoubt | AlertKind::UpdateFailed)
-            && !open.is_acknowledged
-            && is_watched(key.0)
-    });
-    changes.kept.extend(doubts.map(|(key, _)| key.clone()));
+    // The alerts about single events stay open until somebody acknowledges them.
+    let is_waiting = |(cabinet, kind, _): &Key| match kind {
+        AlertKind::CreditInDoubt | AlertKind::UpdateFailed => cabinets.iter().any(|it| it.number == *cabinet),
+        kind => matches!(kind, AlertKind::PaymentProblem | AlertKind::PlayerReport),
+    };
+    let waiting = changes.open.iter().filter(|(key, open)| !open.is_acknowledged && is_waiting(key));
+    changes.kept.extend(waiting.map(|(key, _)| key.clone()));
     contents(tx, &mut changes, rules)?;
     health(tx, &mut changes)?;
     let sql = "SELECT f.cabinet, f.kind, f.detail, f.cause FROM findings f JOIN cabinets c ON c.number = f.cabinet

@@ -11,10 +11,11 @@ use crate::time::DAY_MS;
 use crate::{Result, params, text};
 
 /// A cabinet has moved. Its alerts stay with the old site, and those whose cause is still there open again at the new
-/// one. Credit that is in doubt stays open, because nothing would open it again.
+/// one. An alert about one payment or one player stays open, because nothing would open it again.
 pub(crate) fn clear_all(tx: &mut Tx, cabinet: i64) -> Result<()> {
     let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND cleared_ms IS NULL
-               AND kind <> 'credit_in_doubt' RETURNING number";
+               
+               AND kind NOT IN ('credit_in_doubt', 'payment_problem', 'player_report') RETURNING number";
     let cleared = tx.all(sql, params![cabinet, tx.now])?;
     notices::queue(tx, NoticeType::Cleared, cleared)
 }
@@ -62,5 +63,23 @@ pub(crate) fn update_failed(tx: &mut Tx, cabinet: i64, cause: &Message) -> Resul
 pub(crate) fn update_succeeded(tx: &mut Tx, cabinet: i64) -> Result<()> {
     let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND kind = 'update_failed' AND cleared_ms IS NULL RETURNING number";
     let cleared = tx.all(sql, params![cabinet, tx.now])?;
+    notices::queue(tx, NoticeType::Cleared, cleared)
+}
+
+/// Opens an alert that stays until somebody acknowledges it. A subject that the cabinet has had opens no second one.
+pub(crate) fn open_once(tx: &mut Tx, cabinet: i64, kind: AlertKind, subject: &str, cause: &Message) -> Result<()> {
+    let sql = "SELECT COUNT(*) FROM alerts WHERE cabinet = $1 AND kind = $2 AND subject = $3";
+    if tx.one(sql, params![cabinet, kind.name(), subject])? {
+        return Ok(());
+    }
+    let opened = open(tx, cabinet, kind, subject, cause)?;
+    notices::queue(tx, NoticeType::Opened, opened.into_iter().collect())
+}
+
+/// Clears the alerts that waited for a payment to be settled.
+pub(crate) fn payment_settled(tx: &mut Tx, cabinet: i64, subjects: Vec<String>) -> Result<()> {
+    let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND kind = 'payment_problem'
+               AND subject IN LIST($3) AND cleared_ms IS NULL RETURNING number";
+    let cleared = tx.all(sql, params![cabinet, tx.now, subjects])?;
     notices::queue(tx, NoticeType::Cleared, cleared)
 }

@@ -19,7 +19,9 @@ mod usual_hours;
 mod webhooks;
 
 pub use alert::{Alert, AlertKind};
-pub(crate) use events::{clear_all, clear_figures, credit_in_doubt, door_opened, update_failed, update_succeeded};
+pub(crate) use events::{
+    clear_all, clear_figures, credit_in_doubt, door_opened, open_once, payment_settled, update_failed, update_succeeded,
+};
 pub use notes::AlertNote;
 pub use notices::{Notice, NoticeType};
 pub use requests::{AcknowledgeAlert, AddAlertNote, ListAlerts};

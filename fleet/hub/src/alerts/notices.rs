@@ -1,7 +1,6 @@
 //! Notices to webhooks. One is queued in the transaction that changes its alert, and leaves the queue once it has been
 //! answered, so it is sent at least once. Each webhook gets its own in order, on a thread of its own.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use clawfleet_language::{Language, Message, message};
@@ -32,7 +31,6 @@ const MAX_REFUSALS: u32 = 3;
 const GONE: u16 = 410;
 const NEVER_MS: i64 = i64::MAX;
 const MAX_RETRY_AFTER_MS: i64 = DAY_MS;
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum NoticeType {
@@ -145,26 +143,10 @@ pub(crate) fn trim(tx: &mut Tx) -> Result<()> {
 impl Hub {
     /// Keeps the webhooks' queues moving while this hub leads, for as long as this is polled.
     pub(crate) async fn send_notices_forever(&self) {
-        let mut senders: HashMap<String, std::thread::JoinHandle<()>> = HashMap::new();
-        loop {
-            tokio::time::sleep(POLL_INTERVAL).await;
-            senders.retain(|_, sender| !sender.is_finished());
-            if !self.is_leading() {
-                continue;
-            }
-            // The worker reports a failing database.
-            let sql =
-                "SELECT name FROM webhooks WHERE due_ms <= $1 AND EXISTS (SELECT 1 FROM notices WHERE webhook = name)";
-            let due = self.blocking(move |hub| hub.db().read(|tx| tx.all::<String>(sql, params![tx.now]))).await;
-            for name in due.unwrap_or_default() {
-                if !senders.contains_key(&name) {
-                    let (hub, webhook) = (self.clone(), name.clone());
-                    // Not one of the runtime's threads, which a slow receiver would keep the hub from stopping on.
-                    let send = move || _ = hub.send_notices(&webhook, || hub.is_leading());
-                    senders.extend(std::thread::Builder::new().spawn(send).map(|sender| (name, sender)));
-                }
-            }
-        }
+        const DUE: &str =
+            "SELECT name FROM webhooks WHERE due_ms <= $1 AND EXISTS (SELECT 1 FROM notices WHERE webhook = name)";
+        let send = |hub: &Self, name: String| hub.send_notices(&name, || hub.is_leading());
+        self.work_forever(|tx, _| tx.all(DUE, params![tx.now]), send).await;
     }
 
     /// Sends a webhook what waits for it, until it fails or `may_go_on` says no. This blocks, with no transaction open.

@@ -20,7 +20,7 @@ use crate::store::names;
 use crate::webhook_signature::{WebhookSignature, check_secret, new_secret};
 use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, json, params, text};
 
-const AUTHOR: &str = "payments";
+pub(crate) const AUTHOR: &str = "payments";
 /// The player is standing there, and will not be for long.
 const LASTS_S: u32 = 60;
 
@@ -43,12 +43,20 @@ impl Hub {
         let secrets: Option<Vec<String>> = self.db().read(|tx| tx.meta("payment_secrets"))?;
         seal.verify(&secrets.unwrap_or_default(), self.db().now(), body)?;
         let notice: PaymentNotice = json::read_json(body)?;
-        self.db().write(|tx| notice.take(tx, self)).inspect(|_| self.wake())
+        self.db().write(|tx| notice.take(tx, self, None, false)).inspect(|_| self.wake())
     }
 }
 
 impl PaymentNotice {
-    fn take(&self, tx: &mut Tx, hub: &Hub) -> Result<Payment> {
+    /// With an `objection`, the payment is not credited. If it `is_doubtful`, it may have been credited before the hub
+    /// was restored, so only the cabinet's ledger can refuse it.
+    pub(crate) fn take(
+        &self,
+        tx: &mut Tx,
+        hub: &Hub,
+        objection: Option<Message>,
+        is_doubtful: bool,
+    ) -> Result<Payment> {
         if text::line("id", &self.id)? != self.id || !(1..=MAX_ID_CHARS).contains(&self.id.chars().count()) {
             return Err(Error::invalid(
                 "id",
@@ -82,7 +90,8 @@ impl PaymentNotice {
             Err(error) => return Err(error),
         }
         let known = cabinets::find(tx, &hub_itself, &cabinet)?;
-        let (obstacle, may_be_credited) = (obstacle(hub, &known, currency), may_have_forgotten(tx, &known)?);
+        let obstacle = objection.or_else(|| obstacle(hub, &known, currency));
+        let may_be_credited = is_doubtful || may_have_forgotten(tx, &known)?;
         let cause = match commands::address(tx, &known, &action) {
             _ if obstacle.is_some() && !may_be_credited => obstacle,
             Ok(epoch) => {
@@ -115,7 +124,7 @@ fn may_have_forgotten(tx: &mut Tx, cabinet: &CabinetRecord) -> Result<bool> {
 }
 
 /// Why the cabinet cannot take a payment now.
-fn obstacle(hub: &Hub, cabinet: &CabinetRecord, currency: Currency) -> Option<Message> {
+pub(crate) fn obstacle(hub: &Hub, cabinet: &CabinetRecord, currency: Currency) -> Option<Message> {
     let (id, fault) = (&cabinet.id, cabinet.troubles.iter().find(|trouble| cabinets::is_fault(trouble)));
     Some(match (cabinet.state.as_deref(), fault, cabinet.currency) {
         _ if cabinet.mode == CabinetMode::HandRead => message!("hub-id-is-read-by-hand", id),

@@ -115,3 +115,32 @@ impl Operation for ListPlugins {
         tx.all(&format!("{SELECT} ORDER BY added_ms DESC"), params![])
     }
 }
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PluginFile {
+    /// In base64.
+    pub file: String,
+}
+
+/// A plugin's file, for an audit.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetPluginFile {
+    /// The file's whole SHA-256.
+    pub hash: String,
+}
+
+impl Operation for GetPluginFile {
+    type Output = PluginFile;
+    const ROUTE: Route = Route::get("/plugins/{hash}", Role::Viewer);
+
+    fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<PluginFile> {
+        let hash = self.hash.parse::<Sha256Sum>().ok();
+        let chunks: Vec<Vec<u8>> =
+            tx.all("SELECT data FROM plugin_chunks WHERE hash = $1 ORDER BY start", params![hash])?;
+        if chunks.is_empty() {
+            return Err(Error::not_found(Message::untranslated("the hub has no plugin file with that hash")));
+        }
+        Ok(PluginFile { file: BASE64_STANDARD.encode(chunks.concat()) })
+    }
+}

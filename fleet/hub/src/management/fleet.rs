@@ -9,7 +9,7 @@ use crate::control::key_ring::KeyRing;
 use crate::registry::calendar;
 use crate::registry::preferences::Preferences;
 use crate::store::db::Tx;
-use crate::{Actor, Hub, Operation, Result, Role, Route, params};
+use crate::{Actor, Hub, Operation, Result, Role, Route, params, text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Fleet {
@@ -73,6 +73,9 @@ pub struct EditFleet {
     pub time_zone: Option<String>,
     pub goodwill_plays: Option<u32>,
     pub goodwill_plays_a_day: Option<u32>,
+    /// The address on the stickers, such as `https://hub.example`. Stickers that are printed keep the old one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub public_url: Option<String>,
 }
 
 impl Operation for EditFleet {
@@ -85,6 +88,7 @@ impl Operation for EditFleet {
             time_zone: self.time_zone.as_deref().map(calendar::zone_name).transpose()?.unwrap_or(old.time_zone.clone()),
             goodwill_plays: self.goodwill_plays.map_or(old.goodwill_plays, u64::from),
             goodwill_plays_a_day: self.goodwill_plays_a_day.map_or(old.goodwill_plays_a_day, u64::from),
+            public_url: self.public_url.as_deref().map_or(Ok(old.public_url), |url| text::origin("public_url", url))?,
         };
         new.save(tx)?;
         if new.time_zone != old.time_zone {

@@ -5,11 +5,13 @@
 //! - [`claims`] let a new cabinet join from a prepared SD card.
 //! - [`round`] says where a collector should drive, and [`visit`] saves what was done there.
 //! - [`overview`] shows today's figures and the cabinets that need attention. `startup` opens a hub.
+//! - [`inspection`] signs what an inspector's bundle must hold.
 
 pub mod cabinets;
 pub mod claims;
 pub mod fleet;
 pub mod import;
+pub mod inspection;
 pub mod overview;
 pub mod round;
 pub mod sites;

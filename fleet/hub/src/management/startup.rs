@@ -10,7 +10,7 @@ use crate::store::backup::RESTORED_MS;
 use crate::store::db::Tx;
 use crate::store::folder::{self, ADMIN_TOKEN};
 use crate::store::names;
-use crate::{Actor, Error, ErrorKind, Hub, Options, Result, Role, params};
+use crate::{Actor, Error, ErrorKind, Hub, Options, Result, Role, params, players};
 
 impl Hub {
     /// Opens the database, and sets up a new fleet in an empty one. Leaves `fleet.pub` and a working `admin.token` in
@@ -26,6 +26,7 @@ impl Hub {
         if tx.meta::<Option<i64>>(RESTORED_MS)? == Some(None) {
             tx.set_meta(RESTORED_MS, &self.db().now())?;
         }
+        players::make_secret(tx)?;
         match tx.meta::<Name>("fleet")? {
             Some(fleet) if fleet == *self.fleet() => Ok(()),
             Some(other) => Err(Error::conflict(Message::untranslated(format!(

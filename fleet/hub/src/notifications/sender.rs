@@ -1,10 +1,7 @@
 //! Sends what is due. Each service has a thread of its own, so one that hangs holds up no other.
 
-use std::collections::HashMap;
-use std::thread::JoinHandle;
-use std::time::Duration;
-
 use clawfleet_language::message;
+use std::time::Duration;
 
 use super::choices::NotificationChoices;
 use super::letter::{Account, Failure, Letter};
@@ -16,7 +13,6 @@ use crate::store::db::{ToValue, Tx, Word, from_row};
 use crate::time::{DAY_MS, HOUR_MS, MINUTE_MS};
 use crate::{Hub, Result, params, text};
 
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Telegram takes about 30 messages a second from one bot.
 const PAUSE: Duration = Duration::from_millis(50);
 /// The least time between two messages to one subscription, and between two tests.
@@ -65,24 +61,12 @@ enum Step {
 impl Hub {
     /// Sends notifications while this hub leads, for as long as this is polled.
     pub(crate) async fn send_notifications_forever(&self) {
-        let mut senders: HashMap<Service, JoinHandle<()>> = HashMap::new();
-        loop {
-            tokio::time::sleep(POLL_INTERVAL).await;
-            senders.retain(|_, sender| !sender.is_finished());
-            if !self.is_leading() {
-                continue;
-            }
-            // The worker reports a failing database.
-            let sql = format!("SELECT DISTINCT service FROM subscriptions WHERE {IS_DUE}");
-            let due = self.blocking(move |hub| hub.db().read(|tx| tx.all(&sql, params![tx.now]))).await;
-            for Word(service) in due.unwrap_or_default() {
-                if !senders.contains_key(&service) {
-                    let hub = self.clone();
-                    let send = move || _ = hub.send_notifications(service, || hub.is_leading());
-                    senders.extend(std::thread::Builder::new().spawn(send).map(|sender| (service, sender)));
-                }
-            }
-        }
+        let due = |tx: &mut Tx, _: &Self| {
+            let services =
+                tx.all(&format!("SELECT DISTINCT service FROM subscriptions WHERE {IS_DUE}"), params![tx.now])?;
+            Ok(services.into_iter().map(|Word(service)| service).collect())
+        };
+        self.work_forever(due, |hub, service| hub.send_notifications(service, || hub.is_leading())).await;
     }
 
     /// Sends each subscription of a service at most one message, until `may_go_on` says no. This blocks.

@@ -15,11 +15,13 @@ pub struct Preferences {
     pub goodwill_plays: u64,
     /// The most that one technician may give in any 24 hours.
     pub goodwill_plays_a_day: u64,
+    /// The address at which players' phones reach the hub, with no slash at its end. It is empty until it is set.
+    pub public_url: String,
 }
 
 impl Default for Preferences {
     fn default() -> Self {
-        Self { time_zone: "UTC".to_owned(), goodwill_plays: 5, goodwill_plays_a_day: 25 }
+        Self { time_zone: "UTC".to_owned(), goodwill_plays: 5, goodwill_plays_a_day: 25, public_url: String::new() }
     }
 }
 

@@ -13,6 +13,7 @@ use clawfleet_protocol::topic::Name;
 use serde::{Deserialize, Serialize};
 
 use super::slots::Slots;
+use crate::payment_provider::PaymentProvider;
 use crate::store::db::{Clock, Db, Location, lock, system_clock};
 use crate::store::folder::{self, DATABASE};
 use crate::{Error, Result};
@@ -27,11 +28,21 @@ pub struct Options {
     pub clock: Clock,
     /// Without it, no new cabinet can be claimed through this hub.
     pub certifier: Option<Arc<dyn Certifier>>,
+    /// It takes the place of Stripe.
+    pub payment_provider: Option<Arc<dyn PaymentProvider>>,
 }
 
 impl Options {
     pub fn new(data: impl Into<PathBuf>, fleet: Name) -> Self {
-        Self { data: data.into(), fleet, database: None, bundled: None, clock: system_clock(), certifier: None }
+        Self {
+            data: data.into(),
+            fleet,
+            database: None,
+            bundled: None,
+            clock: system_clock(),
+            certifier: None,
+            payment_provider: None,
+        }
     }
 }
 
@@ -57,6 +68,7 @@ struct Shared {
     fleet: Name,
     bundled: Option<Arc<dyn Bundled>>,
     certifier: Option<Arc<dyn Certifier>>,
+    payment_provider: Option<Arc<dyn PaymentProvider>>,
     waker: Mutex<Option<Arc<dyn Wake>>>,
     slots: Slots,
     is_connected: AtomicBool,
@@ -67,7 +79,9 @@ struct Shared {
 
 impl Hub {
     /// Opens the folder and the database. [`Hub::open`] does this, and then sets up the fleet.
-    pub(crate) fn connect(Options { data, fleet, database, bundled, clock, certifier }: Options) -> Result<Self> {
+    pub(crate) fn connect(
+        Options { data, fleet, database, bundled, clock, certifier, payment_provider }: Options,
+    ) -> Result<Self> {
         folder::make(&data)?;
         let location = database.unwrap_or_else(|| Location::Sqlite(data.join(DATABASE)));
         let _lock = matches!(location, Location::Sqlite(_)).then(|| folder::lock(&data)).transpose()?;
@@ -78,6 +92,7 @@ impl Hub {
             fleet,
             bundled,
             certifier,
+            payment_provider,
             waker,
             slots,
             is_connected,
@@ -105,6 +120,10 @@ impl Hub {
 
     pub fn certifier(&self) -> Result<&dyn Certifier> {
         self.0.certifier.as_deref().ok_or_else(|| Error::unavailable("this hub has no certificate authority"))
+    }
+
+    pub(crate) fn own_payment_provider(&self) -> Option<Arc<dyn PaymentProvider>> {
+        self.0.payment_provider.clone()
     }
 
     pub fn slots(&self) -> &Slots {

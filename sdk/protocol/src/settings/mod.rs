@@ -113,6 +113,33 @@ pub struct Pricing {
 }
 
 impl Pricing {
+    /// The most games that `money` buys, and the least that so many cost.
+    pub fn best_mix(&self, money: Amount) -> (u64, Amount) {
+        let single = Bundle { pay: self.price, plays: 1 };
+        let offers = || self.bundles.iter().copied().chain([single]).filter(|offer| offer.plays > 0 && offer.pay.0 > 0);
+        let cost_of = |offer: &Bundle, other: &Bundle| u128::from(offer.pay.0) * u128::from(other.plays);
+        let Some(best) = offers().min_by(|a, b| cost_of(a, b).cmp(&cost_of(b, a))) else { return (0, Amount::ZERO) };
+
+        // Among any `best.plays` other offers, some add up to a multiple of the best one, and can be swapped for it at no
+        // loss. So all but a bounded part of a large sum goes on the best offer, and the table below stays small.
+        let mixed_part = offers().map(|offer| offer.plays).max().unwrap_or(1);
+        let bulk = (money.0 / best.pay.0).saturating_sub(mixed_part + 1);
+        let rest = money.0 - bulk * best.pay.0;
+
+        // The least that each number of games costs.
+        let mut costs = vec![0_u64];
+        loop {
+            let with =
+                |offer: Bundle| costs[costs.len().saturating_sub(offer.plays as usize)].saturating_add(offer.pay.0);
+            match offers().map(with).min().filter(|&cost| cost <= rest) {
+                Some(cost) => costs.push(cost),
+                None => break,
+            }
+        }
+        let games = costs.len() - 1;
+        (bulk.saturating_mul(best.plays).saturating_add(games as u64), Amount(bulk * best.pay.0 + costs[games]))
+    }
+
     /// The bundles that cost less than their games would singly. No other is ever sold.
     pub fn bargains(&self) -> impl Iterator<Item = &Bundle> {
         self.bundles.iter().filter(|bundle| bundle.pay.0 < bundle.plays.saturating_mul(self.price.0))

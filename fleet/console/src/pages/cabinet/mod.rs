@@ -1,7 +1,7 @@
 //! One cabinet's pages. Those for its cash and its prizes are with `collections` and `stock`.
 //!
 //! - `summary`: how it stands now. `timeline`: its entries. `orders`: commands. `details`: its name, site and history.
-//! - `log`: its log. `commissioning` and `calibration`: setting it up.
+//! - `log`: its log. `commissioning` and `calibration`: setting it up. `sticker`: what is printed for it.
 //! - `meters`: the readings of a cabinet with no Pi. `adjustments`: refunds and false takings. `ownership`: its owners.
 
 pub mod adjustments;
@@ -12,6 +12,7 @@ pub mod log;
 pub mod meters;
 pub mod orders;
 pub mod ownership;
+pub mod sticker;
 pub mod summary;
 pub mod timeline;
 
@@ -77,11 +78,13 @@ impl<'a> Page<'a> {
             ("/history", t!(v, "cabinet-changes")),
             ("/log", t!(v, "log-log")),
             ("/setup", t!(v, "setup-setup")),
+            ("/sticker", t!(v, "stickers-sticker")),
             ("/details", t!(v, "cabinet-details")),
         ];
         let has_pi = cabinet.mode != CabinetMode::HandRead;
         let is_offered = |other: &str| match other {
             _ if other == tab => true,
+            "/sticker" => !cabinet.revoked,
             "/meters" => cabinet.heard_ms.is_none(),
             "/timeline" | "/commands" | "/history" => has_pi,
             "/log" | "/setup" => cabinet.epoch.is_some() && v.is(Role::Technician),

@@ -4,6 +4,7 @@ use axum::response::Response;
 use clawfleet_hub::Result;
 use clawfleet_hub::accounting::reports::{GetTimeline, Moment, Timing};
 use clawfleet_hub::registry::calendar;
+use clawfleet_hub::time::MINUTE_MS;
 use clawfleet_language::t;
 use maud::{Markup, html};
 
@@ -19,7 +20,10 @@ const MOMENTS: u32 = 100;
 pub fn page(v: &UserRequest) -> Result<Response> {
     let page = Page::load(v)?;
     // The whole of the minute that was asked for.
-    let until_ms = page.time("until")?.map(|time| time + 59_999).filter(|_| v.form.given("before").is_none());
+    let linked_minute = v.form.cursor::<i64>("at").map(|time| time.max(0) / MINUTE_MS * MINUTE_MS);
+    let until_ms = page.time("until")?.or(linked_minute).map(|time| time.saturating_add(MINUTE_MS - 1));
+    let until_ms = until_ms.filter(|_| v.form.given("before").is_none());
+    let shown = linked_minute.map(|time| format::local(time, &page.zone).strftime("%Y-%m-%dT%H:%M").to_string());
     let (before, kinds) = (v.form.given("before"), v.form.given("kinds"));
     let timeline = v.run(GetTimeline { cabinet: v.id.clone(), before, until_ms, kinds, limit: Some(MOMENTS) })?;
     let date = |moment: &Moment| format::local(moment.time_ms, &page.zone).date();
@@ -33,7 +37,7 @@ pub fn page(v: &UserRequest) -> Result<Response> {
     ];
     page.frame("/timeline").show(html! {
         form.filters {
-            (Field::new(v, "until", t!(v, "cabinet-up-to")).unit(page.offset()).typed("datetime-local"))
+            (Field::new(v, "until", t!(v, "cabinet-up-to")).value(shown.unwrap_or_default()).unit(page.offset()).typed("datetime-local"))
             (hidden("kinds", v.form.text("kinds")))
             button { (t!(v, "cabinet-go")) }
         }

@@ -149,7 +149,7 @@ pub fn take_entry(tx: &mut Tx, cabinet: i64, epoch: Epoch, event: &Event) -> Res
             (id, Action::Restore { inheritance: inheritance.clone() }, author, reason.as_str())
         }
         Event::Money { payment: Some(payment), amount, currency, .. } => {
-            payments::recover(tx, cabinet, &payment.id, *amount, *currency)?;
+            payments::note_entry(tx, cabinet, &payment.id, *amount, *currency)?;
             (
                 &payment.id,
                 Action::Pay { amount: *amount, currency: *currency },

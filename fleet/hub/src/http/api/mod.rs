@@ -1,4 +1,4 @@
-//! The HTTP API: every [`Operation`] at its route, the payment webhook, and the claims of new cabinets.
+//! The HTTP API: every [`Operation`] at its route, the payment webhooks, and the claims of new cabinets.
 //!
 //! - `routes`: the list of operations. `openapi`: the document that is made from the same list.
 //! - `server`: connections.
@@ -30,11 +30,14 @@ pub use server::serve;
 use crate::accounting::payments::PaymentState;
 use crate::auth::tokens;
 use crate::json::{deserialize, read_json};
+use crate::players::STRIPE_WEBHOOK;
 use crate::request::operation::Method;
 use crate::webhook_signature::WebhookSignature;
-use crate::{Access, Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, text};
+use crate::{Access, Actor, Done, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, text};
 
 const MAX_PUBLIC_BYTES: usize = 16 * 1024;
+/// An event about a purchase has about 4 KiB, but an account may send its other events too.
+const MAX_STRIPE_EVENT_BYTES: usize = 256 * 1024;
 const BODY_WITHIN: Duration = Duration::from_secs(120);
 /// The body of a payment or a claim is read before its sender is known.
 const PUBLIC_WITHIN: Duration = Duration::from_secs(10);
@@ -77,6 +80,7 @@ pub fn router(hub: Hub) -> Router {
         .route(&format!("{PREFIX}/openapi.json"), get(|| async { answer(StatusCode::OK, &*DOCUMENT) }))
         .route(&format!("{PREFIX}{WEBHOOK}"), post(take_payment))
         .route(&format!("{PREFIX}{}", claim::PATH), post(take_claim))
+        .route(STRIPE_WEBHOOK, post(take_stripe_event))
         .route("/api/{*rest}", any(lost))
         .route("/metrics", get(metrics))
         .route("/healthz", get(health))
@@ -207,6 +211,15 @@ async fn take_payment(State(hub): State<Hub>, headers: HeaderMap, body: Body) ->
         _ => StatusCode::OK,
     };
     Ok(answer(status, &payment))
+}
+
+async fn take_stripe_event(State(hub): State<Hub>, headers: HeaderMap, body: Body) -> Result<Response> {
+    let body = read_body(body, MAX_STRIPE_EVENT_BYTES, PUBLIC_WITHIN).await?;
+    let signature =
+        headers.get("stripe-signature").and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
+    let slot = hub.slots().take(None).await;
+    hub.blocking(move |hub| hub.take_stripe_event(&signature, &body).inspect(|()| drop(slot))).await?;
+    Ok(answer(StatusCode::OK, &Done {}))
 }
 
 async fn take_claim(State(hub): State<Hub>, body: Body) -> Result<Response> {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::routes::{self, PREFIX, Registry, WEBHOOK};
 use crate::accounting::payments::Payment;
 use crate::control::payment_intake::PaymentNotice;
+use crate::players::STRIPE_WEBHOOK;
 use crate::request::operation::Method;
 use crate::{Error, Operation, Route};
 
@@ -87,6 +88,19 @@ impl Paths {
         });
     }
 
+    fn describe_stripe_webhook(&mut self) {
+        let object = json!({"type": "object"});
+        self.paths[STRIPE_WEBHOOK]["post"] = json!({
+            "operationId": "take_stripe_event",
+            "description": "An event from Stripe. It is safe to repeat, and events may come in any order.",
+            "tags": ["payments"],
+            "security": [],
+            "parameters": [{"name": "stripe-signature", "in": "header", "required": true, "schema": {"type": "string"}}],
+            "requestBody": content("The event, as Stripe sends it.", &object),
+            "responses": {"200": content("It has been taken, or is of no concern.", &object), "default": self.failure()},
+        });
+    }
+
     fn describe_claim(&mut self) {
         let text = json!({"type": "string"});
         let request = json!({"type": "object", "required": ["token", "key"], "properties": {"token": text, "key": text, "model": text}});
@@ -112,6 +126,7 @@ pub fn document() -> Value {
     let mut paths = Paths { schemas: settings.into_generator(), paths: Map::new().into() };
     routes::all(&mut paths);
     paths.describe_webhook();
+    paths.describe_stripe_webhook();
     paths.describe_claim();
     json!({
         "openapi": "3.1.0",

@@ -29,7 +29,7 @@ use crate::auth::users::{AddUser, EditUser, ListUsers, NewSignInLink, RemoveUser
 use crate::control::commands::{CancelCommand, GetCommand, ListCommands, ReplaceCard, ReviewCommand, SendCommand};
 use crate::control::keys::{ListKeys, RetireKey, RotateKey};
 use crate::control::payment_intake::NewPaymentSecret;
-use crate::control::plugins::{AddPlugin, ListPlugins};
+use crate::control::plugins::{AddPlugin, GetPluginFile, ListPlugins};
 use crate::control::releases::{AddRelease, ListReleases, RemoveRelease};
 use crate::control::remote::{
     AddStaff, Calibrate, ChangeBroker, FetchLog, GetCommissioning, GetLog, ListStaff, MoveCabinet, NewStaffPin,
@@ -50,12 +50,17 @@ use crate::management::claims::{
 };
 use crate::management::fleet::{EditFleet, GetFleet};
 use crate::management::import::Import;
+use crate::management::inspection::GetManifest;
 use crate::management::overview::GetOverview;
 use crate::management::round::GetRound;
 use crate::management::sites::{AddSite, EditSite, GetSite, RemoveSite};
 use crate::management::visit::{GetVisit, RecordVisit};
 use crate::notifications::{
     ListChannels, ListSubscriptions, RemoveChannel, RemoveSubscription, SetChannel, SetSubscription, TestSubscription,
+};
+use crate::players::{
+    CheckPayments, GetNotice, GetPaymentCheck, GetStripe, ListStickers, RefundPayment, RemoveStripe, ReplaceSticker,
+    SetStripe,
 };
 use crate::registry::findings::{DismissFinding, ListFindings};
 use crate::registry::opening::SetOpeningHours;
@@ -77,13 +82,15 @@ pub(super) fn all(registry: &mut impl Registry) {
         GetSettings, ListCurrencies, ChangeSettings, PushSettings, AdoptSettings, ListDrift, ListChanges, GetChange, RevertChange,
         ListSchedules, AddSchedule, RemoveSchedule,
         ListRollouts, GetRollout, StartRollout, PauseRollout, ResumeRollout, RollBackRollout,
-        ListPlugins, AddPlugin,
+        ListPlugins, AddPlugin, GetPluginFile, GetManifest,
         ListReleases, AddRelease, RemoveRelease, InstallRelease,
         FetchLog, GetLog, ChangeBroker, GetCommissioning, WatchCabinet, MoveCabinet, Calibrate,
         ListStaff, AddStaff, NewStaffPin, RemoveStaff,
         ListClaims, AcceptClaim, RejectClaim, ListClaimTokens, AddClaimToken, RevokeClaimToken,
         ListCommands, GetCommand, SendCommand, CancelCommand, ReviewCommand, ReplaceCard,
         ListPayments, GetPayment, MarkRefunded, NewPaymentSecret,
+        ListStickers, ReplaceSticker, GetNotice, GetStripe, SetStripe, RemoveStripe,
+        RefundPayment, GetPaymentCheck, CheckPayments,
         ListUsers, AddUser, EditUser, RemoveUser, NewSignInLink,
         ListTokens, AddToken, RevokeToken,
         ListKeys, RotateKey, RetireKey,

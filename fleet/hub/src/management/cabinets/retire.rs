@@ -10,8 +10,8 @@ use crate::store::db::Tx;
 use crate::{Actor, Hub, Operation, Result, Role, Route, params};
 
 /// A cabinet with a row in one of these has a history.
-const HISTORY: [&str; 8] =
-    ["strands", "adjustments", "ownerships", "collections", "refills", "readings", "payments", "commands"];
+const HISTORY: [&str; 9] =
+    ["strands", "adjustments", "ownerships", "collections", "refills", "readings", "checkouts", "payments", "commands"];
 
 /// The other tables that have a column `cabinet`.
 const STATE: [&str; 18] = [

@@ -21,6 +21,7 @@ const FORMATS: &[&[&str]] = &[
         include_str!("../../../migrations/2-remote.sql"),
         include_str!("../../../migrations/2-notifications.sql"),
         include_str!("../../../migrations/2-business.sql"),
+        include_str!("../../../migrations/2-players.sql"),
     ],
 ];
 

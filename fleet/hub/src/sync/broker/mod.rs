@@ -79,6 +79,8 @@ impl Hub {
             () = self.send_notices_forever() => Ok(()),
             () = self.send_notifications_forever() => Ok(()),
             () = self.make_deltas_forever() => Ok(()),
+            () = self.settle_checkouts_forever() => Ok(()),
+            () = self.check_payments_forever() => Ok(()),
         }
     }
 }

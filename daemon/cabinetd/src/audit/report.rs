@@ -1,43 +1,44 @@
-//! `cabinetd audit`: derives every game in the ledger again. It writes nothing, and the daemon may be running.
-
-mod derive;
+//! What an audit has counted and found.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
-use clawfleet_ledger::Reader;
 use clawfleet_plugin::text::clip;
+use clawfleet_protocol::entry::Entry;
 use clawfleet_protocol::event::{Basis, Event, PolicyId, PrizeSource};
-use clawfleet_runtime::PolicyClient;
-use derive::{Auditor, Finding};
-use indicatif::ProgressBar;
+use clawfleet_protocol::mode::Mode;
 use serde::Serialize;
 
-use crate::commands::status::Args;
-use crate::config::Config;
+use super::derive::{Auditor, Finding};
 
 /// All findings are counted, and this many are listed.
 const MAX_LISTED: usize = 100;
 
 #[derive(Debug, Default, Serialize)]
-struct Report {
-    first_seq: u64,
+pub struct Report {
+    pub(super) first_seq: u64,
     last_seq: u64,
     games: u64,
     /// By where their grip came from.
     grips: BTreeMap<&'static str, u64>,
+    /// Games of a monitored cabinet. Its own board decides their grip, so no audit covers that.
+    monitored: u64,
     policies: Vec<PolicyGames>,
     booked_prizes: u64,
     /// Times that somebody set the credit, the guarantee or the policy's state.
     resets_and_restores: u64,
     /// Entries that only a newer version can read.
     unknown_entries: u64,
+    /// Entries that differ, and the games and booked prizes that they belong to.
     differences: u64,
+    differing: u64,
     not_derived: u64,
     /// Places where the ledger is damaged, or has lost entries.
     flaws: u64,
     findings: Vec<Listed>,
+    #[serde(skip)]
+    has_game_differed: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -54,57 +55,36 @@ struct Listed {
     detail: String,
 }
 
-pub fn run(args: &Args, out: &mut impl Write) -> Result<()> {
-    let report = audit(&args.config.load()?)?;
-    let written = if args.json { writeln!(out, "{}", serde_json::to_string(&report)?) } else { report.write(out) };
-    // The verdict comes first, so that a closed pipe cannot turn a failed audit into success.
-    let Report { differences, not_derived, flaws, .. } = report;
-    ensure!(
-        differences + not_derived + flaws == 0,
-        "the audit failed (differences: {differences}; not derived: {not_derived}; flaws in the ledger: {flaws})"
-    );
-    Ok(written?)
-}
-
-fn audit(config: &Config) -> Result<Report> {
-    let reader = Reader::open(&config.ledger_dir())?;
-    let books = reader.checkpoint()?.map(|checkpoint| checkpoint.books).unwrap_or_default();
-    let mut auditor = Auditor { books, policies: policies(config) };
-    let mut report = Report { first_seq: reader.oldest(), ..Report::default() };
-    let progress = ProgressBar::new(reader.newest_known().saturating_sub(reader.oldest()));
-    for item in reader.entries(reader.oldest()) {
-        progress.inc(1);
-        match item {
-            Ok(entry) => {
-                report.last_seq = entry.seq();
-                match entry.event() {
-                    Ok(event) => report.note(&event, auditor.take(&event)),
-                    // If it bears on a game, that game's own entries then differ.
-                    Err(_) => report.unknown_entries += 1,
-                }
+impl Report {
+    /// Derives one entry again, and counts it.
+    pub(super) fn take(&mut self, auditor: &mut Auditor, entry: &Entry) {
+        self.last_seq = entry.seq();
+        match entry.event() {
+            Ok(event) => {
+                self.monitored +=
+                    u64::from(matches!(event, Event::Start(_)) && auditor.books.in_force.mode == Mode::Monitor);
+                self.note(&event, auditor.take(&event));
             }
-            Err(flaw) => report.flaw(&flaw.to_string()),
+            // If it bears on a game, that game's own entries then differ.
+            Err(_) => self.unknown_entries += 1,
         }
     }
-    progress.finish_and_clear();
-    Ok(report)
-}
 
-#[cfg(feature = "payout")]
-fn policies(config: &Config) -> PolicyClient {
-    PolicyClient(clawfleet_host::Policies::read_only(config.catalog(), config.plugin_archive_dir()))
-}
+    /// Fails unless every game was derived, none differs, and no entry is missing.
+    pub fn verdict(&self) -> Result<()> {
+        let Self { differences, not_derived, flaws, .. } = *self;
+        ensure!(
+            differences + not_derived + flaws == 0,
+            "the audit failed (differences: {differences}; not derived: {not_derived}; flaws in the ledger: {flaws})"
+        );
+        Ok(())
+    }
 
-#[cfg(not(feature = "payout"))]
-fn policies(_: &Config) -> PolicyClient {
-    PolicyClient
-}
-
-impl Report {
     fn note(&mut self, event: &Event, verdict: Result<(), Finding>) {
         match event {
             Event::Start(start) => {
                 self.games += 1;
+                self.has_game_differed = false;
                 *self.grips.entry(basis_name(start.basis)).or_default() += 1;
                 start.policy.iter().for_each(|id| self.count_game_of(id));
             }
@@ -119,6 +99,9 @@ impl Report {
             Ok(()) => {}
             Err(Finding::Differs(how)) => {
                 self.differences += 1;
+                let is_counted = matches!(event, Event::End(_)) && self.has_game_differed;
+                self.differing += u64::from(!is_counted);
+                self.has_game_differed |= matches!(event, Event::Start(_));
                 self.list(&format!("differs: {how}"));
             }
             Err(Finding::NotDerived(why)) => {
@@ -139,18 +122,19 @@ impl Report {
         }
     }
 
-    fn flaw(&mut self, flaw: &str) {
+    pub(super) fn flaw(&mut self, flaw: &str) {
         self.flaws += 1;
         self.list(&format!("the ledger is not whole here, so later entries may seem to differ: {flaw}"));
     }
 
     fn list(&mut self, detail: &str) {
         if self.findings.len() < MAX_LISTED {
-            self.findings.push(Listed { seq: self.last_seq, detail: clip(detail, 1000) });
+            self.findings
+                .push(Listed { seq: self.last_seq, detail: clip(detail, 1000).replace(char::is_control, " ") });
         }
     }
 
-    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "entries         {} to {}", self.first_seq, self.last_seq)?;
         writeln!(out, "games           {}", self.games)?;
         for (basis, games) in &self.grips {
@@ -162,12 +146,25 @@ impl Report {
             writeln!(out, "not read        {} entries from a newer version", self.unknown_entries)?;
         }
         for PolicyGames { id, games } in &self.policies {
-            writeln!(out, "policy          {}, sha256 {}, games: {games}", clip(&id.to_string(), 80), id.hash)?;
+            writeln!(
+                out,
+                "policy          {}, sha256 {}, games: {games}",
+                clip(&id.to_string(), 80).replace(char::is_control, " "),
+                id.hash
+            )?;
         }
         for Listed { seq, detail } in &self.findings {
             writeln!(out, "entry {seq}: {detail}")?;
         }
+        if self.monitored > 0 {
+            writeln!(
+                out,
+                "not audited     the grip of {} games, which the cabinet's own board decided",
+                self.monitored
+            )?;
+        }
         match self.findings.len() {
+            0 if self.monitored > 0 => writeln!(out, "Everything else follows from the ledger."),
             0 => writeln!(out, "Every grip and every settlement follows from the ledger."),
             MAX_LISTED => writeln!(out, "Only the first {MAX_LISTED} findings are listed."),
             _ => Ok(()),
