@@ -25,6 +25,9 @@ fn language(v: &UserRequest) -> Language {
 
 pub fn tab(v: &UserRequest) -> Result<Response> {
     let page = Page::load(v)?;
+    if page.detail.cabinet.revoked {
+        return page.frame("/sticker").show(parts::notice(Tone::Warning, t!(v, "cabinet-id-is-revoked", id = v.id)));
+    }
     let sticker = v.run(ListStickers { target: page.target() })?.pop().ok_or_else(parts::not_found)?;
     let url = sticker.url.clone().unwrap_or_else(|| own_url(v) + &sticker.path);
     let targets = [Some(page.target()), sticker.site.filter(|_| !v.is_owner()).map(Target::Site), Some(Target::Fleet)];
