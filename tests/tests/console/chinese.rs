@@ -12,7 +12,7 @@ use crate::phone::Phone;
 use crate::{PAGES, Route};
 
 /// The Latin words that a Chinese page may have: units, codes, products, and the names that these tests give.
-const LATIN: &str = "AI API CSV DTS EVA HOST LINE MiB PIN SD Stripe Telegram USD UTC Webhook xlsx smtp smtps ms Mall kim admin mall limited sale demo open";
+const LATIN: &str = "AI API CSV DTS EVA HOST LINE MiB PIN SD Stripe Telegram USD UTC Webhook xlsx http smtp smtps ms Mall kim admin mall limited sale demo open";
 
 #[test]
 fn a_site_is_set_up_from_lists_in_chinese_and_with_a_chinese_keyboard() {
