@@ -8,7 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use clawfleet_tests::{Process, Ran, built, run, wait_for};
+use clawfleet_tests::{Process, Ran, Site, built, repository, run, wait_for};
 use serde_json::{Value, json};
 
 fn program(name: &str, folder: &Path, args: &str) -> Ran {
@@ -170,4 +170,70 @@ fn the_daemon_plays_a_game_on_the_twins_plugin_file_and_the_lab_reads_its_ledger
     let report = parsed(program("clawfleet", folder.path(), "sim --ledger ledger.jsonl --plays 10 --json"));
     assert_eq!((&report["hit_rates"][0]["games"], &report["strong_plays"]), (&json!(1), &json!(10)));
     assert_eq!((&report["calibrated"], &report["interval"]), (&json!(false), &json!("prediction")));
+}
+
+#[test]
+fn a_match_gives_its_scores_as_json_and_as_text_and_names_a_bad_option() {
+    let report =
+        parsed(clawfleet("match --mode co-op --players expert,expert --mechanism arm --rounds 1 --seed 1 --json"));
+    assert_eq!((&report["scores"], &report["games"]), (&json!([5, 5]), &json!([1, 1])));
+    assert!(clawfleet("match --players none,none --rounds 1").ok().ends_with("The match is a draw.\n"));
+    for (args, error) in [
+        ("--players expert", "give two"),
+        ("--players expert,pro", "no player \"pro\""),
+        ("--volts 35,60", "strong_volts is 60"),
+        ("--rounds 0", "not in 1..=10000"),
+    ] {
+        let refused = clawfleet(&format!("match {args}"));
+        assert!(refused.code != Some(0) && refused.stderr.contains(error), "{refused:?}");
+    }
+}
+
+#[test]
+fn two_unmodified_daemons_share_one_world_and_the_second_leaves_no_motor_running_when_it_dies() {
+    let tables = "[settings]\npayout.policy = \"skill\"\npayout.hold = \"strong\"\nmotion.timeout_ms = 60000\ngame.watch_ms = 1000";
+    let (sites, plugin) = (["left", "right"].map(|id| Site::named(id, tables)), built("libclawfleet_twin.so"));
+    let (file, socket) = (repository().join("plugins/hardware/twin/co-op.toml"), sites[0].path("second.sock"));
+    let keys =
+        [format!("socket = \"mock.sock\"\nsecond_socket = {socket:?}\nfile = {file:?}"), format!("join = {socket:?}")];
+    for (site, keys) in sites.iter().zip(keys) {
+        site.edit(
+            "plugin = \"mock\"\nsocket = \"mock.sock\"\ntravel_ms = 200",
+            &format!("plugin = {plugin:?}\n{keys}"),
+        );
+    }
+    let alone = sites[1].cabinetd(&["run"]).failed();
+    assert!(alone.contains("start the daemon whose second_socket"), "{alone}");
+    let (_first, second) = (sites[0].start(), sites[1].start());
+    let ask = |claw: usize, step: &str| {
+        let mut stream = UnixStream::connect([sites[0].path("mock.sock"), socket.clone()][claw].clone()).unwrap();
+        writeln!(stream, "{step}").unwrap();
+        BufReader::new(stream).lines().next().unwrap().unwrap()
+    };
+    let frame = || serde_json::from_str::<Value>(&ask(0, "frame")).unwrap();
+    assert!(ask(0, "drive coil 1").starts_with("error"));
+
+    for (claw, site) in sites.iter().enumerate() {
+        assert_eq!(ask(claw, "pulse coin1 60 60"), "ok");
+        site.wait_until("the credit", |status| status["credits"] == 1);
+    }
+    assert_eq!([ask(0, "play expert"), ask(1, "play expert")], ["ok"; 2]);
+    let last = wait_for("the twin to rest", || Some(frame()).filter(|frame| frame["moving"] == false));
+    for (site, counts) in sites.iter().zip([&last["counts"], &last["other"]["counts"]]) {
+        let totals =
+            site.wait_until("the game's end", |it| it["totals"]["plays"] == 1 && it["state"] == "idle")["totals"]
+                .clone();
+        assert_eq!(
+            (&counts["closings"], &counts["delivered"], &totals["cash"]),
+            (&json!(1), &totals["prizes"], &json!(100))
+        );
+    }
+
+    assert_eq!(ask(1, "pulse coin1 60 60"), "ok");
+    sites[1].wait_until("the credit", |status| status["credits"] == 1);
+    assert_eq!(ask(1, "on back"), "ok");
+    wait_for("the second claw's power", || (frame()["other"]["powered"] == true).then_some(()));
+    drop(second);
+    wait_for("its power to end", || (frame()["other"]["powered"] == false).then_some(()));
+    assert_eq!(sites[0].status()["state"], "idle");
 }

@@ -18,7 +18,7 @@ const GROUPS: [(&str, &str); 12] = [
     ),
     ("Look after cabinets", "logs release staff calibrate set-broker"),
     ("Arrange the fleet", "site edit rename add import replace retire revoke"),
-    ("Forecast payout", "sim tune"),
+    ("Forecast and simulate", "sim tune match"),
     ("Keep the office", "user token key preferences backup restore"),
 ];
 

@@ -1,7 +1,7 @@
 //! The office program.
 //!
 //! - `demo`: a whole fleet on this machine. `hub`: the real one's server.
-//! - `lab`: `sim` and `tune`.
+//! - `lab`: `sim`, `tune` and `match`.
 //! - `operator`: the commands that ask a hub. `help`: the list of them all.
 //! - `trust`: certificates, passwords and the broker's config.
 
@@ -40,6 +40,8 @@ enum Command {
     Sim(lab::SimArgs),
     /// Find the settings for a target payout
     Tune(lab::TuneArgs),
+    /// Let two simulated players compete or work together, with two claws on one playfield
+    Match(lab::MatchArgs),
     #[command(flatten)]
     Manual(manual::Command),
 }
@@ -57,6 +59,7 @@ fn main() -> ExitCode {
         Command::Hub(args) => hub::run(&args),
         Command::Sim(args) => lab::sim(&args),
         Command::Tune(args) => lab::tune(&args),
+        Command::Match(args) => lab::play_match(&args),
         Command::Manual(command) => manual::run(&command, Cli::command(), &mut io::stdout()),
     };
     match result {

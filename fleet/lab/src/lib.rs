@@ -4,6 +4,7 @@
 //! - `hits`: those hit rates. `history`: what a cabinet's ledger says about them.
 //! - `purchases`: what players pay at a time, and so which bundles they get.
 //! - [`physics`]: the whole core on the twin. [`calibrate`]: fitting the twin to a ledger.
+//! - [`matches`]: two cores on the two claws of one twin.
 //! - `case`: one thing to forecast, on either model. `parallel`: many at once. [`tune`]: searching among them.
 //! - `report`: what a forecast says. `tally`: counting games into one. `interval`: how sure it is.
 //! - [`plot`]: a sweep as a picture.
@@ -13,6 +14,7 @@ mod case;
 mod history;
 mod hits;
 mod interval;
+pub mod matches;
 mod parallel;
 pub mod physics;
 pub mod plot;

@@ -101,17 +101,10 @@ impl Physics<'_> {
 
     /// Boots a new cabinet.
     pub fn open(&self, seed: u64) -> Result<Arcade, String> {
-        let (mut settings, mut spec) = (self.settings.clone(), self.twin.clone());
-        // One coin is one game, and what describes a real cabinet's wiring gives way to the twin's own.
-        settings.money.coin1 = MoneyInput { value: settings.pricing.price, ..MoneyInput::default() };
-        settings.cabinet.meter_unit = None;
-        settings.pricing.max_credits = MAX_CREDITS;
-        (settings.motion.x_reversed, settings.motion.y_reversed, settings.motion.z_reversed) = (false, false, false);
-        spec.cabinet.supply_volts = settings.grip.supply_volts.as_f64() as f32;
-
+        let mut spec = self.twin.clone();
+        spec.cabinet.supply_volts = self.settings.grip.supply_volts.as_f64() as f32;
         let (twin, observer) = Twin::simulated(&spec, seed)?;
-        let options = Options { file: Layer::difference(&settings, &Settings::default()), seed, ..Options::default() };
-        let mut cabinet = VirtualCabinet::on(Device::adopt(twin)?, options, PolicyClient::in_process())?;
+        let mut cabinet = boot(twin, self.settings.clone(), seed)?;
         let events = Rc::<RefCell<Vec<Event>>>::default();
         let ledger = Rc::clone(&events);
         cabinet.listen(move |_, event| ledger.borrow_mut().push(event.clone()));
@@ -126,6 +119,17 @@ impl Physics<'_> {
             called_attendant: false,
         })
     }
+}
+
+/// Boots a new cabinet on one claw of a twin.
+pub(crate) fn boot(twin: Twin, mut settings: Settings, seed: u64) -> Result<VirtualCabinet, String> {
+    // One coin is one game, and what describes a real cabinet's wiring gives way to the twin's own.
+    settings.money.coin1 = MoneyInput { value: settings.pricing.price, ..MoneyInput::default() };
+    settings.cabinet.meter_unit = None;
+    settings.pricing.max_credits = MAX_CREDITS;
+    (settings.motion.x_reversed, settings.motion.y_reversed, settings.motion.z_reversed) = (false, false, false);
+    let options = Options { file: Layer::difference(&settings, &Settings::default()), seed, ..Options::default() };
+    VirtualCabinet::on(Device::adopt(twin)?, options, PolicyClient::in_process())
 }
 
 /// The policy that gives this grip in every game.

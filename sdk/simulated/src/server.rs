@@ -1,7 +1,8 @@
 //! Simulated hardware's Unix socket. It is served on the control thread, like a real wire, and never blocks.
 //!
 //! A connection sends one step a line, and gets `ok` when that is done, or `error …`. After `watch` it is sent each
-//! change of an output; after `watch all`, also the outputs' present values, and the displays.
+//! change of an output; after `watch all`, also the outputs' present values, and the displays. After `watch inputs` it
+//! is sent the edges that the simulation has for another daemon, and nothing else.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read};
@@ -10,7 +11,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
-use clawfleet_plugin::hardware::{Display, Output};
+use clawfleet_plugin::hardware::{Display, Input, Output};
 use clawfleet_plugin::socket::SocketFile;
 use clawfleet_plugin::time::{Uptime, earliest};
 use rustix::event::Timespec;
@@ -24,6 +25,7 @@ const MAX_LINE_BYTES: usize = 4096;
 /// A connection that has left this much unread is closed.
 const MAX_UNSENT_BYTES: usize = 1 << 20;
 const LISTENER: u64 = 0;
+const ANOTHER_SERVER: u64 = u64::MAX;
 
 /// What a [`Server`] serves.
 pub trait Simulation {
@@ -54,9 +56,10 @@ pub struct Server {
     displays: [String; Display::COUNT],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Watch {
     Nothing,
+    Inputs,
     Outputs,
     All,
 }
@@ -99,6 +102,16 @@ impl Server {
         self.epoll.as_fd()
     }
 
+    /// From now on, this server's descriptor also becomes ready when the other one's does.
+    pub fn wake_for(&self, other: &Self) -> io::Result<()> {
+        Ok(epoll::add(&self.epoll, &other.epoll, EventData::new_u64(ANOTHER_SERVER), EventFlags::IN)?)
+    }
+
+    /// Whether anybody who has sent `watch inputs` is still there.
+    pub fn has_input_watcher(&self) -> bool {
+        self.clients.values().any(|client| client.watch == Watch::Inputs && !client.finished)
+    }
+
     pub fn deadline(&self) -> Option<Uptime> {
         earliest(self.clients.values().map(|client| client.busy_until).chain([self.holding_since]))
     }
@@ -129,17 +142,21 @@ impl Server {
         Ok(())
     }
 
+    pub fn tell_input(&mut self, input: Input, active: bool) {
+        self.tell(&[Watch::Inputs], || format!("{} {input}\n", if active { "on" } else { "off" }));
+    }
+
     pub fn tell_output(&mut self, output: Output, value: f32) {
-        self.tell(Watch::Outputs, || output_line(output, value));
+        self.tell(&[Watch::Outputs, Watch::All], || output_line(output, value));
     }
 
     pub fn tell_display(&mut self, display: Display, text: &str) {
         text.clone_into(&mut self.displays[display as usize]);
-        self.tell(Watch::All, || display_line(display, text));
+        self.tell(&[Watch::All], || display_line(display, text));
     }
 
-    fn tell(&mut self, level: Watch, line: impl Fn() -> String) {
-        for client in self.clients.values_mut().filter(|client| client.watch >= level) {
+    fn tell(&mut self, to: &[Watch], line: impl Fn() -> String) {
+        for client in self.clients.values_mut().filter(|client| to.contains(&client.watch)) {
             client.unsent.extend(line().bytes());
         }
         self.flush();
@@ -218,7 +235,11 @@ impl Client {
         match split_verb(line) {
             ("", _) => {}
             ("watch", rest) => {
-                self.watch = if words(rest) == ["all"] { Watch::All } else { Watch::Outputs };
+                self.watch = match words(rest)[..] {
+                    ["all"] => Watch::All,
+                    ["inputs"] => Watch::Inputs,
+                    _ => Watch::Outputs,
+                };
                 self.unsent.extend(b"ok\n");
                 if self.watch == Watch::All {
                     let outputs = Output::ALL.map(|output| output_line(output, world.output(output)));
@@ -248,7 +269,10 @@ impl Client {
             (self.unsent, self.watch) = (Vec::new(), Watch::Nothing);
             let _ = self.stream.shutdown(std::net::Shutdown::Write);
         }
-        !self.finished || self.busy_until.is_some() || !self.unsent.is_empty() || self.watch != Watch::Nothing
+        !self.finished
+            || self.busy_until.is_some()
+            || !self.unsent.is_empty()
+            || matches!(self.watch, Watch::Outputs | Watch::All)
     }
 
     /// Epoll reports a hang-up whatever is asked for, so a connection with nothing to wait for is taken out of it.

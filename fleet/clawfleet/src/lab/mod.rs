@@ -1,10 +1,11 @@
-//! `clawfleet sim` and `clawfleet tune`: asking the lab.
+//! `clawfleet sim`, `clawfleet tune` and `clawfleet match`: asking the lab.
 //!
-//! - here: the two commands.
-//! - `question`: the options that they share. `ledger`: reading an exported ledger. `sweep`: the values of a sweep.
+//! - here: the commands. `matches`: the options and the text of a match.
+//! - `question`: the options of the other two. `ledger`: reading an exported ledger. `sweep`: the values of a sweep.
 //! - `print`: reports as text. `preview`: a report in the console.
 
 mod ledger;
+mod matches;
 mod preview;
 mod print;
 mod question;
@@ -19,6 +20,7 @@ use clawfleet_lab::tune::{self, Target};
 use clawfleet_lab::{Case, Report, on_all_cores};
 use serde_json::{Value, json};
 
+pub use self::matches::MatchArgs;
 pub use self::preview::Preview;
 use self::question::{Question, number_in, progress_bar};
 use self::sweep::Sweep;
@@ -139,6 +141,11 @@ pub fn tune(args: &TuneArgs) -> Result<()> {
         print::achieved(target, &tuned.forecast)
     );
     Ok(())
+}
+
+pub fn play_match(args: &MatchArgs) -> Result<()> {
+    let report = args.play()?;
+    show(&if args.json { format!("{}\n", json!(report)) } else { args.describe(&report) })
 }
 
 fn with_calibration(mut document: Value, calibration: &Option<impl serde::Serialize>) -> String {

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bundles;
+mod matches;
 mod physics;
 mod stats;
 mod tune;

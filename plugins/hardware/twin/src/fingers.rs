@@ -12,6 +12,9 @@ pub const SHORTEST_CORD: f32 = 0.18;
 /// How far the carriage can run past a limit switch before it meets the end stop.
 pub const OVERRUN: f32 = 0.014;
 
+/// A closed switch opens again only this far back.
+pub const LEVER: f32 = 0.004;
+
 /// From closed to open, in radians.
 pub const OPEN: f32 = 0.7;
 

@@ -3,8 +3,10 @@
 use rapier3d::prelude::*;
 use serde_json::{Value, json};
 
+use crate::claw::Carrier;
 use crate::machine::Machine;
 use crate::planner::{Candidate, Plan};
+use crate::player::Player;
 use crate::scene::DT;
 
 /// Only the strongest are sent.
@@ -22,11 +24,12 @@ pub fn rounded(value: f32) -> f64 {
     (f64::from(value) * 1000.0).round() / 1000.0
 }
 
-pub fn picture(machine: &Machine) -> Value {
-    let Machine { shell, scene, claw, .. } = machine;
-    let (world, head) = (&scene.world, claw.head(&scene.world));
-    let angles = claw.angles(world);
-    let fingers = [0, 1, 2].map(|finger| claw.fingers.bends(finger, angles[finger]).map(|bend| point(*head * bend)));
+pub fn cabinet(Machine { shell, .. }: &Machine) -> Value {
+    let [width, depth] = shell.chute.map(millimetres);
+    json!({"size": point(shell.size), "chute": depth, "chute_width": width, "lip": millimetres(shell.lip), "layout": shell.layout})
+}
+
+pub fn prizes(Machine { scene, .. }: &Machine) -> Value {
     let prizes = scene.prizes.iter().enumerate().map(|(index, prize)| {
         let pose = scene.pose(index);
         json!({
@@ -36,22 +39,37 @@ pub fn picture(machine: &Machine) -> Value {
             "turn": pose.rotation.to_array().map(rounded),
         })
     });
+    prizes.collect()
+}
+
+pub fn claw(machine: &Machine, index: usize) -> Value {
+    let (world, claw) = (&machine.scene.world, &machine.claws[index]);
+    let (head, angles) = (claw.head(world), claw.angles(world));
+    let fingers = [0, 1, 2].map(|finger| claw.fingers.bends(finger, angles[finger]).map(|bend| point(*head * bend)));
+    let arm = match &claw.carrier {
+        Carrier::Arm(arm) => json!({"joints": arm.joints(world).map(point), "angles": arm.angles(world).map(rounded)}),
+        Carrier::Gantry(_) => Value::Null,
+    };
     json!({
-        "cabinet": {"size": point(shell.size), "chute": millimetres(shell.chute), "lip": millimetres(shell.lip)},
-        "gantry": point(claw.gantry(world)),
+        "gantry": point(claw.top(world)),
+        "arm": arm,
         "slack": millimetres(claw.slack(world).max(0.0)),
         "head": {"at": point(head.translation), "radius": millimetres(claw.fingers.hub)},
         "fingers": fingers,
-        "prizes": prizes.collect::<Vec<_>>(),
-        "counts": machine.counts,
+        "counts": machine.counts(index),
     })
+}
+
+/// What a simulated player is doing, and where they mean to drop the claw.
+pub fn intent(player: &Player) -> Value {
+    json!({"state": player.state(), "target": player.target.map(|at| at.map(millimetres))})
 }
 
 /// Each contact with a prize, and the force along its normal that the prize feels, in newtons.
 pub fn contacts(machine: &Machine) -> Value {
-    let (world, claw) = (&machine.scene.world, &machine.claw);
+    let world = &machine.scene.world;
     let is_claw = |body: Option<RigidBodyHandle>| {
-        body.is_some_and(|body| body == claw.head_body() || claw.finger_bodies.contains(&body))
+        body.is_some_and(|body| machine.claws.iter().any(|claw| claw.bodies.contains(&body)))
     };
     let is_prize = |body: Option<RigidBodyHandle>| body.is_some() && !is_claw(body);
     let mut contacts = Vec::new();
@@ -75,7 +93,7 @@ pub fn contacts(machine: &Machine) -> Value {
 }
 
 pub fn scores(plan: &Plan) -> Value {
-    let Candidate { at, score, reach, contact, enclosure, value } = plan.best;
+    let Candidate { at, score, reach, contact, enclosure, value, .. } = plan.best;
     let [score, reach, contact, enclosure, value] = [score, reach, contact, enclosure, value].map(rounded);
     let grid = plan.grid.iter().filter(|drop| drop.score > 0.0);
     json!({

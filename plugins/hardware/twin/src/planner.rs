@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::fingers::{Fingers, OPEN};
 use crate::machine::Machine;
-use crate::shell::Shell;
+use crate::shell::{Shell, Station};
 
 const GRID: f32 = 0.025;
 const REFINED: usize = 4;
@@ -24,8 +24,10 @@ const CARRY_COST: f32 = 0.2;
 /// One drop position. Each part of its score is from 0 to 1, and the score is their product.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Candidate {
-    /// To the right and to the back, in metres.
+    /// To the right and to the back, in metres along the cabinet's axes.
     pub at: [f32; 2],
+    /// The prize that it goes for.
+    pub prize: Option<usize>,
     pub score: f32,
     /// Nothing over the chute, and less the farther from it.
     pub reach: f32,
@@ -44,6 +46,7 @@ pub struct Plan {
 }
 
 struct Obstacle<'a> {
+    prize: usize,
     pose: Pose,
     shape: &'a dyn Shape,
     bounds: Aabb,
@@ -52,6 +55,7 @@ struct Obstacle<'a> {
 
 struct Planner<'a> {
     shell: &'a Shell,
+    station: Station,
     fingers: Fingers,
     span: f32,
     /// Each finger's bends at each closing step, from open to closed, turned as the head is turned now.
@@ -59,13 +63,15 @@ struct Planner<'a> {
     prizes: Vec<Obstacle<'a>>,
 }
 
-pub fn plan(machine: &Machine) -> Plan {
-    let (planner, shell) = (Planner::new(machine), &machine.shell);
-    let along = |side: f32| {
-        let steps = ((side - 2.0 * shell.margin) / GRID).ceil().max(1.0);
-        (0..=steps as u32).map(move |step| shell.margin + (side - 2.0 * shell.margin) * step as f32 / steps)
+/// It leaves out a prize that the other claw holds.
+pub fn plan(machine: &Machine, claw: usize) -> Plan {
+    let (planner, station) = (Planner::new(machine, claw), machine.shell.stations[claw]);
+    let along = |travel: f32| {
+        let steps = (travel / GRID).ceil().max(1.0);
+        (0..=steps as u32).map(move |step| station.margin + travel * step as f32 / steps)
     };
-    let places = along(shell.size.x).flat_map(|x| along(shell.size.z).map(move |z| [x, z]));
+    let places = along(station.travel[0]).flat_map(|x| along(station.travel[1]).map(move |z| [x, z]));
+    let places = places.map(|at| station.to_cabinet(station.within_reach(at)));
     let grid: Vec<Candidate> = places.map(|at| planner.score(at)).collect();
     let mut ranked = grid.clone();
     ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -78,24 +84,24 @@ fn best_of(candidates: impl Iterator<Item = Candidate>) -> Candidate {
 }
 
 impl<'a> Planner<'a> {
-    fn new(machine: &'a Machine) -> Self {
-        let (scene, fingers) = (&machine.scene, machine.claw.fingers);
-        let facing = machine.claw.head(&scene.world).rotation * Vector::X;
+    fn new(machine: &'a Machine, claw: usize) -> Self {
+        let (scene, fingers) = (&machine.scene, machine.claws[claw].fingers);
+        let facing = machine.claws[claw].head(&scene.world).rotation * Vector::X;
         let yaw = Rotation::from_rotation_y((-facing.z).atan2(facing.x));
         let angle = |step: usize| OPEN * (1.0 - step as f32 / (CLOSING_STEPS - 1) as f32);
         let sweep = |finger| std::array::from_fn(|step| fingers.bends(finger, angle(step)).map(|bend| yaw * bend));
         let dearest = scene.prizes.iter().map(|prize| prize.kind.value).fold(0.0, f32::max);
-        let prizes = scene.prizes.iter().enumerate().map(|(index, prize)| {
-            let pose = *scene.pose(index);
-            Obstacle {
-                pose,
-                shape: &*prize.shape,
-                bounds: prize.shape.compute_aabb(&pose),
-                value: prize.kind.value / dearest,
-            }
+        let taken = machine.contest.held_by(1 - claw);
+        let prizes = scene.prizes.iter().enumerate().filter(|(index, _)| Some(*index) != taken);
+        let prizes = prizes.flat_map(|(index, prize)| {
+            prize.grips.iter().map(move |(part, shape)| {
+                let (pose, value) = (*scene.pose(index) * *part, prize.kind.value / dearest);
+                Obstacle { prize: index, pose, shape: &**shape, bounds: shape.compute_aabb(&pose), value }
+            })
         });
         Self {
             shell: &machine.shell,
+            station: machine.shell.stations[claw],
             fingers,
             span: fingers.span(),
             sweeps: [0, 1, 2].map(sweep),
@@ -107,16 +113,20 @@ impl<'a> Planner<'a> {
         (1..=HALVINGS).fold(start, |best, halving| {
             let ([x, z], step) = (best.at, GRID / 2_f32.powi(halving as i32));
             let around = [-step, 0.0, step].into_iter().flat_map(|dx| [-step, 0.0, step].map(|dz| [x + dx, z + dz]));
-            best_of(around.map(|at| self.score(self.shell.within_reach(at))))
+            best_of(
+                around
+                    .map(|at| self.score(self.station.to_cabinet(self.station.within_reach(self.station.to_own(at))))),
+            )
         })
     }
 
     fn score(&self, at: [f32; 2]) -> Candidate {
         let ([x, z], span) = (at, self.span);
-        if self.shell.is_over_chute(x, z) {
+        if self.shell.is_near_chute(at, 0.0) {
             return Candidate { at, ..Candidate::default() };
         }
-        let reach = (1.0 - CARRY_COST * (x - self.shell.margin).hypot(z - self.shell.margin)).max(0.1);
+        let home = self.station.home().translation;
+        let reach = (1.0 - CARRY_COST * (x - home.x).hypot(z - home.z)).max(0.1);
         let is_under = |prize: &&Obstacle, radius: f32| {
             let Aabb { mins, maxs } = prize.bounds;
             mins.x < x + radius && maxs.x > x - radius && mins.z < z + radius && maxs.z > z - radius
@@ -130,6 +140,7 @@ impl<'a> Planner<'a> {
                     let (contact, enclosure) = self.close_on(prize, head);
                     Candidate {
                         at,
+                        prize: Some(prize.prize),
                         score: reach * contact * enclosure * prize.value,
                         reach,
                         contact,
@@ -192,7 +203,7 @@ mod tests {
         for (prize, (_, [x, z])) in balls.iter().enumerate() {
             machine.scene.place(prize, Pose::from_translation(Vector::new(*x, 0.045, *z)));
         }
-        plan(&machine).best
+        plan(&machine, 0).best
     }
 
     #[track_caller]

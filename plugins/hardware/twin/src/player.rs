@@ -5,9 +5,11 @@ use std::str::FromStr;
 
 use clawfleet_plugin::hardware::{Input, Signals};
 use clawfleet_plugin::text::excerpt;
+use rapier3d::prelude::Vector;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::joints::Motion;
 use crate::machine::Machine;
 use crate::planner;
 use crate::scene::{DT, STEPS_A_SECOND};
@@ -18,6 +20,12 @@ const REACTION_SPREAD: f32 = 0.15;
 const PRESS_STEPS: u32 = STEPS_A_SECOND / 10;
 /// How long they wait for the pile to settle, and for a machine that does not answer the joystick.
 const MAX_WAIT_STEPS: u32 = 3 * STEPS_A_SECOND;
+/// The other claw has taken a prize once it has moved it this far.
+const TAKEN: f32 = 0.04;
+/// They choose no more often than this in one game, so that they drop the claw before the game's clock runs out.
+const MAX_CHOICES: u32 = 4;
+/// When they choose again, they move along an axis only if the new target is this far off.
+const WORTH_MOVING: f32 = 0.005;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -74,16 +82,28 @@ impl FromStr for Skill {
 #[derive(Clone, Copy, Debug)]
 enum Phase {
     Look,
-    /// `lateness` is how late each hand will be, in seconds.
+    /// `target` is in the claw's own axes, and `lateness` is how late each hand will be, in seconds. `pushing` is 1
+    /// away from home, -1 toward it, and 0 once that hand has let go.
     Seek {
         target: [f32; 2],
         lateness: [f32; 2],
-        pushing: [bool; 2],
+        pushing: [f32; 2],
     },
-    Grab {
-        after_steps: u32,
-    },
+    Steady,
+    /// In co-op, they wait here until their partner is ready too.
+    Ready,
+    Grab,
     Return,
+}
+
+/// What a player sees at one step.
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a> {
+    pub machine: &'a Machine,
+    pub claw: usize,
+    pub is_powered: bool,
+    /// Their partner is still aiming.
+    pub must_wait: bool,
 }
 
 /// One player, for one game.
@@ -94,42 +114,78 @@ pub struct Player {
     phase: Phase,
     /// Since the phase began.
     steps: u32,
+    /// Where they mean to drop the claw, in the cabinet's axes.
+    pub target: Option<[f32; 2]>,
+    /// The prize that they go for, and where it lay when they chose it.
+    wanted: Option<(usize, Vector)>,
+    choices: u32,
 }
 
 impl Player {
     pub fn new(skill: Skill, seed: u64) -> Self {
-        Self { skill, dice: fastrand::Rng::with_seed(seed), phase: Phase::Look, steps: 0 }
+        Self {
+            skill,
+            dice: fastrand::Rng::with_seed(seed),
+            phase: Phase::Look,
+            steps: 0,
+            target: None,
+            wanted: None,
+            choices: 0,
+        }
+    }
+
+    pub fn state(&self) -> &'static str {
+        match self.phase {
+            Phase::Look => "idle",
+            Phase::Seek { .. } | Phase::Steady | Phase::Ready => "seek",
+            Phase::Grab => "grab",
+            Phase::Return => "return",
+        }
+    }
+
+    pub fn is_aiming(&self) -> bool {
+        matches!(self.phase, Phase::Look | Phase::Seek { .. } | Phase::Steady)
     }
 
     /// The controls that they hold for the next step, or `None` once they have walked away.
-    pub fn step(&mut self, machine: &Machine, is_powered: bool) -> Option<Signals<Input>> {
+    pub fn step(&mut self, view: View) -> Option<Signals<Input>> {
         self.steps = self.steps.saturating_add(1);
-        let (claw, world) = (&machine.claw, &machine.scene.world);
+        let (View { machine, is_powered, must_wait, .. }, claw) = (view, &view.machine.claws[view.claw]);
         let (mut held, is_impatient) = (Signals::default(), self.steps > MAX_WAIT_STEPS);
-        let has_dropped = !claw.switches[2][0];
+        let (has_dropped, is_taken) = (!claw.switches[2][0], self.is_target_taken(machine));
         let next = match &mut self.phase {
             Phase::Look => {
-                (!is_powered && (is_impatient || machine.scene.is_pile_at_rest())).then(|| self.choose(machine))
+                (!is_powered && (is_impatient || machine.scene.is_pile_at_rest())).then(|| self.choose(view))
             }
             Phase::Seek { .. } if is_impatient && !is_powered => return None,
-            // The game's clock has run out.
-            Phase::Seek { .. } if has_dropped => Some(Phase::Return),
+            // The game's clock has run out, and a press would close the claw in mid-air.
+            Phase::Seek { .. } | Phase::Steady | Phase::Ready if has_dropped => Some(Phase::Return),
+            Phase::Seek { .. } | Phase::Steady if is_taken && is_powered => Some(self.choose(view)),
             Phase::Seek { target, lateness, pushing } => {
-                let (at, velocity) = (claw.gantry(world), claw.gantry_velocity(world));
-                for (axis, (at, speed)) in [(at.x, velocity.x), (at.z, velocity.z)].into_iter().enumerate() {
-                    let stops_at = at + claw.braking_distance(speed) + speed * (DT - lateness[axis]);
+                for (axis, Motion { at, speed, run_on }) in claw.motion(&machine.scene.world).into_iter().enumerate() {
+                    let (stops_at, is_outward) = (at + run_on + speed * (DT - lateness[axis]), pushing[axis] > 0.0);
+                    let has_arrived = (target[axis] - stops_at) * pushing[axis] <= 0.0;
                     // It takes a push to start the game, however near the target is.
-                    pushing[axis] &= !is_powered || (stops_at < target[axis] && !claw.switches[axis][1]);
-                    held.set([Input::Right, Input::Back][axis], pushing[axis]);
+                    if is_powered && (has_arrived || claw.switches[axis][usize::from(is_outward)]) {
+                        pushing[axis] = 0.0;
+                    }
+                    let control =
+                        [[Input::Left, Input::Right], [Input::Forward, Input::Back]][axis][usize::from(is_outward)];
+                    held.set(control, pushing[axis] != 0.0);
                 }
-                let wait = (self.skill.steady_ms + self.skill.reaction_ms) / 1000.0;
-                (*pushing == [false; 2]).then_some(Phase::Grab { after_steps: (wait / DT) as u32 })
+                (*pushing == [0.0; 2]).then_some(Phase::Steady)
             }
-            // A second press would close the claw in mid-air.
-            Phase::Grab { after_steps } if has_dropped && self.steps <= *after_steps => Some(Phase::Return),
-            Phase::Grab { after_steps } => {
-                held.set(Input::Grab, self.steps > *after_steps);
-                (self.steps > *after_steps + PRESS_STEPS).then_some(Phase::Return)
+            Phase::Steady | Phase::Ready => {
+                let wait = ((self.skill.steady_ms + self.skill.reaction_ms) / 1000.0 / DT) as u32;
+                match self.phase {
+                    Phase::Steady if self.steps < wait => None,
+                    Phase::Steady if must_wait => Some(Phase::Ready),
+                    _ => (!must_wait).then_some(Phase::Grab),
+                }
+            }
+            Phase::Grab => {
+                held.set(Input::Grab, true);
+                (self.steps > PRESS_STEPS).then_some(Phase::Return)
             }
             Phase::Return if is_powered => None,
             Phase::Return => return None,
@@ -140,25 +196,67 @@ impl Player {
         Some(held)
     }
 
-    fn choose(&mut self, machine: &Machine) -> Phase {
-        let shell = &machine.shell;
-        let meant = match self.skill.aim {
-            Aim::Planner => planner::plan(machine).best.at,
+    fn is_target_taken(&self, machine: &Machine) -> bool {
+        let has_moved = |(prize, lay): (usize, Vector)| machine.scene.pose(prize).translation.distance(lay) > TAKEN;
+        machine.claws.len() > 1 && self.choices < MAX_CHOICES && self.wanted.is_some_and(has_moved)
+    }
+
+    fn choose(&mut self, View { machine, claw, is_powered, .. }: View) -> Phase {
+        let station = machine.shell.stations[claw];
+        let (meant, prize) = match self.skill.aim {
+            Aim::Planner => {
+                let best = planner::plan(machine, claw).best;
+                (best.at, best.prize)
+            }
             Aim::Random => loop {
-                let [x, z] = [shell.size.x, shell.size.z]
-                    .map(|side| shell.margin + (side - 2.0 * shell.margin) * self.dice.f32());
-                if !shell.is_over_chute(x, z) {
-                    break [x, z];
+                let own = [0, 1].map(|axis| station.margin + station.travel[axis] * self.dice.f32());
+                let at = station.to_cabinet(own);
+                if !machine.shell.is_near_chute(at, 0.0) {
+                    break (at, None);
                 }
             },
         };
-        let target = meant.map(|at| at + self.normal() * self.skill.aim_error_mm / 1000.0);
+        (self.target, self.wanted) = (Some(meant), prize.map(|prize| (prize, machine.scene.pose(prize).translation)));
+        self.choices += 1;
+        let target = station.to_own(meant).map(|at| at + self.normal() * self.skill.aim_error_mm / 1000.0);
         let lateness = [(); 2].map(|()| self.normal() * REACTION_SPREAD * self.skill.reaction_ms / 1000.0);
-        Phase::Seek { target, lateness, pushing: [true; 2] }
+        let motion = machine.claws[claw].motion(&machine.scene.world);
+        let pushing = [0, 1].map(|axis| match target[axis] - motion[axis].at - motion[axis].run_on {
+            _ if !is_powered => 1.0,
+            way if way.abs() < WORTH_MOVING => 0.0,
+            way => way.signum(),
+        });
+        Phase::Seek { target, lateness, pushing }
     }
 
     /// Near enough to a standard normal, and made with sums alone, which every machine rounds alike.
     fn normal(&mut self) -> f32 {
         (0..12).map(|_| self.dice.f32()).sum::<f32>() - 6.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rapier3d::prelude::Pose;
+
+    use super::*;
+    use crate::spec::{Layout, Spec};
+
+    #[test]
+    fn a_player_chooses_again_when_their_prize_is_taken() {
+        let mut machine = Machine::new(&Spec::of_layout(Layout::Versus), 1);
+        while !machine.scene.is_pile_at_rest() {
+            machine.step([None; 2]);
+        }
+        let mut player = Player::new(Skill::EXPERT, 1);
+        let mut step = |machine: &Machine, is_powered| {
+            player.step(View { machine, claw: 1, is_powered, must_wait: false });
+            (player.state(), player.wanted.unwrap().0)
+        };
+        let (state, first) = step(&machine, false);
+        assert_eq!((state, step(&machine, true)), ("seek", ("seek", first)));
+        machine.scene.place(first, Pose::from_translation(Vector::new(0.1, 0.4, 0.1)));
+        let (state, second) = step(&machine, true);
+        assert!(state == "seek" && second != first);
     }
 }

@@ -1,10 +1,9 @@
 //! The physics engine's world, and the prizes in it.
 
-use std::f32::consts::PI;
-
 use rapier3d::prelude::*;
 
-use crate::spec::{PrizeShape, PrizeSpec};
+use crate::shapes;
+use crate::spec::PrizeSpec;
 
 pub const STEPS_A_SECOND: u32 = 120;
 pub const DT: f32 = 1.0 / STEPS_A_SECOND as f32;
@@ -18,7 +17,8 @@ const ROLLING: f32 = 40.0;
 pub struct Prize {
     pub kind: PrizeSpec,
     pub body: RigidBodyHandle,
-    pub shape: SharedShape,
+    /// The parts that a claw can go for, in its own frame.
+    pub grips: Vec<(Pose, SharedShape)>,
     /// Drag's deceleration, over the speed squared.
     drag_per_metre: f32,
 }
@@ -59,24 +59,21 @@ impl Scene {
     }
 
     pub fn add_prize(&mut self, kind: PrizeSpec, pose: Pose) {
-        let [length, height, width] = kind.half_size();
-        // Tumbling, a convex body meets the air with a quarter of its surface on average.
-        let (shape, area) = match kind.shape {
-            PrizeShape::Sphere => (SharedShape::ball(width), PI * width * width),
-            PrizeShape::Capsule => (SharedShape::capsule_x(length - width, width), PI * width * length),
-            PrizeShape::Box => {
-                (SharedShape::cuboid(length, height, width), 2.0 * (length * height + height * width + width * length))
-            }
-        };
+        let (shape, area) = shapes::of(&kind);
         let mass = kind.mass_g / 1000.0;
-        let collider = ColliderBuilder::new(shape.clone())
+        let collider = ColliderBuilder::new(shape)
             .mass(mass)
             .friction(kind.friction)
             .restitution(kind.bounce)
             .restitution_combine_rule(CoefficientCombineRule::Max);
         let body = RigidBodyBuilder::dynamic().pose(pose).ccd_enabled(true);
         let (body, _) = self.world.insert(Self::body(body), collider);
-        self.prizes.push(Prize { kind, body, shape, drag_per_metre: 0.5 * AIR_KG_M3 * kind.drag * area / mass });
+        self.prizes.push(Prize {
+            kind,
+            body,
+            grips: shapes::grips(&kind),
+            drag_per_metre: 0.5 * AIR_KG_M3 * kind.drag * area / mass,
+        });
     }
 
     pub fn pose(&self, prize: usize) -> &Pose {
@@ -109,6 +106,8 @@ impl Scene {
 
 #[cfg(test)]
 mod tests {
+    use std::f32::consts::PI;
+
     use super::*;
 
     fn scene(balls: &[(PrizeSpec, [f32; 3])]) -> Scene {

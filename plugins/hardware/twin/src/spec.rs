@@ -10,6 +10,7 @@ pub(crate) const MAX_PRIZES: u32 = 500;
 pub struct Spec {
     pub cabinet: CabinetSpec,
     pub gantry: GantrySpec,
+    pub arm: ArmSpec,
     pub claw: ClawSpec,
     pub prizes: Vec<PrizeSpec>,
 }
@@ -17,6 +18,8 @@ pub struct Spec {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CabinetSpec {
+    pub layout: Layout,
+    pub mechanism: Mechanism,
     pub width_mm: f32,
     pub depth_mm: f32,
     pub height_mm: f32,
@@ -35,6 +38,35 @@ pub struct GantrySpec {
     pub force_n: f32,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Layout {
+    Single,
+    /// Two claws face each other, and each has a chute in its own front left corner.
+    Versus,
+    /// Two claws stand side by side, as far apart as a barbell's ends, and their chutes form one opening.
+    CoOp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mechanism {
+    Gantry,
+    Arm,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ArmSpec {
+    pub upper_mm: f32,
+    pub fore_mm: f32,
+    pub link_mass_g: f32,
+    pub joint_speed_deg_s: f32,
+    pub base_torque_nm: f32,
+    pub shoulder_torque_nm: f32,
+    pub elbow_torque_nm: f32,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ClawSpec {
@@ -51,6 +83,10 @@ pub enum PrizeShape {
     Sphere,
     Capsule,
     Box,
+    /// A body with a head and four limbs.
+    Plush,
+    /// Two balls on a rod, one for each claw.
+    Barbell,
 }
 
 /// One kind of prize.
@@ -59,9 +95,9 @@ pub enum PrizeShape {
 pub struct PrizeSpec {
     pub shape: PrizeShape,
     pub count: u32,
-    /// A sphere's or a capsule's diameter.
+    /// The diameter of a sphere, a capsule or a barbell's ball. For a plush, it is from hand to hand.
     pub width_mm: f32,
-    /// Of a capsule, end to end, or of a box. Unset, it is the width; and so is a box's height.
+    /// From end to end. Unset, it is the width. So is a box's height, and a plush's is half of it.
     pub length_mm: Option<f32>,
     pub height_mm: Option<f32>,
     pub mass_g: f32,
@@ -88,36 +124,60 @@ impl Default for PrizeSpec {
     }
 }
 
+impl Spec {
+    pub(crate) fn barbell(&self) -> Option<&PrizeSpec> {
+        self.prizes.iter().find(|kind| kind.shape == PrizeShape::Barbell && kind.count > 0)
+    }
+}
+
 impl PrizeSpec {
+    /// What it scores in a match: its value as a whole number, and at least 1.
+    pub(crate) fn points(&self) -> u64 {
+        (self.value.round() as u64).max(1)
+    }
+
     /// Half its length, height and width as it lies, in metres.
     pub(crate) fn half_size(&self) -> [f32; 3] {
-        [self.length_mm, self.height_mm, None].map(|side| side.unwrap_or(self.width_mm) / 2000.0)
+        let height = self.height_mm.or((self.shape == PrizeShape::Plush).then_some(self.width_mm / 2.0));
+        [self.length_mm, height, None].map(|side| side.unwrap_or(self.width_mm) / 2000.0)
     }
 
     /// The radius of the floor that it may cover as it lies, in metres.
     pub(crate) fn footprint(&self) -> f32 {
         let [length, _, width] = self.half_size();
-        if self.shape == PrizeShape::Box { length.hypot(width) } else { length }
+        match self.shape {
+            PrizeShape::Box => length.hypot(width),
+            PrizeShape::Plush => length.max(width) * 1.15,
+            _ => length,
+        }
     }
 
     pub(crate) fn check(&self, name: &str) -> Result<(), String> {
-        let (length, height) = (self.length_mm.unwrap_or(self.width_mm), self.height_mm.unwrap_or(self.width_mm));
+        let (length, height) =
+            (self.length_mm.unwrap_or(self.width_mm), self.height_mm.unwrap_or(self.half_size()[1] * 2000.0).round());
         let unused = match self.shape {
             PrizeShape::Sphere if self.length_mm.is_some() => Some("length_mm"),
-            PrizeShape::Sphere | PrizeShape::Capsule if self.height_mm.is_some() => Some("height_mm"),
+            PrizeShape::Sphere | PrizeShape::Capsule | PrizeShape::Barbell if self.height_mm.is_some() => {
+                Some("height_mm")
+            }
             _ => None,
         };
         if let Some(key) = unused {
             return Err(format!("{name}.{key} is set, but this shape has none; width_mm is its diameter"));
         }
-        let shortest = if self.shape == PrizeShape::Capsule { self.width_mm } else { 20.0 };
+        let (shortest, highest) = match self.shape {
+            PrizeShape::Capsule => (self.width_mm, 500.0),
+            PrizeShape::Barbell => (2.0 * self.width_mm, 500.0),
+            PrizeShape::Plush => (20.0, (0.75 * length.min(self.width_mm)).round()),
+            _ => (20.0, 500.0),
+        };
         check_ranges(
             name,
             &[
                 ("count", self.count as f32, 0.0, MAX_PRIZES as f32),
                 ("width_mm", self.width_mm, 20.0, 500.0),
                 ("length_mm", length, shortest, 500.0),
-                ("height_mm", height, 20.0, 500.0),
+                ("height_mm", height, 20.0, highest),
                 ("mass_g", self.mass_g, 5.0, 3000.0),
                 ("friction", self.friction, 0.0, 2.0),
                 ("bounce", self.bounce, 0.0, 0.9),

@@ -8,8 +8,9 @@ use clawfleet_plugin::text::excerpt;
 use serde_json::Value;
 
 use crate::fingers::Fingers;
-use crate::shell::Shell;
-use crate::spec::{MAX_PRIZES, Spec, check_ranges};
+use crate::kinematics::Kinematics;
+use crate::shell::{JITTER_MM, Shell};
+use crate::spec::{Layout, MAX_PRIZES, Mechanism, PrizeShape, Spec, check_ranges};
 
 /// The default cabinet, with a comment on each key.
 const DEFAULT: &str = include_str!("../twin.toml");
@@ -23,6 +24,16 @@ impl Default for Spec {
 }
 
 impl Spec {
+    /// The cabinet that a match is played in, unless a file describes another.
+    pub fn of_layout(layout: Layout) -> Self {
+        let text = match layout {
+            Layout::Single => "",
+            Layout::Versus => include_str!("../versus.toml"),
+            Layout::CoOp => include_str!("../co-op.toml"),
+        };
+        Self::parse(text).expect("a test reads each layout's cabinet")
+    }
+
     /// Reads UTF-8, or UTF-16 with a byte-order mark.
     pub fn load(path: &Path) -> Result<Self, String> {
         let mut bytes = Vec::new();
@@ -61,7 +72,12 @@ impl Spec {
             Some(whole) if name.is_empty() => *whole = value.clone(),
             Some(Value::Array(kinds)) => kinds.iter_mut().for_each(|kind| kind[name] = value.clone()),
             Some(table) => table[name] = value.clone(),
-            None => return Err(format!("the twin has no {:?}; use cabinet, gantry, claw or prizes", excerpt(section))),
+            None => {
+                return Err(format!(
+                    "the twin has no {:?}; use cabinet, gantry, arm, claw or prizes",
+                    excerpt(section)
+                ));
+            }
         }
         Self::from_json(&document)
     }
@@ -72,7 +88,7 @@ impl Spec {
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {
-        let Self { cabinet, gantry, claw, prizes } = self;
+        let Self { cabinet, gantry, claw, prizes, .. } = self;
         check_ranges(
             "claw",
             &[
@@ -111,14 +127,77 @@ impl Spec {
         }
         for (index, kind) in prizes.iter().enumerate() {
             kind.check(&format!("prizes[{index}]"))?;
-            if kind.footprint() * 2000.0 >= cabinet.chute_mm {
+            if kind.footprint() * 2000.0
+                >= cabinet.chute_mm
+                    + if kind.shape == PrizeShape::Barbell { Shell::spacing(self) * 1000.0 } else { 0.0 }
+            {
                 let across = (kind.footprint() * 2000.0).round();
                 return Err(format!("prizes[{index}] is {across} mm across, and would stick in cabinet.chute_mm"));
             }
         }
-        match Shell::new(self).places(self).len() {
+        self.check_layout(margin)?;
+        self.check_arm()?;
+        match Shell::new(self).places(self).len() + usize::from(self.barbell().is_some()) {
             room if room < total as usize => {
                 Err(format!("there are {total} prizes, but only {room} of this size fit under the claw"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_layout(&self, margin: f32) -> Result<(), String> {
+        let (cabinet, barbells) = (self.cabinet, self.prizes.iter().filter(|kind| kind.shape == PrizeShape::Barbell));
+        if barbells.map(|kind| kind.count).sum::<u32>() > 1 {
+            return Err("there may be only one barbell, because it lies in the middle".to_owned());
+        }
+        let (chute, spacing) = (cabinet.chute_mm, (Shell::spacing(self) * 1000.0).round());
+        let (length, width) =
+            self.barbell().map_or((0.0, 0.0), |kind| (kind.length_mm.unwrap_or(kind.width_mm), kind.width_mm));
+        let [least_width, least_depth] = match cabinet.layout {
+            Layout::Single => [length + 2.0 * JITTER_MM, chute + 2.0 * width],
+            Layout::Versus => [2.0 * chute + margin, 2.0 * chute + width + 2.0 * JITTER_MM],
+            Layout::CoOp if spacing < 2.0 * margin => {
+                return Err(format!(
+                    "the layout co-op needs a barbell whose length_mm is at least {} more than its width_mm",
+                    2.0 * margin
+                ));
+            }
+            Layout::CoOp => [chute + spacing + margin + 100.0, chute + 2.0 * width],
+        };
+        check_ranges(
+            "cabinet",
+            &[("width_mm", cabinet.width_mm, least_width, 3000.0), ("depth_mm", cabinet.depth_mm, least_depth, 3000.0)],
+        )
+    }
+
+    fn check_arm(&self) -> Result<(), String> {
+        let arm = self.arm;
+        check_ranges(
+            "arm",
+            &[
+                ("upper_mm", arm.upper_mm, 200.0, 1500.0),
+                ("fore_mm", arm.fore_mm, 200.0, 1500.0),
+                ("link_mass_g", arm.link_mass_g, 100.0, 5000.0),
+                ("joint_speed_deg_s", arm.joint_speed_deg_s, 30.0, 720.0),
+                ("base_torque_nm", arm.base_torque_nm, 1.0, 500.0),
+                ("shoulder_torque_nm", arm.shoulder_torque_nm, 1.0, 500.0),
+                ("elbow_torque_nm", arm.elbow_torque_nm, 1.0, 500.0),
+            ],
+        )?;
+        let (kinematics, station) = (Kinematics::of(&arm), Shell::new(self).stations[0]);
+        let past_chute = self.cabinet.chute_mm / 1000.0;
+        let can_reach = |way| {
+            let target = station.seen_from_shoulder(way);
+            kinematics.tip(kinematics.inverse(target, Kinematics::MIDDLE)).distance(target) < 0.001
+        };
+        match self.cabinet.mechanism {
+            Mechanism::Arm if !can_reach([0.0; 3]) => {
+                Err("the arm cannot fold up to its home; make arm.upper_mm and arm.fore_mm shorter, or more alike"
+                    .to_owned())
+            }
+            Mechanism::Arm if !can_reach([past_chute, 0.0, station.travel[2]]) => {
+                Err("the arm cannot reach the floor beyond the chute; make arm.upper_mm and arm.fore_mm longer"
+                    .to_owned())
             }
             _ => Ok(()),
         }
@@ -134,6 +213,9 @@ mod tests {
     #[test]
     fn a_file_needs_only_what_differs_from_the_default() {
         assert_eq!(Spec::parse(""), Ok(Spec::default()));
+        [Layout::Versus, Layout::CoOp]
+            .into_iter()
+            .for_each(|layout| assert_eq!(Spec::of_layout(layout).cabinet.layout, layout));
         let spec = Spec::parse("claw.friction = 1\n[[prizes]]\ncount = 3").unwrap();
         assert_eq!((spec.claw.friction, spec.claw.mass_g, spec.prizes.len()), (1.0, 400.0, 1));
         let heavy = Spec::default().with("prizes.mass_g", &json!(500)).unwrap();
@@ -162,6 +244,11 @@ mod tests {
             ("[[prizes]]\nshape = \"bear\"", "prizes[0].shape: unknown variant `bear`"),
             ("[[prizes]]\nlength_mm = 100", "prizes[0].length_mm is set, but this shape has none"),
             ("[[prizes]]\nwidth_mm = 300", "prizes[0] is 300 mm across, and would stick"),
+            ("cabinet.layout = \"co-op\"", "the layout co-op needs a barbell"),
+            ("cabinet.layout = \"versus\"\ncabinet.depth_mm = 400", "cabinet.depth_mm is 400; use "),
+            ("cabinet.mechanism = \"arm\"\narm.fore_mm = 200", "the arm cannot fold up"),
+            ("cabinet.mechanism = \"arm\"\narm.fore_mm = 250\narm.upper_mm = 250", "the arm cannot reach the floor"),
+            ("[[prizes]]\nshape = \"plush\"\nheight_mm = 90", "prizes[0].height_mm is 90; use 20 to 68"),
             ("[[prizes]]\ncount = 400", "there are 400 prizes, but only "),
         ] {
             let found = Spec::parse(text).unwrap_err();

@@ -1,49 +1,37 @@
-//! The machine on a clock and on wires: outputs drive it, and its sensors, its player and the steps make edges.
+//! The machine on a clock, with a port for each claw's daemon.
 
 use std::time::Duration;
 
-use clawfleet_plugin::hardware::{Display, Edge, Input, Output, Signals};
+use clawfleet_plugin::hardware::{Input, Output};
 use clawfleet_plugin::text::excerpt;
 use clawfleet_plugin::time::{Uptime, earliest};
 use clawfleet_simulated::step::{Touch, split_verb, words};
-use clawfleet_simulated::{Done, Simulation, Trains};
+use clawfleet_simulated::{Done, Simulation};
 use serde_json::{Value, json};
 
 use crate::claw::Drive;
 use crate::frame;
-use crate::machine::{Counts, Machine};
+use crate::machine::Machine;
 use crate::planner;
-use crate::player::{Player, Skill};
+use crate::player::{Player, Skill, View};
+use crate::port::{CONTROLS, Port};
 use crate::scene::STEPS_A_SECOND;
-use crate::spec::Spec;
+use crate::spec::{Layout, Spec};
 
-const STEP: Duration = Duration::from_nanos(1_000_000_000 / STEPS_A_SECOND as u64);
-/// The power gate's charge pump keeps its relay in for this long after the line has fallen.
-const GATE_HOLD: Duration = Duration::from_millis(100);
+pub const STEP: Duration = Duration::from_nanos(1_000_000_000 / STEPS_A_SECOND as u64);
 /// Steps made in one go. On a computer too slow to keep up, the machine runs slow and the control loop runs on.
 const MAX_STEPS: u32 = 8;
-/// Any more wait for the next read.
-const MAX_EDGES: usize = 4096;
-const CONTROLS: [Input; 5] = [Input::Left, Input::Right, Input::Forward, Input::Back, Input::Grab];
 
 #[derive(Debug)]
 pub struct World {
-    machine: Machine,
+    pub machine: Machine,
+    pub ports: Vec<Port>,
     dice: fastrand::Rng,
-    now: Uptime,
+    pub now: Uptime,
     /// `None` while nothing moves.
     next_step: Option<Uptime>,
-    outputs: [f32; Output::COUNT],
-    gate_fell_at: Option<Uptime>,
-    display: String,
-    player: Option<Player>,
-    trains: Trains,
-    /// What the sensors and the player had on at the last step.
-    sensed: Signals<Input>,
-    levels: Signals<Input>,
-    edges: Vec<Edge>,
-    /// The planner's scores, and the version of the pile that they are for.
-    scores: Option<(u64, Value)>,
+    /// The planner's scores, and the claw and the version of the pile that they are for.
+    scores: Option<((usize, u64), Value)>,
 }
 
 impl World {
@@ -51,76 +39,44 @@ impl World {
         spec.check()?;
         let mut dice = fastrand::Rng::with_seed(seed);
         let machine = Machine::new(spec, dice.u64(..));
-        Ok(Self {
-            sensed: machine.sensors(),
-            levels: machine.sensors(),
-            machine,
-            dice,
-            now,
-            next_step: Some(now + STEP),
-            outputs: Output::ALL.map(Output::safe_value),
-            gate_fell_at: None,
-            display: String::new(),
-            player: None,
-            trains: Trains::default(),
-            edges: Vec::new(),
-            scores: None,
-        })
+        let ports = (0..machine.claws.len()).map(|claw| Port::new(machine.sensors(claw))).collect();
+        Ok(Self { machine, ports, dice, now, next_step: Some(now + STEP), scores: None })
     }
 
-    pub fn counts(&self) -> Counts {
-        self.machine.counts
-    }
-
-    /// A player steps up for one game. They do not pay for it.
-    pub fn play(&mut self, skill: Skill) {
-        self.player = Some(Player::new(skill, self.dice.u64(..)));
+    /// A player steps up to a claw for one game. They do not pay for it.
+    pub fn play(&mut self, claw: usize, skill: Skill) {
+        self.ports[claw].player = Some(Player::new(skill, self.dice.u64(..)));
         self.wake();
     }
 
-    pub fn has_player(&self) -> bool {
-        self.player.is_some()
-    }
-
-    pub fn levels(&self) -> Signals<Input> {
-        self.levels
-    }
-
-    pub fn deadline(&self) -> Option<Uptime> {
-        if self.edges.is_empty() { earliest([self.next_step, self.trains.next_edge()]) } else { Some(self.now) }
-    }
-
-    pub fn take_edges(&mut self) -> impl Iterator<Item = Edge> {
-        self.edges.drain(..)
+    pub fn deadline(&self, claw: usize) -> Option<Uptime> {
+        earliest([self.next_step, self.ports[claw].deadline()])
     }
 
     /// Whether the value is a change.
-    pub fn set(&mut self, output: Output, value: f32) -> bool {
-        let changed = std::mem::replace(&mut self.outputs[output as usize], value) != value;
-        if changed && output == Output::PowerGate && value == 0.0 {
-            self.gate_fell_at = Some(self.now);
-        }
+    pub fn set(&mut self, claw: usize, output: Output, value: f32) -> bool {
+        let changed = self.ports[claw].set(output, value, self.now);
         if changed && output.is_power() {
             self.wake();
         }
         changed
     }
 
-    pub fn show(&mut self, display: Display, text: &str) {
-        if display == Display::Player {
-            text.clone_into(&mut self.display);
-        }
-    }
-
     pub fn advance(&mut self, until: Uptime) {
         let mut steps = 0;
-        while self.edges.len() < MAX_EDGES {
-            let Some(due) = earliest([self.next_step, self.trains.next_edge()]).filter(|due| *due <= until) else {
+        while !self.ports.iter().any(Port::is_full) {
+            let trains = self.ports.iter().map(|port| port.trains.next_edge());
+            let Some(due) = earliest(trains.chain([self.next_step])).filter(|due| *due <= until) else {
                 self.now = self.now.max(until);
                 return;
             };
             self.now = self.now.max(due);
-            self.trains.take_due(self.now).into_iter().for_each(|(input, active)| self.edge(input, active));
+            for port in &mut self.ports {
+                port.trains
+                    .take_due(self.now)
+                    .into_iter()
+                    .for_each(|(input, active)| port.edge(input, active, self.now));
+            }
             if self.next_step == Some(due) {
                 steps += 1;
                 let is_moving = self.step();
@@ -133,100 +89,116 @@ impl World {
         self.next_step.get_or_insert(self.now + STEP);
     }
 
-    fn drive(&self) -> Option<Drive> {
-        let is_held = self.gate_fell_at.is_some_and(|fell| self.now.since(fell) < GATE_HOLD);
-        // What comes over a wire may be anything.
-        let duty =
-            |output, least| Some(self.output(output)).filter(|duty| !duty.is_nan()).unwrap_or(0.0).clamp(least, 1.0);
-        (self.output(Output::PowerGate) > 0.0 || is_held).then(|| Drive {
-            motors: [Output::MotorX, Output::MotorY, Output::MotorZ].map(|motor| duty(motor, -1.0)),
-            volts: duty(Output::Coil, 0.0) * self.machine.spec.cabinet.supply_volts,
-        })
+    fn drive(&self, claw: usize) -> Option<Drive> {
+        self.ports.get(claw)?.drive(self.machine.spec.cabinet.supply_volts, self.now)
     }
 
     /// Whether another step is needed.
     fn step(&mut self) -> bool {
-        let drive = self.drive();
-        self.machine.step(drive);
-        let held = self.player.as_mut().and_then(|player| player.step(&self.machine, drive.is_some()));
-        self.player.take_if(|_| held.is_none());
-        let mut sensed = self.machine.sensors();
-        CONTROLS.into_iter().for_each(|control| sensed.set(control, held.is_some_and(|held| held.contains(control))));
-        self.sense(sensed);
-        self.player.is_some() || !self.machine.is_at_rest()
-    }
-
-    fn sense(&mut self, sensed: Signals<Input>) {
-        let before = std::mem::replace(&mut self.sensed, sensed);
-        if before != sensed {
-            let changed = Input::ALL.into_iter().filter(|&input| before.contains(input) != sensed.contains(input));
-            changed.for_each(|input| self.edge(input, sensed.contains(input)));
+        let drives = [0, 1].map(|claw| self.drive(claw));
+        self.machine.step(drives);
+        let is_aiming = |port: &Port| port.player.as_ref().is_some_and(Player::is_aiming);
+        let must_wait = self.machine.spec.cabinet.layout == Layout::CoOp && self.ports.iter().any(is_aiming);
+        for (claw, port) in self.ports.iter_mut().enumerate() {
+            let view = View { machine: &self.machine, claw, is_powered: drives[claw].is_some(), must_wait };
+            let held = port.player.as_mut().and_then(|player| player.step(view));
+            port.player.take_if(|_| held.is_none());
+            let mut sensed = self.machine.sensors(claw);
+            CONTROLS
+                .into_iter()
+                .for_each(|control| sensed.set(control, held.is_some_and(|held| held.contains(control))));
+            port.sense(sensed, self.now);
         }
+        self.ports.iter().any(|port| port.player.is_some()) || !self.machine.is_at_rest()
     }
 
-    fn edge(&mut self, input: Input, active: bool) {
-        self.levels.set(input, active);
-        self.edges.push(Edge::new(input, active, self.now));
-    }
-
-    fn touch(&mut self, touch: Touch) -> Result<Uptime, String> {
+    fn touch(&mut self, claw: usize, touch: Touch) -> Result<Uptime, String> {
+        let port = &mut self.ports[claw];
         let input = match touch {
             Touch::Level(input, _) => input,
             Touch::Pulse(pulses) => pulses.input,
         };
         // A simulated player makes way for anybody else at the controls.
-        if CONTROLS.contains(&input) && self.player.take().is_some() {
-            self.sense(self.machine.sensors());
+        if CONTROLS.contains(&input) && port.player.take().is_some() {
+            port.sense(self.machine.sensors(claw), self.now);
         }
         match touch {
-            Touch::Level(input, active) => self.edge(input, active),
-            Touch::Pulse(pulses) => return self.trains.start(pulses, self.now),
+            Touch::Level(input, active) => port.edge(input, active, self.now),
+            Touch::Pulse(pulses) => return port.trains.start(pulses, self.now),
         }
         Ok(self.now)
     }
 
-    fn frame(&mut self, with_overlay: bool) -> Value {
-        let mut frame = frame::picture(&self.machine);
-        frame["volts"] = json!(frame::rounded(self.drive().unwrap_or_default().volts));
-        frame["display"] = json!(self.display);
+    /// What the frame says of one claw, its daemon and its player.
+    fn claw_frame(&self, claw: usize) -> Value {
+        let (mut frame, port) = (frame::claw(&self.machine, claw), &self.ports[claw]);
+        frame["volts"] = json!(frame::rounded(self.drive(claw).unwrap_or_default().volts));
+        frame["display"] = json!(port.display);
+        frame["player"] = json!(port.player.is_some());
+        frame["intent"] = json!(port.player.as_ref().map(frame::intent));
+        frame["powered"] = json!(self.drive(claw).is_some());
+        frame
+    }
+
+    fn frame(&mut self, claw: usize, with_overlay: bool) -> Value {
+        let mut frame = self.claw_frame(claw);
+        (frame["cabinet"], frame["prizes"]) = (frame::cabinet(&self.machine), frame::prizes(&self.machine));
         frame["moving"] = json!(self.next_step.is_some());
-        frame["player"] = json!(self.player.is_some());
-        frame["powered"] = json!(self.drive().is_some());
+        if self.ports.len() > 1 {
+            frame["other"] = self.claw_frame(1 - claw);
+        }
         if with_overlay {
-            let version = self.machine.pile_version;
+            let version = (claw, self.machine.pile_version);
             // While the pile moves the scores stay as they were, which are those that the player went by.
-            let is_stale = |(scored, _): &mut (u64, Value)| *scored != version && self.machine.scene.is_pile_at_rest();
-            self.scores.take_if(is_stale);
+            self.scores.take_if(|(scored, _)| *scored != version && self.machine.scene.is_pile_at_rest());
             let (_, scores) =
-                self.scores.get_or_insert_with(|| (version, frame::scores(&planner::plan(&self.machine))));
+                self.scores.get_or_insert_with(|| (version, frame::scores(&planner::plan(&self.machine, claw))));
             (frame["scores"], frame["contacts"]) = (scores.clone(), frame::contacts(&self.machine));
         }
         frame
     }
 }
 
-impl Simulation for World {
+/// The world as one claw's socket sees it.
+#[derive(Debug)]
+pub struct Side<'a> {
+    pub world: &'a mut World,
+    pub claw: usize,
+}
+
+impl Simulation for Side<'_> {
     fn now(&self) -> Uptime {
-        self.now
+        self.world.now
     }
 
     fn output(&self, output: Output) -> f32 {
-        self.outputs[output as usize]
+        self.world.ports[self.claw].outputs[output as usize]
     }
 
     fn take(&mut self, line: &str) -> Result<Done, String> {
+        let (world, claw) = (&mut *self.world, self.claw);
         if let Some(touch) = Touch::parse(line)? {
-            return self.touch(touch).map(Done::At);
+            return world.touch(claw, touch).map(Done::At);
         }
         let (verb, rest) = split_verb(line);
         match (verb, words(rest).as_slice()) {
-            ("frame", []) => return Ok(Done::Answer(self.frame(false).to_string())),
-            ("frame", ["all"]) => return Ok(Done::Answer(self.frame(true).to_string())),
+            ("frame", []) => return Ok(Done::Answer(world.frame(claw, false).to_string())),
+            ("frame", ["all"]) => return Ok(Done::Answer(world.frame(claw, true).to_string())),
             ("frame", _) => return Err("write `frame` or `frame all`".to_owned()),
-            ("play", [skill]) => self.play(skill.parse()?),
+            ("play", [skill]) => world.play(claw, skill.parse()?),
             ("play", _) => return Err("write `play novice`, `play regular` or `play expert`".to_owned()),
+            ("levels", []) => {
+                let on = Input::ALL.into_iter().filter(|input| world.ports[claw].levels.contains(*input));
+                return Ok(Done::Answer(on.fold("levels".to_owned(), |line, input| format!("{line} {input}"))));
+            }
+            // The first claw's daemon is in this process, and nobody else may work its outputs.
+            ("drive", [output, value]) if claw > 0 => {
+                let value = value.parse().map_err(|_| format!("{:?} is not a number", excerpt(value)))?;
+                world.set(claw, output.parse()?, value);
+            }
+            ("show", _) if claw > 0 => rest.clone_into(&mut world.ports[claw].display),
             _ => return Err(format!("there is no step {:?}; use on, off, pulse, play or frame", excerpt(verb))),
         }
-        Ok(Done::At(self.now))
+        Ok(Done::At(world.now))
     }
 }
