@@ -108,6 +108,7 @@ fn a_question_that_makes_no_sense_is_refused_with_the_cause() {
         ("sim --set payout.policy=adaptive", "set either payout.win_rate"),
         ("sim --set twin.claw.friction=1", "add --model physics"),
         ("sim --model physics --set twin.prizes.mass_g=0", "mass_g is 0; use 5 to 3000"),
+        ("sim --model physics --twin ../plugins/hardware/twin/co-op.toml", "needs a cabinet with one claw"),
         ("sim --sweep grip.weak_volts=30..50:10", "--sweep: grip.weak_volts is 50"),
         ("sim --ledger Cargo.toml", "Cargo.toml:1: this is not a ledger entry"),
         ("tune --payout 30", "needs the cost of a prize, and none is set; give --cost-per-prize"),

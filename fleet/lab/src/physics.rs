@@ -14,7 +14,7 @@ use clawfleet_protocol::status::State;
 use clawfleet_protocol::trouble::Trouble;
 use clawfleet_replay::{Options, VirtualCabinet};
 use clawfleet_runtime::PolicyClient;
-use clawfleet_twin::{Counts, Observer, Skill, Spec, Twin};
+use clawfleet_twin::{Counts, Layout, Observer, Skill, Spec, Twin};
 
 use crate::purchases::{Payments, Purchases};
 use crate::report::{Model, Report, Warning};
@@ -101,6 +101,9 @@ impl Physics<'_> {
 
     /// Boots a new cabinet.
     pub fn open(&self, seed: u64) -> Result<Arcade, String> {
+        if self.twin.cabinet.layout != Layout::Single {
+            return Err("a forecast needs a cabinet with one claw; `clawfleet match` plays one with two".to_owned());
+        }
         let mut spec = self.twin.clone();
         spec.cabinet.supply_volts = self.settings.grip.supply_volts.as_f64() as f32;
         let (twin, observer) = Twin::simulated(&spec, seed)?;
