@@ -8,7 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use clawfleet_tests::{Process, Ran, Site, built, repository, run, wait_for};
+use clawfleet_tests::{MockSocket, Process, Ran, Site, built, repository, run, wait_for};
 use serde_json::{Value, json};
 
 fn program(name: &str, folder: &Path, args: &str) -> Ran {
@@ -206,11 +206,8 @@ fn two_unmodified_daemons_share_one_world_and_the_second_leaves_no_motor_running
     let alone = sites[1].cabinetd(&["run"]).failed();
     assert!(alone.contains("start the daemon whose second_socket"), "{alone}");
     let (_first, second) = (sites[0].start(), sites[1].start());
-    let ask = |claw: usize, step: &str| {
-        let mut stream = UnixStream::connect([sites[0].path("mock.sock"), socket.clone()][claw].clone()).unwrap();
-        writeln!(stream, "{step}").unwrap();
-        BufReader::new(stream).lines().next().unwrap().unwrap()
-    };
+    let sockets = [sites[0].path("mock.sock"), socket];
+    let ask = |claw: usize, step: &str| MockSocket::connect(&sockets[claw]).ask(step).unwrap();
     let frame = || serde_json::from_str::<Value>(&ask(0, "frame")).unwrap();
     assert!(ask(0, "drive coil 1").starts_with("error"));
 

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use clawfleet_core::{Request, Service};
 use clawfleet_plugin::time::Uptime;
 use clawfleet_protocol::settings::{Hold, Settings};
 use clawfleet_protocol::status::State;
@@ -11,7 +10,7 @@ use clawfleet_replay::VirtualCabinet;
 use clawfleet_twin::{Encounters, Layout, Mechanism, Observer, STEP, Skill, Spec, Twin};
 use serde::Serialize;
 
-use crate::physics::{boot, skill};
+use crate::physics::{boot, clear_fault, skill};
 
 /// No game and no wait for a hot coil takes this long.
 const MAX_WAIT: Duration = Duration::from_secs(3600);
@@ -140,8 +139,7 @@ impl Table {
                 return Err(format!("in this cabinet the simulator stops with the fault {fault}: {detail}"));
             }
             self.faults.push(fault);
-            let clear = Request::Service { user: "lab".to_owned(), pin: None, action: Service::Clear(Some(fault)) };
-            cabinet.request(clear).ok_or("the attendant got no answer")??;
+            clear_fault(cabinet, fault)?;
         }
         Ok(())
     }

@@ -135,6 +135,12 @@ pub(crate) fn boot(twin: Twin, mut settings: Settings, seed: u64) -> Result<Virt
     VirtualCabinet::on(Device::adopt(twin)?, options, PolicyClient::in_process())
 }
 
+pub(crate) fn clear_fault(cabinet: &mut VirtualCabinet, fault: Trouble) -> Result<(), String> {
+    let clear = Request::Service { user: "lab".to_owned(), pin: None, action: Service::Clear(Some(fault)) };
+    cabinet.request(clear).ok_or("the attendant got no answer")??;
+    Ok(())
+}
+
 /// The policy that gives this grip in every game.
 pub(crate) fn skill(hold: Hold) -> Payout {
     Payout { params: [("hold".to_owned(), serde_json::json!(hold))].into_iter().collect(), ..Payout::default() }
@@ -196,8 +202,7 @@ impl Arcade {
                 return Err(format!("with these settings the simulator stops with the fault {fault}: {detail}"));
             }
             self.called_attendant = true;
-            let clear = Request::Service { user: "lab".to_owned(), pin: None, action: Service::Clear(Some(fault)) };
-            self.cabinet.request(clear).ok_or("the attendant got no answer")??;
+            clear_fault(&mut self.cabinet, fault)?;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The manifest of an audit bundle: which entries the bundle must hold, on the word of the fleet's key.
+//! The manifest of an audit bundle: which entries the bundle must hold, signed with the fleet's key.
 //!
 //! A manifest is stored as this type's JSON, so a new field needs a default.
 
@@ -30,7 +30,7 @@ pub struct Manifest {
     pub segments: Vec<Segment>,
 }
 
-/// An unbroken run of entries. Each holds the hash of the one before it, so `last` fixes every byte of them all.
+/// An unbroken run of entries. Each holds the hash of the one before it, so the hash in `last` covers every byte of them all.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Segment {
     pub first_seq: u64,

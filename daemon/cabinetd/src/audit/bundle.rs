@@ -128,7 +128,7 @@ impl EntryLines {
 
 impl BundleReport {
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let plain = |text: &str| clip(text, 100).replace(char::is_control, " ");
+        let plain = |text: &str| clip(text, 100);
         let day = |day: &Option<String>, open| day.as_deref().map_or(String::from(open), plain);
         writeln!(out, "cabinet         {}, in the fleet {}", plain(&self.cabinet), plain(&self.fleet))?;
         let (from, to) = (day(&self.from, "the first"), day(&self.to, "the last"));

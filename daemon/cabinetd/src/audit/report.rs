@@ -99,8 +99,8 @@ impl Report {
             Ok(()) => {}
             Err(Finding::Differs(how)) => {
                 self.differences += 1;
-                let is_counted = matches!(event, Event::End(_)) && self.has_game_differed;
-                self.differing += u64::from(!is_counted);
+                let is_already_counted = matches!(event, Event::End(_)) && self.has_game_differed;
+                self.differing += u64::from(!is_already_counted);
                 self.has_game_differed |= matches!(event, Event::Start(_));
                 self.list(&format!("differs: {how}"));
             }
@@ -129,8 +129,7 @@ impl Report {
 
     fn list(&mut self, detail: &str) {
         if self.findings.len() < MAX_LISTED {
-            self.findings
-                .push(Listed { seq: self.last_seq, detail: clip(detail, 1000).replace(char::is_control, " ") });
+            self.findings.push(Listed { seq: self.last_seq, detail: clip(detail, 1000) });
         }
     }
 
@@ -146,12 +145,7 @@ impl Report {
             writeln!(out, "not read        {} entries from a newer version", self.unknown_entries)?;
         }
         for PolicyGames { id, games } in &self.policies {
-            writeln!(
-                out,
-                "policy          {}, sha256 {}, games: {games}",
-                clip(&id.to_string(), 80).replace(char::is_control, " "),
-                id.hash
-            )?;
+            writeln!(out, "policy          {}, sha256 {}, games: {games}", clip(&id.to_string(), 80), id.hash)?;
         }
         for Listed { seq, detail } in &self.findings {
             writeln!(out, "entry {seq}: {detail}")?;

@@ -27,7 +27,8 @@ use tracing_subscriber::prelude::*;
 
 use crate::trust::FolderCertifier;
 
-/// Requests that may be blocked on the database at once. More wait their turn.
+/// Threads that may wait for the database or the payment provider. Keep this above the sum of the limits in the
+/// hub's `request::slots`.
 const MAX_BLOCKING_THREADS: usize = 28;
 
 #[derive(Debug, clap::Args)]

@@ -184,7 +184,7 @@ pub struct Edit {
     /// What its owner pays for a whole month, in major units [default: nothing, for a new owner]
     #[arg(long, group = "edits", value_name = "AMOUNT")]
     rent: Option<String>,
-    /// Of the rent [default: the cabinet's]
+    /// The currency of the rent [default: the cabinet's]
     #[arg(long, requires = "rent", value_name = "CODE")]
     currency: Option<Currency>,
     /// The day from whose start that owner and rent hold, as 2027-01-31. It replaces all owners since then

@@ -63,7 +63,7 @@ pub fn channels(Group { action }: Group<ChannelAction>, session: &Session) -> Re
 
 #[derive(Debug, clap::Args)]
 pub struct Recipient {
-    /// A user of the console. Their role and sites say what they hear of
+    /// A user of the console. They get only the alerts that their role and sites let them see
     user: String,
     /// email, telegram, line or wecom
     #[arg(value_parser = words::state::<Service>)]

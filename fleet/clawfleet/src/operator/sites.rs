@@ -64,7 +64,7 @@ pub enum Action {
         /// For each month, in major units
         #[arg(long, requires = "currency", value_name = "AMOUNT")]
         rent: Option<String>,
-        /// Of the rent and the minimum
+        /// The currency of the rent and the minimum
         #[arg(long, value_name = "CODE")]
         currency: Option<Currency>,
         /// As 2027-01 [default: this month; first terms also hold for the past]

@@ -32,7 +32,7 @@ pub struct Args {
     /// Write a workbook that has all their lines
     #[arg(long, value_name = "FILE", conflicts_with_all = ["json", "csv"])]
     xlsx: Option<PathBuf>,
-    /// Of the workbook's headings, such as zh-Hant [default: en]
+    /// The language of the workbook's headings, such as zh-Hant [default: en]
     #[arg(long, requires = "xlsx")]
     language: Option<String>,
 }

@@ -14,7 +14,7 @@ use crate::registry::calendar::Day;
 use crate::request::audit::AuditScope;
 use crate::request::operation::page;
 use crate::store::db::{Tx, Value, Word, from_row};
-use crate::time::{DAY_MS, MINUTE_MS};
+use crate::time::{DAY_MS, MAX_BACKDATE_MS, MINUTE_MS};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 
 /// The same adjustment within this time is one that was sent twice.
@@ -141,7 +141,7 @@ impl Operation for RecordAdjustment {
         if !(1..=Amount::MAX_SETTING.0).contains(&amount) {
             return Err(Error::invalid("amount", message!("adjustments-amount-out-of-range")));
         }
-        if !(tx.now - 3660 * DAY_MS..=tx.now).contains(&time_ms) {
+        if !(tx.now - MAX_BACKDATE_MS..=tx.now).contains(&time_ms) {
             return Err(Error::invalid("time_ms", message!("adjustments-time-out-of-range")));
         }
         scope::require(tx, by, known.number, time_ms, "an adjustment at another site")?;

@@ -15,7 +15,7 @@ pub fn all(tx: &mut Tx) -> Result<BTreeSet<Day>> {
 
 /// The figures of these cabinets have changed on these days.
 pub fn note_days(tx: &mut Tx, days: impl Iterator<Item = (i64, Day)>) -> Result<()> {
-    // No later month can have ended at any site, so nearly all of ingest writes nothing here.
+    // Only a month that has ended can be closed. Most new entries are from this month, so they write nothing here.
     let running = Day::earliest_at(tx.now).plus(2).first_of_month();
     let past = BTreeSet::from_iter(
         days.filter(|(_, day)| *day < running).map(|(cabinet, day)| (day.first_of_month(), cabinet)),
@@ -42,7 +42,7 @@ pub fn changed_before(tx: &mut Tx, month: Day) -> Result<Vec<Day>> {
     tx.all(sql, params![first, month])
 }
 
-/// Statements have now had all the figures of this month.
+/// Closed statements now include every change to this month.
 pub fn note_settled(tx: &mut Tx, month: Day) -> Result<()> {
     tx.queue("DELETE FROM changed_months WHERE month = $1", params![month])
 }

@@ -148,8 +148,8 @@ pub(super) fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>)
         present = Actor::SEES,
         sees = scope::sees("a.cabinet", "a.opened_ms"),
         hides_cash =
-            if by.counts_blind() { "1 = 1".to_owned() } else { scope::has_hidden_past("a.cabinet", "a.opened_ms") },
-        kinds = if by.counts_blind() { FOR_COLLECTORS } else { "" },
+            if by.is_money_hidden() { "1 = 1".to_owned() } else { scope::has_hidden_past("a.cabinet", "a.opened_ms") },
+        kinds = if by.is_money_hidden() { FOR_COLLECTORS } else { "" },
         site = scope::site_at("a.cabinet", "a.opened_ms"),
     );
     let shown = |(is_hidden, alert): (bool, Alert)| {
@@ -165,7 +165,7 @@ pub(super) fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>)
         alert.link = Some(format!("/cabinets/{}/timeline?at={}", alert.cabinet, alert.opened_ms));
     }
     // People write amounts into notes.
-    if by.counts_blind() {
+    if by.is_money_hidden() {
         return Ok(alerts);
     }
     let mut notes = notes::of_alerts(tx, alerts.iter().map(|alert| alert.number).collect())?;

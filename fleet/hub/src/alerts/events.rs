@@ -6,27 +6,29 @@ use clawfleet_protocol::trouble::Trouble;
 use super::alert::{AlertKind, open};
 use super::notices::{self, NoticeType};
 use crate::registry::calendar::{self, Zones};
-use crate::store::db::{Json, Tx};
+use crate::store::db::{Json, Tx, Value};
 use crate::time::DAY_MS;
 use crate::{Result, params, text};
+
+/// Clears the cabinet's open alerts that meet `condition`. Its values begin at `$3`.
+fn clear(tx: &mut Tx, cabinet: i64, condition: &str, values: Vec<Value>) -> Result<()> {
+    let sql = format!(
+        "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND cleared_ms IS NULL AND {condition} RETURNING number"
+    );
+    let cleared = tx.all(&sql, [params![cabinet, tx.now], values].concat())?;
+    notices::queue(tx, NoticeType::Cleared, cleared)
+}
 
 /// A cabinet has moved. Its alerts stay with the old site, and those whose cause is still there open again at the new
 /// one. An alert about one payment or one player stays open, because nothing would open it again.
 pub(crate) fn clear_all(tx: &mut Tx, cabinet: i64) -> Result<()> {
-    let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND cleared_ms IS NULL
-               
-               AND kind NOT IN ('credit_in_doubt', 'payment_problem', 'player_report') RETURNING number";
-    let cleared = tx.all(sql, params![cabinet, tx.now])?;
-    notices::queue(tx, NoticeType::Cleared, cleared)
+    clear(tx, cabinet, "kind NOT IN ('credit_in_doubt', 'payment_problem', 'player_report')", params![])
 }
 
-/// Clears the alerts whose figures are kept up to date, so that a former owner does not follow the new owner's. Those
-/// whose cause is still there open again.
+/// Clears the alerts whose figures are kept up to date, so that a former owner cannot see the new owner's cash
+/// and stock in them. Those whose cause is still there open again.
 pub(crate) fn clear_figures(tx: &mut Tx, cabinet: i64) -> Result<()> {
-    let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND cleared_ms IS NULL
-               AND kind IN ('cash_box_full', 'low_stock') RETURNING number";
-    let cleared = tx.all(sql, params![cabinet, tx.now])?;
-    notices::queue(tx, NoticeType::Cleared, cleared)
+    clear(tx, cabinet, "kind IN ('cash_box_full', 'low_stock')", params![])
 }
 
 /// A ledger says that a door was opened. It may have been shut again before any telemetry was sent.
@@ -61,9 +63,7 @@ pub(crate) fn update_failed(tx: &mut Tx, cabinet: i64, cause: &Message) -> Resul
 }
 
 pub(crate) fn update_succeeded(tx: &mut Tx, cabinet: i64) -> Result<()> {
-    let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND kind = 'update_failed' AND cleared_ms IS NULL RETURNING number";
-    let cleared = tx.all(sql, params![cabinet, tx.now])?;
-    notices::queue(tx, NoticeType::Cleared, cleared)
+    clear(tx, cabinet, "kind = 'update_failed'", params![])
 }
 
 /// Opens an alert that stays until somebody acknowledges it. A subject that the cabinet has had opens no second one.
@@ -78,8 +78,5 @@ pub(crate) fn open_once(tx: &mut Tx, cabinet: i64, kind: AlertKind, subject: &st
 
 /// Clears the alerts that waited for a payment to be settled.
 pub(crate) fn payment_settled(tx: &mut Tx, cabinet: i64, subjects: Vec<String>) -> Result<()> {
-    let sql = "UPDATE alerts SET cleared_ms = $2 WHERE cabinet = $1 AND kind = 'payment_problem'
-               AND subject IN LIST($3) AND cleared_ms IS NULL RETURNING number";
-    let cleared = tx.all(sql, params![cabinet, tx.now, subjects])?;
-    notices::queue(tx, NoticeType::Cleared, cleared)
+    clear(tx, cabinet, "kind = 'payment_problem' AND subject IN LIST($3)", params![subjects])
 }

@@ -1,6 +1,6 @@
 //! What a user wants to be told, and when.
 
-use clawfleet_language::{Language, Message, message};
+use clawfleet_language::{Language, message};
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
@@ -34,8 +34,7 @@ fn optional_time(field: &str, typed: &str) -> Result<Option<Time>> {
 impl NotificationChoices {
     /// The choices as they are stored, or what is wrong with them.
     pub(super) fn checked(mut self) -> Result<Self> {
-        let language = self.language.parse::<Language>();
-        let language = language.map_err(|unknown| Error::invalid("language", Message::untranslated(unknown)))?;
+        let language = text::language(&self.language)?;
         (self.language, self.time_zone) = (language.tag().to_owned(), calendar::zone_name(&self.time_zone)?);
         self.kinds.sort_unstable();
         self.kinds.dedup();

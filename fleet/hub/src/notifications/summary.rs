@@ -14,7 +14,7 @@ use crate::{Actor, Hub, Result};
 const MAX_SITES: u32 = 10;
 
 pub(super) fn lines(tx: &mut Tx, hub: &Hub, by: &Actor, language: Language) -> Result<Vec<String>> {
-    if by.counts_blind() {
+    if by.is_money_hidden() {
         return round_lines(tx, hub, by, language);
     }
     let (sort, limit) = (ReportSort::Takings, Some(MAX_SITES));

@@ -10,7 +10,7 @@ use clawfleet_language::Language;
 use clawfleet_protocol::entry::Epoch;
 use clawfleet_protocol::money::{Amount, Currency};
 
-/// Every call blocks for a few seconds at most. The hub makes none inside a transaction, except the first two.
+/// Every call blocks for a few seconds at most. Only `is_test` and `can_charge` are called inside a transaction.
 pub trait PaymentProvider: Send + Sync + std::fmt::Debug {
     /// Whether no real money moves.
     fn is_test(&self) -> bool;

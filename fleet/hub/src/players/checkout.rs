@@ -9,6 +9,7 @@ use crate::store::db::{Tx, Value, Word, from_row};
 use crate::time::{HOUR_MS, MINUTE_MS};
 use crate::{Result, params};
 
+const SELECT: &str = "SELECT k.*, c.id AS cabinet_id FROM checkouts k JOIN cabinets c ON c.number = k.cabinet";
 /// If the provider has made no page by then, the hub that asked for it has died. No player has that page's address.
 const OPENS_WITHIN_MS: i64 = MINUTE_MS;
 
@@ -65,9 +66,7 @@ from_row!(Checkout {
 impl Checkout {
     /// Those that `clauses` pick. It follows `WHERE`, over `checkouts k`.
     pub fn select(tx: &mut Tx, clauses: &str, values: Vec<Value>) -> Result<Vec<Self>> {
-        let sql = format!(
-            "SELECT k.*, c.id AS cabinet_id FROM checkouts k JOIN cabinets c ON c.number = k.cabinet WHERE {clauses}"
-        );
+        let sql = format!("{SELECT} WHERE {clauses}");
         tx.all(&sql, values)
     }
 
@@ -81,7 +80,7 @@ impl Checkout {
              VALUES ($1, $2, $3, $4, $5, $6, $7, $7, 'opening', $8) RETURNING number",
             params![reference, cabinet, epoch, offer.games, offer.amount, offer.currency, tx.now, tx.now + OPENS_WITHIN_MS],
         )?;
-        tx.one("SELECT k.*, c.id AS cabinet_id FROM checkouts k JOIN cabinets c ON c.number = k.cabinet WHERE k.number = $1", params![number])
+        tx.one(&format!("{SELECT} WHERE k.number = $1"), params![number])
     }
 
     pub const fn offer(&self) -> Offer {

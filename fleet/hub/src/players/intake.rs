@@ -1,4 +1,4 @@
-//! Takes the provider's word about a purchase, from a webhook or from asking.
+//! Records what the provider says about a purchase, from a webhook or from asking.
 //!
 //! A purchase only moves forward, and "paid" wins over everything else. So it does not matter how often, how late or in
 //! which order the hub hears.

@@ -8,7 +8,7 @@
 //! - `stickers` makes the codes, from the fleet's `secret`. `display` is what the page shows, and `offers` what it sells.
 //! - `problem_reports` turns a player's text into an alert.
 //! - `provider` keeps the account at Stripe. `checkout` is one purchase as it is stored, in the states above.
-//! - `purchase` begins one, `intake` takes the provider's word about it, and `settlement` sees it to its end.
+//! - `purchase` begins one, `intake` records what the provider says about it, and `settlement` finishes it.
 //! - `payment_check` compares the provider's payments with the ledgers each day.
 
 mod checkout;

@@ -18,14 +18,14 @@ use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, params
 const NAME: &str = "payment_check";
 /// A check goes back this far from the last one that finished, so each payment is compared several times.
 const OVERLAP_MS: i64 = 7 * DAY_MS;
-const MAX_DAYS_MS: i64 = 45 * DAY_MS;
+const MAX_LOOK_BACK_MS: i64 = 45 * DAY_MS;
 /// A younger payment may still be on its way. This also allows for the provider's clock.
 const SETTLES_WITHIN_MS: i64 = HOUR_MS;
 const MAX_LISTED: usize = 1000;
 /// For Stripe, this is ten million payments.
 const MAX_PAGES: usize = 100_000;
 /// How long a purchase stays in the table `checkouts`. Its payment stays for good.
-const KEEP_MS: i64 = 2 * MAX_DAYS_MS;
+const KEEP_MS: i64 = 2 * MAX_LOOK_BACK_MS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -171,7 +171,7 @@ impl Hub {
     pub fn check_payments(&self) -> Result<()> {
         let (provider, last) = self.db().read(|tx| Ok((provider::load(tx, self)?, PaymentCheck::load(tx)?)))?;
         let (Some(provider), now) = (provider, self.db().now()) else { return Ok(()) };
-        let since_ms = last.time_ms.map_or(0, |time_ms| time_ms - OVERLAP_MS).max(now - MAX_DAYS_MS);
+        let since_ms = last.time_ms.map_or(0, |time_ms| time_ms - OVERLAP_MS).max(now - MAX_LOOK_BACK_MS);
         let mut check = PaymentCheck { time_ms: Some(now), since_ms, due_ms: now + DAY_MS, ..PaymentCheck::default() };
         if let Err(error) = self.compare_all(&*provider, &mut check) {
             tracing::warn!("the payments could not be compared with the ledgers: {error}");
@@ -237,7 +237,7 @@ impl Operation for GetPaymentCheck {
     }
 }
 
-/// Has the provider's payments compared with the ledgers now. It has ended when `due_ms` is above 0 again.
+/// Starts a comparison of the provider's payments with the ledgers. It has ended when `due_ms` is above 0 again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CheckPayments {}

@@ -1,4 +1,4 @@
-//! Sees each purchase to its end. The hub asks the provider about the open ones, so it needs no webhook, and it refunds
+//! Follows each purchase until it ends. The hub asks the provider about the open ones, so it needs no webhook, and it refunds
 //! the payments that were provably not credited.
 
 use clawfleet_language::{Message, message};
@@ -147,7 +147,7 @@ fn try_again_later(tx: &mut Tx, checkout: &Checkout) -> Result<()> {
     tx.queue(sql, params![checkout.number, tx.now + pause_ms])
 }
 
-/// Has the provider refund a payment from a sticker's page that is held for review. The answer comes at once, and the
+/// Asks the provider to refund a payment from a sticker's page that is held for review. The answer comes at once, and the
 /// payment becomes `refunded` when the provider has done it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

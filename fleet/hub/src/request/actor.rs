@@ -129,7 +129,7 @@ impl Actor {
     }
 
     /// Whether amounts of money are hidden from them, so that they count cash without knowing what to expect.
-    pub fn counts_blind(&self) -> bool {
+    pub fn is_money_hidden(&self) -> bool {
         self.role == Role::Collector
     }
 

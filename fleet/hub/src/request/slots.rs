@@ -22,7 +22,7 @@ const FOR_CHECKOUTS: usize = 8;
 /// Players' requests that are waiting or being worked on. Further ones are turned away at once.
 const MAX_PLAYERS: usize = 64;
 const MAX_PLAYERS_AT_AN_ADDRESS: usize = 16;
-/// One player's request begins in each such time, which leaves the processor to other work.
+/// The least time between the starts of two players' requests. It leaves the processor to other work.
 const PLAYER_INTERVAL: Duration = Duration::from_millis(5);
 
 /// The limit of each user or address that has a request under way.

@@ -34,7 +34,7 @@ pub struct Arm {
     links: [RigidBodyHandle; 3],
     /// The engine's coordinates are measured from these.
     home: Angles,
-    /// The target point's way from home: to the right, to the back and down.
+    /// The target point's offset from home: to the right, to the back and down.
     target: [f32; 3],
     motors: [f32; 3],
     solved: Angles,
@@ -128,7 +128,7 @@ impl Arm {
         }
     }
 
-    /// For right, back and down: the way to the home switch and to the far one.
+    /// For right, back and down: the distance to the home switch and to the far one.
     pub fn gaps(&self) -> [[f32; 2]; 3] {
         [0, 1, 2].map(|axis| {
             let at = self.target[axis];

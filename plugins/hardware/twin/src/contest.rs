@@ -38,7 +38,8 @@ pub struct Contest {
     is_tug: bool,
     /// It rises while the mechanisms touch, and falls while they do not.
     contact_looks: u32,
-    are_parted: bool,
+    /// The mechanisms were caught, and pass through each other until both are home.
+    can_pass_through: bool,
     steps: u32,
 }
 
@@ -80,17 +81,17 @@ impl Contest {
     fn follow_contact(&mut self, scene: &mut Scene, claws: [&Claw; 2], are_in_contact: bool) {
         self.encounters.collisions += u64::from(are_in_contact && self.contact_looks == 0);
         self.contact_looks = if are_in_contact { self.contact_looks + 1 } else { self.contact_looks.saturating_sub(1) };
-        let are_parted = match self.are_parted {
+        let can_pass_through = match self.can_pass_through {
             true => !claws.iter().all(|claw| claw.is_home()),
             false => self.contact_looks >= CAUGHT_AFTER_LOOKS,
         };
-        if std::mem::replace(&mut self.are_parted, are_parted) != are_parted {
-            self.encounters.untangled += u64::from(are_parted);
+        if std::mem::replace(&mut self.can_pass_through, can_pass_through) != can_pass_through {
+            self.encounters.untangled += u64::from(can_pass_through);
             self.contact_looks = 0;
             for claw in claws {
                 // Everything else is in every group, so each mechanism still meets all but the other mechanism.
                 let (member, filter) =
-                    if are_parted { (Group::GROUP_1, !Group::GROUP_1) } else { (Group::ALL, Group::ALL) };
+                    if can_pass_through { (Group::GROUP_1, !Group::GROUP_1) } else { (Group::ALL, Group::ALL) };
                 claw.set_groups(
                     &mut scene.world,
                     InteractionGroups::all().with_memberships(member).with_filter(filter),

@@ -60,7 +60,7 @@ impl Gantry {
         self.paid_out = paid_out.clamp(-LEVER, self.station.travel[2]);
     }
 
-    /// For right, back and down: the way to the home switch and to the far one.
+    /// For right, back and down: the distance to the home switch and to the far one.
     pub fn gaps(&self, world: &PhysicsWorld) -> [[f32; 2]; 3] {
         let [x, z] = RAILS.map(|axis| self.mount.chain.coordinate(world, CARRIAGE, axis));
         let travel = self.station.travel;

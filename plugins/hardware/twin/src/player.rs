@@ -175,14 +175,11 @@ impl Player {
                 }
                 (*pushing == [0.0; 2]).then_some(Phase::Steady)
             }
-            Phase::Steady | Phase::Ready => {
+            Phase::Steady => {
                 let wait = ((self.skill.steady_ms + self.skill.reaction_ms) / 1000.0 / DT) as u32;
-                match self.phase {
-                    Phase::Steady if self.steps < wait => None,
-                    Phase::Steady if must_wait => Some(Phase::Ready),
-                    _ => (!must_wait).then_some(Phase::Grab),
-                }
+                (self.steps >= wait).then_some(if must_wait { Phase::Ready } else { Phase::Grab })
             }
+            Phase::Ready => (!must_wait).then_some(Phase::Grab),
             Phase::Grab => {
                 held.set(Input::Grab, true);
                 (self.steps > PRESS_STEPS).then_some(Phase::Return)
@@ -223,8 +220,8 @@ impl Player {
         let motion = machine.claws[claw].motion(&machine.scene.world);
         let pushing = [0, 1].map(|axis| match target[axis] - motion[axis].at - motion[axis].run_on {
             _ if !is_powered => 1.0,
-            way if way.abs() < WORTH_MOVING => 0.0,
-            way => way.signum(),
+            offset if offset.abs() < WORTH_MOVING => 0.0,
+            offset => offset.signum(),
         });
         Phase::Seek { target, lateness, pushing }
     }

@@ -46,15 +46,15 @@ impl Station {
         self.frame * Pose::from_translation(Vector::new(SHOULDER, self.height, SHOULDER))
     }
 
-    /// The point that is this way from home.
+    /// The point at this offset from home, measured from the shoulder.
     pub fn seen_from_shoulder(&self, [right, back, down]: [f32; 3]) -> Vector {
         Vector::new(self.margin - SHOULDER + right, -down, self.margin - SHOULDER + back)
     }
 
-    /// How far from home one axis can go, while the others stay at `way`.
-    pub fn end(&self, axis: usize, way: [f32; 3]) -> f32 {
+    /// How far from home one axis can go, while the others stay at `offset`.
+    pub fn end(&self, axis: usize, offset: [f32; 3]) -> f32 {
         let Some(radius) = self.radius.filter(|_| axis < 2) else { return self.travel[axis] };
-        let (home, across) = (self.margin - SHOULDER, self.margin - SHOULDER + way[1 - axis]);
+        let (home, across) = (self.margin - SHOULDER, self.margin - SHOULDER + offset[1 - axis]);
         ((radius * radius - across * across).max(0.0).sqrt() - home).clamp(0.0, self.travel[axis])
     }
 

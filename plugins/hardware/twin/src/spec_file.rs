@@ -186,8 +186,8 @@ impl Spec {
         )?;
         let (kinematics, station) = (Kinematics::of(&arm), Shell::new(self).stations[0]);
         let past_chute = self.cabinet.chute_mm / 1000.0;
-        let can_reach = |way| {
-            let target = station.seen_from_shoulder(way);
+        let can_reach = |offset| {
+            let target = station.seen_from_shoulder(offset);
             kinematics.tip(kinematics.inverse(target, Kinematics::MIDDLE)).distance(target) < 0.001
         };
         match self.cabinet.mechanism {

@@ -97,7 +97,7 @@ impl Collection {
         self.variance.map(|variance| u64::try_from(variance).is_ok_and(|over| over <= self.test))
     }
 
-    fn take_off_false(&mut self, cash: u64) {
+    fn subtract_false_takings(&mut self, cash: u64) {
         self.false_takings = cash.min(self.expected);
         self.expected -= self.false_takings;
         self.variance = self.variance.map(|variance| variance + self.false_takings.cast_signed());
@@ -159,7 +159,9 @@ fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>) -> Result<
         }
         let period = it.since_ms.map_or(0, |since_ms| since_ms + 1)..=it.time_ms;
         let adjustments = false_cash.get(&(*cabinet, it.currency)).into_iter().flatten();
-        it.take_off_false(adjustments.filter(|(time_ms, _)| period.contains(time_ms)).map(|(_, amount)| amount).sum());
+        it.subtract_false_takings(
+            adjustments.filter(|(time_ms, _)| period.contains(time_ms)).map(|(_, amount)| amount).sum(),
+        );
     }
     Ok(found.into_iter().map(|(.., it)| it).collect())
 }

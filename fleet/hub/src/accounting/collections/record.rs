@@ -18,7 +18,7 @@ use crate::registry::sums::{Cash, Sums};
 use crate::request::audit::AuditScope;
 use crate::store::db::{Json, Tx};
 use crate::store::names;
-use crate::time::DAY_MS;
+use crate::time::{DAY_MS, MAX_BACKDATE_MS};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
 
 pub(crate) const MAX_COUNTED: u64 = 1000 * Amount::MAX_SETTING.0;
@@ -68,7 +68,7 @@ impl Operation for RecordCollection {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Collection> {
         let collection = self.record(tx, by)?;
-        Ok(if by.counts_blind() { collection.blind() } else { collection })
+        Ok(if by.is_money_hidden() { collection.blind() } else { collection })
     }
 
     fn audit_scope(tx: &mut Tx, collection: &Collection) -> Result<AuditScope> {
@@ -86,7 +86,7 @@ impl RecordCollection {
             (Some(number), None, false) => {
                 let old = find(tx, by, number)?;
                 self.check_is_of(&old)?;
-                if old.counted_by.as_ref().is_some_and(|counter| *counter != by.name) && by.counts_blind() {
+                if old.counted_by.as_ref().is_some_and(|counter| *counter != by.name) && by.is_money_hidden() {
                     by.require(Role::Manager, "correcting a count")?;
                 }
                 if old.counted_by.is_some() {
@@ -100,7 +100,7 @@ impl RecordCollection {
                     Message::untranslated("give a collection, a time or now, but only one of them"),
                 ));
             }
-            (None, time_ms, _) if by.counts_blind() => {
+            (None, time_ms, _) if by.is_money_hidden() => {
                 let known = cabinets::find(tx, by, &self.cabinet)?;
                 let currency = self.currency.map_or_else(|| currency_of(tx, &known), Ok)?;
                 let same = "k.cabinet = $3 AND k.currency = $4 AND k.counted = $5 AND k.counted_by = $6
@@ -288,14 +288,17 @@ fn awaiting_count(
 
 /// The collection whose cash went into this bag, and has yet to be counted.
 pub(crate) fn waiting_bag(tx: &mut Tx, by: &Actor, cabinet: i64, currency: Currency, bag: &str) -> Result<Option<i64>> {
-    let clauses = "k.cabinet = $3 AND k.currency = $4 AND k.counted IS NULL AND k.bag = $5 AND k.bag <> ''
+    if bag.is_empty() {
+        return Ok(None);
+    }
+    let clauses = "k.cabinet = $3 AND k.currency = $4 AND k.counted IS NULL AND k.bag = $5
         AND k.time_ms >= $6 ORDER BY k.time_ms DESC LIMIT 1";
     let found = select(tx, by, clauses, params![cabinet, currency, bag, tx.now - BAG_WAITS_MS])?;
     Ok(found.first().map(|collection| collection.number))
 }
 
 /// Records that the actor has emptied a box, at a time or just now, and returns the collection's number. It is the one
-/// that was marked at the cabinet in that hour, if there is one. No amount bears on the choice.
+/// that was marked at the cabinet in that hour, if there is one. Amounts do not affect the choice.
 pub(crate) fn emptied(
     tx: &mut Tx,
     by: &Actor,
@@ -313,7 +316,7 @@ pub(crate) fn emptied(
     )?;
     // A new collection takes its cash from the next one, and so would change the variance of a count that is saved.
     let sql = "SELECT COUNT(*) FROM collections WHERE cabinet = $1 AND counted IS NOT NULL AND time_ms > $2";
-    if marked.is_none() && by.counts_blind() && tx.one(sql, params![cabinet, at])? {
+    if marked.is_none() && by.is_money_hidden() && tx.one(sql, params![cabinet, at])? {
         return Err(Error::conflict(message!("visit-has-a-later-count")).at("counted"));
     }
     let number = marked.map_or_else(|| add(tx, cabinet, currency, time_ms), Ok)?;
@@ -364,7 +367,7 @@ fn cash_before(tx: &mut Tx, cabinet: i64, currency: Currency, time_ms: i64) -> R
 fn add(tx: &mut Tx, cabinet: i64, currency: Currency, time_ms: Option<i64>) -> Result<i64> {
     let (time_ms, by) = match time_ms {
         None => (tx.now, all_cash(tx, cabinet, currency)?),
-        Some(time_ms) if !(tx.now - 3660 * DAY_MS..=tx.now).contains(&time_ms) => {
+        Some(time_ms) if !(tx.now - MAX_BACKDATE_MS..=tx.now).contains(&time_ms) => {
             return Err(Error::invalid("time_ms", message!("hub-collections-time-must-in")));
         }
         Some(time_ms) => (time_ms, cash_before(tx, cabinet, currency, time_ms)?),

@@ -15,7 +15,7 @@ use crate::registry::cabinets::{self, CabinetRecord};
 use crate::registry::chain::EntryChain;
 use crate::request::audit::AuditScope;
 use crate::store::db::{Json, Tx};
-use crate::time::{DAY_MS, MINUTE_MS};
+use crate::time::{MAX_BACKDATE_MS, MINUTE_MS};
 use crate::{Actor, Error, ErrorKind, Hub, Operation, Result, Role, Route, params, text};
 
 /// A reading a day for 27 years.
@@ -63,10 +63,10 @@ impl Operation for RecordReading {
             by.require(Role::Technician, "entering a new meter")?;
         }
         match self.record(tx, by) {
-            Ok(reading) if by.counts_blind() => {
+            Ok(reading) if by.is_money_hidden() => {
                 Ok(Reading { takings: None, corrections: Vec::new(), is_blind: true, ..reading })
             }
-            Err(error) if by.counts_blind() => Err(without_amounts(error)),
+            Err(error) if by.is_money_hidden() => Err(without_amounts(error)),
             result => result,
         }
     }
@@ -92,7 +92,7 @@ impl RecordReading {
         let (known, note) = (cabinets::find(tx, by, &self.cabinet)?.in_fleet()?, text::line("note", &self.note)?);
         check_range(self.cash.max(self.rolls_over_at.unwrap_or(0)), self.prizes)?;
         let time_ms = self.time_ms.unwrap_or(tx.now);
-        if !(tx.now - 3660 * DAY_MS..=tx.now).contains(&time_ms) {
+        if !(tx.now - MAX_BACKDATE_MS..=tx.now).contains(&time_ms) {
             return Err(Error::invalid("time_ms", message!("hub-readings-time-must-be")));
         }
         scope::require(tx, by, known.number, time_ms, "entering a reading from another site")?;

@@ -56,7 +56,7 @@ impl Operation for ExportStatements {
     }
 }
 
-/// A file whose statements need no more keeps the columns of release 0.1.0.
+/// Extra columns appear only if a statement uses them. Otherwise the file has the columns of release 0.1.0.
 fn sites_sheet(statements: &[Statement]) -> Result<Sheet> {
     let further = |it: &Statement| {
         [

@@ -157,7 +157,7 @@ impl Operation for SetCommission {
 }
 
 impl SetCommission {
-    /// The terms that this makes of `old`.
+    /// The new terms. Optional values that were not given come from `old`.
     fn over(&self, old: &Commission) -> Result<Commission> {
         let (minimum, kept_currency) = match self.minimum {
             Some(minimum) => (minimum, None),

@@ -16,7 +16,7 @@ use crate::store::db::{Tx, from_row};
 use crate::store::names::Spellings;
 use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params, text};
 
-const MAX_PRICES: u64 = 10_000;
+const MAX_CATALOGUE_ROWS: u64 = 10_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Prize {
@@ -122,8 +122,8 @@ impl Operation for SetPrize {
             vec![row],
             "ON CONFLICT (name, currency) DO UPDATE SET cost = excluded.cost",
         )?;
-        if tx.one::<u64>("SELECT COUNT(*) FROM prizes", params![])? > MAX_PRICES {
-            return Err(Error::conflict(message!("prizes-too-many", most = MAX_PRICES)));
+        if tx.one::<u64>("SELECT COUNT(*) FROM prizes", params![])? > MAX_CATALOGUE_ROWS {
+            return Err(Error::conflict(message!("prizes-too-many", most = MAX_CATALOGUE_ROWS)));
         }
         let sql = "SELECT c.number, c.id, c.owner IS NOT NULL FROM cabinets c JOIN upkeep u ON u.cabinet = c.number
                    WHERE u.prize = $1 AND c.revoked = 0 ORDER BY c.id";

@@ -95,7 +95,7 @@ impl Stock {
              WHERE {clauses}"
         );
         let mut found: Vec<(i64, Self)> = tx.all(&sql, params)?;
-        if by.counts_blind() {
+        if by.is_money_hidden() {
             for (_, stock) in &mut found {
                 (stock.in_box, stock.box_capacity, stock.cost, stock.is_blind) = (Cash::default(), None, None, true);
             }
