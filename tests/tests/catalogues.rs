@@ -126,6 +126,9 @@ fn named_codes() -> BTreeSet<String> {
 
     add("option", &mut "true false weak strong coin1 coin2 bill cashless none error warn info debug".split(' '));
     add("service", &mut clawfleet_hub::notifications::Service::ALL.map(|service| service.name()).into_iter());
+    for family in ["part", "part-title"] {
+        add(family, &mut clawfleet_hub::alerts::wear::Part::ALL.map(|part| part.name()).into_iter());
+    }
     add("weekday", &mut "mon tue wed thu fri sat sun".split(' '));
     add("month", &mut "1 2 3 4 5 6 7 8 9 10 11 12".split(' '));
     add("column", &mut COLUMNS.split(','));

@@ -2,12 +2,21 @@
 
 use clawfleet_plugin::hardware::Input;
 use clawfleet_plugin::time::Uptime;
+use clawfleet_protocol::event::TravelTimes;
 use clawfleet_protocol::money::Amount;
 use clawfleet_protocol::refusal::{Refusal, RefusalCode};
 use clawfleet_protocol::status::{State, Status};
 use clawfleet_protocol::trouble::Trouble;
 
 use crate::context::Context;
+
+/// What the crane has measured, for a game's end entry.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Measurements {
+    /// The coil's heat, which the entry carries to the next boot.
+    pub heat_ms: u64,
+    pub travel_ms: TravelTimes,
+}
 
 /// What the cabinet is busy with. Only homing, a game and a jog power anything. A grip test counts as a jog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

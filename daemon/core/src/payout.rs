@@ -86,9 +86,8 @@ pub fn end(game: &OpenGame, interrupted: Option<Interruption>, settlement: Optio
         interrupted,
         charged: game.start.funding.takes_credit() && (charged || is_forfeit),
         prizes: game.prizes,
-        blind: false,
         policy_state,
-        heat_ms: 0,
+        ..End::default()
     }
 }
 

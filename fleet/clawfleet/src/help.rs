@@ -16,7 +16,7 @@ const GROUPS: [(&str, &str); 12] = [
         "Tell one cabinet",
         "credit out-of-service in-service clear self-test identify restart book-prize reset-guarantee flight commands",
     ),
-    ("Look after cabinets", "logs release staff calibrate set-broker"),
+    ("Look after cabinets", "logs wear serviced release staff calibrate set-broker"),
     ("Arrange the fleet", "site edit rename add import replace retire revoke"),
     ("Forecast and simulate", "sim tune match"),
     ("Keep the office", "user token key preferences backup restore"),

@@ -9,7 +9,7 @@ use clawfleet_hub::Role::{self, Admin, Collector, Manager, Owner, Technician, Vi
 use clawfleet_hub::auth::users::LINK_PATH;
 
 use crate::pages::cabinet::{
-    adjustments, calibration, commissioning, details, log, meters, orders, ownership, sticker, summary, timeline,
+    adjustments, calibration, commissioning, details, log, meters, orders, ownership, sticker, summary, timeline, wear,
 };
 use crate::pages::settings::{changes, editor, preview, releases, rollouts, schedules};
 use crate::pages::{
@@ -94,7 +94,9 @@ fn table() -> Vec<(&'static str, Method)> {
         ("/cabinets/{id}/prizes/details", take(or_owner(Manager), stock::edit, stock::tab)),
         ("/cabinets/{id}/commands", show(or_owner(Viewer), orders::page)),
         ("/cabinets/{id}/commands", take(or_owner(Technician), orders::send, orders::page)),
-        ("/cabinets/{id}/log", show(Technician, log::page)),
+        ("/cabinets/{id}/wear", show(Viewer, wear::page)),
+("/cabinets/{id}/wear", take(Technician, wear::mark_serviced, wear::page)),
+("/cabinets/{id}/log", show(Technician, log::page)),
         ("/cabinets/{id}/log", take(Technician, log::fetch, log::page)),
         ("/cabinets/{id}/setup", show(Technician, commissioning::page)),
         ("/cabinets/{id}/setup/watch", take(Technician, commissioning::watch, commissioning::page)),

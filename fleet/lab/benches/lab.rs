@@ -1,16 +1,17 @@
 //! The lab's and the twin's figures and plots in docs/: `cargo bench -p clawfleet-lab --bench lab [-- PART...]`.
 //!
-//! The parts are `speed`, `walls`, `planner`, `plots`, `assumed` and `calibration`. Speed is measured in the thread's
+//! The parts are `speed`, `walls`, `planner`, `learned`, `plots`, `assumed` and `calibration`. Speed is measured in the thread's
 //! processor time, so other work on the machine hardly moves it. All else is seeded, and comes out the same each time.
 
 use std::error::Error;
 use std::path::Path;
 
 use clawfleet_host::Policies;
+use clawfleet_lab::aim::{GAMES_A_PILE, random_cabinet};
 use clawfleet_lab::calibrate::calibrate;
 use clawfleet_lab::plot::{Format, Line, Plot};
 use clawfleet_lab::stats::Stats;
-use clawfleet_lab::{Case, GivenHits, History, Model, Purchases, Report, on_all_cores, preview};
+use clawfleet_lab::{Case, GivenHits, History, Model, Purchases, Report, on_all_cores, preview, share_interval};
 use clawfleet_plugin::policy::{Context, Outcome};
 use clawfleet_twin::Skill;
 use rustix::time::{ClockId, clock_gettime};
@@ -19,10 +20,11 @@ use serde_json::{Value, json};
 type Done = Result<(), Box<dyn Error>>;
 type Part = (&'static str, fn() -> Done);
 
-const PARTS: [Part; 6] = [
+const PARTS: [Part; 7] = [
     ("speed", speed),
     ("walls", walls),
     ("planner", planner),
+    ("learned", learned),
     ("plots", plots),
     ("assumed", assumed),
     ("calibration", calibration),
@@ -143,6 +145,45 @@ fn planner() -> Done {
     let reports = forecasts(&players.map(|(_, player)| Case { player, ..case.clone() }))?;
     players.iter().zip(&reports).for_each(|((name, _), report)| println!("{name:10} {}", rates(report)));
     Ok(())
+}
+
+/// The learned player beside the planner, each for 1,000 games on the same 50 piles.
+fn learned() -> Done {
+    let default_pile = changed(&Case::new(Model::Physics, GAMES_A_PILE), json!({"payout.hold": "strong"}))?;
+    let (seeds, mut predictions) = (Vec::from_iter(1..=50), Vec::new());
+    for (name, is_random) in [("default pile at 35 V", false), ("random cabinets", true)] {
+        let play = |player: Skill| {
+            on_all_cores(&seeds, |seed| {
+                let case = Case { player, ..if is_random { random_cabinet(*seed)? } else { default_pile.clone() } };
+                let mut arcade = case.physics().open(*seed)?;
+                let games = (0..case.plays).map(|_| arcade.play());
+                games.map(|game| game.map(|game| (game.prediction.map(|it| it.chance), game.end.prizes > 0))).collect()
+            })
+        };
+        let piles: [Vec<Vec<_>>; 2] = [play(Skill::EXPERT)?, play(Skill::LEARNED)?];
+        let percent =
+            |games: &Vec<(_, bool)>| 100.0 * games.iter().filter(|(_, won)| *won).count() as f64 / games.len() as f64;
+        let [planner, learned] = piles.each_ref().map(|piles| Vec::from_iter(piles.iter().map(percent)));
+        let gains = Vec::from_iter(learned.iter().zip(&planner).map(|(learned, planner)| learned - planner));
+        println!("{name}: planner {}, learned {}, gain {}", mean_of(&planner), mean_of(&learned), mean_of(&gains));
+        predictions.extend(piles[1].iter().flatten().filter_map(|(chance, won)| Some(((*chance)?, *won))));
+    }
+    for band in [0.0..0.2, 0.2..0.4, 0.4..0.6, 0.6..0.8, 0.8..0.9, 0.9..0.95, 0.95..1.01] {
+        let games = Vec::from_iter(predictions.iter().filter(|(chance, _)| band.contains(chance)));
+        let (count, wins) = (games.len() as u64, games.iter().filter(|(_, won)| *won).count() as u64);
+        let predicted = 100.0 * games.iter().map(|(chance, _)| chance).sum::<f32>() / count as f32;
+        let [low, high] = share_interval(wins, count).map(|end| 100.0 * end);
+        let observed = 100.0 * wins as f64 / count as f64;
+        println!("{band:?}: {count} games, predicted {predicted:.0}%, observed {observed:.0}% ({low:.0} to {high:.0})");
+    }
+    Ok(())
+}
+
+/// The games of one pile are not independent, so the 95% interval comes from the spread between the piles.
+fn mean_of(piles: &[f64]) -> String {
+    let (count, mean) = (piles.len() as f64, piles.iter().sum::<f64>() / piles.len() as f64);
+    let half = 2.01 * (piles.iter().map(|pile| (pile - mean).powi(2)).sum::<f64>() / (count - 1.0) / count).sqrt();
+    format!("{mean:.1} ({:.1} to {:.1})", mean - half, mean + half)
 }
 
 /// Writes docs/plots/NAME.svg, and a PNG beside the build.

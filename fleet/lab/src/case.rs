@@ -192,7 +192,7 @@ impl Case {
     }
 
     /// As [`forecast`](Self::forecast), with the payout if every player buys the best bundle. For `physics` it also
-    /// finds out whether an expert could win at all.
+    /// finds out whether anybody could win at all.
     pub fn examine(&self, progress: Progress) -> Result<Report, String> {
         let mut report = self.forecast(progress)?;
         if let Some(purchases) = self.best_bundle_only() {

@@ -10,7 +10,7 @@ use clawfleet_replay::VirtualCabinet;
 use clawfleet_twin::{Encounters, Layout, Mechanism, Observer, STEP, Skill, Spec, Twin};
 use serde::Serialize;
 
-use crate::physics::{boot, clear_fault, skill};
+use crate::physics::{boot, clear_fault, learned_aim, skill};
 
 /// No game and no wait for a hot coil takes this long.
 const MAX_WAIT: Duration = Duration::from_secs(3600);
@@ -99,6 +99,7 @@ impl Match {
         let side = |(claw, twin): (Twin, Observer), settings: &Settings| -> Result<Side, String> {
             let (mut settings, began) = (Settings { payout: skill(Hold::Strong), ..settings.clone() }, twin.now());
             settings.pricing.free_play = true;
+            twin.set_learned_aim(learned_aim(&settings, Hold::Strong));
             Ok(Side { cabinet: boot(claw, settings, seed)?, twin, began })
         };
         let first = side(Twin::simulated(&self.twin, seed)?, &self.settings[0])?;

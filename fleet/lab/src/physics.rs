@@ -14,7 +14,7 @@ use clawfleet_protocol::status::State;
 use clawfleet_protocol::trouble::Trouble;
 use clawfleet_replay::{Options, VirtualCabinet};
 use clawfleet_runtime::PolicyClient;
-use clawfleet_twin::{Counts, Layout, Observer, Skill, Spec, Twin};
+use clawfleet_twin::{Counts, Layout, LearnedAim, Observer, Prediction, Skill, Spec, Twin};
 
 use crate::purchases::{Payments, Purchases};
 use crate::report::{Model, Report, Warning};
@@ -41,6 +41,8 @@ pub struct Game {
     pub start: Start,
     pub end: End,
     pub grabbed: bool,
+    /// What a learned player expected of it.
+    pub prediction: Option<Prediction>,
     /// Everything that the ledger gained since the game before.
     pub events: Vec<Event>,
 }
@@ -74,20 +76,20 @@ impl Physics<'_> {
         Ok(Report { bundles, ..tally.report(Model::Physics, self.settings, self.prize_cost) })
     }
 
-    /// Warns if an expert, given the firmest grip that the policy has, would hardly ever win. Where the report does not
-    /// settle that, an expert plays until it is settled.
+    /// Warns if the learned player, given the firmest grip that the policy has, would hardly ever win. Where the report
+    /// does not settle that, the learned player plays until it is settled.
     pub fn warn_if_unwinnable(&self, report: &mut Report, seed: u64) -> Result<(), String> {
         let (hold, games) = (firmest(self.settings), Warning::HOPELESS_ONE_IN);
         let was_firmest = hold == Hold::Strong || report.strong_plays == 0;
         if was_firmest && report.prizes > 1 && report.prizes * games > report.plays {
             return Ok(());
         }
-        let is_the_trial = was_firmest && self.player == Skill::EXPERT && self.settings.payout.skill_hold().is_some();
+        let is_the_trial = was_firmest && self.player == Skill::LEARNED && self.settings.payout.skill_hold().is_some();
         if !is_the_trial || report.plays < games {
             let mut settings = Settings { payout: skill(hold), ..self.settings.clone() };
             settings.guarantee.amount = Amount::ZERO;
             let (mut arcade, mut wins) =
-                (Physics { settings: &settings, player: Skill::EXPERT, ..self.clone() }.open(seed)?, 0);
+                (Physics { settings: &settings, player: Skill::LEARNED, ..self.clone() }.open(seed)?, 0);
             for _ in 0..games {
                 wins += u64::from(arcade.play()?.end.prizes > 0);
                 if wins > 1 {
@@ -107,6 +109,7 @@ impl Physics<'_> {
         let mut spec = self.twin.clone();
         spec.cabinet.supply_volts = self.settings.grip.supply_volts.as_f64() as f32;
         let (twin, observer) = Twin::simulated(&spec, seed)?;
+        observer.set_learned_aim(learned_aim(self.settings, firmest(self.settings)));
         let mut cabinet = boot(twin, self.settings.clone(), seed)?;
         let events = Rc::<RefCell<Vec<Event>>>::default();
         let ledger = Rc::clone(&events);
@@ -135,6 +138,15 @@ pub(crate) fn boot(twin: Twin, mut settings: Settings, seed: u64) -> Result<Virt
     VirtualCabinet::on(Device::adopt(twin)?, options, PolicyClient::in_process())
 }
 
+/// The aim of a learned player who expects this grip.
+pub(crate) fn learned_aim(settings: &Settings, hold: Hold) -> LearnedAim {
+    let grip = if hold == Hold::Strong { settings.grip.strong() } else { settings.grip.weak() };
+    LearnedAim {
+        volts: [grip.grab, grip.lift.min(grip.carry)].map(|volts| volts.as_f64() as f32),
+        ..LearnedAim::default()
+    }
+}
+
 pub(crate) fn clear_fault(cabinet: &mut VirtualCabinet, fault: Trouble) -> Result<(), String> {
     let clear = Request::Service { user: "lab".to_owned(), pin: None, action: Service::Clear(Some(fault)) };
     cabinet.request(clear).ok_or("the attendant got no answer")??;
@@ -147,6 +159,10 @@ pub(crate) fn skill(hold: Hold) -> Payout {
 }
 
 impl Arcade {
+    pub(crate) fn set_learned_aim(&self, aim: LearnedAim) {
+        self.twin.set_learned_aim(aim);
+    }
+
     pub fn counts(&self) -> Counts {
         self.twin.counts()
     }
@@ -170,7 +186,13 @@ impl Arcade {
         let start = events.iter().find_map(|event| if let Event::Start(start) = event { Some(start) } else { None });
         let end = events.iter().find_map(|event| if let Event::End(end) = event { Some(end) } else { None });
         let (start, end) = start.zip(end).ok_or("the cabinet did not start a game that had been paid for")?;
-        Ok(Game { start: (**start).clone(), end: end.clone(), grabbed: twin.counts().grabs > grabs, events })
+        Ok(Game {
+            start: (**start).clone(),
+            end: end.clone(),
+            grabbed: twin.counts().grabs > grabs,
+            prediction: twin.prediction(),
+            events,
+        })
     }
 
     /// The price of one game is a coin. Any other amount is a phone payment, which the core prices in the same way.

@@ -294,6 +294,24 @@ stickers-print-stickers = Show stickers to print
 stickers-print-the-notice = Show the notice to print
 stickers-replace-about = The sticker that is on the cabinet stops working at once. Do this if somebody misuses its address.
 stickers-replaced = The old sticker no longer works. Print the new one.
+wear-wear = Wear
+part-title-motor-x = Left-right motor
+part-title-motor-y = Front-back motor
+part-title-motor-z = Hoist's motor
+part-title-coil = Claw's coil
+wear-about = The hub compares each part with its own past in this cabinet. It raises an alert if a motor becomes slow, or if the strong grip wins less often.
+wear-learning = Too few measurements
+wear-normal = Normal
+wear-latest = Latest measurement: { $measured }.
+wear-travel-chart = Travel time, as a percentage of the usual time. Higher is worse.
+wear-hit-chart = Wins with the strong grip, as a percentage of the usual wins. Lower is worse.
+wear-gantry-needs = This motor is timed when a player has driven the claw to the far limit switch. The hub needs 20 such games. Without a far switch, the motor is never timed.
+wear-hoist-needs = This motor is timed when it lifts the claw from the bottom switch. The hub needs 80 such games. Without a bottom switch, the motor is never timed.
+wear-coil-needs = The hub needs 1,500 games with the same prize and settings, of which 450 have the strong grip.
+wear-start-again = Has this part been serviced?
+wear-start-again-hint = The hub will delete this part's chart, clear its alert, and learn its usual level again.
+wear-started-again = The hub is learning this part's usual level again.
+wear-see-chart = See the chart
 
 ## Administration
 
@@ -1147,6 +1165,7 @@ role-collector = Collector
 role-owner = Owner
 alert-kind-payment-problem = Payment problem
 alert-kind-player-report = Player's report
+alert-kind-service-soon = Service soon
 
 ## The actions in the audit log
 
@@ -1247,6 +1266,7 @@ operation-set-stripe = Set up Stripe
 operation-remove-stripe = Remove Stripe
 operation-refund-payment = Refund
 operation-check-payments = Check the payments
+operation-mark-serviced = Mark as serviced
 
 ## The alerts page
 
@@ -1835,6 +1855,15 @@ players-last-day-before-first = the last day is before the first
 players-refund-is-under-way = the provider is refunding payment { $id }, so do not repay it in another way
 players-payment-is-waiting = the cabinet has not answered about payment { $id } of { $amount }; the hub settles it when the cabinet is back, or holds it for review if the cabinet gets a new card or is retired
 players-provider-does-not-work = the hub cannot use the payment provider, so a player may have paid and got nothing: { $why }
+part-motor-x = the left-right motor
+part-motor-y = the front-back motor
+part-motor-z = the hoist's motor
+part-coil = the claw's coil
+wear-travel-time = a run takes { $observed } ms, and usually takes { $usual } ms
+wear-hit-rate = the strong grip wins { $observed }% of its games, and usually wins { $usual }%
+wear-gantry-alert = service { $part } soon: { $measured }; check its rails and its belt
+wear-hoist-alert = service { $part } soon: { $measured }; check its cord and its drum
+wear-coil-alert = service { $part } soon: { $measured }; check the coil, the fingers and the prize sensor, or enter the new prize if it has changed
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1952,6 +1981,7 @@ field-cabinets = Cabinets
 field-public-url = Public address
 field-webhook-secret = Webhook's signing secret
 field-paused = Paused
+field-part = Part
 
 ## The labels of settings, and their help
 
@@ -2260,6 +2290,19 @@ simulator-red-lines-claws-forces-on = Red lines are the claw's forces on prizes,
 demo-stand-in = Stand-in for a payment provider
 demo-stand-in-about = This page is part of the demo. It is not a payment provider, asks for no card, and takes no money.
 demo-pretend-to-pay = Pretend to pay
+simulator-idle = Idle
+simulator-seek = Seek
+simulator-return = Return
+simulator-blue = Blue claw
+simulator-orange = Orange claw
+simulator-round = Rounds
+simulator-blue-wins = The blue claw wins the match.
+simulator-orange-wins = The orange claw wins the match.
+simulator-draw = The match is a draw.
+simulator-match-over = The match is over. You share the score.
+simulator-versus-goal = The claw that wins more points in three rounds wins the match.
+simulator-co-op-goal = The prize is too heavy for one claw, so grab one end each.
+simulator-match-keys = You steer the blue claw with the arrow keys, and grab with Space. The computer plays the orange claw, unless a second person steers it with W, A, S and D, and grabs with E.
 
 ## Currencies. A currency is offered if it has a name here.
 ## The names are from the Unicode CLDR 49, © Unicode, Inc., under the licence in LICENSE-CLDR.

@@ -293,6 +293,24 @@ stickers-print-stickers = 显示要打印的贴纸
 stickers-print-the-notice = 显示要打印的告示
 stickers-replace-about = 机台上现有的贴纸会立即失效。如果有人滥用它的地址，请执行此操作。
 stickers-replaced = 旧贴纸已失效。请打印新贴纸。
+wear-wear = 磨损
+part-title-motor-x = 左右电机
+part-title-motor-y = 前后电机
+part-title-motor-z = 升降电机
+part-title-coil = 爪子线圈
+wear-about = 服务端把每个部件与它在本机台的历史数据比较。电机变慢，或强抓力的中奖率下降时，服务端会发出告警。
+wear-learning = 数据不足
+wear-normal = 正常
+wear-latest = 最近一次测量：{ $measured }。
+wear-travel-chart = 行程用时占平时用时的百分比，越高越差。
+wear-hit-chart = 强抓力中奖率占平时中奖率的百分比，越低越差。
+wear-gantry-needs = 玩家把爪子移到远端限位开关时，才会测量这个电机。服务端需要 20 局这样的游戏。没有远端限位开关，就无法测量。
+wear-hoist-needs = 爪子从下限位开关升起时，才会测量这个电机。服务端需要 80 局这样的游戏。没有下限位开关，就无法测量。
+wear-coil-needs = 服务端需要礼品和设置都相同的 1,500 局游戏，其中 450 局为强抓力。
+wear-start-again = 这个部件已经维护过了吗？
+wear-start-again-hint = 服务端会删除这个部件的图表，清除它的告警，并重新学习它的平时水平。
+wear-started-again = 服务端正在重新学习这个部件的平时水平。
+wear-see-chart = 查看图表
 
 ## Administration
 
@@ -1139,6 +1157,7 @@ role-collector = 收款员
 role-owner = 台主
 alert-kind-payment-problem = 支付问题
 alert-kind-player-report = 玩家反馈
+alert-kind-service-soon = 即将需要维护
 
 ## The actions in the audit log
 
@@ -1239,6 +1258,7 @@ operation-set-stripe = 设置 Stripe
 operation-remove-stripe = 移除 Stripe
 operation-refund-payment = 退款
 operation-check-payments = 核对支付
+operation-mark-serviced = 标记为已维护
 
 ## The alerts page
 
@@ -1775,6 +1795,15 @@ players-last-day-before-first = 结束日期早于开始日期
 players-refund-is-under-way = 支付服务商正在退还付款 { $id }，请勿再用其他方式退款
 players-payment-is-waiting = 机台尚未答复付款 { $id }（{ $amount }）；机台恢复后服务端会处理，若机台换卡或退役，则转为待审核
 players-provider-does-not-work = 服务端无法使用支付服务商，可能有玩家已付款却未到账：{ $why }
+part-motor-x = 左右电机
+part-motor-y = 前后电机
+part-motor-z = 升降电机
+part-coil = 爪子线圈
+wear-travel-time = 一次行程用时 { $observed } 毫秒，平时为 { $usual } 毫秒
+wear-hit-rate = 强抓力的中奖率为 { $observed }%，平时为 { $usual }%
+wear-gantry-alert = 请尽快维护{ $part }：{ $measured }；请检查导轨和皮带
+wear-hoist-alert = 请尽快维护{ $part }：{ $measured }；请检查绳子和卷线轮
+wear-coil-alert = 请尽快维护{ $part }：{ $measured }；请检查线圈、爪片和礼品传感器，如果换了礼品，请录入新礼品
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1892,6 +1921,7 @@ field-cabinets = 机台
 field-public-url = 公开地址
 field-webhook-secret = Webhook 签名密钥
 field-paused = 已暂停
+field-part = 部件
 
 ## The labels of settings, and their help
 
@@ -2197,6 +2227,19 @@ simulator-red-lines-claws-forces-on = 红线是爪子对礼品的力，绿线是
 demo-stand-in = 模拟的支付服务商
 demo-stand-in-about = 此页面是演示的一部分。它不是支付服务商，不需要银行卡，也不会扣款。
 demo-pretend-to-pay = 假装付款
+simulator-idle = 空闲
+simulator-seek = 寻找
+simulator-return = 返回
+simulator-blue = 蓝色爪子
+simulator-orange = 橙色爪子
+simulator-round = 回合
+simulator-blue-wins = 蓝色爪子赢得比赛。
+simulator-orange-wins = 橙色爪子赢得比赛。
+simulator-draw = 比赛打平。
+simulator-match-over = 比赛结束，得分由双方共享。
+simulator-versus-goal = 三个回合中得分更高的爪子赢得比赛。
+simulator-co-op-goal = 礼品太重，一个爪子抓不起来，请各抓一端。
+simulator-match-keys = 你用方向键移动蓝色爪子，用空格键抓取。橙色爪子由电脑操作；第二个人也可以用 W、A、S、D 移动它，用 E 抓取。
 
 ## Currencies. A currency is offered if it has a name here.
 ## The names are from the Unicode CLDR 49, © Unicode, Inc., under the licence in LICENSE-CLDR.

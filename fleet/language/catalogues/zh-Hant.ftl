@@ -293,6 +293,24 @@ stickers-print-stickers = 顯示要列印的貼紙
 stickers-print-the-notice = 顯示要列印的告示
 stickers-replace-about = 機台上現有的貼紙會立即失效。如果有人濫用它的地址，請執行此操作。
 stickers-replaced = 舊貼紙已失效。請列印新貼紙。
+wear-wear = 磨損
+part-title-motor-x = 左右電機
+part-title-motor-y = 前後電機
+part-title-motor-z = 升降電機
+part-title-coil = 爪子線圈
+wear-about = 服務端把每個部件與它在本機台的歷史資料比較。電機變慢，或強抓力的中獎率下降時，服務端會發出告警。
+wear-learning = 資料不足
+wear-normal = 正常
+wear-latest = 最近一次測量：{ $measured }。
+wear-travel-chart = 行程用時佔平時用時的百分比，越高越差。
+wear-hit-chart = 強抓力中獎率佔平時中獎率的百分比，越低越差。
+wear-gantry-needs = 玩家把爪子移到遠端限位開關時，才會測量這個電機。服務端需要 20 局這樣的遊戲。沒有遠端限位開關，就無法測量。
+wear-hoist-needs = 爪子從下限位開關升起時，才會測量這個電機。服務端需要 80 局這樣的遊戲。沒有下限位開關，就無法測量。
+wear-coil-needs = 服務端需要獎品和設定都相同的 1,500 局遊戲，其中 450 局為強抓力。
+wear-start-again = 這個部件已經維護過了嗎？
+wear-start-again-hint = 服務端會刪除這個部件的圖表，清除它的告警，並重新學習它的平時水平。
+wear-started-again = 服務端正在重新學習這個部件的平時水平。
+wear-see-chart = 檢視圖表
 
 ## Administration
 
@@ -1139,6 +1157,7 @@ role-collector = 收帳員
 role-owner = 台主
 alert-kind-payment-problem = 支付問題
 alert-kind-player-report = 玩家反饋
+alert-kind-service-soon = 即將需要維護
 
 ## The actions in the audit log
 
@@ -1239,6 +1258,7 @@ operation-set-stripe = 設定 Stripe
 operation-remove-stripe = 移除 Stripe
 operation-refund-payment = 退款
 operation-check-payments = 核對支付
+operation-mark-serviced = 標記為已維護
 
 ## The alerts page
 
@@ -1775,6 +1795,15 @@ players-last-day-before-first = 結束日期早於開始日期
 players-refund-is-under-way = 支付服務商正在退還付款 { $id }，請勿再用其他方式退款
 players-payment-is-waiting = 機台尚未答覆付款 { $id }（{ $amount }）；機台恢復後服務端會處理，若機台換卡或退役，則轉為待稽核
 players-provider-does-not-work = 服務端無法使用支付服務商，可能有玩家已付款卻未到帳：{ $why }
+part-motor-x = 左右電機
+part-motor-y = 前後電機
+part-motor-z = 升降電機
+part-coil = 爪子線圈
+wear-travel-time = 一次行程用時 { $observed } 毫秒，平時為 { $usual } 毫秒
+wear-hit-rate = 強抓力的中獎率為 { $observed }%，平時為 { $usual }%
+wear-gantry-alert = 請儘快維護{ $part }：{ $measured }；請檢查導軌和皮帶
+wear-hoist-alert = 請儘快維護{ $part }：{ $measured }；請檢查繩子和卷線輪
+wear-coil-alert = 請儘快維護{ $part }：{ $measured }；請檢查線圈、爪片和獎品感測器，如果換了獎品，請錄入新獎品
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1892,6 +1921,7 @@ field-cabinets = 機台
 field-public-url = 公開地址
 field-webhook-secret = Webhook 簽名金鑰
 field-paused = 已暫停
+field-part = 部件
 
 ## The labels of settings, and their help
 
@@ -2197,6 +2227,19 @@ simulator-red-lines-claws-forces-on = 紅線是爪子對獎品的力，綠線是
 demo-stand-in = 模擬的支付服務商
 demo-stand-in-about = 此頁面是演示的一部分。它不是支付服務商，不需要銀行卡，也不會扣款。
 demo-pretend-to-pay = 假裝付款
+simulator-idle = 空閒
+simulator-seek = 尋找
+simulator-return = 返回
+simulator-blue = 藍色爪子
+simulator-orange = 橙色爪子
+simulator-round = 回合
+simulator-blue-wins = 藍色爪子贏得比賽。
+simulator-orange-wins = 橙色爪子贏得比賽。
+simulator-draw = 比賽打平。
+simulator-match-over = 比賽結束，得分由雙方共享。
+simulator-versus-goal = 三個回合中得分更高的爪子贏得比賽。
+simulator-co-op-goal = 獎品太重，一個爪子抓不起來，請各抓一端。
+simulator-match-keys = 你用方向鍵移動藍色爪子，用空格鍵抓取。橙色爪子由電腦操作；第二個人也可以用 W、A、S、D 移動它，用 E 抓取。
 
 ## Currencies. A currency is offered if it has a name here.
 ## The names are from the Unicode CLDR 49, © Unicode, Inc., under the licence in LICENSE-CLDR.

@@ -413,7 +413,7 @@ pub enum Basis {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct End {
     /// A voided game is not counted: its credit is returned, and its chance kept.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -433,6 +433,20 @@ pub struct End {
     /// The coil's heat, in milliseconds at 48 V, so that a restart does not pass for cooling.
     #[serde(default, skip_serializing_if = "is_default")]
     pub heat_ms: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub travel_ms: TravelTimes,
+}
+
+/// How long each motor ran from its far switch to its home switch in a game, as milliseconds at its set speed. A motor
+/// that made no such run without a stop has no time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TravelTimes {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub x: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub y: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub z: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

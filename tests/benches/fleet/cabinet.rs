@@ -94,6 +94,7 @@ pub fn game(number: u64) -> [Event; 5] {
         blind: false,
         policy_state: None,
         heat_ms: 900,
+        travel_ms: clawfleet_protocol::event::TravelTimes { x: None, y: None, z: Some(1850) },
     };
     [
         Event::Money { input: Input::Coin1.into(), amount, currency, class, purchase, clicks: 1, payment: None },

@@ -86,7 +86,7 @@ const PAGES: &str = "/ /cabinets /cabinets/mall-07 /cabinets/mall-07/timeline /c
     /reports /reports?by=site /reports?by=cabinet /statements /collections /collections/history /stock /sites /import /settings \
     /settings?target=fleet /settings?target=mall-07 /changes /rollouts /schedules /commands /payments /findings /audit \
     /round /visit?site=Mall /collections/variances /stock/prizes /owners /statements?owners=1 /statements?site=Mall \
-    /cabinets/mall-07/adjustments /cabinets/mall-07/sticker /payments/check /payments/stripe /users /tokens /fleet /account";
+    /cabinets/mall-07/wear /cabinets/mall-07/adjustments /cabinets/mall-07/sticker /payments/check /payments/stripe /users /tokens /fleet /account";
 
 /// Every address that takes a form, from the console's own table.
 fn form_addresses() -> Vec<String> {

@@ -240,6 +240,9 @@ impl Trial {
         let (route, setup) = (&self.route, "/cabinets/mall-07/setup");
         self.form("/cabinets/mall-07/log", &[], "/cabinets/mall-07/log", "Fetch the log");
         self.phone.see("connected to mqtt");
+        self.phone.go("/cabinets/mall-07/wear");
+        self.phone.evaluate("document.querySelector('#motor_x details').open = true");
+        self.form("", &[], "/cabinets/mall-07/wear", "learning this part");
         self.form(setup, &[("grip.supply_volts", "46")], &format!("{setup}/calibration"), "Calibrate");
         self.form("", &[], &format!("{setup}/watch"), "Start the live view");
         self.phone.see("Inputs");

@@ -52,6 +52,7 @@ mod stalls;
 mod stand_ins;
 mod versions;
 mod visits;
+mod wear;
 
 static SERVER: Mutex<Option<Postgres>> = Mutex::new(None);
 

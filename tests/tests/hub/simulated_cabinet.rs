@@ -141,16 +141,7 @@ impl SimulatedCabinet {
                     in_hour,
                 });
             }
-            let (voided, interrupted, blind, policy_state, heat_ms) = Default::default();
-            self.write(Event::End(End {
-                voided,
-                interrupted,
-                charged: true,
-                prizes: won,
-                blind,
-                policy_state,
-                heat_ms,
-            }));
+            self.write(Event::End(End { charged: true, prizes: won, ..End::default() }));
         }
     }
 

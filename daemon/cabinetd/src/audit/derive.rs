@@ -86,7 +86,7 @@ impl Auditor {
             payout::end(&game, end.interrupted, self.settlement(&game, end)?)
         };
         // These are what the sensors saw, and follow from nothing.
-        compare(end, &End { blind: end.blind, heat_ms: end.heat_ms, ..derived })
+        compare(end, &End { blind: end.blind, heat_ms: end.heat_ms, travel_ms: end.travel_ms, ..derived })
     }
 
     fn settlement(&mut self, game: &OpenGame, end: &End) -> Result<Option<(bool, PolicyState)>, Finding> {

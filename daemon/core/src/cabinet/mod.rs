@@ -322,7 +322,7 @@ impl Cabinet {
     }
 
     fn on_answer(&mut self, ticket: Ticket, answer: Answer) {
-        if let Some(answer) = self.play.on_answer(&mut self.cx, ticket, answer, self.crane.heat_ms()) {
+        if let Some(answer) = self.play.on_answer(&mut self.cx, ticket, answer, self.crane.measurements()) {
             self.changes.on_answer(&mut self.cx, ticket, answer);
         }
     }
@@ -377,7 +377,7 @@ impl Cabinet {
         match self.activity() {
             Activity::Rest => self.begin_next_activity(),
             Activity::SettlingGame | Activity::SettlingBooking => {
-                self.play.advance_settling(&mut self.cx, self.crane.heat_ms());
+                self.play.advance_settling(&mut self.cx, self.crane.measurements());
             }
             Activity::Homing | Activity::Game(_) | Activity::Jog => {
                 match self.crane.advance(&mut self.cx, self.service.is_on()) {
@@ -431,7 +431,7 @@ impl Cabinet {
     }
 
     fn end_game(&mut self, interrupted: Option<Interruption>, was_covered: bool) {
-        self.play.end_game(&mut self.cx, interrupted, was_covered, self.crane.heat_ms());
+        self.play.end_game(&mut self.cx, interrupted, was_covered, self.crane.measurements());
     }
 
     fn apply_due_changes(&mut self) {

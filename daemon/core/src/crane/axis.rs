@@ -90,6 +90,10 @@ pub struct Axis {
     position: Duration,
     /// How far the axis has gone in one direction, across stops, so that a player's short pushes also reach the timeout.
     pushed: Duration,
+    /// How far the axis has gone in this run, if the run began at the far switch and leads home.
+    returning: Option<Duration>,
+    /// The length of the last such run that reached the home switch.
+    travel_time: Option<Duration>,
     updated: Uptime,
 }
 
@@ -102,6 +106,8 @@ impl Axis {
             last_turned: None,
             position: Duration::ZERO,
             pushed: Duration::ZERO,
+            returning: None,
+            travel_time: None,
             updated: now,
         }
     }
@@ -112,6 +118,14 @@ impl Axis {
 
     pub fn position(&self) -> Duration {
         self.position
+    }
+
+    pub fn travel_time(&self) -> Option<Duration> {
+        self.travel_time
+    }
+
+    pub fn forget_travel_time(&mut self) {
+        self.travel_time = None;
     }
 
     /// Since when the motor has been told to run in this direction.
@@ -126,6 +140,7 @@ impl Axis {
             self.position =
                 if direction == Direction::Away { self.position + moved } else { self.position.saturating_sub(moved) };
             self.pushed += moved;
+            self.returning = self.returning.map(|distance| distance + moved);
             self.last_turned = Some((direction, now));
         }
         if inputs.is_on(self.spec().home) && self.running_since(Direction::Away).is_none() {
@@ -153,7 +168,8 @@ impl Axis {
             self.pushed = Duration::ZERO;
         }
         let Some(direction) = want.filter(|&direction| !self.is_at_end(direction, inputs, motion)) else {
-            self.run = None;
+            let returned = self.returning.take().filter(|_| inputs.is_on(self.spec().home));
+            (self.run, self.travel_time) = (None, returned.or(self.travel_time));
             return Ok(());
         };
         if let Some((_, stopped)) = self.last_turned.filter(|(last, _)| *last != direction) {
@@ -162,6 +178,9 @@ impl Axis {
                 return Ok(());
             }
             self.pushed = Duration::ZERO;
+        }
+        if self.running_since(direction).is_none() {
+            self.returning = (direction == Direction::Home && inputs.is_on(self.spec().far)).then_some(Duration::ZERO);
         }
         let since = self.running_since(direction).unwrap_or(clock.now());
         self.run = Some((direction, since));
@@ -222,7 +241,7 @@ impl Axis {
     }
 
     fn time_out(&mut self, direction: Direction, clock: &Clock, inputs: &Inputs, motion: &Motion) -> Result<(), Halt> {
-        (self.run, self.pushed) = (None, Duration::ZERO);
+        (self.run, self.pushed, self.returning) = (None, Duration::ZERO, None);
         let limit = self.limit(direction);
         match self.travel(inputs, motion).filter(|_| !inputs.is_wired(limit)) {
             // With no switch to reach, the end of the allowed time is simply the end of the travel.

@@ -2,6 +2,7 @@
 
 use clawfleet_plugin::grip::Volts;
 use clawfleet_plugin::time::Uptime;
+use clawfleet_protocol::event::TravelTimes;
 use clawfleet_protocol::settings::Settings;
 
 use super::axis::{Axis, Direction, X, Y, Z};
@@ -47,6 +48,15 @@ impl Mechanism {
 
     pub fn axes(&self) -> &[Axis; 3] {
         &self.axes
+    }
+
+    pub fn travel_times(&self) -> TravelTimes {
+        let [x, y, z] = self.axes.each_ref().map(|axis| u32::try_from(axis.travel_time()?.as_millis()).ok());
+        TravelTimes { x, y, z }
+    }
+
+    pub fn forget_travel_times(&mut self) {
+        self.axes.iter_mut().for_each(Axis::forget_travel_time);
     }
 
     pub fn coil(&self) -> &Coil {

@@ -36,7 +36,7 @@ use serde_json::Value;
 use crate::clock::secs;
 use crate::context::Context;
 use crate::faults::{self, Halt};
-use crate::overview::Activity;
+use crate::overview::{Activity, Measurements};
 use crate::port::{Done, Edit, Reply, Ticket};
 
 /// Until this many coins have been taken, the play button corrects a motor that runs backwards.
@@ -96,8 +96,8 @@ impl Crane {
         self.is_cool
     }
 
-    pub fn heat_ms(&self) -> u64 {
-        self.mechanism.coil().heat_ms()
+    pub fn measurements(&self) -> Measurements {
+        Measurements { heat_ms: self.mechanism.coil().heat_ms(), travel_ms: self.mechanism.travel_times() }
     }
 
     pub fn door_blocks_homing(&self) -> bool {
@@ -154,6 +154,7 @@ impl Crane {
 
     /// Answers [`GameEvent::WantsStart`]. Without a grip, the game does not take place.
     pub fn on_game_started(&mut self, cx: &Context, grip: Option<Grip>) {
+        self.mechanism.forget_travel_times();
         match (&mut self.movement, grip) {
             (Some(Movement::Game(game)), Some(grip)) => game.on_started(cx, grip),
             _ => self.movement = None,

@@ -33,7 +33,7 @@ use crate::clock::ms;
 use crate::context::Context;
 use crate::faults;
 use crate::inputs::Passage;
-use crate::overview::Activity;
+use crate::overview::{Activity, Measurements};
 use crate::payout::{self, Decision};
 use crate::port::{Answer, Ask, Done, Ticket};
 
@@ -105,36 +105,49 @@ impl Play {
     }
 
     /// Ends the open game, at once or when the policy has answered. `was_covered` says that the prize sensor could not
-    /// see. `heat_ms` is the coil's heat, which the end entry carries to the next boot.
-    pub fn end_game(&mut self, cx: &mut Context, interrupted: Option<Interruption>, was_covered: bool, heat_ms: u64) {
+    /// see.
+    pub fn end_game(
+        &mut self,
+        cx: &mut Context,
+        interrupted: Option<Interruption>,
+        was_covered: bool,
+        measured: Measurements,
+    ) {
         let Some(game) = &cx.books().game else { return };
         if interrupted.is_some_and(|cause| payout::is_voided(cx.books(), game, cause)) {
-            let end = End { voided: true, charged: false, heat_ms, ..payout::end(game, interrupted, None) };
+            let end =
+                End { voided: true, charged: false, heat_ms: measured.heat_ms, ..payout::end(game, interrupted, None) };
             return cx.write(Event::End(end));
         }
-        self.settle(cx, questions::settle_question(cx), Subject::Game { interrupted, was_covered }, heat_ms);
+        self.settle(cx, questions::settle_question(cx), Subject::Game { interrupted, was_covered }, measured);
     }
 
     /// Books a prize that was handed out. The reply to `request` follows when the policy has been told.
     pub fn book_prize(&mut self, cx: &mut Context, request: Ticket, author: String, command: Option<Booking>) {
-        self.settle(cx, booking_question(cx), Subject::Booking { request, author, command }, 0);
+        self.settle(cx, booking_question(cx), Subject::Booking { request, author, command }, Measurements::default());
     }
 
     /// Takes an answer of the policy if this part asked the question, and gives it back otherwise.
-    pub fn on_answer(&mut self, cx: &mut Context, ticket: Ticket, answer: Answer, heat_ms: u64) -> Option<Answer> {
+    pub fn on_answer(
+        &mut self,
+        cx: &mut Context,
+        ticket: Ticket,
+        answer: Answer,
+        measured: Measurements,
+    ) -> Option<Answer> {
         let answer = self.lookahead.on_answer(ticket, answer)?;
         let Some(settling) = self.settling.take_if(|settling| settling.is_waiting_for(ticket)) else {
             return Some(answer);
         };
-        self.finish_settling(cx, settling, answer, heat_ms);
+        self.finish_settling(cx, settling, answer, measured);
         None
     }
 
     /// Settles without the policy, if it has taken too long to answer.
-    pub fn advance_settling(&mut self, cx: &mut Context, heat_ms: u64) {
+    pub fn advance_settling(&mut self, cx: &mut Context, measured: Measurements) {
         if let Some(settling) = self.settling.take_if(|settling| settling.is_overdue(cx.clock())) {
             let late = Answer::Failed("it did not settle the game within 1 s".to_owned());
-            self.finish_settling(cx, settling, late, heat_ms);
+            self.finish_settling(cx, settling, late, measured);
         }
     }
 
@@ -163,19 +176,19 @@ impl Play {
         self.tilt.warning_until()
     }
 
-    fn settle(&mut self, cx: &mut Context, question: Option<Ask>, subject: Subject, heat_ms: u64) {
+    fn settle(&mut self, cx: &mut Context, question: Option<Ask>, subject: Subject, measured: Measurements) {
         match question {
             Some(question) => self.settling = Some(Settling::begin(cx, question, subject)),
-            None => self.record_outcome(cx, subject, None, heat_ms),
+            None => self.record_outcome(cx, subject, None, measured),
         }
     }
 
-    fn finish_settling(&mut self, cx: &mut Context, settling: Settling, answer: Answer, heat_ms: u64) {
+    fn finish_settling(&mut self, cx: &mut Context, settling: Settling, answer: Answer, measured: Measurements) {
         let subject = settling.into_subject();
         match settlement::read(answer) {
             Ok((terms, is_unreachable)) => {
                 let is_game = matches!(subject, Subject::Game { .. });
-                self.record_outcome(cx, subject, Some(terms), heat_ms);
+                self.record_outcome(cx, subject, Some(terms), measured);
                 faults::clear(cx, Trouble::PolicyFailed, "");
                 if is_game {
                     faults::track(cx, Trouble::TargetUnreachable, is_unreachable, || "the policy reports it".into());
@@ -183,15 +196,15 @@ impl Play {
             }
             Err(reason) => {
                 faults::raise(cx, Trouble::PolicyFailed, &reason);
-                self.record_outcome(cx, subject, None, heat_ms);
+                self.record_outcome(cx, subject, None, measured);
             }
         }
     }
 
-    fn record_outcome(&mut self, cx: &mut Context, subject: Subject, terms: Option<Terms>, heat_ms: u64) {
+    fn record_outcome(&mut self, cx: &mut Context, subject: Subject, terms: Option<Terms>, measured: Measurements) {
         match subject {
             Subject::Game { interrupted, was_covered } => {
-                if let Some(is_won) = settlement::write_end(cx, interrupted, was_covered, terms, heat_ms) {
+                if let Some(is_won) = settlement::write_end(cx, interrupted, was_covered, terms, measured) {
                     self.lookahead.count_game(is_won, cx.now());
                 }
             }

@@ -10,6 +10,7 @@ use clawfleet_protocol::trouble::Trouble;
 
 use crate::clock::{Clock, secs};
 use crate::context::Context;
+use crate::overview::Measurements;
 use crate::port::{Answer, Ask, Ticket};
 use crate::{faults, payout};
 
@@ -69,13 +70,13 @@ pub fn write_end(
     interrupted: Option<Interruption>,
     was_covered: bool,
     terms: Option<Terms>,
-    heat_ms: u64,
+    Measurements { heat_ms, travel_ms }: Measurements,
 ) -> Option<bool> {
     let game = cx.books().game.as_ref()?;
     let counts_prizes = cx.books().in_force.policy.as_ref().is_some_and(|policy| policy.terms.needs_prize_sensor);
     // A prize sensor without power sees nothing, just like one that is covered.
     let blind = counts_prizes && game.prizes == 0 && (was_covered || (interrupted.is_some() && game.dropped));
-    let end = End { blind, heat_ms, ..payout::end(game, interrupted, terms) };
+    let end = End { blind, heat_ms, travel_ms, ..payout::end(game, interrupted, terms) };
     let (is_won, is_test) = (game.prizes > 0, game.start.funding == Funding::Test);
     let is_charged_cut = interrupted == Some(Interruption::Power) && !is_won && !game.tilted;
     cx.write(Event::End(end));

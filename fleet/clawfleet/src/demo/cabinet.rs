@@ -15,7 +15,7 @@ use clawfleet_protocol::message::Telemetry;
 use clawfleet_protocol::topic::Name;
 use rustix::process::{Pid, Signal, getppid, kill_process, set_parent_process_death_signal};
 
-use super::twin::{self, Twin};
+use super::twin::Twin;
 use super::{FLEET, POLL_INTERVAL, TIMEOUT, player};
 
 /// Many more at once starve one another, and a policy that misses its deadline stops its daemon's start.
@@ -34,7 +34,8 @@ pub struct Cabinet {
     is_monitored: bool,
     folder: PathBuf,
     daemon: Child,
-    twin: Option<Arc<Twin>>,
+    /// With the number of this cabinet's claw.
+    twin: Option<(Arc<Twin>, usize)>,
     player: Option<JoinHandle<Result<()>>>,
     closing: Arc<AtomicBool>,
 }
@@ -52,21 +53,23 @@ impl Cabinet {
     /// Call it from the main thread: the daemon is told to stop when the thread that started it ends.
     pub fn start(
         parent_folder: &Path,
-        number: u8,
+        (number, id): (u8, String),
         broker: SocketAddr,
         key: &str,
         games: u64,
         twin: &Arc<Twin>,
     ) -> Result<Self> {
-        let (id, site) = (id(number), site(number));
-        let twin = (twin.cabinet == id).then(|| Arc::clone(twin));
+        let (site, twin) = (site(number), twin.claw_of(&id).map(|claw| (Arc::clone(twin), claw)));
         let folder = parent_folder.join(&id);
         let config = folder.join("cabinet.toml");
         fs::create_dir(&folder)?;
         let is_monitored = number == MONITORED;
-        let body = if is_monitored { MONITORED_CONFIG.to_owned() } else { controller_config(games, twin.is_some()) };
+        let body = if is_monitored { MONITORED_CONFIG.to_owned() } else { controller_config(games, twin.as_ref())? };
         let fleet = format!("[fleet]\nbroker = \"mqtt://{broker}\"\nname = \"{FLEET}\"\ntrusted_keys = [\"{key}\"]");
         fs::write(&config, format!("id = \"{id}\"\n{body}\n{fleet}\n"))?;
+        // The second claw's daemon can join only a world that is running.
+        let must_wait =
+            number.is_multiple_of(BOOT_TOGETHER) || twin.as_ref().is_some_and(|(twin, _)| twin.claws.len() > 1);
         let daemon = Command::new(std::env::current_exe()?)
             .args([CABINET_ARGUMENT, &std::process::id().to_string(), "cabinetd", "run", "--config"])
             .arg(&config)
@@ -88,7 +91,7 @@ impl Cabinet {
             closing: Arc::default(),
         };
         let started = Instant::now();
-        while number.is_multiple_of(BOOT_TOGETHER) && cabinet.telemetry().is_err() && started.elapsed() < TIMEOUT {
+        while must_wait && cabinet.telemetry().is_err() && started.elapsed() < TIMEOUT {
             cabinet.check_alive()?;
             std::thread::sleep(POLL_INTERVAL);
         }
@@ -99,13 +102,14 @@ impl Cabinet {
     pub fn open(&mut self) -> Result<()> {
         let (folder, twin, closing) = (self.folder.clone(), self.twin.clone(), self.closing.clone());
         let is_monitored = self.is_monitored;
-        let play = move || player::play(&folder, twin.as_deref(), is_monitored, &closing);
+        let play =
+            move || player::play(&folder, twin.as_ref().map(|(twin, claw)| (&**twin, *claw)), is_monitored, &closing);
         self.player = Some(std::thread::Builder::new().spawn(play)?);
         Ok(())
     }
 
     pub fn close(&self) {
-        self.twin.iter().for_each(|twin| twin.close());
+        self.twin.iter().for_each(|(twin, claw)| twin.claws[*claw].close());
         self.closing.store(true, Ordering::Relaxed);
     }
 
@@ -165,20 +169,18 @@ board = { shared_line = true, game_ms = 2000 }
 
 /// The mock's gantry is ten times as fast as a real one, so that there is something to see. The twin runs slow on a
 /// busy computer, and that must not pass for a stalled motor.
-fn controller_config(games: u64, is_twin: bool) -> String {
-    let (hardware, timeout_ms) = match is_twin {
-        true => (format!("plugin = \"twin\"\nsocket = {:?}\nseed = {}", twin::SOCKET, fastrand::u32(..)), 30_000),
-        false => ("plugin = \"mock\"\nsocket = \"mock.sock\"\ntravel_ms = 300".to_owned(), 8000),
+fn controller_config(games: u64, twin: Option<&(Arc<Twin>, usize)>) -> Result<String> {
+    let (hardware, timeout_ms) = match twin {
+        Some((twin, claw)) => (twin.prepare_hardware(*claw)?, 30_000),
+        None => ("plugin = \"mock\"\nsocket = \"mock.sock\"\ntravel_ms = 300".to_owned(), 8000),
     };
-    format!(
-        r#"
-[hardware]
-{hardware}
-
-[settings]
-game.watch_ms = 1200
-motion.timeout_ms = {timeout_ms}
-payout = {{ policy = "feedback", games = {games}, wins = 1 }}
-"#
-    )
+    let play = match twin {
+        Some((twin, _)) if twin.claws.len() > 1 => {
+            "pricing.free_play = true\npayout = { policy = \"skill\", hold = \"strong\" }".to_owned()
+        }
+        _ => format!("payout = {{ policy = \"feedback\", games = {games}, wins = 1 }}"),
+    };
+    Ok(format!(
+        "\n[hardware]\n{hardware}\n\n[settings]\ngame.watch_ms = 1200\nmotion.timeout_ms = {timeout_ms}\n{play}\n"
+    ))
 }

@@ -34,6 +34,7 @@ use clawfleet_hub::control::settings::ChangeSettings;
 use clawfleet_hub::management::cabinets::Sync;
 use clawfleet_hub::players::ListStickers;
 use clawfleet_hub::registry::target::Target;
+use clawfleet_twin::Layout;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -41,6 +42,7 @@ use self::cabinet::Cabinet;
 use self::office::Office;
 use self::panel::Panel;
 use self::twin::Twin;
+use crate::lab::{Mechanism, Mode};
 use crate::operator::output::{note, plain};
 use crate::operator::words;
 
@@ -60,6 +62,12 @@ pub struct Args {
     /// Stop after this long, in place of at Ctrl-C. Either way it reconciles, and exits 1 on a mismatch
     #[arg(long)]
     seconds: Option<u32>,
+    /// Give the simulated cabinet two claws, for a match against the computer or between two people
+    #[arg(long = "match", value_name = "MODE", ignore_case = true)]
+    mode: Option<Mode>,
+    /// What carries the simulated cabinet's claws
+    #[arg(long, ignore_case = true, default_value = "gantry")]
+    mechanism: Mechanism,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -73,18 +81,26 @@ async fn run_demo(args: &Args, folder: &Path, out: &mut impl Write) -> Result<()
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let broker = broker::start()?;
     let route = history::write(&folder.join("hub"), &FLEET.parse().map_err(anyhow::Error::msg)?)?;
-    let last = cabinet::id(args.cabinets);
-    let twin = Arc::new(Twin::new(last.clone(), folder.join(last)));
+    let layout = args.mode.map_or(Layout::Single, Layout::from);
+    let twin = Twin::new(&cabinet::id(args.cabinets), folder, layout, args.mechanism.into())?;
     let mut office = Office::open(&folder.join("hub"), broker, Panel(Arc::clone(&twin)))?;
     listen_until("the hub to connect", &mut office, &mut [], out, |office, _| office.is_connected()).await?;
     tokio::spawn(
         async move { route.go_on(broker).await.map_err(|why| note(format!("the sim- cabinets stop: {why:#}"))) },
     );
     let key = office.public_key()?;
-    let start = |number| Cabinet::start(folder, number, broker, &key, ODDS[0], &twin);
-    let mut cabinets = (1..=args.cabinets).chain([cabinet::MONITORED]).map(start).collect::<Result<Vec<_>>>()?;
+    let ids = (1..=args.cabinets).chain([cabinet::MONITORED]).map(|number| (number, cabinet::id(number)));
+    let second_claw = twin.claws.get(1).map(|claw| (args.cabinets, claw.cabinet.clone()));
+    let start = |id| Cabinet::start(folder, id, broker, &key, ODDS[0], &twin);
+    let mut cabinets = ids.chain(second_claw).map(start).collect::<Result<Vec<_>>>()?;
     cabinets.iter().try_for_each(|cabinet| office.follow(&cabinet.id, cabinet.site))?;
-    print_welcome(&office, folder, &twin.cabinet, out)?;
+    // A match stays fair when the office changes the fleet's odds.
+    for claw in twin.claws.iter().filter(|_| args.mode.is_some()) {
+        let set = [("payout".to_owned(), json!({"policy": "skill", "hold": "strong"}))].into();
+        let (target, note) = (claw.cabinet.parse().map_err(anyhow::Error::msg)?, "a fair match".to_owned());
+        office.ask(ChangeSettings { target, set, unset: Vec::new(), note })?;
+    }
+    print_welcome(&office, folder, &twin.claws[0].cabinet, out)?;
 
     let all_online = |office: &Office, cabinets: &[Cabinet]| {
         cabinets.iter().all(|cabinet| office.account(&cabinet.id).is_some_and(|(listed, _)| listed.online))
@@ -136,6 +152,7 @@ The console is at http://{address}. This link signs you in once; `clawfleet user
   http://{address}{link}
 {twin} runs in a physics engine. Once signed in, watch it and play it at:
   http://{address}/cabinets/{twin}
+For two claws or a jointed arm, start the demo with `--match versus`, `--match co-op` or `--mechanism arm`.
 
 A player who scans its sticker gets this page. Pay there, through a stand-in that takes no money:
   http://{address}{sticker}

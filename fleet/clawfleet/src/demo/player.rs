@@ -8,21 +8,23 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use clawfleet_protocol::status::State;
+use clawfleet_protocol::status::{State, Status};
+use clawfleet_twin::Layout;
 
 use super::TIMEOUT;
-use super::twin::Twin;
+use super::twin::{Claw, Twin};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 /// Within [`TIMEOUT`].
 const MAX_RETRIES: usize = 60;
 
-/// One player after another, until `closing`. A game that has begun is played out.
-pub fn play(folder: &Path, twin: Option<&Twin>, is_monitored: bool, closing: &AtomicBool) -> Result<()> {
+/// One player after another, until `closing`. A game that has begun is played out. `twin` has the number of the claw.
+pub fn play(folder: &Path, twin: Option<(&Twin, usize)>, is_monitored: bool, closing: &AtomicBool) -> Result<()> {
     let mut cut_off = Vec::new();
     let until_cut_off = || match twin {
-        Some(twin) => play_twin(folder, twin, closing),
+        Some((twin, 0)) => play_first_claw(twin, closing),
+        Some((twin, _)) => play_second_claw(twin, closing),
         None if is_monitored => play_board(folder, closing),
         None => play_mock(folder, closing),
     };
@@ -38,18 +40,47 @@ pub fn play(folder: &Path, twin: Option<&Twin>, is_monitored: bool, closing: &At
     Ok(())
 }
 
-/// The twin has players of its own, who only need paying for.
-fn play_twin(folder: &Path, twin: &Twin, closing: &AtomicBool) -> Result<()> {
+fn status(claw: &Claw) -> Result<Status> {
+    Ok(cabinetd::status(&claw.folder.join("control.sock"))?.status)
+}
+
+/// The twin has players of its own, who only need paying for. With two claws, they begin each round.
+fn play_first_claw(twin: &Twin, closing: &AtomicBool) -> Result<()> {
+    let claw = &twin.claws[0];
     loop {
         sleep(RETRY_AFTER);
-        let has_player = twin.has_player()?;
-        let status = cabinetd::status(&folder.join("control.sock"))?.status;
+        let (frame, status) = (claw.frame()?, status(claw)?);
+        let is_other_busy = frame["other"]["powered"] == true || twin.claws.iter().any(Claw::has_visitor);
         match status.state {
-            state if has_player || state.is_in_game() => {}
+            state if frame["player"] == true || state.is_in_game() => {}
             _ if closing.load(Ordering::Relaxed) => return Ok(()),
-            _ if twin.has_visitor() => {}
-            State::Idle if status.credits == 0 && !status.coin_inhibit => drop(twin.ask("pulse coin1 50 100")?),
-            State::Idle => twin.send_player()?,
+            _ if is_other_busy => {}
+            State::Idle if twin.claws.len() > 1 => claw.send_player("expert")?,
+            State::Idle if status.credits == 0 && !status.coin_inhibit => drop(claw.ask("pulse coin1 50 100")?),
+            State::Idle => claw.send_player(["novice", "regular", "expert", "learned"][fastrand::usize(..4)])?,
+            _ => {}
+        }
+    }
+}
+
+/// The computer plays one game for each game of the first claw, unless a second visitor has the controls.
+fn play_second_claw(twin: &Twin, closing: &AtomicBool) -> Result<()> {
+    let (claw, mut joined_round) = (&twin.claws[1], None);
+    // A visitor can beat a regular player, but needs an expert as a partner.
+    let skill = if twin.spec.cabinet.layout == Layout::CoOp { "expert" } else { "regular" };
+    loop {
+        sleep(RETRY_AFTER / 2);
+        let frame = claw.frame()?;
+        let round = frame["other"]["counts"]["closings"].as_u64();
+        match status(claw)?.state {
+            state if frame["player"] == true || state.is_in_game() => {}
+            _ if closing.load(Ordering::Relaxed) => return Ok(()),
+            State::Idle
+                if round != joined_round && !claw.has_visitor() && status(&twin.claws[0])?.state == State::Aim =>
+            {
+                joined_round = round;
+                claw.send_player(skill)?;
+            }
             _ => {}
         }
     }

@@ -127,8 +127,7 @@ impl SimulatedCabinet {
                 in_hour,
             })?;
         }
-        let (voided, interrupted, blind, policy_state, heat_ms) = Default::default();
-        self.write(&Event::End(End { voided, interrupted, charged: true, prizes, blind, policy_state, heat_ms }))
+        self.write(&Event::End(End { charged: true, prizes, ..End::default() }))
     }
 
     fn run(&mut self, layers: Layers, source: SettingsSource, author: &str) -> Result<()> {

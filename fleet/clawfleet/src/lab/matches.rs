@@ -14,25 +14,42 @@ use super::question::progress_bar;
 const MAX_ROUNDS: i64 = 10_000;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-enum Mode {
+pub enum Mode {
     /// Each claw has its own chute, and the higher value wins
     Versus,
     /// Both claws carry one heavy prize, for a shared score
     CoOp,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Mechanism {
+impl From<Mode> for Layout {
+    fn from(mode: Mode) -> Self {
+        match mode {
+            Mode::Versus => Self::Versus,
+            Mode::CoOp => Self::CoOp,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Mechanism {
     Gantry,
     Arm,
+}
+
+impl From<Mechanism> for clawfleet_twin::Mechanism {
+    fn from(mechanism: Mechanism) -> Self {
+        match mechanism {
+            Mechanism::Gantry => Self::Gantry,
+            Mechanism::Arm => Self::Arm,
+        }
+    }
 }
 
 #[derive(Debug, clap::Args)]
 pub struct MatchArgs {
     #[arg(long, ignore_case = true, default_value = "versus")]
     mode: Mode,
-    /// The two players. Each is novice, regular, expert or none
+    /// The two players. Each is novice, regular, expert, learned or none
     #[arg(long, value_name = "A,B", value_parser = players, default_value = "expert,expert")]
     players: [(String, Option<Skill>); 2],
     /// What carries the claws [default: gantry, or as --twin says]
@@ -76,10 +93,7 @@ fn volts(text: &str) -> Result<[f64; 2], String> {
 
 impl MatchArgs {
     pub(super) fn play(&self) -> Result<MatchReport> {
-        let layout = match self.mode {
-            Mode::Versus => Layout::Versus,
-            Mode::CoOp => Layout::CoOp,
-        };
+        let layout = Layout::from(self.mode);
         let mut twin =
             self.twin.as_deref().map_or_else(|| Ok(Spec::of_layout(layout)), Spec::load).map_err(Error::msg)?;
         ensure!(
@@ -87,7 +101,7 @@ impl MatchArgs {
             "for this --mode, the --twin file needs cabinet.layout = {}",
             json!(layout)
         );
-        if let Some(mechanism) = self.mechanism {
+        if let Some(mechanism) = self.mechanism.map(clawfleet_twin::Mechanism::from) {
             twin = twin.with("cabinet.mechanism", &json!(mechanism)).map_err(Error::msg)?;
         }
         let [first, second] = self.volts.map(|volts| {

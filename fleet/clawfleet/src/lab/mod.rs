@@ -20,7 +20,7 @@ use clawfleet_lab::tune::{self, Target};
 use clawfleet_lab::{Case, Report, on_all_cores};
 use serde_json::{Value, json};
 
-pub use self::matches::MatchArgs;
+pub use self::matches::{MatchArgs, Mechanism, Mode};
 pub use self::preview::Preview;
 use self::question::{Question, number_in, progress_bar};
 use self::sweep::Sweep;

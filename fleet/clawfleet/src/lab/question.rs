@@ -60,7 +60,7 @@ pub struct Question {
     /// A file that describes the cabinet and its prizes
     #[arg(long, value_name = "FILE", help_heading = "The physics model")]
     twin: Option<PathBuf>,
-    /// novice, regular or expert [default: expert, or regular with a ledger]
+    /// novice, regular, expert or learned [default: expert, or regular with a ledger]
     #[arg(long, value_name = "SKILL", help_heading = "The physics model")]
     player: Option<Skill>,
     /// With a ledger: the games for each grip at each grip constant that is tried

@@ -11,7 +11,7 @@
 //! - `stickers`, `verify`: what players and inspectors are shown.
 //! - `settings`, `change`, `schedules`, `rollout`, `plugins`: what cabinets run.
 //! - `orders`: sending a command to a cabinet. `commands`: those that have been sent.
-//! - `releases`, `release_files`: versions of the daemon. `claims`, `remote`, `staff`: looking after cabinets from afar.
+//! - `releases`, `release_files`: versions of the daemon. `claims`, `remote`, `staff`, `wear`: remote care.
 //! - `users`, `tokens`, `keys`, `backup`: keeping the hub.
 
 mod adjustments;
@@ -54,6 +54,7 @@ mod stock;
 mod tokens;
 mod users;
 mod verify;
+mod wear;
 pub mod words;
 
 use anyhow::Result;
@@ -181,6 +182,10 @@ pub enum Command {
     /// Print the end of a cabinet's log
     #[command(alias = "log")]
     Logs(Reading<remote::Logs>),
+    /// Show how a cabinet's motors and coil compare with their own past
+    Wear(Reading<wear::Wear>),
+    /// Say that a worn part has been serviced or replaced
+    Serviced(Changing<wear::Serviced>),
     /// Change a cabinet's travel times, motor directions or coil supply
     Calibrate(Changing<remote::Calibration>),
     /// Give cabinets another address of the broker. Each goes back if it does not work
@@ -277,6 +282,8 @@ pub fn run(command: Command) -> Result<()> {
         Command::Plugin(it) => it.run(plugins::run),
         Command::Release(it) => releases::run(it),
         Command::Claims(it) => it.run(claims::run),
+        Command::Wear(it) => it.run(wear::show),
+        Command::Serviced(it) => it.run(wear::serviced),
         Command::Logs(it) => it.run(remote::logs),
         Command::Calibrate(it) => it.run(remote::calibrate),
         Command::SetBroker(it) => it.run(remote::set_broker),

@@ -70,7 +70,7 @@ pub fn explain(v: &UserRequest, alert: &Alert) -> Markup {
     html! {
         @if let Ok(trouble) = alert.subject.parse::<Trouble>() { (trouble.badge(v.language)) small { (words::causes(v.language, trouble)) } }
         @else { (alert.kind.badge(v.language)) small { (words::reason(v.language, alert.cause.as_ref(), &alert.detail)) }
-            @if let Some(link) = alert.link.as_ref().filter(|_| v.may_ask::<GetCabinet>()) { a href=(link) { (t!(v, "alerts-see-that-minute")) } } }
+            @if let Some(link) = alert.link.as_ref().filter(|_| v.may_ask::<GetCabinet>()) { a href=(link) { @if alert.kind == AlertKind::ServiceSoon { (t!(v, "wear-see-chart")) } @else { (t!(v, "alerts-see-that-minute")) } } } }
     }
 }
 

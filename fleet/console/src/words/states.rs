@@ -126,6 +126,7 @@ impl Translated for AlertKind {
             Self::UnderVoltage => (Tone::Warning, message!("alert-kind-under-voltage")),
             Self::Overheating => (Tone::Warning, message!("alert-kind-overheating")),
             Self::LowDisk => (Tone::Warning, message!("alert-kind-low-disk")),
+            Self::ServiceSoon => (Tone::Warning, message!("alert-kind-service-soon")),
             Self::WeakSignal => (Tone::Busy, message!("alert-kind-weak-signal")),
         }
     }

@@ -33,6 +33,8 @@ pub enum AlertKind {
     LowStock,
     /// The cabinet gave up a release, or could not go back to the one before.
     UpdateFailed,
+    /// A motor has become slow, or the strong grip wins less than it did. The subject names the part.
+    ServiceSoon,
     UnderVoltage,
     Overheating,
     LowDisk,
@@ -40,7 +42,7 @@ pub enum AlertKind {
 }
 
 impl AlertKind {
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 18] = [
         Self::Fault,
         Self::Offline,
         Self::DoorOpened,
@@ -54,6 +56,7 @@ impl AlertKind {
         Self::CashBoxFull,
         Self::LowStock,
         Self::UpdateFailed,
+        Self::ServiceSoon,
         Self::UnderVoltage,
         Self::Overheating,
         Self::LowDisk,
@@ -75,6 +78,7 @@ impl AlertKind {
             Self::CashBoxFull => "cash_box_full",
             Self::LowStock => "low_stock",
             Self::UpdateFailed => "update_failed",
+            Self::ServiceSoon => "service_soon",
             Self::UnderVoltage => "under_voltage",
             Self::Overheating => "overheating",
             Self::LowDisk => "low_disk",
@@ -120,7 +124,8 @@ pub struct Alert {
     /// What people have written about it, oldest first.
     #[serde(default)]
     pub notes: Vec<AlertNote>,
-    /// For a player's report: the console's address of that minute of the cabinet's timeline.
+    /// The console's address of more detail: for a player's report, that minute of the cabinet's timeline, and for a
+    /// worn part, its chart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub link: Option<String>,
 }
@@ -161,8 +166,12 @@ pub(super) fn select(tx: &mut Tx, by: &Actor, clauses: &str, values: Vec<Value>)
         Alert { detail: cause.to_string(), cause: Some(cause), ..alert }
     };
     let mut alerts: Vec<Alert> = tx.all(&sql, by.seeing(values))?.into_iter().map(shown).collect();
-    for alert in alerts.iter_mut().filter(|alert| alert.kind == AlertKind::PlayerReport) {
-        alert.link = Some(format!("/cabinets/{}/timeline?at={}", alert.cabinet, alert.opened_ms));
+    for alert in &mut alerts {
+        alert.link = match alert.kind {
+            AlertKind::PlayerReport => Some(format!("/cabinets/{}/timeline?at={}", alert.cabinet, alert.opened_ms)),
+            AlertKind::ServiceSoon => Some(format!("/cabinets/{}/wear#{}", alert.cabinet, alert.subject)),
+            _ => None,
+        };
     }
     // People write amounts into notes.
     if by.is_money_hidden() {

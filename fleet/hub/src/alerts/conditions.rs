@@ -12,6 +12,7 @@ use super::changes;
 use super::notices::{self, NoticeType};
 use super::rules::AlertRules;
 use super::usual_hours::{self, Place};
+use super::wear;
 use crate::accounting::stock::Stock;
 use crate::registry::cabinets;
 use crate::registry::calendar::{self, Zones};
@@ -160,6 +161,9 @@ fn find_changes(tx: &mut Tx, listening_ms: i64) -> Result<AlertChanges> {
     changes.kept.extend(waiting.map(|(key, _)| key.clone()));
     contents(tx, &mut changes, rules)?;
     health(tx, &mut changes)?;
+    for (cabinet, part, cause) in wear::review::worn_parts(tx)? {
+        changes.keep_open(cabinet, AlertKind::ServiceSoon, part.name(), || cause);
+    }
     let sql = "SELECT f.cabinet, f.kind, f.detail, f.cause FROM findings f JOIN cabinets c ON c.number = f.cabinet
                WHERE f.dismissed_by IS NULL AND f.kind IN ('gap', 'fork', 'clone') AND c.revoked = 0";
     for (cabinet, kind, detail, Json(cause)) in tx.all::<(_, String, String, Json<Option<_>>)>(sql, params![])? {

@@ -3,6 +3,7 @@
 //!
 //! - `alert` has the kinds. [`conditions`] finds lasting causes, within the thresholds of `rules`, and `events` handles
 //!   single events. `usual_hours` stands in for opening hours that nobody has entered.
+//! - [`wear`] finds the parts that need service.
 //! - `requests` lists and acknowledges alerts, and `notes` keeps what people say about them.
 //! - `changes` records their order, for the users who are notified.
 //! - `webhooks` are the addresses that alerts go to, and `notices` is the queue that sends them.
@@ -16,6 +17,7 @@ pub(crate) mod notices;
 mod requests;
 mod rules;
 mod usual_hours;
+pub mod wear;
 mod webhooks;
 
 pub use alert::{Alert, AlertKind};

@@ -69,7 +69,7 @@ fn the_same_seed_gives_the_same_games_and_another_does_not() {
 }
 
 #[test]
-fn settings_that_even_an_expert_cannot_beat_are_warned_of() {
+fn settings_that_even_the_learned_player_cannot_beat_are_warned_of() {
     let warnings = |hold: &str| {
         let case = changed(&quick(&one_ball(1)), json!({"payout.hold": hold, "player.aim": "random"}));
         case.examine(&|_| ()).unwrap().warnings
@@ -113,4 +113,38 @@ fn bundles_are_bought_through_the_core_and_their_bonus_games_bring_no_takings() 
     // One bundle, and then two single games.
     assert_eq!((report.takings.0, report.bonus_plays), (400, 1));
     assert!(report.bundles.is_some() && report.figures.best_bundle_payout_percent > Some(0.0), "{report:?}");
+}
+
+#[test]
+fn a_dragging_hoist_shows_in_the_ledgers_travel_times_and_ends_in_a_fault() {
+    let keys = json!({"twin.wear.after_games": 2, "twin.wear.motor_z": 2500});
+    let mut arcade = changed(&quick(&one_ball(0)), keys).physics().open(1).unwrap();
+    let times = Vec::from_iter((0..5).map(|_| arcade.play().unwrap().end.travel_ms.z.unwrap()));
+    // The fifth game's lift has a quarter of the speed.
+    assert!(
+        times[0].abs_diff(times[1]) < 150 && (3.5..4.5).contains(&(times[4] as f32 / times[0] as f32)),
+        "{times:?}"
+    );
+    assert!(arcade.play().unwrap_err().contains("motor_z_timeout"));
+}
+
+#[test]
+fn a_weakening_coil_stops_winning() {
+    let keys = json!({"payout.hold": "strong", "twin.wear.after_games": 4, "twin.wear.coil": 9500});
+    let mut arcade = changed(&quick(&one_ball(0)), keys).physics().open(1).unwrap();
+    let [new, worn] = [(); 2].map(|()| (0..4).map(|_| arcade.play().unwrap().end.prizes).sum::<u32>());
+    assert!(new >= 3 && worn == 0, "{new} {worn}");
+}
+
+#[test]
+fn the_learned_player_leaves_the_dear_prizes_that_this_grip_cannot_hold() {
+    let prizes = json!([{"count": 3, "mass_g": 1200, "value": 2}, {"count": 3, "mass_g": 120}]);
+    let case = changed(&quick(&one_ball(6)), json!({"twin.prizes": prizes, "grip.weak_volts": 17}));
+    let [planner, learned] = ["planner", "learned"].map(|aim| wins(&case, json!({"player.aim": aim})));
+    assert!(planner <= 1 && learned >= 4, "{planner} {learned}");
+}
+
+#[test]
+fn every_cabinet_that_training_draws_can_be_built() {
+    (0..3000).for_each(|seed| _ = clawfleet_lab::aim::random_cabinet(seed).unwrap());
 }

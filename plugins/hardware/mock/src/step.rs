@@ -29,6 +29,8 @@ pub enum Knob {
     Reversed(Vec<Output>),
     /// These motors do not turn.
     Jammed(Vec<Output>),
+    /// The percentage of its speed that each motor has lost: x, y and z.
+    Drag([f32; 3]),
     /// Setting these outputs gives an error.
     Failing(Vec<Output>),
     /// With `false` the mechanics stand still, and the limits and the prize sensor change only by `on` and `off`.

@@ -42,6 +42,7 @@ pub struct World {
     dead: Signals<Input>,
     reversed: Signals<Output>,
     jammed: Signals<Output>,
+    drag_percent: [f32; 3],
     failing: Signals<Output>,
 }
 
@@ -64,6 +65,7 @@ impl World {
             dead: Signals::default(),
             reversed: config.reversed.iter().copied().collect(),
             jammed: Signals::default(),
+            drag_percent: [0.0; 3],
             failing: Signals::default(),
         }
     }
@@ -176,9 +178,9 @@ impl World {
     }
 
     fn set_speeds(&mut self) {
-        for (carriage, motor) in self.carriages.iter_mut().zip(MOTORS) {
+        for ((carriage, motor), drag) in self.carriages.iter_mut().zip(MOTORS).zip(self.drag_percent) {
             let turning = self.mechanics && !self.jammed.contains(motor);
-            let value = if turning { self.outputs[motor as usize] } else { 0.0 };
+            let value = if turning { self.outputs[motor as usize] * (1.0 - drag / 100.0) } else { 0.0 };
             carriage.set_speed(if self.reversed.contains(motor) { -value } else { value });
         }
     }
@@ -205,6 +207,8 @@ impl World {
             }
             Knob::Reversed(motors) => self.reversed = motors.into_iter().collect(),
             Knob::Jammed(motors) => self.jammed = motors.into_iter().collect(),
+            Knob::Drag(percent) if percent.iter().all(|one| (0.0..=100.0).contains(one)) => self.drag_percent = percent,
+            Knob::Drag(_) => return Err("each motor's drag is a percentage; use 0 to 100".to_owned()),
             Knob::Failing(outputs) => self.failing = outputs.into_iter().collect(),
             Knob::Mechanics(on) => self.mechanics = on,
             Knob::SupplyVolts(volts) => self.supply_volts = volts,

@@ -117,7 +117,8 @@ impl Claw {
                 offset: 0.0,
             });
         }
-        let swing = spec.claw.swing_damping;
+        // A damped joint would turn the claw with an arm's forearm, so `damp_swing` damps that claw against the room.
+        let swing = if spec.cabinet.mechanism == Mechanism::Arm { 0.0 } else { spec.claw.swing_damping };
         body.damping_mut().fill(0.0);
         body.damping_mut().as_mut_slice()[mount.dofs..][..CORD_DOF].copy_from_slice(&[swing, swing / 5.0, swing]);
         body.apply_displacements(&[vec![0.0; mount.dofs + CORD_DOF + 1], vec![OPEN; 3]].concat());
@@ -202,7 +203,10 @@ impl Claw {
         let (stretch, before) = (-self.slack(world), self.paid_out());
         match &mut self.carrier {
             Carrier::Gantry(gantry) => gantry.drive(world, drive.motors),
-            Carrier::Arm(arm) => arm.drive(world, drive.motors),
+            Carrier::Arm(arm) => {
+                arm.drive(world, drive.motors);
+                self.damp_swing(world);
+            }
         }
         let sliding = self.mount.chain.body(world).generalized_velocity()[self.mount.dofs + CORD_DOF];
         let (stretching, (frequency, damping)) = (-sliding - (self.paid_out() - before) / DT, CORD);
@@ -213,6 +217,16 @@ impl Claw {
             world.bodies[body].reset_forces(false);
             world.bodies[body].add_force(force, false);
         }
+    }
+
+    fn damp_swing(&self, world: &mut PhysicsWorld) {
+        let (head, swing) = (&mut world.bodies[self.head], self.spec.swing_damping);
+        let turning_inertia = head.mass_properties().local_mprops.principal_inertia().min_element();
+        let swinging_inertia = self.spec.mass_g / 1000.0 * SHORTEST_CORD * SHORTEST_CORD;
+        // One step takes at most half of the speed away, so that the damping cannot overshoot.
+        let most = Vector::new(swinging_inertia, turning_inertia, swinging_inertia) * 0.5 / DT;
+        head.reset_torques(false);
+        head.add_torque(-Vector::new(swing, swing / 5.0, swing).min(most) * head.angvel(), false);
     }
 
     fn set_coil(&self, world: &mut PhysicsWorld, volts: f32) {

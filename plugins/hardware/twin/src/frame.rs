@@ -29,14 +29,24 @@ pub fn cabinet(Machine { shell, .. }: &Machine) -> Value {
     json!({"size": point(shell.size), "chute": depth, "chute_width": width, "lip": millimetres(shell.lip), "layout": shell.layout})
 }
 
+/// One part of a plush or a barbell: its two ends in the prize's own frame, and its radius.
+fn rod((pose, shape): &(Pose, SharedShape)) -> Option<Value> {
+    let ball = || shape.as_ball().map(|ball| Capsule::new(Vector::ZERO, Vector::ZERO, ball.radius));
+    let Capsule { segment, radius } = shape.as_capsule().copied().or_else(ball)?;
+    Some(json!([point(*pose * segment.a), point(*pose * segment.b), millimetres(radius)]))
+}
+
 pub fn prizes(Machine { scene, .. }: &Machine) -> Value {
     let prizes = scene.prizes.iter().enumerate().map(|(index, prize)| {
-        let pose = scene.pose(index);
+        let (pose, collider) =
+            (scene.pose(index), &scene.world.colliders[scene.world.bodies[prize.body].colliders()[0]]);
+        let parts = collider.shape().as_compound().map_or(&[][..], |compound| compound.shapes());
         json!({
             "shape": prize.kind.shape,
             "half": prize.kind.half_size().map(millimetres),
             "at": point(pose.translation),
             "turn": pose.rotation.to_array().map(rounded),
+        "rods": parts.iter().filter_map(rod).collect::<Value>(),
         })
     });
     prizes.collect()
@@ -60,9 +70,10 @@ pub fn claw(machine: &Machine, index: usize) -> Value {
     })
 }
 
-/// What a simulated player is doing, and where they mean to drop the claw.
+/// What a simulated player is doing, where they mean to drop the claw, and the chance that a learned player expects.
 pub fn intent(player: &Player) -> Value {
-    json!({"state": player.state(), "target": player.target.map(|at| at.map(millimetres))})
+    let chance = player.prediction.as_ref().map(|prediction| rounded(prediction.chance));
+    json!({"state": player.state(), "target": player.target.map(|at| at.map(millimetres)), "chance": chance})
 }
 
 /// Each contact with a prize, and the force along its normal that the prize feels, in newtons.

@@ -7,8 +7,10 @@
 //! - `world` has the clock and the steps, with a `port` for each daemon's wires. `frame` is a picture of the machine.
 //! - `machine` is the mechanism. It has a `shell` (walls and chutes), a `scene` (the engine, and prizes of `shapes`) and
 //!   one `claw` or two. `contest` follows what two claws do to each other.
-//! - A claw hangs from a `gantry`, or from an `arm` with its `kinematics`. They share `joints`.
-//! - `planner` finds where to drop the claw, and `player` is somebody who tries to.
+//! - A claw hangs from a `gantry`, or from an `arm` with its `kinematics`. They share `joints`. `wear` slows its motors and
+//!   weakens its coil.
+//! - `planner` finds where to drop the claw from geometry, and `learned` with a neural network. A `player` tries to drop
+//!   it there.
 
 mod arm;
 mod claw;
@@ -20,6 +22,7 @@ mod guest;
 mod host;
 mod joints;
 mod kinematics;
+mod learned;
 mod machine;
 mod planner;
 mod player;
@@ -29,6 +32,7 @@ mod shapes;
 mod shell;
 mod spec;
 mod spec_file;
+mod wear;
 mod world;
 
 use std::cell::RefCell;
@@ -40,10 +44,11 @@ use clawfleet_plugin::hardware::{Display, Edge, Hardware, Input, Output, Setup, 
 use clawfleet_plugin::socket::SocketFile;
 use clawfleet_plugin::time::Uptime;
 pub use contest::Encounters;
+pub use learned::{Example, Features, LearnedAim, Network, Prediction, train};
 pub use machine::Counts;
 pub use player::{Aim, Skill};
 use serde::Deserialize;
-pub use spec::{ArmSpec, CabinetSpec, ClawSpec, GantrySpec, Layout, Mechanism, PrizeShape, PrizeSpec, Spec};
+pub use spec::{ArmSpec, CabinetSpec, ClawSpec, GantrySpec, Layout, Mechanism, PrizeShape, PrizeSpec, Spec, WearSpec};
 
 pub use world::STEP;
 
@@ -133,6 +138,15 @@ impl Observer {
     /// A player steps up for one game, which must have been paid for.
     pub fn play(&self, skill: Skill) {
         self.world.borrow_mut().play(self.claw, skill);
+    }
+
+    pub fn set_learned_aim(&self, aim: LearnedAim) {
+        self.world.borrow_mut().ports[self.claw].learned_aim = aim;
+    }
+
+    /// What the network said of the target in the last game, if the player was a learned one.
+    pub fn prediction(&self) -> Option<Prediction> {
+        self.world.borrow().ports[self.claw].prediction.clone()
     }
 
     pub fn has_player(&self) -> bool {

@@ -11,6 +11,7 @@ use crate::contest::Contest;
 use crate::scene::{STEPS_A_SECOND, Scene};
 use crate::shell::{JITTER_MM, PRIZE_SENSOR, Shell};
 use crate::spec::{Layout, PrizeShape, Spec};
+use crate::wear::worn;
 
 const LIMITS: [Input; 6] =
     [Input::LimitLeft, Input::LimitRight, Input::LimitFront, Input::LimitBack, Input::LimitTop, Input::LimitBottom];
@@ -115,8 +116,8 @@ impl Machine {
         if is_between_games && every > 0 && self.games() - self.restocked_at >= every {
             self.restock();
         }
-        for (claw, drive) in self.claws.iter_mut().zip(drives) {
-            claw.drive(&mut self.scene.world, drive.unwrap_or_default());
+        for ((claw, drive), watch) in self.claws.iter_mut().zip(drives).zip(&self.watches) {
+            claw.drive(&mut self.scene.world, worn(drive.unwrap_or_default(), self.spec.wear, watch.counts.closings));
         }
         self.scene.step();
         self.claws.iter_mut().for_each(|claw| claw.sense(&self.scene.world));

@@ -45,22 +45,24 @@ pub struct Plan {
     pub best: Candidate,
 }
 
-struct Obstacle<'a> {
-    prize: usize,
-    pose: Pose,
+/// A prize, or the part of one that a claw can go for.
+pub struct Obstacle<'a> {
+    pub prize: usize,
+    pub pose: Pose,
     shape: &'a dyn Shape,
-    bounds: Aabb,
+    pub bounds: Aabb,
     value: f32,
 }
 
-struct Planner<'a> {
+pub struct Planner<'a> {
     shell: &'a Shell,
     station: Station,
-    fingers: Fingers,
-    span: f32,
+    pub fingers: Fingers,
+    /// The open claw's radius.
+    pub span: f32,
     /// Each finger's bends at each closing step, from open to closed, turned as the head is turned now.
-    sweeps: [[[Vector; 4]; CLOSING_STEPS]; 3],
-    prizes: Vec<Obstacle<'a>>,
+    pub sweeps: [[[Vector; 4]; CLOSING_STEPS]; 3],
+    pub prizes: Vec<Obstacle<'a>>,
 }
 
 /// It leaves out a prize that the other claw holds.
@@ -84,7 +86,7 @@ fn best_of(candidates: impl Iterator<Item = Candidate>) -> Candidate {
 }
 
 impl<'a> Planner<'a> {
-    fn new(machine: &'a Machine, claw: usize) -> Self {
+    pub fn new(machine: &'a Machine, claw: usize) -> Self {
         let (scene, fingers) = (&machine.scene, machine.claws[claw].fingers);
         let facing = machine.claws[claw].head(&scene.world).rotation * Vector::X;
         let yaw = Rotation::from_rotation_y((-facing.z).atan2(facing.x));
@@ -113,26 +115,32 @@ impl<'a> Planner<'a> {
         (1..=HALVINGS).fold(start, |best, halving| {
             let ([x, z], step) = (best.at, GRID / 2_f32.powi(halving as i32));
             let around = [-step, 0.0, step].into_iter().flat_map(|dx| [-step, 0.0, step].map(|dz| [x + dx, z + dz]));
-            best_of(
-                around
-                    .map(|at| self.score(self.station.to_cabinet(self.station.within_reach(self.station.to_own(at))))),
-            )
+            best_of(around.map(|at| self.score(self.within_reach(at))))
         })
     }
 
-    fn score(&self, at: [f32; 2]) -> Candidate {
+    /// The nearest position that the claw can reach. Both are in the cabinet's axes.
+    pub fn within_reach(&self, at: [f32; 2]) -> [f32; 2] {
+        self.station.to_cabinet(self.station.within_reach(self.station.to_own(at)))
+    }
+
+    /// The prizes that lie under some part of the open claw.
+    pub fn near(&self, [x, z]: [f32; 2]) -> Vec<&Obstacle<'a>> {
+        let is_under = |Aabb { mins, maxs }: Aabb| {
+            mins.x < x + self.span && maxs.x > x - self.span && mins.z < z + self.span && maxs.z > z - self.span
+        };
+        self.prizes.iter().filter(|prize| is_under(prize.bounds)).collect()
+    }
+
+    pub fn score(&self, at: [f32; 2]) -> Candidate {
         let ([x, z], span) = (at, self.span);
         if self.shell.is_near_chute(at, 0.0) {
             return Candidate { at, ..Candidate::default() };
         }
         let home = self.station.home().translation;
         let reach = (1.0 - CARRY_COST * (x - home.x).hypot(z - home.z)).max(0.1);
-        let is_under = |prize: &&Obstacle, radius: f32| {
-            let Aabb { mins, maxs } = prize.bounds;
-            mins.x < x + radius && maxs.x > x - radius && mins.z < z + radius && maxs.z > z - radius
-        };
-        let near: Vec<&Obstacle> = self.prizes.iter().filter(|prize| is_under(prize, span)).collect();
-        let head = self.landing(Vector::new(x, 0.0, z), &near);
+        let near = self.near(at);
+        let head = self.landing(at, &near);
         let within = near.iter().filter(|prize| (prize.pose.translation - head).with_y(0.0).length() < WITHIN * span);
         best_of(
             within
@@ -153,29 +161,33 @@ impl<'a> Planner<'a> {
     }
 
     /// Where the open claw comes to rest: on its palm or on a tip, whichever lands first.
-    fn landing(&self, below: Vector, near: &[&Obstacle]) -> Vector {
-        let top = self.shell.size.y;
+    pub fn landing(&self, [x, z]: [f32; 2], near: &[&Obstacle]) -> Vector {
+        let below = Vector::new(x, 0.0, z);
         let feet = self.sweeps.iter().map(|sweep| sweep[0][3]).chain([Vector::NEG_Y * self.fingers.hub / 2.0]);
-        let heights = feet.map(|foot| {
-            let ray = Ray::new((below + foot).with_y(top), Vector::NEG_Y);
-            let hits = near.iter().filter_map(|prize| prize.shape.cast_ray(&prize.pose, &ray, top, true));
-            top - hits.fold(top, f32::min) - foot.y + self.fingers.thickness
-        });
+        let heights = feet.map(|foot| self.surface(below + foot, near) - foot.y + self.fingers.thickness);
         below.with_y(heights.fold(0.0, f32::max))
+    }
+
+    /// The height of the highest of these prizes at a point of the floor.
+    pub fn surface(&self, at: Vector, prizes: &[&Obstacle]) -> f32 {
+        let top = self.shell.size.y;
+        let ray = Ray::new(at.with_y(top), Vector::NEG_Y);
+        top - prizes.iter().filter_map(|prize| prize.shape.cast_ray(&prize.pose, &ray, top, true)).fold(top, f32::min)
+    }
+
+    /// The distance from a finger to a prize.
+    pub fn gap(&self, bends: &[Vector; 4], head: Vector, prize: &Obstacle) -> f32 {
+        let rods = bends[1..].windows(2).map(|rod| Capsule::new(rod[0], rod[1], self.fingers.thickness));
+        let gaps = rods.filter_map(|rod| distance(&Pose::from_translation(head), &rod, &prize.pose, prize.shape).ok());
+        gaps.fold(f32::MAX, |least, gap| least.min(gap.distance))
     }
 
     /// The scores for contact and for enclosure.
     fn close_on(&self, prize: &Obstacle, head: Vector) -> (f32, f32) {
-        let gap = |bends: &[Vector; 4]| {
-            let rods = bends[1..].windows(2).map(|rod| Capsule::new(rod[0], rod[1], self.fingers.thickness));
-            let gaps =
-                rods.filter_map(|rod| distance(&Pose::from_translation(head), &rod, &prize.pose, prize.shape).ok());
-            gaps.fold(f32::MAX, |least, gap| least.min(gap.distance))
-        };
         // The fingers are tied together, so the first to touch stops them all, or else pushes the prize about.
         let (mut step, mut gaps) = (0, [0.0; 3]);
         for closing in 0..CLOSING_STEPS {
-            (step, gaps) = (closing, self.sweeps.each_ref().map(|sweep| gap(&sweep[closing])));
+            (step, gaps) = (closing, self.sweeps.each_ref().map(|sweep| self.gap(&sweep[closing], head, prize)));
             if gaps.contains(&0.0) {
                 break;
             }

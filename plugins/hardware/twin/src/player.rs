@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::joints::Motion;
+use crate::learned::{LearnedAim, Prediction};
 use crate::machine::Machine;
 use crate::planner;
 use crate::scene::{DT, STEPS_A_SECOND};
@@ -31,6 +32,8 @@ const WORTH_MOVING: f32 = 0.005;
 #[serde(rename_all = "snake_case")]
 pub enum Aim {
     Planner,
+    /// The position for which the neural network predicts the best chance.
+    Learned,
     /// Anywhere but over the chute.
     Random,
 }
@@ -50,6 +53,9 @@ impl Skill {
     pub const NOVICE: Self = Self { aim: Aim::Planner, aim_error_mm: 30.0, reaction_ms: 450.0, steady_ms: 0.0 };
     pub const REGULAR: Self = Self { aim: Aim::Planner, aim_error_mm: 15.0, reaction_ms: 300.0, steady_ms: 500.0 };
     pub const EXPERT: Self = Self { aim: Aim::Planner, aim_error_mm: 3.0, reaction_ms: 150.0, steady_ms: 1500.0 };
+
+    /// An expert who aims with the neural network.
+    pub const LEARNED: Self = Self { aim: Aim::Learned, ..Self::EXPERT };
 
     /// With one field changed.
     pub fn with(self, key: &str, value: &Value) -> Result<Self, String> {
@@ -74,7 +80,8 @@ impl FromStr for Skill {
             "novice" => Ok(Self::NOVICE),
             "regular" => Ok(Self::REGULAR),
             "expert" => Ok(Self::EXPERT),
-            _ => Err(format!("there is no player {:?}; use novice, regular or expert", excerpt(name))),
+            "learned" => Ok(Self::LEARNED),
+            _ => Err(format!("there is no player {:?}; use novice, regular, expert or learned", excerpt(name))),
         }
     }
 }
@@ -104,6 +111,7 @@ pub struct View<'a> {
     pub is_powered: bool,
     /// Their partner is still aiming.
     pub must_wait: bool,
+    pub learned_aim: &'a LearnedAim,
 }
 
 /// One player, for one game.
@@ -119,6 +127,8 @@ pub struct Player {
     /// The prize that they go for, and where it lay when they chose it.
     wanted: Option<(usize, Vector)>,
     choices: u32,
+    /// What the network said of the target, if it chose the target.
+    pub prediction: Option<Prediction>,
 }
 
 impl Player {
@@ -131,6 +141,7 @@ impl Player {
             target: None,
             wanted: None,
             choices: 0,
+            prediction: None,
         }
     }
 
@@ -198,11 +209,14 @@ impl Player {
         machine.claws.len() > 1 && self.choices < MAX_CHOICES && self.wanted.is_some_and(has_moved)
     }
 
-    fn choose(&mut self, View { machine, claw, is_powered, .. }: View) -> Phase {
+    fn choose(&mut self, View { machine, claw, is_powered, learned_aim, .. }: View) -> Phase {
         let station = machine.shell.stations[claw];
+        let is_learned = self.skill.aim == Aim::Learned;
+        self.prediction = is_learned.then(|| learned_aim.choose(machine, claw, &mut self.dice)).flatten();
         let (meant, prize) = match self.skill.aim {
-            Aim::Planner => {
-                let best = planner::plan(machine, claw).best;
+            Aim::Planner | Aim::Learned => {
+                let predicted = self.prediction.as_ref().map(|prediction| prediction.candidate);
+                let best = predicted.unwrap_or_else(|| planner::plan(machine, claw).best);
                 (best.at, best.prize)
             }
             Aim::Random => loop {
@@ -247,7 +261,7 @@ mod tests {
         }
         let mut player = Player::new(Skill::EXPERT, 1);
         let mut step = |machine: &Machine, is_powered| {
-            player.step(View { machine, claw: 1, is_powered, must_wait: false });
+            player.step(View { machine, claw: 1, is_powered, must_wait: false, learned_aim: &LearnedAim::default() });
             (player.state(), player.wanted.unwrap().0)
         };
         let (state, first) = step(&machine, false);

@@ -8,6 +8,7 @@ use clawfleet_plugin::time::{Uptime, earliest};
 use clawfleet_simulated::Trains;
 
 use crate::claw::Drive;
+use crate::learned::{LearnedAim, Prediction};
 use crate::player::Player;
 
 /// The power gate's charge pump keeps its relay in for this long after the line has fallen.
@@ -22,6 +23,9 @@ pub struct Port {
     gate_fell_at: Option<Uptime>,
     pub display: String,
     pub player: Option<Player>,
+    pub learned_aim: LearnedAim,
+    /// What the network said of the last player's target.
+    pub prediction: Option<Prediction>,
     pub trains: Trains,
     /// What the sensors and the player had on at the last step.
     sensed: Signals<Input>,
@@ -36,6 +40,8 @@ impl Port {
             gate_fell_at: None,
             display: String::new(),
             player: None,
+            learned_aim: LearnedAim::default(),
+            prediction: None,
             trains: Trains::default(),
             sensed: sensors,
             levels: sensors,

@@ -12,6 +12,7 @@ pub struct Spec {
     pub gantry: GantrySpec,
     pub arm: ArmSpec,
     pub claw: ClawSpec,
+    pub wear: WearSpec,
     pub prizes: Vec<PrizeSpec>,
 }
 
@@ -75,6 +76,17 @@ pub struct ClawSpec {
     pub grip_constant: f32,
     pub friction: f32,
     pub swing_damping: f32,
+}
+
+/// Slow wear. Each rate is the percentage that the part loses in 100 games.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WearSpec {
+    pub after_games: u32,
+    pub motor_x: f32,
+    pub motor_y: f32,
+    pub motor_z: f32,
+    pub coil: f32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

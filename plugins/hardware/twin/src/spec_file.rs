@@ -64,6 +64,11 @@ impl Spec {
         Self::from_json(&document)
     }
 
+    /// The text of a file that describes this cabinet.
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("a spec has only numbers, names and tables")
+    }
+
     /// With one key changed, as `claw.friction`. A key under `prizes` changes every kind of prize.
     pub fn with(&self, key: &str, value: &Value) -> Result<Self, String> {
         let mut document = serde_json::json!(self);
@@ -74,7 +79,7 @@ impl Spec {
             Some(table) => table[name] = value.clone(),
             None => {
                 return Err(format!(
-                    "the twin has no {:?}; use cabinet, gantry, arm, claw or prizes",
+                    "the twin has no {:?}; use cabinet, gantry, arm, claw, wear or prizes",
                     excerpt(section)
                 ));
             }
@@ -88,7 +93,10 @@ impl Spec {
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {
-        let Self { cabinet, gantry, claw, prizes, .. } = self;
+        let Self { cabinet, gantry, claw, wear, prizes, .. } = self;
+        let rates =
+            [("motor_x", wear.motor_x), ("motor_y", wear.motor_y), ("motor_z", wear.motor_z), ("coil", wear.coil)];
+        check_ranges("wear", &rates.map(|(part, rate)| (part, rate, 0.0, 10_000.0)))?;
         check_ranges(
             "claw",
             &[

@@ -93,16 +93,30 @@ impl World {
         self.ports.get(claw)?.drive(self.machine.spec.cabinet.supply_volts, self.now)
     }
 
+    /// A person is taken to be aiming while their claw has power, is open and is at the top.
+    fn is_aiming(&self, claw: usize) -> bool {
+        let mechanism = &self.machine.claws[claw];
+        let is_person_aiming = self.drive(claw).is_some() && mechanism.switches[2][0] && !mechanism.is_closed();
+        self.ports[claw].player.as_ref().map_or(is_person_aiming, Player::is_aiming)
+    }
+
     /// Whether another step is needed.
     fn step(&mut self) -> bool {
         let drives = [0, 1].map(|claw| self.drive(claw));
         self.machine.step(drives);
-        let is_aiming = |port: &Port| port.player.as_ref().is_some_and(Player::is_aiming);
-        let must_wait = self.machine.spec.cabinet.layout == Layout::CoOp && self.ports.iter().any(is_aiming);
+        let must_wait = self.machine.spec.cabinet.layout == Layout::CoOp && (0..2).any(|claw| self.is_aiming(claw));
         for (claw, port) in self.ports.iter_mut().enumerate() {
-            let view = View { machine: &self.machine, claw, is_powered: drives[claw].is_some(), must_wait };
+            let view = View {
+                machine: &self.machine,
+                claw,
+                is_powered: drives[claw].is_some(),
+                must_wait,
+                learned_aim: &port.learned_aim,
+            };
             let held = port.player.as_mut().and_then(|player| player.step(view));
-            port.player.take_if(|_| held.is_none());
+            if let Some(player) = port.player.take_if(|_| held.is_none()) {
+                port.prediction = player.prediction;
+            }
             let mut sensed = self.machine.sensors(claw);
             CONTROLS
                 .into_iter()
@@ -186,7 +200,9 @@ impl Simulation for Side<'_> {
             ("frame", ["all"]) => return Ok(Done::Answer(world.frame(claw, true).to_string())),
             ("frame", _) => return Err("write `frame` or `frame all`".to_owned()),
             ("play", [skill]) => world.play(claw, skill.parse()?),
-            ("play", _) => return Err("write `play novice`, `play regular` or `play expert`".to_owned()),
+            ("play", _) => {
+                return Err("write `play novice`, `play regular`, `play expert` or `play learned`".to_owned());
+            }
             ("levels", []) => {
                 let on = Input::ALL.into_iter().filter(|input| world.ports[claw].levels.contains(*input));
                 return Ok(Done::Answer(on.fold("levels".to_owned(), |line, input| format!("{line} {input}"))));

@@ -107,7 +107,7 @@ fn a_simulated_player_lets_go_when_somebody_else_takes_the_controls() {
 #[test]
 fn a_bad_step_or_file_is_refused_with_what_would_do() {
     let mut bench = Bench::new();
-    assert_eq!(bench.ask("play pro"), "error there is no player \"pro\"; use novice, regular or expert\n");
+    assert_eq!(bench.ask("play pro"), "error there is no player \"pro\"; use novice, regular, expert or learned\n");
     assert_eq!(bench.ask("mock prize"), "error there is no step \"mock\"; use on, off, pulse, play or frame\n");
     let setup = Setup { config: json!({"file": "missing.toml"}), base_dir: "/nonexistent".into() };
     let error = Driver::linked::<Twin>().check(&setup).unwrap_err();

@@ -2,6 +2,7 @@
 //!
 //! - `summary`: how it stands now. `timeline`: its entries. `orders`: commands. `details`: its name, site and history.
 //! - `log`: its log. `commissioning` and `calibration`: setting it up. `sticker`: what is printed for it.
+//! - `wear`: how its motors and its coil compare with their past.
 //! - `meters`: the readings of a cabinet with no Pi. `adjustments`: refunds and false takings. `ownership`: its owners.
 
 pub mod adjustments;
@@ -15,6 +16,7 @@ pub mod ownership;
 pub mod sticker;
 pub mod summary;
 pub mod timeline;
+pub mod wear;
 
 use clawfleet_hub::control::settings::ChangeSettings;
 use clawfleet_hub::management::cabinets::{CabinetDetail, GetCabinet};
@@ -76,6 +78,7 @@ impl<'a> Page<'a> {
             ("/adjustments", t!(v, "adjustments-adjustments")),
             ("/commands", t!(v, "common-commands")),
             ("/history", t!(v, "cabinet-changes")),
+            ("/wear", t!(v, "wear-wear")),
             ("/log", t!(v, "log-log")),
             ("/setup", t!(v, "setup-setup")),
             ("/sticker", t!(v, "stickers-sticker")),
@@ -87,6 +90,7 @@ impl<'a> Page<'a> {
             "/sticker" => !cabinet.revoked,
             "/meters" => cabinet.heard_ms.is_none(),
             "/timeline" | "/commands" | "/history" => has_pi,
+            "/wear" => cabinet.mode == CabinetMode::Controller && v.is(Role::Viewer),
             "/log" | "/setup" => cabinet.epoch.is_some() && v.is(Role::Technician),
             _ => true,
         };

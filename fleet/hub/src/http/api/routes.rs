@@ -19,6 +19,7 @@ use crate::accounting::stock::{
     AssignPrize, CorrectRefill, EditStock, GetRefill, GetStock, ListPrizes, ListRefills, ListStock, RecordRefill,
     RemovePrize, SetPrize,
 };
+use crate::alerts::wear::{GetWear, MarkServiced};
 use crate::alerts::{
     AcknowledgeAlert, AddAlertNote, AddWebhook, EditAlertRules, GetAlertRules, ListAlerts, ListWebhooks, RemoveWebhook,
     TestWebhook,
@@ -84,7 +85,7 @@ pub(super) fn all(registry: &mut impl Registry) {
         ListRollouts, GetRollout, StartRollout, PauseRollout, ResumeRollout, RollBackRollout,
         ListPlugins, AddPlugin, GetPluginFile, GetManifest,
         ListReleases, AddRelease, RemoveRelease, InstallRelease,
-        FetchLog, GetLog, ChangeBroker, GetCommissioning, WatchCabinet, MoveCabinet, Calibrate,
+        GetWear, MarkServiced, FetchLog, GetLog, ChangeBroker, GetCommissioning, WatchCabinet, MoveCabinet, Calibrate,
         ListStaff, AddStaff, NewStaffPin, RemoveStaff,
         ListClaims, AcceptClaim, RejectClaim, ListClaimTokens, AddClaimToken, RevokeClaimToken,
         ListCommands, GetCommand, SendCommand, CancelCommand, ReviewCommand, ReplaceCard,

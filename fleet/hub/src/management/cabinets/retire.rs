@@ -14,7 +14,7 @@ const HISTORY: [&str; 9] =
     ["strands", "adjustments", "ownerships", "collections", "refills", "readings", "checkouts", "payments", "commands"];
 
 /// The other tables that have a column `cabinet`.
-const STATE: [&str; 18] = [
+const STATE: [&str; 19] = [
     "alert_notes",
     "alerts",
     "claims",
@@ -33,6 +33,7 @@ const STATE: [&str; 18] = [
     "tags",
     "telemetry",
     "upkeep",
+    "wear",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -22,6 +22,7 @@ const FORMATS: &[&[&str]] = &[
         include_str!("../../../migrations/2-notifications.sql"),
         include_str!("../../../migrations/2-business.sql"),
         include_str!("../../../migrations/2-players.sql"),
+        include_str!("../../../migrations/2-wear.sql"),
     ],
 ];
 

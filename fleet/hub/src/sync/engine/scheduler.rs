@@ -10,7 +10,7 @@ use clawfleet_protocol::topic::Name;
 use super::contact::Contact;
 use super::duties;
 use super::mode::HubMode;
-use crate::alerts::{conditions, notices};
+use crate::alerts::{conditions, notices, wear};
 use crate::control::commands::delivery;
 use crate::control::outbox::{Outbox, Outgoing};
 use crate::control::remote::staff_delivery;
@@ -31,6 +31,8 @@ const DISCONNECTED_MS: i64 = 30_000;
 const ASK_EVERY_MS: i64 = 300;
 const MAX_ASKED_AT_ONCE: usize = 500;
 const RETRY_AFTER_MS: i64 = 1000;
+/// The cabinets whose wear is reviewed in one transaction.
+const MAX_REVIEWED_AT_ONCE: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Duty {
@@ -40,6 +42,8 @@ pub enum Duty {
     Prune,
     FindDoubleCounts,
     Recount,
+    FindWearDue,
+    ReviewWear,
     ApplySchedules,
     FollowRefusals,
     AdvanceRollouts,
@@ -53,7 +57,9 @@ pub enum Duty {
 
 impl Duty {
     /// The order in which duties run. Those that change settings come before the one that publishes them.
-    const ALL: [Self; 15] = [
+    const ALL: [Self; 17] = [
+        Self::FindWearDue,
+        Self::ReviewWear,
         Self::UpdateAlerts,
         Self::Recount,
         Self::TrimNotices,
@@ -75,11 +81,12 @@ impl Duty {
     const fn interval_ms(self) -> i64 {
         match self {
             Self::Recount | Self::ApplySchedules | Self::FollowRefusals => 0,
-            Self::PublishSettings | Self::SendCommands => 0,
+            Self::PublishSettings | Self::SendCommands | Self::ReviewWear => 0,
             Self::AdvanceRollouts | Self::OrderReleases => 500,
             Self::SendStaff | Self::FillNewCards => 2000,
             Self::UpdateAlerts => 5000,
             Self::MarkOffline | Self::TrimNotices | Self::ResendSettings => 30_000,
+            Self::FindWearDue => 60_000,
             Self::Prune | Self::FindDoubleCounts => 6 * 60 * 60 * 1000,
         }
     }
@@ -88,7 +95,7 @@ impl Duty {
     const fn may_run(self, is_settled: bool, is_leading: bool) -> bool {
         match self {
             Self::Prune | Self::FindDoubleCounts | Self::Recount | Self::ApplySchedules | Self::FollowRefusals => true,
-            Self::MarkOffline | Self::TrimNotices => is_settled,
+            Self::MarkOffline | Self::TrimNotices | Self::FindWearDue | Self::ReviewWear => is_settled,
             Self::PublishSettings | Self::SendCommands => is_leading,
             Self::OrderReleases | Self::SendStaff | Self::FillNewCards => is_settled && is_leading,
             Self::UpdateAlerts | Self::AdvanceRollouts | Self::ResendSettings => is_settled && is_leading,
@@ -119,12 +126,23 @@ pub struct Scheduler {
     last_runs: HashMap<Duty, (i64, i64)>,
     /// The last cabinet whose uncounted entries have been looked at again, or `None` when all have been.
     recounted: Option<i64>,
+    /// The cabinets whose wear has yet to be reviewed.
+    wear_due: Vec<i64>,
 }
 
 impl Scheduler {
     pub fn new(hub: Hub, mode: HubMode) -> Self {
         let (now, last_runs) = (hub.db().now(), HashMap::new());
-        Self { hub, mode, connected_ms: now, retained_ms: now, is_settled: false, last_runs, recounted: Some(0) }
+        Self {
+            hub,
+            mode,
+            connected_ms: now,
+            retained_ms: now,
+            is_settled: false,
+            last_runs,
+            recounted: Some(0),
+            wear_due: Vec::new(),
+        }
     }
 
     pub fn note_retained_message(&mut self) {
@@ -176,6 +194,13 @@ impl Scheduler {
             })?,
             Duty::FindDoubleCounts => db.write(copies::note_double_counts)?,
             Duty::Recount => round.has_more |= self.recount_next()?,
+            Duty::FindWearDue => self.wear_due = db.read(wear::review::due)?,
+            Duty::ReviewWear if self.wear_due.is_empty() => {}
+            Duty::ReviewWear => {
+                let cabinets = self.wear_due.split_off(self.wear_due.len().saturating_sub(MAX_REVIEWED_AT_ONCE));
+                self.wear_due.extend(db.write(|tx| wear::review::run(tx, cabinets))?);
+                round.has_more |= !self.wear_due.is_empty();
+            }
             Duty::ApplySchedules => db.write(schedule::apply_due)?,
             Duty::FollowRefusals => db.write(|tx| {
                 // This comes first, because a cabinet that was rolled back refuses the keys that it no longer knows.

@@ -1,0 +1,85 @@
+//! Judges one motor by its travel times.
+
+use serde::{Deserialize, Serialize};
+
+use super::record::{Level, Verdict};
+
+/// The usual level is the median of this many first levels.
+const LEARNED_LEVELS: usize = 3;
+/// However near the timeout is, a motor must be this many percent slower than usual to be worn.
+const LEAST_PERCENT: u64 = 110;
+
+/// How a motor's runs become a level, and which level is too slow.
+#[derive(Clone, Copy, Debug)]
+pub struct Rule {
+    runs: usize,
+    /// The level is the run at this place, counted from 0 for the fastest. So a few snagged runs do not count.
+    rank: usize,
+    worn_percent: u64,
+}
+
+/// The gantry runs from switch to switch, which is always the same distance.
+pub const GANTRY: Rule = Rule { runs: 5, rank: 2, worn_percent: 130 };
+/// The hoist lifts from wherever the claw has landed. Its longest lifts begin near the floor, but a full pile still
+/// shortens them, so it has more room.
+pub const HOIST: Rule = Rule { runs: 20, rank: 17, worn_percent: 160 };
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Baseline {
+    first_levels: Vec<u32>,
+    runs: Vec<u32>,
+}
+
+impl Baseline {
+    /// Takes one run, and returns a level once there are enough runs. A worn motor teaches no new baseline.
+    pub fn add(&mut self, rule: Rule, travel_ms: u32, timeout_ms: u64, is_worn: bool) -> Option<(Level, Verdict)> {
+        let is_learning = self.first_levels.len() < LEARNED_LEVELS;
+        if is_learning && is_worn {
+            return None;
+        }
+        self.runs.push(travel_ms);
+        if self.runs.len() < rule.runs {
+            return None;
+        }
+        self.runs.sort_unstable();
+        let observed = std::mem::take(&mut self.runs)[rule.rank];
+        if is_learning {
+            self.first_levels.push(observed);
+            self.first_levels.sort_unstable();
+            return None;
+        }
+        let level = Level { observed, usual: self.first_levels[LEARNED_LEVELS / 2] };
+        // A motor that usually comes near its timeout is worn half way to that timeout.
+        let half_way = (100 + timeout_ms.saturating_mul(100) / u64::from(level.usual.max(1))) / 2;
+        let worn_percent = half_way.clamp(LEAST_PERCENT, rule.worn_percent);
+        let verdict = match level.percent() {
+            percent if percent >= worn_percent => Verdict::Worn,
+            percent if percent > (100 + worn_percent) / 2 => Verdict::Between,
+            _ => Verdict::Normal,
+        };
+        Some((level, verdict))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(usual_ms: u32, runs: [u32; 5]) -> Verdict {
+        let mut baseline = Baseline::default();
+        let all = [usual_ms; 15].into_iter().chain(runs);
+        all.filter_map(|run| baseline.add(GANTRY, run, 8000, false)).last().unwrap().1
+    }
+
+    #[test]
+    fn two_snagged_runs_in_five_are_not_wear() {
+        assert_eq!(verdict(2000, [7000, 2000, 2100, 7000, 1900]), Verdict::Normal);
+        assert_eq!(verdict(2000, [2400; 5]), Verdict::Between);
+        assert_eq!(verdict(2000, [2600, 2000, 2600, 2600, 2000]), Verdict::Worn);
+    }
+
+    #[test]
+    fn a_slow_gantry_is_worn_before_it_reaches_its_timeout() {
+        assert_eq!([6700, 7300].map(|run| verdict(6500, [run; 5])), [Verdict::Normal, Verdict::Worn]);
+    }
+}
