@@ -4,6 +4,7 @@
 //! - `site`: one cabinet's folder, its config and its daemon.
 //! - `mock`: the mock's socket.
 //! - `broker`: Mosquitto, and its own command-line clients. `signer`: the fleet's side of a connection.
+//! - `cluster`: three rmqttd nodes behind HAProxy.
 //! - `office`: a hub's folder and its process. `postgres`: a server for it.
 //! - `chain`: entries as a newer version might write them.
 //! - `proxy`: a bad network.
@@ -21,6 +22,7 @@ mod browser;
 mod campaign;
 mod card;
 mod chain;
+mod cluster;
 mod http;
 mod mock;
 mod office;
@@ -42,6 +44,7 @@ pub use browser::Browser;
 pub use campaign::{Counts, History, SCRUBBED, number, share_out};
 pub use card::{LoopCard, as_root};
 pub use chain::{entries_after, extend_ledger};
+pub use cluster::{Cluster, NODES};
 pub use http::{get, metric};
 pub use mock::{MockSocket, Watcher};
 pub use office::Office;

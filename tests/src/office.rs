@@ -1,7 +1,7 @@
 //! One hub's folder and its process, in the fleet `demo`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clawfleet_hub::accounting::entries::ListEntries;
@@ -100,6 +100,19 @@ impl Office {
             "[fleet]\nbroker = \"mqtt://127.0.0.1:{broker_port}\"\nname = \"demo\"\ntrusted_keys = [{:?}]\n",
             key.trim()
         )
+    }
+
+    /// Enrols a cabinet, and gives its folder with its certificate. `broker-config` must have run in this hub's folder.
+    pub fn enroll(&self, id: &str) -> PathBuf {
+        self.clawfleet(&["enroll", id, "--data=hub", "--rules=open"]).ok();
+        self.path("cabinets").join(id)
+    }
+
+    /// As [`fleet_table`](Self::fleet_table), over TLS with the certificate in this folder.
+    pub fn tls_fleet_table(&self, broker_port: u16, folder: &Path) -> String {
+        let files = [("ca", "ca.crt"), ("certificate", "cabinet.crt"), ("key", "cabinet.key")];
+        let lines = files.map(|(key, file)| format!("{key} = {:?}\n", folder.join(file)));
+        self.fleet_table(broker_port).replace("mqtt://", "mqtts://") + &lines.concat()
     }
 
     /// `clawfleet ARGS` as the admin, not yet run.

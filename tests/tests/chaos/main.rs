@@ -70,6 +70,16 @@ fn two_hubs_on_postgresql_share_the_batches_and_hand_over_the_lead() {
 }
 
 #[test]
+#[ignore = "it needs rmqttd; run `tests/campaign cluster`"]
+fn on_a_cluster_every_ledger_matches_and_each_command_acts_once_while_nodes_and_hubs_die() {
+    for (seed, time) in rounds("cluster") {
+        let mut world = World::on_cluster(seed, 10);
+        let orders = world.with_trade(|world| world.inject_failures(time));
+        checks::check(&world, &orders);
+    }
+}
+
+#[test]
 fn a_hub_restored_from_an_old_backup_fills_up_again_and_repeats_nothing() {
     for (seed, time) in rounds("restore") {
         let mut world = World::new(seed, None);

@@ -13,7 +13,7 @@ use clawfleet_hub::control::commands::{Instruction, SendCommand};
 use clawfleet_hub::control::payment_intake::NewPaymentSecret;
 use clawfleet_hub::control::rollout;
 use clawfleet_hub::management::fleet::GetFleet;
-use clawfleet_tests::{Broker, Counts, Daemon, LinkFault, Office, Postgres, Proxy, Site, wait_for};
+use clawfleet_tests::{Broker, Cluster, Counts, Daemon, LinkFault, NODES, Office, Postgres, Proxy, Site, wait_for};
 use fastrand::Rng;
 use serde_json::json;
 
@@ -26,6 +26,21 @@ pub struct Cabinet {
     daemon: Option<Daemon>,
     pub site: Site,
     proxy: Proxy,
+}
+
+impl Cabinet {
+    /// `fleet_table` is given the cabinet's id and the port of its proxy.
+    fn start(number: usize, broker_port: u16, fleet_table: impl Fn(&str, u16) -> String) -> Self {
+        let (id, proxy) = (format!("claw-{number}"), Proxy::to(broker_port));
+        let settings = "[settings]\ngame.watch_ms = 1000\npricing.max_credits = 999\n";
+        let site = Site::named(&id, &format!("{}{settings}", fleet_table(&id, proxy.port)));
+        Self { id, daemon: Some(Daemon::spawn(&mut site.command(&["run"]))), site, proxy }
+    }
+}
+
+enum Brokers {
+    Mosquitto(Broker),
+    Cluster(Cluster),
 }
 
 pub struct Hub {
@@ -41,7 +56,7 @@ pub struct World {
     /// The hub has been put back to an old backup.
     pub has_forgotten: bool,
     pub failures: Counts,
-    broker: Broker,
+    broker: Brokers,
     postgres: Option<Postgres>,
     rng: Rng,
     /// What is dead, and when it starts again.
@@ -52,7 +67,8 @@ pub struct World {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Component {
-    Broker,
+    /// With the number of a cluster's node.
+    Broker(usize),
     Hub(usize),
     Cabinet(usize),
 }
@@ -99,13 +115,30 @@ impl World {
             Hub { office: Office::running(proxy.port, database.as_deref()), proxy }
         };
         let hubs: Vec<_> = (0..=usize::from(postgres.is_some())).map(hub).collect();
-        let cabinet = |number| {
-            let (id, proxy) = (format!("claw-{number}"), Proxy::to(broker.port));
-            let settings = "[settings]\ngame.watch_ms = 1000\npricing.max_credits = 999\n";
-            let site = Site::named(&id, &format!("{}{settings}", hubs[0].office.fleet_table(proxy.port)));
-            Cabinet { id, daemon: Some(Daemon::spawn(&mut site.command(&["run"]))), site, proxy }
-        };
-        let cabinets: Vec<_> = (0..CABINETS).map(cabinet).collect();
+        let cabinets = (0..CABINETS)
+            .map(|number| Cabinet::start(number, broker.port, |_, port| hubs[0].office.fleet_table(port)))
+            .collect();
+        Self::of(seed, cabinets, hubs, Brokers::Mosquitto(broker), postgres)
+    }
+
+    /// Two hubs on PostgreSQL, and every connection over TLS to a cluster.
+    pub fn on_cluster(seed: u64, cabinets: usize) -> Self {
+        let postgres = Postgres::running();
+        let database = postgres.database();
+        let offices = [(); 2].map(|()| Office::stopped(0, Some(&database)));
+        let cluster = Cluster::running(&offices[0]);
+        let hubs = Vec::from_iter(offices.into_iter().enumerate().map(|(number, mut office)| {
+            let proxy = Proxy::to(cluster.port);
+            office.flags.splice(..1, cluster.hub_flags(number, proxy.port));
+            office.start();
+            Hub { office, proxy }
+        }));
+        let fleet_table = |id: &str, port| hubs[0].office.tls_fleet_table(port, &hubs[0].office.enroll(id));
+        let cabinets = (0..cabinets).map(|number| Cabinet::start(number, cluster.port, fleet_table)).collect();
+        Self::of(seed, cabinets, hubs, Brokers::Cluster(cluster), Some(postgres))
+    }
+
+    fn of(seed: u64, cabinets: Vec<Cabinet>, hubs: Vec<Hub>, broker: Brokers, postgres: Option<Postgres>) -> Self {
         for one in &cabinets {
             hubs[0].office.wait_until(&one.id, "a cabinet to connect", |found| found.cabinet.online);
         }
@@ -218,15 +251,21 @@ impl World {
             HalfOpen => harm(LinkFault::HalfOpen),
             Stall => harm(LinkFault::Stall(time)),
             StallReplies => harm(LinkFault::StallReplies(time * 2)),
-            KillBroker => self.kill(Component::Broker, time / 2),
+            // A cluster must go on without the node for a while, and it needs the other two for that.
+            KillBroker if matches!(self.broker, Brokers::Cluster(_)) => {
+                let is_whole = !self.stopped.iter().any(|(stopped, _)| matches!(stopped, Component::Broker(_)));
+                is_whole && self.kill(Component::Broker(pick % NODES), time * 10)
+            }
+            KillBroker => self.kill(Component::Broker(0), time / 2),
             KillHub => self.kill(Component::Hub(pick % self.hubs.len()), time / 2),
-            KillCabinet => self.kill(Component::Cabinet(pick % CABINETS), time / 2),
-            BreakSwitches => break_switches(&self.cabinets[pick % CABINETS].site),
+            KillCabinet => self.kill(Component::Cabinet(pick % self.cabinets.len()), time / 2),
+            BreakSwitches => break_switches(&self.cabinets[pick % self.cabinets.len()].site),
             ClearFaults => {
                 self.sender.cabinets.iter().all(|id| client.run(&SendCommand::new(id, Instruction::Clear)).is_ok())
             }
             StartRollout => {
-                let guards = json!({"waves": "1", "soak_s": 1, "silence_s": 2, "max_failures": pick % 2 * CABINETS});
+                let guards =
+                    json!({"waves": "1", "soak_s": 1, "silence_s": 2, "max_failures": pick % 2 * self.cabinets.len()});
                 let rollout = json!({"target": "fleet", "set": {"game.seconds": 10 + bytes % 40}, "guards": guards});
                 client.run(&serde_json::from_value::<rollout::StartRollout>(rollout).unwrap()).is_ok()
             }
@@ -246,8 +285,11 @@ impl World {
         }
         self.stopped.push((victim, Instant::now() + time));
         let daemon = match victim {
-            Component::Broker => {
-                self.broker.stop();
+            Component::Broker(node) => {
+                match &mut self.broker {
+                    Brokers::Mosquitto(broker) => broker.stop(),
+                    Brokers::Cluster(cluster) => cluster.stop_node(node),
+                }
                 return true;
             }
             Component::Hub(index) => &mut self.hubs[index].office.hub,
@@ -262,7 +304,10 @@ impl World {
     fn restart_stopped(&mut self, now: Instant) {
         for (victim, _) in self.stopped.extract_if(.., |(_, at)| *at <= now) {
             match victim {
-                Component::Broker => self.broker.start(),
+                Component::Broker(node) => match &mut self.broker {
+                    Brokers::Mosquitto(broker) => broker.start(),
+                    Brokers::Cluster(cluster) => cluster.start_node(node),
+                },
                 Component::Hub(index) => self.hubs[index].office.start(),
                 Component::Cabinet(index) => {
                     let cabinet = &mut self.cabinets[index];

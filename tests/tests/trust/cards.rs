@@ -126,7 +126,7 @@ fn copies_of_one_card_join_with_their_own_keys_and_one_replaces_a_dead_card() {
     let key = fs::read_to_string(first.path("cabinet.key")).unwrap();
     assert!(key != fs::read_to_string(second.path("cabinet.key")).unwrap() && !second.path("cabinet.crt").exists());
     let daemon = first.start();
-    route.syncs("mall-07", &first);
+    crate::route::syncs(&route.office, "mall-07", &first);
 
     drop(daemon);
     office.wait_until("mall-07", "it to be offline", |seen| !seen.cabinet.online);
@@ -136,5 +136,5 @@ fn copies_of_one_card_join_with_their_own_keys_and_one_replaces_a_dead_card() {
     second.wait_until("the old card's books", |now| now["totals"]["cash"] == 100 && now["credits"] == 2);
     route.restart_broker();
     assert!(!route.can_log_in("mall-07", &first));
-    route.syncs("mall-07", &second);
+    crate::route::syncs(&route.office, "mall-07", &second);
 }

@@ -4,6 +4,7 @@
 
 mod cabinet;
 mod cards;
+mod cluster;
 mod enrolling;
 mod route;
 mod templates;

@@ -11,6 +11,10 @@ use serde_json::{Value, json};
 
 use crate::problem;
 
+/// The channels that a cabinet writes, and those that it reads.
+pub const UP: [&str; 6] = ["status", "telemetry", "ledger", "settings/reported", "command/result", "plugin/want"];
+pub const DOWN: [&str; 4] = ["command", "settings/desired", "ledger/ack", "plugin/chunk"];
+
 pub struct Route {
     pub office: Office,
     broker: Broker,
@@ -58,20 +62,6 @@ impl Route {
         self.broker.start();
     }
 
-    /// Waits until a coin and a credit have each gone all the way.
-    #[track_caller]
-    pub fn syncs(&self, id: &str, site: &Site) {
-        let before = self.office.wait_until(id, "it to connect", |found| found.cabinet.online).cabinet.totals;
-        site.insert_coins(1);
-        let credit = SendCommand::new(id, Instruction::Credit);
-        self.office.client().run(&SendCommand { plays: Some(1), ..credit }).unwrap();
-        self.office.wait_until(id, "its coin and its credit", |found| {
-            let added = found.cabinet.totals.since(&before);
-            (added.cash.0, added.remote_credits) == (100, 1)
-        });
-        site.wait_until("the hub's acknowledgement", |status| status["health"]["unsent_entries"] == 0);
-    }
-
     /// `mosquitto_pub` or `mosquitto_sub` with what a cabinet's folder holds.
     fn client(&self, program: &str, id: &str, site: &Site) -> Command {
         let mut command = Command::new(program);
@@ -95,6 +85,20 @@ impl Route {
     }
 }
 
+/// Waits until a coin and a credit have each gone all the way.
+#[track_caller]
+pub fn syncs(office: &Office, id: &str, site: &Site) {
+    let before = office.wait_until(id, "it to connect", |found| found.cabinet.online).cabinet.totals;
+    site.insert_coins(1);
+    let credit = SendCommand::new(id, Instruction::Credit);
+    office.client().run(&SendCommand { plays: Some(1), ..credit }).unwrap();
+    office.wait_until(id, "its coin and its credit", |found| {
+        let added = found.cabinet.totals.since(&before);
+        (added.cash.0, added.remote_credits) == (100, 1)
+    });
+    site.wait_until("the hub's acknowledgement", |status| status["health"]["unsent_entries"] == 0);
+}
+
 fn connections(daemon: &Daemon) -> usize {
     daemon.log().matches("connected to mqtts").count()
 }
@@ -106,7 +110,7 @@ fn one_cabinets_certificate_or_password_can_neither_read_nor_write_anothers_topi
     let others = [("mall-08", route.enroll("mall-08", &[])), ("mall-09", route.enroll("mall-09", &["--password"]))];
     route.restart_broker();
     let daemon = site.start();
-    route.syncs("mall-07", &site);
+    syncs(&route.office, "mall-07", &site);
     // The hub's settings are retained, so a subscriber gets at once all that it may read.
     for id in ["mall-08", "mall-09"] {
         route.office.clawfleet(&["set", id, "pricing.price=200"]).ok();
@@ -120,13 +124,11 @@ fn one_cabinets_certificate_or_password_can_neither_read_nor_write_anothers_topi
     };
     let is_refused =
         |route: &Route, id, site, topic: &str| route.publish(id, site, topic, &[]).stderr.contains("Not authorized");
-    let up = ["status", "telemetry", "ledger", "settings/reported", "command/result", "plugin/want"];
-    let down = ["command", "settings/desired", "ledger/ack", "plugin/chunk"];
     for (id, other) in &others {
         assert_eq!(first_read(&route, id, other), format!("clawfleet/v1/demo/{id}/settings/desired\n"));
-        for channel in up.iter().chain(&down) {
+        for channel in UP.iter().chain(&DOWN) {
             assert!(is_refused(&route, id, other, &format!("mall-07/{channel}")), "{id} wrote {channel}");
-            assert_eq!(is_refused(&route, id, other, &format!("{id}/{channel}")), down.contains(channel), "{channel}");
+            assert_eq!(is_refused(&route, id, other, &format!("{id}/{channel}")), DOWN.contains(channel), "{channel}");
         }
         for client_id in ["mall-07", "demo:mall-07", "@office"] {
             route.publish(id, other, &format!("{id}/telemetry"), &["-i", client_id]).ok();
@@ -135,7 +137,7 @@ fn one_cabinets_certificate_or_password_can_neither_read_nor_write_anothers_topi
     let as_office = route.publish("mall-08", &others[0].1, "mall-07/command", &["-u", "@office", "-P", "x"]);
     assert!(as_office.stderr.contains("Not authorized"), "{as_office:?}");
     assert!(!route.can_log_in("@office", &others[1].1));
-    route.syncs("mall-07", &site);
+    syncs(&route.office, "mall-07", &site);
     assert_eq!(site.status()["health"]["refused_messages"], 0, "none of it reached the cabinet");
     assert_eq!(connections(&daemon), 1, "nobody took its place");
 
@@ -160,7 +162,7 @@ fn a_revoked_certificate_is_shut_out_for_good_and_its_id_can_be_enrolled_again()
     let mut route = Route::new(None);
     let (stolen, other) = (route.enroll("mall-07", &[]), route.enroll("mall-08", &[]));
     let thief = stolen.start();
-    route.syncs("mall-07", &stolen);
+    syncs(&route.office, "mall-07", &stolen);
 
     assert_eq!(route.revoke("mall-07"), "sudo systemctl restart mosquitto");
     stolen.insert_coins(5);
@@ -179,7 +181,7 @@ fn a_revoked_certificate_is_shut_out_for_good_and_its_id_can_be_enrolled_again()
     route.restart_broker();
     assert!(!route.can_log_in("mall-07", &stolen));
     let _daemon = new.start();
-    route.syncs("mall-07", &new);
+    syncs(&route.office, "mall-07", &new);
     assert_eq!(connections(&thief), 1);
 }
 
@@ -190,13 +192,13 @@ fn a_password_works_after_a_reload_and_a_reload_cuts_off_a_revoked_one() {
     assert!(!site.path("cabinet.key").exists() && !route.can_log_in("mall-07", &site));
     route.broker.reload();
     let daemons = [site.start(), other.start()];
-    route.syncs("mall-07", &site);
-    route.syncs("mall-08", &other);
+    syncs(&route.office, "mall-07", &site);
+    syncs(&route.office, "mall-08", &other);
 
     assert_eq!(route.revoke("mall-07"), "sudo systemctl reload mosquitto");
     route.broker.reload();
     problem(&site, "does not accept this cabinet's password");
-    route.syncs("mall-08", &other);
+    syncs(&route.office, "mall-08", &other);
     assert_eq!(connections(&daemons[1]), 1, "a reload leaves the others connected");
 }
 
@@ -216,14 +218,14 @@ fn two_hubs_stay_connected_side_by_side_and_one_can_be_revoked() {
     let site = route.enroll("mall-07", &[]);
     let _daemon = site.start();
     // Batches go to each in turn.
-    (0..4).for_each(|_| route.syncs("mall-07", &site));
+    (0..4).for_each(|_| syncs(&route.office, "mall-07", &site));
     assert!(!log(&route.office).contains("no connection") && !log(&second).contains("no connection"));
 
     route.revoke("@office-2");
     route.restart_broker();
     wait_for("the second hub to be refused", || log(&second).contains("has been revoked").then_some(()));
     assert!(!second.client().run(&GetFleet {}).unwrap().broker_connected);
-    route.syncs("mall-07", &site);
+    syncs(&route.office, "mall-07", &site);
 }
 
 #[test]
