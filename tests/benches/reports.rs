@@ -2,7 +2,8 @@
 //! entries.
 //!
 //! `cargo bench --bench reports [-- sqlite|postgres [CABINETS]]`. It needs about 6 GB in `TMPDIR`. With
-//! `CLAWFLEET_KEEP=DIR`, a SQLite database is kept there, and used again by the next run.
+//! `CLAWFLEET_KEEP=DIR`, a SQLite database is kept there, and used again by the next run. `CLAWFLEET_GAMES=3440`
+//! gives each cabinet 100 games a day in place of 6.
 
 #![allow(clippy::unwrap_used)]
 
@@ -11,7 +12,7 @@
 mod cabinet;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use clawfleet_console::Console;
@@ -32,7 +33,7 @@ use clawfleet_hub::{Actor, Hub, Operation, Options, http_client, params};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::{Entry, EntryHash, Envelope, Stamp};
 use clawfleet_protocol::topic::Channel;
-use clawfleet_tests::Postgres;
+use clawfleet_tests::{Postgres, number};
 use rustix::time::{ClockId, clock_gettime};
 use serde_json::{Value, json};
 
@@ -41,7 +42,7 @@ const JANUARY_MS: i64 = 1_798_761_600_000;
 const FIRST_MS: i64 = JANUARY_MS - DAY_MS;
 const NOW_MS: i64 = JANUARY_MS + 33 * DAY_MS + 15 * HOUR_MS;
 /// Of five entries each. They are spread evenly, so that every cabinet has every day, which is the most to sum.
-const GAMES: u64 = 200;
+static GAMES: LazyLock<u64> = LazyLock::new(|| number("CLAWFLEET_GAMES").unwrap_or(200).next_multiple_of(BATCH_GAMES));
 const BATCH_GAMES: u64 = 40;
 const ZONES: [&str; 4] = ["America/New_York", "America/Los_Angeles", "Europe/London", "Asia/Taipei"];
 const ROUNDS: usize = 9;
@@ -59,7 +60,7 @@ fn main() {
         fill(&hub, size);
     }
     let all = hub.run(&Actor::hub(), from::<GetReport>(json!({"from": "2026-12-01"}))).unwrap();
-    assert_eq!((all.totals[0].figures.takings, all.totals[0].figures.plays), (size * GAMES * 100, size * GAMES));
+    assert_eq!((all.totals[0].figures.takings, all.totals[0].figures.plays), (size * *GAMES * 100, size * *GAMES));
 
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -135,12 +136,12 @@ fn fill(hub: &Hub, size: u64) {
     let (mut engine, started) = (Engine::new(hub.clone(), HubMode::Leading), Instant::now());
     let id = |number: u64| format!("cab-{number:05}");
     let mut heads: Vec<_> = (0..size).map(|number| (number, 0, EntryHash::ZERO)).collect();
-    for first in (0..GAMES).step_by(BATCH_GAMES as usize) {
+    for first in (0..*GAMES).step_by(BATCH_GAMES as usize) {
         for heads in heads.chunks_mut(100) {
             let batch = |(number, seq, prev): &mut (u64, u64, EntryHash)| {
                 let (epoch, mut lines) = (Hex::from_u64(*number), Vec::new());
                 for game in first..first + BATCH_GAMES {
-                    let uptime_ms = (game * size + *number) * (NOW_MS - FIRST_MS) as u64 / (GAMES * size);
+                    let uptime_ms = (game * size + *number) * (NOW_MS - FIRST_MS) as u64 / (*GAMES * size);
                     let stamp = Stamp { uptime_ms, time_ms: FIRST_MS + uptime_ms as i64, synced: true };
                     for event in cabinet::game(game) {
                         let entry = Entry::seal(Envelope::new(epoch, *seq + 1, 1, *prev, stamp), &event).unwrap();

@@ -7,11 +7,11 @@ use clawfleet_hub::store::db::{Db, Location, system_clock};
 use clawfleet_protocol::message::{BATCH_BYTES, Desired};
 use clawfleet_protocol::signature::FleetKey;
 use clawfleet_protocol::topic::{Channel, Name};
-use rumqttc::v5::Event;
 use rumqttc::v5::mqttbytes::QoS;
 use rumqttc::v5::mqttbytes::v5::{Filter, Packet, RetainForwardRule};
+use rumqttc::v5::{AsyncClient, Event};
 
-use crate::cabinet::{Cabinet, World, connect};
+use crate::cabinet::{Cabinet, World, options};
 
 const ROWS_A_COMMIT: usize = 10_000;
 
@@ -45,7 +45,7 @@ pub fn insert(location: Location, cabinets: &[Cabinet]) -> Duration {
 pub fn relay(world: &World, key: &FleetKey, cabinets: &[Name], document: &Desired) -> Duration {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
-        let (client, mut events) = connect("bare-office", world.port, 1024);
+        let (client, mut events) = AsyncClient::new(options("bare-office", world.port, 1024), 1024);
         let reports = Filter::new(Channel::SettingsReported.filter(&world.bare), QoS::AtLeastOnce);
         client.subscribe_many([Filter { retain_forward_rule: RetainForwardRule::Never, ..reports }]).await.unwrap();
         while !matches!(events.poll().await.unwrap(), Event::Incoming(Packet::SubAck(_))) {}

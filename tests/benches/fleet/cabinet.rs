@@ -1,4 +1,4 @@
-//! A simulated cabinet: its own connection, the real messages, every signature verified, and the daemon's own pace of
+//! A simulated cabinet: the real messages, every signature verified, and the daemon's own pace of
 //! sending a batch again. It has no game and no disk.
 //!
 //! It is also a member of a second fleet, `bare`, on the same connection. There it only verifies settings and reports
@@ -16,7 +16,7 @@ use clawfleet_protocol::capabilities::Capabilities;
 use clawfleet_protocol::entry::{Entry, EntryHash, Envelope, Epoch, Stamp};
 use clawfleet_protocol::event::{
     Basis, Draw, End, Event, Funding, InForce, Meter, MoneyClass, PolicyId, Purchase, SettingsChange, SettingsSource,
-    Start,
+    Start, TravelTimes,
 };
 use clawfleet_protocol::message::{
     Ack, BATCH_BYTES, Desired, LedgerSpan, MAX_PACKET_BYTES, Presence, Reported, Telemetry,
@@ -25,11 +25,12 @@ use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::settings::{Layer, Layers, Settings};
 use clawfleet_protocol::signature::{PublicKey, Trust};
 use clawfleet_protocol::topic::{Channel, Name};
+use clawfleet_tests::Office;
 use rumqttc::v5::mqttbytes::QoS;
-use rumqttc::v5::mqttbytes::v5::{Filter, Packet, Publish};
-use rumqttc::v5::{AsyncClient, EventLoop, MqttOptions};
+use rumqttc::v5::mqttbytes::v5::Publish;
+use rumqttc::v5::{AsyncClient, MqttOptions};
 use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 /// As in the daemon's outbox.
 const FIRST_RESEND_MS: u64 = 1000;
@@ -44,10 +45,13 @@ pub struct World {
     pub fleet: Name,
     pub bare: Name,
     pub hub_key: PublicKey,
-    pub bare_key: PublicKey,
+    /// Without it there is no second fleet, which the shipped access rules would refuse.
+    pub bare_key: Option<PublicKey>,
     /// Set once the backlogs may be sent.
     pub open: watch::Sender<bool>,
     pub connected: AtomicU64,
+    /// Connections that have failed, and were made again.
+    pub failed_links: AtomicU64,
     /// Entries that the hub has acknowledged.
     pub acked: AtomicU64,
     pub batches: AtomicU64,
@@ -59,23 +63,55 @@ pub struct World {
     pub resolved: std::sync::Mutex<Option<(String, Arc<Resolved>)>>,
 }
 
+impl World {
+    pub fn new(port: u16, office: &Office, bare_key: Option<PublicKey>) -> Arc<Self> {
+        let (open, connected, failed_links, acked, batches, reported, progress, resolved) = Default::default();
+        let hub_key = std::fs::read_to_string(office.data().join("fleet.pub")).unwrap().parse().unwrap();
+        let (fleet, bare) = ("demo".parse().unwrap(), "bare".parse().unwrap());
+        Arc::new(Self {
+            port,
+            fleet,
+            bare,
+            hub_key,
+            bare_key,
+            open,
+            connected,
+            failed_links,
+            acked,
+            batches,
+            reported,
+            progress,
+            resolved,
+        })
+    }
+
+    /// Waits until one of its counters has reached `count`.
+    pub async fn until(&self, counter: &AtomicU64, count: u64) {
+        while counter.load(Relaxed) < count {
+            let woken = tokio::time::timeout(Duration::from_secs(300), self.progress.notified()).await;
+            woken.unwrap_or_else(|_| panic!("stuck at {counter:?} of {count}"));
+        }
+    }
+}
+
 pub struct Cabinet {
     pub id: Name,
     epoch: Epoch,
     pub entries: Vec<Entry>,
     acked: usize,
-    resend: Option<(Instant, Duration)>,
+    /// When its batch is due again, and the wait before that.
+    pub resend: Option<(Instant, Duration)>,
     version: u64,
 }
 
-pub fn connect(id: &str, port: u16, queue: usize) -> (AsyncClient, EventLoop) {
+pub fn options(id: &str, port: u16, queue: usize) -> MqttOptions {
     let mut network = rumqttc::NetworkOptions::new();
     network.set_tcp_nodelay(true);
     let mut options = MqttOptions::new(id, "127.0.0.1", port);
     options.set_keep_alive(Duration::from_secs(900)).set_connection_timeout(120).set_network_options(network);
     options.set_max_packet_size(Some(MAX_PACKET_BYTES)).set_receive_maximum(Some(u16::MAX));
     options.set_outgoing_inflight_upper_limit(queue as u16);
-    AsyncClient::new(options, queue)
+    options
 }
 
 /// The entries of one paid game.
@@ -87,14 +123,10 @@ pub fn game(number: u64) -> [Event; 5] {
     let draw = Some(Draw { seed: Hex::from_u64(fastrand::u64(..)), unix_time: 1_800_000_000 + number * 60, streak: 0 });
     let (funding, basis) = (Funding::Paid, Basis::Policy);
     let end = End {
-        voided: false,
-        interrupted: None,
         charged: true,
-        prizes: 0,
-        blind: false,
-        policy_state: None,
         heat_ms: 900,
-        travel_ms: clawfleet_protocol::event::TravelTimes { x: None, y: None, z: Some(1850) },
+        travel_ms: TravelTimes { x: None, y: None, z: Some(1850) },
+        ..End::default()
     };
     [
         Event::Money { input: Input::Coin1.into(), amount, currency, class, purchase, clicks: 1, payment: None },
@@ -130,44 +162,12 @@ impl Cabinet {
         self.entries.push(Entry::seal(Envelope::new(self.epoch, seq, 1, prev, stamp), event).unwrap());
     }
 
-    pub async fn run(mut self, world: Arc<World>) {
-        let (client, mut events) = connect(self.id.as_str(), world.port, 16);
-        let (link, mut open) = (Hex::from_u64(fastrand::u64(..)), world.open.subscribe());
-        let filters = [
-            (&world.fleet, Channel::LedgerAck),
-            (&world.fleet, Channel::SettingsDesired),
-            (&world.bare, Channel::SettingsDesired),
-        ];
-        client
-            .try_subscribe_many(
-                filters.map(|(fleet, channel)| Filter::new(channel.topic(fleet, &self.id), QoS::AtLeastOnce)),
-            )
-            .unwrap();
-        let mut is_open = false;
-        loop {
-            let due = self.resend.map(|(at, _)| at);
-            tokio::select! {
-                biased;
-                event = events.poll() => match event.unwrap() {
-                    rumqttc::v5::Event::Incoming(Packet::SubAck(_)) => self.announce(&world, &client, link),
-                    rumqttc::v5::Event::Incoming(Packet::Publish(message)) => self.receive(&world, &client, link, &message),
-                    _ => {}
-                },
-                _ = open.wait_for(|open| *open), if !is_open => {
-                    is_open = true;
-                    self.send_batch(&world, &client);
-                }
-                () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => self.send_batch(&world, &client),
-            }
-        }
-    }
-
     fn publish(&self, client: &AsyncClient, fleet: &Name, channel: Channel, payload: String) {
         let qos = if channel.is_retained() { QoS::AtLeastOnce } else { QoS::AtMostOnce };
         client.try_publish(channel.topic(fleet, &self.id), qos, channel.is_retained(), payload).unwrap();
     }
 
-    fn announce(&self, world: &World, client: &AsyncClient, link: Hex<8>) {
+    pub fn announce(&self, world: &World, client: &AsyncClient, link: Hex<8>) {
         let ledger = Some(LedgerSpan { epoch: self.epoch, oldest: 1, newest: self.entries.len() as u64 });
         let presence = Presence {
             program: None,
@@ -191,7 +191,7 @@ impl Cabinet {
         world.progress.notify_one();
     }
 
-    fn send_batch(&mut self, world: &World, client: &AsyncClient) {
+    pub fn send_batch(&mut self, world: &World, client: &AsyncClient) {
         if self.acked == self.entries.len() {
             return self.resend = None;
         }
@@ -210,10 +210,10 @@ impl Cabinet {
         self.resend = Some((Instant::now() + wait, wait));
     }
 
-    fn receive(&mut self, world: &World, client: &AsyncClient, link: Hex<8>, message: &Publish) {
+    pub fn receive(&mut self, world: &World, client: &AsyncClient, link: Hex<8>, message: &Publish) {
         let topic = std::str::from_utf8(&message.topic).unwrap();
         let (is_bare, is_ack) = (Channel::parse(topic, &world.bare).is_some(), topic.ends_with("/ack"));
-        let keys = [if is_bare { world.bare_key } else { world.hub_key }];
+        let keys = [if is_bare { world.bare_key.unwrap() } else { world.hub_key }];
         let (payload, verdict) =
             Trust { keys: &keys, accept_unsigned: false }.open(topic, is_ack.then_some(link), &message.payload);
         verdict.unwrap();

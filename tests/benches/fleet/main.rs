@@ -1,15 +1,15 @@
-//! The real hub and Mosquitto with up to 10,000 simulated cabinets, each beside a baseline in the same run.
+//! The real hub and Mosquitto with up to 100,000 simulated cabinets, each beside a baseline in the same run.
 //!
-//! `cargo bench --bench fleet [-- sqlite|postgres [CABINETS]...]`
+//! `cargo bench --bench fleet [-- sqlite|postgres [CABINETS]...]`. With `opening [CABINETS]`, it runs only `opening`.
 
 #![allow(clippy::unwrap_used)]
 
 mod bare;
 mod cabinet;
+mod link;
+mod opening;
 
 use std::fs;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -21,11 +21,14 @@ use clawfleet_hub::store::db::Location;
 use clawfleet_protocol::message::Desired;
 use clawfleet_protocol::signature::FleetKey;
 use clawfleet_tests::{Broker, Office, Postgres, number, wait_for};
+use rumqttc::Transport;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
 const ROUNDS: u64 = 3;
+/// A larger fleet shares this many connections, because a process may open only so many files.
+const MAX_CONNECTIONS: u64 = 10_000;
 /// Connections opened at once, to stay within the broker's listen backlog.
 const DIAL_AT_ONCE: u64 = 64;
 
@@ -34,7 +37,10 @@ fn main() {
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }).unwrap();
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let sizes: Vec<u64> = words.iter().filter_map(|word| word.parse().ok()).collect();
-    let sizes = if sizes.is_empty() { vec![1000, 10_000] } else { sizes };
+    if words.iter().any(|word| word == "opening") {
+        return opening::measure(sizes.first().copied().unwrap_or(5000));
+    }
+    let sizes = if sizes.is_empty() { vec![1000, 10_000, 100_000] } else { sizes };
     println!(
         "database  cabinets | entries/s: hub  bare  ratio  sends | odds change: hub  bare  ratio | hub: peak memory, CPU a cabinet"
     );
@@ -47,13 +53,8 @@ fn main() {
     }
 }
 
-fn until(runtime: &Runtime, world: &World, counter: &AtomicU64, count: u64) {
-    runtime.block_on(async {
-        while counter.load(Relaxed) < count {
-            let woken = tokio::time::timeout(Duration::from_secs(300), world.progress.notified()).await;
-            woken.unwrap_or_else(|_| panic!("stuck at {counter:?} of {count}"));
-        }
-    });
+fn runtime() -> Runtime {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
 }
 
 fn median(mut times: Vec<Duration>) -> f64 {
@@ -74,41 +75,24 @@ fn measure(postgres: Option<&Postgres>, size: u64) -> String {
     let mut broker = Broker::stopped();
     fs::write(
         broker.config(),
-        fs::read_to_string(broker.config()).unwrap() + "max_queued_messages 100000\nset_tcp_nodelay true\n",
+        fs::read_to_string(broker.config()).unwrap() + "max_queued_messages 250000\nset_tcp_nodelay true\n",
     )
     .unwrap();
     broker.start();
     let office = Office::running(broker.port, postgres.map(Postgres::database).as_deref());
     let (client, bare_key) = (office.client(), FleetKey::from_seed([1; 32]));
-    let (open, connected, acked, batches, reported, progress, resolved) = Default::default();
-    let hub_key = fs::read_to_string(office.data().join("fleet.pub")).unwrap().parse().unwrap();
-    let (fleet, bare) = ("demo".parse().unwrap(), "bare".parse().unwrap());
-    let world = World {
-        port: broker.port,
-        fleet,
-        bare,
-        hub_key,
-        bare_key: bare_key.public(),
-        open,
-        connected,
-        acked,
-        batches,
-        reported,
-        progress,
-        resolved,
-    };
-    let (world, runtime) =
-        (Arc::new(world), tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap());
-    for (cabinet, dialled) in cabinets.into_iter().zip(0_u64..) {
-        until(&runtime, &world, &world.connected, dialled.saturating_sub(DIAL_AT_ONCE));
-        runtime.spawn(cabinet.run(world.clone()));
+    let (world, runtime) = (World::new(broker.port, &office, Some(bare_key.public())), runtime());
+    let (sharing, mut cabinets) = (size.div_ceil(MAX_CONNECTIONS), cabinets.into_iter());
+    for dialled in (0..size).step_by(sharing as usize) {
+        runtime.block_on(world.until(&world.connected, dialled.saturating_sub(DIAL_AT_ONCE * sharing)));
+        runtime.spawn(link::run(cabinets.by_ref().take(sharing as usize).collect(), Transport::Tcp, world.clone()));
     }
     wait_for("every cabinet to be online", || (client.run(&GetFleet {}).unwrap().online == size).then_some(()));
 
     // Every cabinet has a backlog, and all send at once, as when a hub comes back.
     let started = Instant::now();
     world.open.send_replace(true);
-    until(&runtime, &world, &world.acked, entries);
+    runtime.block_on(world.until(&world.acked, entries));
     let (ingest, sends) = (started.elapsed().as_secs_f64(), world.batches.load(Relaxed) as f64 / size as f64);
 
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
@@ -124,7 +108,7 @@ fn measure(postgres: Option<&Postgres>, size: u64) -> String {
             std::thread::sleep(Duration::from_micros(size * 5));
         }
         ours.push(started.elapsed());
-        until(&runtime, &world, &world.acked, entries + round * size);
+        runtime.block_on(world.until(&world.acked, entries + round * size));
         let document = Desired {
             version: round,
             settings,
@@ -135,10 +119,16 @@ fn measure(postgres: Option<&Postgres>, size: u64) -> String {
         theirs.push(bare::relay(&world, &bare_key, &ids, &document));
     }
 
-    let held = client.run(&ListCabinets::default()).unwrap();
+    // The list of all the cabinets is a check, and is not part of what the hub's usage is measured for.
+    let (peak_mib, cpu_s) = usage(office.hub.as_ref().unwrap().process.0.id());
+    let mut held: Vec<clawfleet_hub::management::cabinets::Cabinet> = Vec::new();
+    while (held.len() as u64) < size {
+        let after = held.last().map(|cabinet| cabinet.id.to_string());
+        held.extend(client.run(&ListCabinets { after, ..ListCabinets::default() }).unwrap());
+    }
+    assert_eq!(world.failed_links.load(Relaxed), 0);
     assert_eq!(held.iter().map(|cabinet| cabinet.entries).sum::<u64>(), entries + ROUNDS * size);
     assert!(held.iter().all(|cabinet| cabinet.findings.is_empty()));
-    let (peak_mib, cpu_s) = usage(office.hub.as_ref().unwrap().process.0.id());
     runtime.shutdown_timeout(Duration::from_secs(30));
     let (rate, bare_rate, ours, theirs) =
         (entries as f64 / ingest, entries as f64 / bare_ingest, median(ours), median(theirs));
