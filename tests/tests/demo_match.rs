@@ -38,7 +38,12 @@ fn a_visitor_plays_against_the_computer_and_then_against_a_second_person() {
              {{method: 'POST', headers: {{'x-csrf-token': document.querySelector('[data-twin]').dataset.csrf}}}})"
         );
         browser.evaluate(&touch);
-        watch(browser, "both claws to rest", |frame| frame["moving"] == false)
+        let frame = watch(browser, "both claws to rest", |frame| frame["moving"] == false);
+        // The page asks for its own frames, and must have seen the claws at home too.
+        let asked = || browser.evaluate("performance.getEntriesByType('resource').length").as_u64();
+        browser.evaluate("performance.clearResourceTimings()");
+        wait_for("the page's next frames", || (asked() > Some(1)).then_some(()));
+        frame
     };
     let start_game = |key: char, is_powered: fn(&Value) -> bool| {
         watch(browser, "a game to start", |frame| {
@@ -54,7 +59,7 @@ fn a_visitor_plays_against_the_computer_and_then_against_a_second_person() {
     assert!(frame["player"] == false && frame["other"]["intent"]["target"].is_array(), "{frame}");
     assert_eq!(frame["other"]["arm"]["joints"].as_array().unwrap().len(), 2);
     browser.press(' ', 0);
-    wait_for("the first round", || (scores()[1] == "1 / 3").then_some(()));
+    wait_for("the first round", || (scores()[1] == "1 : 1").then_some(()));
 
     for round in 2..=3 {
         let before = wait_for_rest()["other"]["counts"]["closings"].take();
@@ -65,7 +70,7 @@ fn a_visitor_plays_against_the_computer_and_then_against_a_second_person() {
         assert_eq!(frame["other"]["player"], false);
         ['e', ' '].into_iter().for_each(|key| browser.press(key, 0));
         watch(browser, "the second claw to close", |frame| frame["other"]["counts"]["closings"] != before);
-        wait_for("the round", || (scores()[1] == format!("{round} / 3")).then_some(()));
+        wait_for("the round", || (scores()[1] == format!("{round} : {round}")).then_some(()));
     }
     let points = |frame: &Value| frame["other"]["counts"]["points"].as_u64().unwrap();
     let computers = points(&wait_for_rest()) - points(&home);

@@ -40,7 +40,7 @@ fn a_sweep_gives_a_table_and_both_kinds_of_plot() {
     let args = "sim --plays 500 --sweep grip.weak_volts=9..21:6 --plot a.svg --plot a.png";
     let table = program("clawfleet", folder.path(), args).ok();
     assert_eq!(table.lines().skip(1).take(3).map(|line| &line[..2]).collect::<Vec<_>>(), ["9 ", "15", "21"]);
-    assert!(table.contains("warning: at 9: even an expert cannot win"), "{table}");
+    assert!(table.contains("warning: at 9: even the best simulated player cannot win"), "{table}");
     assert!(fs::read_to_string(folder.path().join("a.svg")).unwrap().contains("Uncalibrated forecast"));
     assert!(fs::read(folder.path().join("a.png")).unwrap().starts_with(b"\x89PNG"));
 }
@@ -204,9 +204,17 @@ fn two_unmodified_daemons_share_one_world_and_the_second_leaves_no_motor_running
         );
     }
     let alone = sites[1].cabinetd(&["run"]).failed();
-    assert!(alone.contains("start the daemon whose second_socket"), "{alone}");
+    assert!(alone.contains("that the other daemon is running"), "{alone}");
     let (_first, second) = (sites[0].start(), sites[1].start());
     let sockets = [sites[0].path("mock.sock"), socket];
+    for (socket, refusal) in sockets.iter().zip(["join the second_socket", "already joined"]) {
+        let third = Site::new("");
+        third.edit(
+            "plugin = \"mock\"\nsocket = \"mock.sock\"\ntravel_ms = 200",
+            &format!("plugin = {plugin:?}\njoin = {socket:?}"),
+        );
+        assert!(third.cabinetd(&["run"]).failed().contains(refusal));
+    }
     let ask = |claw: usize, step: &str| MockSocket::connect(&sockets[claw]).ask(step).unwrap();
     let frame = || serde_json::from_str::<Value>(&ask(0, "frame")).unwrap();
     assert!(ask(0, "drive coil 1").starts_with("error"));

@@ -157,8 +157,10 @@ function drawCabinet(pen, view, frame, depth) {
 
 /** Writes beside a point, and keeps the text inside the canvas. @type {(pen: CanvasRenderingContext2D, at: Point, text: string, colour: string) => void} */
 function label(pen, [x, y], text, colour) {
-  pen.font = "600 22px system-ui, sans-serif";
-  const [left, base] = [Math.min(x + 18, pen.canvas.width - pen.measureText(text).width - 4), Math.max(y - 12, 24)];
+  // The text is as large on a phone as on a desk, although the canvas is scaled.
+  const size = (13 * pen.canvas.width) / Math.max(pen.canvas.clientWidth, 300);
+  pen.font = `600 ${size}px system-ui, sans-serif`;
+  const [left, base] = [Math.min(x + 18, pen.canvas.width - pen.measureText(text).width - 4), Math.max(y - 12, size)];
   [pen.strokeStyle, pen.fillStyle, pen.lineWidth] = ["#0e1322", colour, 5];
   pen.strokeText(text, left, base);
   pen.fillText(text, left, base);
@@ -166,10 +168,11 @@ function label(pen, [x, y], text, colour) {
 
 /** Marks an arm's shoulder and elbow, with the angles of its base, shoulder and elbow. @type {(pen: CanvasRenderingContext2D, view: View, arm: Arm) => void} */
 function drawJoints(pen, view, { joints, angles }) {
-  const [base, shoulder, elbow] = angles.map((radians) => `${Math.round((radians * 180) / Math.PI)}°`);
+  // The elbow bends down, so its angle is negative. People measure the bend.
+  const [base, shoulder, elbow] = angles.map((radians, joint) => (joint === 2 ? -radians : radians)).map((radians) => `${Math.round((radians * 180) / Math.PI)}°`);
   joints.forEach((joint, index) => {
     rod(pen, view, [joint], "#ffffff", 14);
-    label(pen, view(joint), index === 0 ? `${base} ${shoulder}` : `${elbow}`, "#ffffff");
+    label(pen, view(joint), index === 0 ? `↻${base} ↑${shoulder}` : `${elbow}`, "#ffffff");
   });
 }
 

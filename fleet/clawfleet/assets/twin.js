@@ -44,30 +44,39 @@ function watchForWins(banner) {
 }
 
 /**
- * Gives the function that takes each frame of a cabinet with two claws, and shows the round and the scores. A match
- * begins with a visitor's game, and the banner shows its result.
- * @type {(board: HTMLElement, banner: HTMLElement) => (frame: Frame, lastTouched: number) => void}
+ * Gives the function that takes each frame of a cabinet with two claws, and shows the games, the scores and the result.
+ * A match begins when a visitor starts a game while both claws are at home. Only each claw's first games count.
+ * @type {(board: HTMLElement, banner: HTMLElement) => (frame: Frame) => void}
  */
 function keepScore(board, banner) {
-  /** The counts of both claws when the match began. @type {Frame["counts"][] | undefined} */
-  let start;
-  let isOver = true;
-  return (frame, lastTouched) => {
+  /** @type {{start: Frame["counts"], games: number, points: number, isDone: boolean}[]} */
+  let sides = [];
+  let wasAtHome = false;
+  return (frame) => {
     const claws = [frame, frame.other ?? frame];
-    if (frame.player) [start, isOver, banner.textContent] = [undefined, true, ""];
-    if (isOver && frame.powered && !frame.player && lastTouched > 0) {
-      [start, isOver, banner.textContent] = [claws.map((claw) => claw.counts), false, ""];
+    const isOver = () => sides.every((side) => side.isDone);
+    // The counts go back to zero when the first claw's daemon starts again.
+    if (frame.player || frame.counts.closings < (sides[0]?.start.closings ?? 0)) sides = [];
+    if (isOver() && wasAtHome && !frame.player && claws.some((claw) => claw.powered && !claw.player)) {
+      sides = claws.map((claw) => ({ start: claw.counts, games: 0, points: 0, isDone: false }));
     }
-    const [first = 0, second = 0] = claws.map((claw, index) => claw.counts.points - (start?.[index]?.points ?? 0));
-    const played = frame.counts.closings - (start?.[0]?.closings ?? 0);
-    const rounds = start ? `${Math.min(played, ROUNDS)} / ${ROUNDS}` : "—";
-    [first, rounds, second].forEach((text, index) => {
-      board.querySelectorAll("dd")[index]?.replaceChildren(`${text}`);
+    wasAtHome = claws.every((claw) => !claw.powered && !claw.player);
+    claws.forEach(({ counts, powered }, index) => {
+      const side = sides[index];
+      if (!side || side.isDone) return;
+      [side.games, side.points] = [counts.closings - side.start.closings, counts.points - side.start.points];
+      side.isDone = side.games >= ROUNDS && !powered;
     });
-    if (!isOver && played >= ROUNDS && !frame.moving) {
-      const winner = first === second ? "draw" : first > second ? "first" : "second";
-      [isOver, banner.textContent] = [true, board.dataset[frame.cabinet.layout === "co-op" ? "together" : winner] ?? ""];
+    const [first = 0, second = 0] = sides.map((side) => side.points);
+    const isShared = frame.cabinet.layout === "co-op";
+    const texts = { first, second, shared: Math.max(first, second), games: sides.map((side) => side.games).join(" : ") };
+    for (const [name, text] of Object.entries(texts)) {
+      board.querySelector(`[data-score=${name}]`)?.replaceChildren(sides.length > 0 ? `${text}` : "—");
     }
+    const winner = first === second ? "draw" : first > second ? "first" : "second";
+    const result = isShared ? (texts.shared > 0 ? "together" : "nothing") : winner;
+    const text = board.dataset[sides.length === 0 ? "waiting" : isOver() ? result : "playing"] ?? "";
+    if (banner.textContent !== text) banner.textContent = text;
   };
 }
 
@@ -79,6 +88,7 @@ function run(panel) {
   const say = (name, text) => panel.querySelector(`[data-shows=${name}]`)?.replaceChildren(text);
   const banner = /** @type {HTMLElement} */ (panel.querySelector("[data-shows=win]"));
   const board = /** @type {HTMLElement | null} */ (panel.querySelector(".scores"));
+  /** @type {(frame: Frame, lastTouched: number) => void} */
   const showResults = board ? keepScore(board, banner) : watchForWins(banner);
   const keys = new Map(Object.entries({ ...KEYS, ...(board ? SECOND_KEYS : { c: "coin" }) }));
   /** @type {Set<string>} */

@@ -115,7 +115,7 @@ impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Unwinnable => {
-                "even an expert cannot win: the firmest grip that this policy gives wins 1 game in 30 at most"
+                "even the best simulated player cannot win: this policy's firmest grip wins 1 game in 30 at most"
             }
             Self::TargetUnreachable => "the policy reports that it cannot reach its target",
             Self::CallsAttendant => "the cabinet would stop and call an attendant; the forecast went on as if one came",

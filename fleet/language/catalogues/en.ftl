@@ -303,8 +303,8 @@ wear-about = The hub compares each part with its own past in this cabinet. It ra
 wear-learning = Too few measurements
 wear-normal = Normal
 wear-latest = Latest measurement: { $measured }.
-wear-travel-chart = Travel time, as a percentage of the usual time. Higher is worse.
-wear-hit-chart = Wins with the strong grip, as a percentage of the usual wins. Lower is worse.
+wear-travel-chart = The chart shows the travel time as a percentage of the usual time. The alert opens at the dashed line.
+wear-hit-chart = The chart shows the wins with the strong grip as a percentage of the usual wins. The alert opens below the dashed line.
 wear-gantry-needs = This motor is timed when a player has driven the claw to the far limit switch. The hub needs 20 such games. Without a far switch, the motor is never timed.
 wear-hoist-needs = This motor is timed when it lifts the claw from the bottom switch. The hub needs 80 such games. Without a bottom switch, the motor is never timed.
 wear-coil-needs = The hub needs 1,500 games with the same prize and settings, of which 450 have the strong grip.
@@ -312,6 +312,7 @@ wear-start-again = Has this part been serviced?
 wear-start-again-hint = The hub will delete this part's chart, clear its alert, and learn its usual level again.
 wear-started-again = The hub is learning this part's usual level again.
 wear-see-chart = See the chart
+wear-no-parts = Wear is measured only in a cabinet that Clawfleet controls.
 
 ## Administration
 
@@ -1267,6 +1268,7 @@ operation-remove-stripe = Remove Stripe
 operation-refund-payment = Refund
 operation-check-payments = Check the payments
 operation-mark-serviced = Mark as serviced
+operation-edit-storage = Change when entries are compressed
 
 ## The alerts page
 
@@ -1864,6 +1866,7 @@ wear-hit-rate = the strong grip wins { $observed }% of its games, and usually wi
 wear-gantry-alert = service { $part } soon: { $measured }; check its rails and its belt
 wear-hoist-alert = service { $part } soon: { $measured }; check its cord and its drum
 wear-coil-alert = service { $part } soon: { $measured }; check the coil, the fingers and the prize sensor, or enter the new prize if it has changed
+wear-not-controlled = wear is measured only in a cabinet that Clawfleet controls
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1982,6 +1985,7 @@ field-public-url = Public address
 field-webhook-secret = Webhook's signing secret
 field-paused = Paused
 field-part = Part
+field-compress-after-days = Days before compression
 
 ## The labels of settings, and their help
 
@@ -2295,14 +2299,22 @@ simulator-seek = Seek
 simulator-return = Return
 simulator-blue = Blue claw
 simulator-orange = Orange claw
-simulator-round = Rounds
 simulator-blue-wins = The blue claw wins the match.
 simulator-orange-wins = The orange claw wins the match.
 simulator-draw = The match is a draw.
-simulator-match-over = The match is over. You share the score.
-simulator-versus-goal = The claw that wins more points in three rounds wins the match.
+simulator-match-over = You have won the prize together.
+simulator-versus-goal = The claw that wins more points wins the match.
 simulator-co-op-goal = The prize is too heavy for one claw, so grab one end each.
 simulator-match-keys = You steer the blue claw with the arrow keys, and grab with Space. The computer plays the orange claw, unless a second person steers it with W, A, S and D, and grabs with E.
+simulator-games = Games played
+simulator-shared-score = Shared score
+simulator-match-waiting = To begin a match, press an arrow key, wait until both claws are home, and then move your claw.
+simulator-match-playing = The match has begun. Each claw has three games.
+simulator-match-lost = The match is over, and you did not win the prize.
+simulator-second-claw = This cabinet is the orange claw. Play it on the page of { $first }.
+simulator-intent-legend = Each line points along the normal of its contact. A simulated player's claw shows that player's state, and has a line to the target.
+simulator-arm-legend = The white dots are an arm's joints. The first has the angles of the base (↻) and the shoulder (↑), and the second has the elbow's bend.
+simulator-match-legend = The coil's voltage and the dots are those of the blue claw.
 
 ## Currencies. A currency is offered if it has a name here.
 ## The names are from the Unicode CLDR 49, © Unicode, Inc., under the licence in LICENSE-CLDR.

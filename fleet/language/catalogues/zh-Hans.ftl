@@ -302,8 +302,8 @@ wear-about = 服务端把每个部件与它在本机台的历史数据比较。�
 wear-learning = 数据不足
 wear-normal = 正常
 wear-latest = 最近一次测量：{ $measured }。
-wear-travel-chart = 行程用时占平时用时的百分比，越高越差。
-wear-hit-chart = 强抓力中奖率占平时中奖率的百分比，越低越差。
+wear-travel-chart = 图表显示行程用时占平时用时的百分比。达到虚线时会发出告警。
+wear-hit-chart = 图表显示强抓力中奖率占平时中奖率的百分比。低于虚线时会发出告警。
 wear-gantry-needs = 玩家把爪子移到远端限位开关时，才会测量这个电机。服务端需要 20 局这样的游戏。没有远端限位开关，就无法测量。
 wear-hoist-needs = 爪子从下限位开关升起时，才会测量这个电机。服务端需要 80 局这样的游戏。没有下限位开关，就无法测量。
 wear-coil-needs = 服务端需要礼品和设置都相同的 1,500 局游戏，其中 450 局为强抓力。
@@ -311,6 +311,7 @@ wear-start-again = 这个部件已经维护过了吗？
 wear-start-again-hint = 服务端会删除这个部件的图表，清除它的告警，并重新学习它的平时水平。
 wear-started-again = 服务端正在重新学习这个部件的平时水平。
 wear-see-chart = 查看图表
+wear-no-parts = 只有由 Clawfleet 控制的机台才会测量磨损。
 
 ## Administration
 
@@ -1259,6 +1260,7 @@ operation-remove-stripe = 移除 Stripe
 operation-refund-payment = 退款
 operation-check-payments = 核对支付
 operation-mark-serviced = 标记为已维护
+operation-edit-storage = 修改记录的压缩时间
 
 ## The alerts page
 
@@ -1804,6 +1806,7 @@ wear-hit-rate = 强抓力的中奖率为 { $observed }%，平时为 { $usual }%
 wear-gantry-alert = 请尽快维护{ $part }：{ $measured }；请检查导轨和皮带
 wear-hoist-alert = 请尽快维护{ $part }：{ $measured }；请检查绳子和卷线轮
 wear-coil-alert = 请尽快维护{ $part }：{ $measured }；请检查线圈、爪片和礼品传感器，如果换了礼品，请录入新礼品
+wear-not-controlled = 只有由 Clawfleet 控制的机台才会测量磨损
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1922,6 +1925,7 @@ field-public-url = 公开地址
 field-webhook-secret = Webhook 签名密钥
 field-paused = 已暂停
 field-part = 部件
+field-compress-after-days = 压缩前的天数
 
 ## The labels of settings, and their help
 
@@ -2232,14 +2236,22 @@ simulator-seek = 寻找
 simulator-return = 返回
 simulator-blue = 蓝色爪子
 simulator-orange = 橙色爪子
-simulator-round = 回合
 simulator-blue-wins = 蓝色爪子赢得比赛。
 simulator-orange-wins = 橙色爪子赢得比赛。
 simulator-draw = 比赛打平。
-simulator-match-over = 比赛结束，得分由双方共享。
-simulator-versus-goal = 三个回合中得分更高的爪子赢得比赛。
+simulator-match-over = 你们一起赢得了礼品。
+simulator-versus-goal = 得分更高的爪子赢得比赛。
 simulator-co-op-goal = 礼品太重，一个爪子抓不起来，请各抓一端。
 simulator-match-keys = 你用方向键移动蓝色爪子，用空格键抓取。橙色爪子由电脑操作；第二个人也可以用 W、A、S、D 移动它，用 E 抓取。
+simulator-games = 已玩局数
+simulator-shared-score = 共同得分
+simulator-match-waiting = 要开始比赛，请先按一下方向键，等两个爪子都回到原位，再移动你的爪子。
+simulator-match-playing = 比赛已经开始，每个爪子有三局。
+simulator-match-lost = 比赛结束，你们没有赢得礼品。
+simulator-second-claw = 这个机台是橙色爪子，请在 { $first } 的页面上操作。
+simulator-intent-legend = 每条线都沿着接触点的法线方向。模拟玩家的爪子旁会显示它的状态，并有一条线连到目标。
+simulator-arm-legend = 白点是机械臂的关节。第一个点标出底座（↻）和肩部（↑）的角度，第二个点标出肘部的弯曲角度。
+simulator-match-legend = 线圈电压和黄点属于蓝色爪子。
 
 ## Currencies. A currency is offered if it has a name here.
 ## The names are from the Unicode CLDR 49, © Unicode, Inc., under the licence in LICENSE-CLDR.

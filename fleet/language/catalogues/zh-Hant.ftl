@@ -302,8 +302,8 @@ wear-about = 服務端把每個部件與它在本機台的歷史資料比較。�
 wear-learning = 資料不足
 wear-normal = 正常
 wear-latest = 最近一次測量：{ $measured }。
-wear-travel-chart = 行程用時佔平時用時的百分比，越高越差。
-wear-hit-chart = 強抓力中獎率佔平時中獎率的百分比，越低越差。
+wear-travel-chart = 圖表顯示行程用時佔平時用時的百分比。達到虛線時會發出告警。
+wear-hit-chart = 圖表顯示強抓力中獎率佔平時中獎率的百分比。低於虛線時會發出告警。
 wear-gantry-needs = 玩家把爪子移到遠端限位開關時，才會測量這個電機。服務端需要 20 局這樣的遊戲。沒有遠端限位開關，就無法測量。
 wear-hoist-needs = 爪子從下限位開關升起時，才會測量這個電機。服務端需要 80 局這樣的遊戲。沒有下限位開關，就無法測量。
 wear-coil-needs = 服務端需要獎品和設定都相同的 1,500 局遊戲，其中 450 局為強抓力。
@@ -311,6 +311,7 @@ wear-start-again = 這個部件已經維護過了嗎？
 wear-start-again-hint = 服務端會刪除這個部件的圖表，清除它的告警，並重新學習它的平時水平。
 wear-started-again = 服務端正在重新學習這個部件的平時水平。
 wear-see-chart = 檢視圖表
+wear-no-parts = 只有由 Clawfleet 控制的機台才會測量磨損。
 
 ## Administration
 
@@ -1259,6 +1260,7 @@ operation-remove-stripe = 移除 Stripe
 operation-refund-payment = 退款
 operation-check-payments = 核對支付
 operation-mark-serviced = 標記為已維護
+operation-edit-storage = 修改記錄的壓縮時間
 
 ## The alerts page
 
@@ -1804,6 +1806,7 @@ wear-hit-rate = 強抓力的中獎率為 { $observed }%，平時為 { $usual }%
 wear-gantry-alert = 請儘快維護{ $part }：{ $measured }；請檢查導軌和皮帶
 wear-hoist-alert = 請儘快維護{ $part }：{ $measured }；請檢查繩子和卷線輪
 wear-coil-alert = 請儘快維護{ $part }：{ $measured }；請檢查線圈、爪片和獎品感測器，如果換了獎品，請錄入新獎品
+wear-not-controlled = 只有由 Clawfleet 控制的機台才會測量磨損
 
 ## The inputs of an action, as the audit log and refusals name them
 
@@ -1922,6 +1925,7 @@ field-public-url = 公開地址
 field-webhook-secret = Webhook 簽名金鑰
 field-paused = 已暫停
 field-part = 部件
+field-compress-after-days = 壓縮前的天數
 
 ## The labels of settings, and their help
 
@@ -2232,14 +2236,22 @@ simulator-seek = 尋找
 simulator-return = 返回
 simulator-blue = 藍色爪子
 simulator-orange = 橙色爪子
-simulator-round = 回合
 simulator-blue-wins = 藍色爪子贏得比賽。
 simulator-orange-wins = 橙色爪子贏得比賽。
 simulator-draw = 比賽打平。
-simulator-match-over = 比賽結束，得分由雙方共享。
-simulator-versus-goal = 三個回合中得分更高的爪子贏得比賽。
+simulator-match-over = 你們一起贏得了獎品。
+simulator-versus-goal = 得分更高的爪子贏得比賽。
 simulator-co-op-goal = 獎品太重，一個爪子抓不起來，請各抓一端。
 simulator-match-keys = 你用方向鍵移動藍色爪子，用空格鍵抓取。橙色爪子由電腦操作；第二個人也可以用 W、A、S、D 移動它，用 E 抓取。
+simulator-games = 已玩局數
+simulator-shared-score = 共同得分
+simulator-match-waiting = 要開始比賽，請先按一下方向鍵，等兩個爪子都回到原位，再移動你的爪子。
+simulator-match-playing = 比賽已經開始，每個爪子有三局。
+simulator-match-lost = 比賽結束，你們沒有贏得獎品。
+simulator-second-claw = 這個機台是橙色爪子，請在 { $first } 的頁面上操作。
+simulator-intent-legend = 每條線都沿著接觸點的法線方向。模擬玩家的爪子旁會顯示它的狀態，並有一條線連到目標。
+simulator-arm-legend = 白點是機械臂的關節。第一個點標出底座（↻）和肩部（↑）的角度，第二個點標出肘部的彎曲角度。
+simulator-match-legend = 線圈電壓和黃點屬於藍色爪子。
 
 ## Currencies. A currency is offered if it has a name here.
 ## The names are from the Unicode CLDR 49, © Unicode, Inc., under the licence in LICENSE-CLDR.

@@ -13,7 +13,7 @@ use clawfleet_hub::alerts::{Alert, ListAlerts};
 use clawfleet_hub::management::cabinets::EditCabinet;
 use clawfleet_hub::management::sites::AddSite;
 use clawfleet_protocol::bytes::Hex;
-use clawfleet_protocol::entry::{Entry, EntryHash, Envelope};
+use clawfleet_protocol::entry::{Entry, EntryHash, Envelope, Stamp};
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::settings::Layer;
 use clawfleet_protocol::status::State;
@@ -49,6 +49,7 @@ struct Route {
     player: f64,
     /// The share of games in which the player drives to a far switch.
     far_share: f64,
+    is_synced: bool,
 }
 
 impl Route {
@@ -65,8 +66,20 @@ impl Route {
         let (fleet, mut dice) = (Fleet::new(database, &[]), fastrand::Rng::with_seed(seed));
         let (prize, far_share) = (0.7 + 0.5 * dice.f64(), 0.05 + 0.15 * dice.f64());
         let (last, left) = ((0, EntryHash::ZERO), [1.0; 4]);
-        let mut route =
-            Self { fleet, cabinet, events, last, dice, games: 0, left, prize, day: 1.0, player: 1.0, far_share };
+        let mut route = Self {
+            fleet,
+            cabinet,
+            events,
+            last,
+            dice,
+            games: 0,
+            left,
+            prize,
+            day: 1.0,
+            player: 1.0,
+            far_share,
+            is_synced: true,
+        };
         route.send();
         route
     }
@@ -136,7 +149,7 @@ impl Route {
     fn send(&mut self) {
         self.cabinet.wait(Duration::from_secs(1));
         self.fleet.jump(Duration::from_secs(86_400 * GAMES_A_BATCH / GAMES_A_DAY));
-        let (epoch, stamp) = (Hex::digest("wear"), self.fleet.now());
+        let (epoch, stamp) = (Hex::digest("wear"), Stamp { synced: self.is_synced, ..self.fleet.now() });
         let lines = self.events.take().into_iter().map(|event| {
             let entry = Entry::seal(Envelope::new(epoch, self.last.0 + 1, 1, self.last.1, stamp), &event).unwrap();
             self.last = (entry.seq(), entry.position().hash);
@@ -207,7 +220,11 @@ fn a_part_that_is_marked_as_serviced_is_learned_again_and_only_by_its_own_site()
     route.left[0] = 0.6;
     route.play_games(50);
     assert_eq!(route.worn(), ["motor_x"]);
-    let (request, stranger) = (json!({"cabinet": "a", "part": "motor_x"}), route.fleet.limited(Role::Manager, "Pier"));
+    // A motor's alert is open at the new site as soon as the hub looks.
+    route.fleet.ok::<EditCabinet>(json!({"cabinet": "a", "site": "Pier"}));
+    route.fleet.pass(6);
+    assert_eq!(route.alerts(false)[0].site.as_deref(), Some("Pier"));
+    let (request, stranger) = (json!({"cabinet": "a", "part": "motor_x"}), route.fleet.limited(Role::Manager, "Mall"));
     assert!(route.fleet.ask::<MarkServiced>(&stranger, request.clone()).is_err());
     assert!(route.fleet.ask::<GetWear>(&stranger, json!({"cabinet": "a"})).is_err());
     // The new motor is a slower model, and that is its usual time from now on.
@@ -215,6 +232,20 @@ fn a_part_that_is_marked_as_serviced_is_learned_again_and_only_by_its_own_site()
     assert_eq!((route.worn().len(), route.states()[0]), (0, WearState::Learning));
     route.play_games(50);
     assert_eq!((route.worn().len(), route.states()[0]), (0, WearState::Normal));
+}
+
+#[test]
+fn unread_games_from_before_a_service_do_not_become_the_usual_level_when_the_clock_is_not_synced() {
+    let mut route = Route { is_synced: false, ..quick(None) };
+    route.left[0] = 0.6;
+    route.play_games(20);
+    route.send();
+    route.fleet.pass(1);
+    route.fleet.ok::<MarkServiced>(json!({"cabinet": "a", "part": "motor_x"}));
+    route.left[0] = 1.0;
+    route.play_games(55);
+    let level = route.fleet.ok::<GetWear>(json!({"cabinet": "a"}))[0].last.unwrap();
+    assert!(level.usual < 2500, "{level:?}");
 }
 
 #[test]

@@ -152,7 +152,7 @@ The console is at http://{address}. This link signs you in once; `clawfleet user
   http://{address}{link}
 {twin} runs in a physics engine. Once signed in, watch it and play it at:
   http://{address}/cabinets/{twin}
-For two claws or a jointed arm, start the demo with `--match versus`, `--match co-op` or `--mechanism arm`.
+The demo's options `--match` and `--mechanism` give that cabinet two claws or a jointed arm.
 
 A player who scans its sticker gets this page. Pay there, through a stand-in that takes no money:
   http://{address}{sticker}

@@ -11,7 +11,7 @@ use clawfleet_console::hooks::{LivePanel, Markup, Viewer};
 use clawfleet_hub::Role;
 use clawfleet_language::{Language, t};
 use clawfleet_plugin::hardware::Input;
-use clawfleet_twin::Layout;
+use clawfleet_twin::{Layout, Mechanism};
 use maud::html;
 
 use super::twin::{CONTROLS, Twin};
@@ -38,7 +38,11 @@ impl LivePanel for Panel {
         ];
         let picture = t!(to, "simulator-cabinet-from-front-and");
         let (layout, is_match) = (self.0.spec.cabinet.layout, self.0.claws.len() > 1);
-        self.0.claw_of(cabinet).map(|_| html! {
+        if self.0.claw_of(cabinet)? > 0 {
+            let first = &self.0.claws[0].cabinet;
+            return Some(html! { p { a href={ "/cabinets/" (first) } { (t!(to, "simulator-second-claw", first)) } } });
+        }
+        Some(html! {
             link rel="stylesheet" href={ (base) "/twin.css" };
             div.twin data-twin=(base) data-csrf=(csrf) {
                 div.picture {
@@ -50,7 +54,7 @@ impl LivePanel for Panel {
                         data-other=(t!(to, "simulator-another-player-won-prize")) {}
                 }
                 div.controls {
-                    @if is_match { (scores(*to)) }
+                    @if is_match { (scores(*to, layout)) }
                     @if actor.role >= Role::Technician {
                         div.deck {
                             span data-shows="display" title=(t!(to, "simulator-the-players-display")) {}
@@ -75,7 +79,11 @@ impl LivePanel for Panel {
                 }
                 div.overlay {
                     dl.facts { @for (shows, name) in &readings { div { dt { (name) } dd data-shows=(shows) {} } } }
-                    p.hint { (t!(to, "simulator-red-lines-claws-forces-on")) }
+                    p.hint {
+                        (t!(to, "simulator-red-lines-claws-forces-on")) " " (t!(to, "simulator-intent-legend"))
+                        @if self.0.spec.cabinet.mechanism == Mechanism::Arm { " " (t!(to, "simulator-arm-legend")) }
+                        @if is_match { " " (t!(to, "simulator-match-legend")) }
+                    }
                 }
             }
             script type="module" src={ (base) "/twin.js" } {}
@@ -98,13 +106,18 @@ fn script(text: &'static str) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], text)
 }
 
-fn scores(to: Language) -> Markup {
+fn scores(to: Language, layout: Layout) -> Markup {
+    let games = ("games", t!(to, "simulator-games"));
+    let columns = match layout {
+        Layout::CoOp => vec![("shared", t!(to, "simulator-shared-score")), games],
+        _ => vec![("first", t!(to, "simulator-blue")), games, ("second", t!(to, "simulator-orange"))],
+    };
     html! {
-        dl.scores data-first=(t!(to, "simulator-blue-wins")) data-second=(t!(to, "simulator-orange-wins"))
-            data-draw=(t!(to, "simulator-draw")) data-together=(t!(to, "simulator-match-over")) {
-            @for name in [t!(to, "simulator-blue"), t!(to, "simulator-round"), t!(to, "simulator-orange")] {
-                div { dt { (name) } dd {} }
-            }
+        dl.scores data-waiting=(t!(to, "simulator-match-waiting")) data-playing=(t!(to, "simulator-match-playing"))
+            data-first=(t!(to, "simulator-blue-wins")) data-second=(t!(to, "simulator-orange-wins"))
+            data-draw=(t!(to, "simulator-draw")) data-together=(t!(to, "simulator-match-over"))
+            data-nothing=(t!(to, "simulator-match-lost")) {
+            @for (score, name) in columns { div { dt { (name) } dd data-score=(score) {} } }
         }
     }
 }
@@ -155,7 +168,7 @@ async fn on_twin<R: IntoResponse>(
     ask: impl FnOnce(&Twin) -> anyhow::Result<R> + Send + 'static,
 ) -> Response {
     // The console has checked that they may see the cabinet in the address, and that need not be this one.
-    if twin.claw_of(&viewer.cabinet).is_none() {
+    if viewer.cabinet != twin.claws[0].cabinet {
         return StatusCode::NOT_FOUND.into_response();
     }
     let answer =

@@ -65,20 +65,19 @@ fn play_first_claw(twin: &Twin, closing: &AtomicBool) -> Result<()> {
 
 /// The computer plays one game for each game of the first claw, unless a second visitor has the controls.
 fn play_second_claw(twin: &Twin, closing: &AtomicBool) -> Result<()> {
-    let (claw, mut joined_round) = (&twin.claws[1], None);
+    let games_begun = || status(&twin.claws[0]).map(|first| first.totals.plays + u64::from(first.state.is_in_game()));
+    let (claw, mut answered) = (&twin.claws[1], status(&twin.claws[0])?.totals.plays);
     // A visitor can beat a regular player, but needs an expert as a partner.
     let skill = if twin.spec.cabinet.layout == Layout::CoOp { "expert" } else { "regular" };
     loop {
         sleep(RETRY_AFTER / 2);
-        let frame = claw.frame()?;
-        let round = frame["other"]["counts"]["closings"].as_u64();
+        let (has_player, begun) = (claw.frame()?["player"] == true, games_begun()?);
         match status(claw)?.state {
-            state if frame["player"] == true || state.is_in_game() => {}
+            _ if claw.has_visitor() && !closing.load(Ordering::Relaxed) => answered = begun,
+            state if has_player || state.is_in_game() => {}
             _ if closing.load(Ordering::Relaxed) => return Ok(()),
-            State::Idle
-                if round != joined_round && !claw.has_visitor() && status(&twin.claws[0])?.state == State::Aim =>
-            {
-                joined_round = round;
+            State::Idle if answered < begun => {
+                answered += 1;
                 claw.send_player(skill)?;
             }
             _ => {}

@@ -9,7 +9,7 @@ use clawfleet_protocol::capabilities::Capabilities;
 use clawfleet_protocol::entry::{Entry, EntryHash, Envelope, Epoch, Stamp};
 use clawfleet_protocol::event::{
     Basis, End, Event, InForce, MoneyClass, PolicyId, PolicyInForce, PrizeSource, Purchase, SettingsChange,
-    SettingsSource, Start,
+    SettingsSource, Start, TravelTimes,
 };
 use clawfleet_protocol::message::{
     Ack, Action, Command, CommandResult, Desired, Health, LedgerSpan, Presence, Rejection, Reported, Telemetry,
@@ -22,6 +22,8 @@ use clawfleet_protocol::topic::{Channel, Name};
 use serde_json::{Value, json};
 
 const SOFTWARE: &str = "simulated";
+/// This cabinet's left-right motor begins to drag, so that the demo has a chart of wear.
+const WORN: &str = "sim-bowling-1";
 const MAX_BATCH_ENTRIES: usize = 200;
 
 #[derive(Debug)]
@@ -127,7 +129,11 @@ impl SimulatedCabinet {
                 in_hour,
             })?;
         }
-        self.write(&Event::End(End { charged: true, prizes, ..End::default() }))
+        let worn_games =
+            if self.id.as_str() == WORN { self.books.totals.plays.saturating_sub(200).min(200) } else { 0 };
+        let mut timed = |usual_ms: u32| Some(usual_ms + self.random.u32(..usual_ms / 20));
+        let travel_ms = TravelTimes { x: timed(2200 + 5 * worn_games as u32), y: timed(1700), z: timed(1900) };
+        self.write(&Event::End(End { charged: true, prizes, travel_ms, ..End::default() }))
     }
 
     fn run(&mut self, layers: Layers, source: SettingsSource, author: &str) -> Result<()> {

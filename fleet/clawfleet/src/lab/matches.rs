@@ -47,8 +47,9 @@ impl From<Mechanism> for clawfleet_twin::Mechanism {
 
 #[derive(Debug, clap::Args)]
 pub struct MatchArgs {
-    #[arg(long, ignore_case = true, default_value = "versus")]
-    mode: Mode,
+    /// How the claws play [default: versus, or as --twin says]
+    #[arg(long, ignore_case = true)]
+    mode: Option<Mode>,
     /// The two players. Each is novice, regular, expert, learned or none
     #[arg(long, value_name = "A,B", value_parser = players, default_value = "expert,expert")]
     players: [(String, Option<Skill>); 2],
@@ -81,7 +82,13 @@ fn pair<T>(text: &str, example: &str, read: impl Fn(&str) -> Result<T, String>) 
 
 fn players(text: &str) -> Result<[(String, Option<Skill>); 2], String> {
     pair(&text.to_lowercase(), "expert,novice", |name| {
-        Ok((name.to_owned(), (name != "none").then(|| name.parse()).transpose()?))
+        Ok((
+            name.to_owned(),
+            (name != "none")
+                .then(|| name.parse())
+                .transpose()
+                .map_err(|why| format!("{why}, or none for no player"))?,
+        ))
     })
 }
 
@@ -93,12 +100,12 @@ fn volts(text: &str) -> Result<[f64; 2], String> {
 
 impl MatchArgs {
     pub(super) fn play(&self) -> Result<MatchReport> {
-        let layout = Layout::from(self.mode);
+        let layout = self.mode.map_or(Layout::Versus, Layout::from);
         let mut twin =
             self.twin.as_deref().map_or_else(|| Ok(Spec::of_layout(layout)), Spec::load).map_err(Error::msg)?;
         ensure!(
-            twin.cabinet.layout == layout,
-            "for this --mode, the --twin file needs cabinet.layout = {}",
+            twin.cabinet.layout == layout || (self.mode.is_none() && twin.cabinet.layout == Layout::CoOp),
+            "for this match, the --twin file needs cabinet.layout = {}",
             json!(layout)
         );
         if let Some(mechanism) = self.mechanism.map(clawfleet_twin::Mechanism::from) {

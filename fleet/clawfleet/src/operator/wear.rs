@@ -16,11 +16,12 @@ pub fn show(Wear { cabinet }: Wear, session: &Session) -> Result<()> {
     session.show(&session.get(&GetWear { cabinet })?, |parts| {
         let mut table = Table::new(&["part", "state", "latest measurement"]);
         for it in parts {
-            let latest =
-                it.last.map_or_else(|| "the hub has too few".to_owned(), |level| it.part.describe(level).to_string());
+            let latest = it
+                .last
+                .map_or_else(|| "The hub needs more games.".to_owned(), |level| it.part.describe(level).to_string());
             table.row(&[&it.part.name(), &words::word(it.state), &latest]);
         }
-        table.print()
+        table.print_or("Wear is measured only in a cabinet that Clawfleet controls.")
     })
 }
 
@@ -29,11 +30,18 @@ pub struct Serviced {
     /// The cabinet's id
     cabinet: String,
     /// motor_x, motor_y, motor_z or coil
-    #[arg(value_parser = words::state::<Part>)]
+    #[arg(value_parser = part)]
     part: Part,
 }
 
+fn part(text: &str) -> Result<Part, &'static str> {
+    words::state(text).map_err(|_| "use motor_x, motor_y, motor_z (the hoist) or coil")
+}
+
 pub fn serviced(Serviced { cabinet, part }: Serviced, session: &Session) -> Result<()> {
-    let done = format!("marked {} of {cabinet} as serviced; the hub learns its usual level again", part.title());
+    let done = format!(
+        "marked {} of {cabinet} as serviced, and deleted its history; the hub learns its usual level again",
+        part.title()
+    );
     session.act(&MarkServiced { cabinet, part }, done)
 }

@@ -27,22 +27,27 @@ fn lost(error: io::Error) -> String {
 impl Guest {
     pub fn join(path: &Path) -> Result<Self, String> {
         Self::connect(path).map_err(|error| {
-            format!("hardware.join: {}: {error}; start the daemon whose second_socket this is first", path.display())
+            let hint = match error.kind() {
+                ErrorKind::Other => "",
+                _ => "; check that this is the other daemon's second_socket, and that the other daemon is running",
+            };
+            format!("hardware.join: {}: {error}{hint}", path.display())
         })
     }
 
     fn connect(path: &Path) -> io::Result<Self> {
         let mut stream = UnixStream::connect(path)?;
         stream.set_read_timeout(Some(ANSWER_WITHIN))?;
-        stream.write_all(b"watch inputs\nlevels\n")?;
+        stream.write_all(b"join\n")?;
         // One byte at a time, so that no later edge waits in a buffer where the daemon's poll cannot see it.
         let mut guest =
             Self { stream: BufReader::with_capacity(1, stream), line: Vec::new(), levels: Signals::default() };
+        if let Some(refusal) = guest.next_line()?.strip_prefix("error ") {
+            return Err(io::Error::other(refusal.trim().to_owned()));
+        }
+        guest.stream.get_mut().write_all(b"watch inputs\nlevels\n")?;
         loop {
             let line = guest.next_line()?;
-            if line.starts_with("error") {
-                return Err(io::Error::other(line.trim().to_owned()));
-            }
             if let Some(inputs) = line.strip_prefix("levels") {
                 guest.levels = inputs.split_whitespace().filter_map(|input| input.parse().ok()).collect();
                 guest.stream = BufReader::new(guest.stream.into_inner());

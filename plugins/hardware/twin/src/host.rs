@@ -22,7 +22,6 @@ pub struct Host {
     server: Server,
     /// The second claw's socket.
     second: Option<Server>,
-    is_joined: bool,
 }
 
 impl Host {
@@ -30,7 +29,7 @@ impl Host {
         let (world, server) = (Rc::new(RefCell::new(World::new(spec, seed, now)?)), Server::new(socket)?);
         let second = second.map(|path| Server::new(Some(path))).transpose()?;
         second.iter().try_for_each(|second| server.wake_for(second)).map_err(|error| error.to_string())?;
-        Ok(Self { world, claw: 0, ahead: Duration::ZERO, server, second, is_joined: false })
+        Ok(Self { world, claw: 0, ahead: Duration::ZERO, server, second })
     }
 
     /// The second claw, for a daemon in this process whose clock is at zero now.
@@ -39,7 +38,7 @@ impl Host {
         let port = ports.get_mut(1).ok_or("this cabinet has one claw; set cabinet.layout to versus or co-op")?;
         port.take_edges(*now).for_each(drop);
         let (world, ahead) = (Rc::clone(world), now.since(Uptime::ZERO));
-        Ok(Self { world, claw: 1, ahead, server: Server::new(None)?, second: None, is_joined: false })
+        Ok(Self { world, claw: 1, ahead, server: Server::new(None)?, second: None })
     }
 
     fn world_at(&self, now: Uptime) -> RefMut<'_, World> {
@@ -74,7 +73,7 @@ impl Host {
             second.serve(&mut Side { world, claw: 1 }).map_err(failed)?;
             world.ports[1].take_edges(now).for_each(|(input, active, _)| second.tell_input(input, active));
             // A daemon that has died leaves no motor running.
-            if std::mem::replace(&mut self.is_joined, second.has_input_watcher()) && !self.is_joined {
+            if std::mem::replace(&mut world.is_joined, second.has_input_watcher()) && !world.is_joined {
                 Output::ALL.into_iter().for_each(|output| _ = world.set(1, output, output.safe_value()));
             }
         }

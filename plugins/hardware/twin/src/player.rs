@@ -100,6 +100,8 @@ enum Phase {
     /// In co-op, they wait here until their partner is ready too.
     Ready,
     Grab,
+    /// They have let go, and the claw drops, closes and rises.
+    Lift,
     Return,
 }
 
@@ -149,7 +151,7 @@ impl Player {
         match self.phase {
             Phase::Look => "idle",
             Phase::Seek { .. } | Phase::Steady | Phase::Ready => "seek",
-            Phase::Grab => "grab",
+            Phase::Grab | Phase::Lift => "grab",
             Phase::Return => "return",
         }
     }
@@ -170,7 +172,7 @@ impl Player {
             }
             Phase::Seek { .. } if is_impatient && !is_powered => return None,
             // The game's clock has run out, and a press would close the claw in mid-air.
-            Phase::Seek { .. } | Phase::Steady | Phase::Ready if has_dropped => Some(Phase::Return),
+            Phase::Seek { .. } | Phase::Steady | Phase::Ready if has_dropped => Some(Phase::Lift),
             Phase::Seek { .. } | Phase::Steady if is_taken && is_powered => Some(self.choose(view)),
             Phase::Seek { target, lateness, pushing } => {
                 for (axis, Motion { at, speed, run_on }) in claw.motion(&machine.scene.world).into_iter().enumerate() {
@@ -193,10 +195,11 @@ impl Player {
             Phase::Ready => (!must_wait).then_some(Phase::Grab),
             Phase::Grab => {
                 held.set(Input::Grab, true);
-                (self.steps > PRESS_STEPS).then_some(Phase::Return)
+                (self.steps > PRESS_STEPS).then_some(Phase::Lift)
             }
-            Phase::Return if is_powered => None,
-            Phase::Return => return None,
+            Phase::Lift | Phase::Return if !is_powered => return None,
+            Phase::Lift => (claw.is_closed() && !has_dropped).then_some(Phase::Return),
+            Phase::Return => None,
         };
         if let Some(next) = next {
             (self.phase, self.steps) = (next, 0);

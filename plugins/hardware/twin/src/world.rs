@@ -28,6 +28,8 @@ pub struct World {
     pub ports: Vec<Port>,
     dice: fastrand::Rng,
     pub now: Uptime,
+    /// A daemon in another process drives the second claw.
+    pub is_joined: bool,
     /// `None` while nothing moves.
     next_step: Option<Uptime>,
     /// The planner's scores, and the claw and the version of the pile that they are for.
@@ -40,7 +42,7 @@ impl World {
         let mut dice = fastrand::Rng::with_seed(seed);
         let machine = Machine::new(spec, dice.u64(..));
         let ports = (0..machine.claws.len()).map(|claw| Port::new(machine.sensors(claw))).collect();
-        Ok(Self { machine, ports, dice, now, next_step: Some(now + STEP), scores: None })
+        Ok(Self { machine, ports, dice, now, is_joined: false, next_step: Some(now + STEP), scores: None })
     }
 
     /// A player steps up to a claw for one game. They do not pay for it.
@@ -203,6 +205,11 @@ impl Simulation for Side<'_> {
             ("play", _) => {
                 return Err("write `play novice`, `play regular`, `play expert` or `play learned`".to_owned());
             }
+            ("join", []) if claw == 0 => {
+                return Err("this socket is the first claw's; join the second_socket".to_owned());
+            }
+            ("join", []) if world.is_joined => return Err("another daemon has already joined this claw".to_owned()),
+            ("join", []) => {}
             ("levels", []) => {
                 let on = Input::ALL.into_iter().filter(|input| world.ports[claw].levels.contains(*input));
                 return Ok(Done::Answer(on.fold("levels".to_owned(), |line, input| format!("{line} {input}"))));

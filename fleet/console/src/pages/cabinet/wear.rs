@@ -17,7 +17,7 @@ use crate::words;
 pub fn page(v: &UserRequest) -> Result<Response> {
     let (page, parts) = (Page::load(v)?, v.run(GetWear { cabinet: v.id.clone() })?);
     page.frame("/wear").show(html! {
-        p.hint { (t!(v, "wear-about")) }
+        p.hint { @if parts.is_empty() { (t!(v, "wear-no-parts")) } @else { (t!(v, "wear-about")) } }
         @for part in &parts { div id=(part.part.name()) { (card(v, &page, part)) } }
     })
 }
@@ -30,7 +30,12 @@ fn card(v: &UserRequest, page: &Page, PartWear { part, state, last, points }: &P
     };
     let point = |&WearPoint { time_ms, percent }| {
         let label = format::day(v.language, format::local(time_ms, &page.zone).date());
-        Point { about: format!("{label}: {percent}%"), label, value: Some(percent as f64), target: Some(100.0) }
+        Point {
+            about: format!("{label}: {percent}%"),
+            label,
+            value: Some(percent as f64),
+            target: last.map(|level| level.limit_percent as f64),
+        }
     };
     let (chart_name, needs) = match part {
         Part::MotorX | Part::MotorY => (t!(v, "wear-travel-chart"), t!(v, "wear-gantry-needs")),
@@ -42,7 +47,7 @@ fn card(v: &UserRequest, page: &Page, PartWear { part, state, last, points }: &P
         state,
         html! {
             @if let Some(level) = last {
-                p { (t!(v, "wear-latest", measured = part.describe(*level))) }
+                p { (t!(v, "wear-latest", measured = part.describe(*level))) " " @if let Some(point) = points.last() { small { (format::moment(v, point.time_ms)) } } }
                 p.hint { (chart_name) }
                 (chart::trace(&chart_name, &Vec::from_iter(points.iter().map(point))))
             } @else {

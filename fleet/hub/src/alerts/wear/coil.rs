@@ -66,7 +66,8 @@ impl Baseline {
             self.recent.remove(0);
         }
         let recent = Some(Sample::sum(&self.recent)).filter(|recent| recent.covers(RECENT))?;
-        let level = Level { observed: recent.wins_in_1000(), usual: self.usual.wins_in_1000() };
+        let level =
+            Level { observed: recent.wins_in_1000(), usual: self.usual.wins_in_1000(), limit_percent: WORN_PERCENT };
         let [observed, usual] = [level.observed, level.usual].map(|wins| f64::from(wins) / 1000.0);
         let variance = usual * (1.0 - usual) * (1.0 / f64::from(recent.strong) + 1.0 / f64::from(self.usual.strong));
         let verdict = match level.percent() {

@@ -38,7 +38,7 @@ impl Part {
     }
 
     /// Says what was measured, in words.
-    pub fn describe(self, Level { observed, usual }: Level) -> Message {
+    pub fn describe(self, Level { observed, usual, .. }: Level) -> Message {
         match self {
             Self::Coil => message!("wear-hit-rate", observed = (observed + 5) / 10, usual = (usual + 5) / 10),
             _ => message!("wear-travel-time", observed, usual),

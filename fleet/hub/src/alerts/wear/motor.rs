@@ -48,10 +48,11 @@ impl Baseline {
             self.first_levels.sort_unstable();
             return None;
         }
-        let level = Level { observed, usual: self.first_levels[LEARNED_LEVELS / 2] };
+        let usual = self.first_levels[LEARNED_LEVELS / 2];
         // A motor that usually comes near its timeout is worn half way to that timeout.
-        let half_way = (100 + timeout_ms.saturating_mul(100) / u64::from(level.usual.max(1))) / 2;
+        let half_way = (100 + timeout_ms.saturating_mul(100) / u64::from(usual.max(1))) / 2;
         let worn_percent = half_way.clamp(LEAST_PERCENT, rule.worn_percent);
+        let level = Level { observed, usual, limit_percent: worn_percent };
         let verdict = match level.percent() {
             percent if percent >= worn_percent => Verdict::Worn,
             percent if percent > (100 + worn_percent) / 2 => Verdict::Between,

@@ -16,6 +16,8 @@ const NEWEST_POINTS: usize = 15;
 pub struct Level {
     pub observed: u32,
     pub usual: u32,
+    /// The percentage of the usual level at which the part is worn.
+    pub limit_percent: u64,
 }
 
 impl Level {
@@ -87,7 +89,7 @@ mod tests {
     fn the_chart_stays_bounded_and_keeps_both_its_beginning_and_its_newest_levels() {
         let mut record = Record::default();
         for step in 0..2000 {
-            record.add(step.into(), Level { observed: 1000 + step, usual: 1000 }, Verdict::Normal);
+            record.add(step.into(), Level { observed: 1000 + step, usual: 1000, limit_percent: 130 }, Verdict::Normal);
         }
         let (first, newest) = (record.points[0], &record.points[MAX_POINTS - NEWEST_POINTS..]);
         assert!(record.points.len() == MAX_POINTS && first.0 < 200 && first.1 < 112, "{first:?}");

@@ -1,5 +1,6 @@
 //! Showing a cabinet's wear, and starting a part's history again.
 
+use clawfleet_language::message;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,7 @@ use super::record::{Level, Point, Record};
 use super::review::Stored;
 use crate::registry::cabinets;
 use crate::store::db::Tx;
-use crate::{Actor, Hub, Operation, Result, Role, Route};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -35,7 +36,11 @@ pub struct PartWear {
     pub points: Vec<WearPoint>,
 }
 
-/// How each motor and the coil compare with their own past.
+fn is_controlled(tx: &mut Tx, cabinet: i64) -> Result<bool> {
+    tx.one("SELECT COUNT(*) FROM cabinets WHERE number = $1 AND mode = 'controller'", params![cabinet])
+}
+
+/// How each motor and the coil compare with their own past. A cabinet that Clawfleet does not control has no parts.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GetWear {
@@ -48,6 +53,9 @@ impl Operation for GetWear {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Self::Output> {
         let cabinet = cabinets::find(tx, by, &self.cabinet)?.number;
+        if !is_controlled(tx, cabinet)? {
+            return Ok(Vec::new());
+        }
         // The coil's history begins again at a new site. A motor's history is the state of the machine, and moves with it.
         let shown = |(part, Record { last, is_worn, points, .. })| {
             let state = match last {
@@ -62,7 +70,8 @@ impl Operation for GetWear {
     }
 }
 
-/// Says that a part has been serviced or replaced. The hub clears the part's alert, and learns its usual level again.
+/// Says that a part has been serviced or replaced. The hub deletes the part's history, clears its alert, and learns its
+/// usual level again.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MarkServiced {
@@ -76,6 +85,9 @@ impl Operation for MarkServiced {
 
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<()> {
         let cabinet = cabinets::find(tx, by, &self.cabinet)?.in_fleet()?.number;
+        if !is_controlled(tx, cabinet)? {
+            return Err(Error::conflict(message!("wear-not-controlled")));
+        }
         let mut stored = Stored::load(tx, cabinet)?;
         stored.history.start_again(self.part, tx.now);
         stored.save(tx)

@@ -3,12 +3,12 @@
 use clawfleet_language::Message;
 
 use super::history::{History, Part};
+use crate::accounting::reports::EntryTimes;
 use crate::registry::chain::EntryChain;
-use crate::registry::entry_time;
 use crate::store::db::{Json, Tx};
 use crate::{Result, params};
 
-/// A cabinet is due once it has this many entries that have not been read. That is about 20 games.
+/// A cabinet is due once it has this many entries that have not been read. That is 20 to 33 games.
 const DUE_ENTRIES: u64 = 100;
 /// One review reads no more entries than this, so that its transaction is short.
 const MAX_ENTRIES: u64 = 1000;
@@ -71,13 +71,15 @@ impl Stored {
 pub fn run(tx: &mut Tx, cabinets: Vec<i64>) -> Result<Vec<i64>> {
     let mut unfinished = Vec::new();
     for (cabinet, chains) in EntryChain::of(tx, cabinets)? {
-        let (Some(chain), mut stored, now) = (chains.last(), Stored::load(tx, cabinet)?, tx.now) else { continue };
+        let (Some(chain), mut stored) = (chains.last(), Stored::load(tx, cabinet)?) else { continue };
         if stored.chain == chain.number {
             let until = chain.last.seq.min(stored.seq + MAX_ENTRIES);
-            chain.visit(tx, stored.seq + 1, until, |entry| {
-                let time_ms = entry_time::own_time(entry.envelope(), now).unwrap_or(now);
+            let (mut entries, mut times) = (Vec::new(), EntryTimes::default());
+            chain.visit(tx, stored.seq + 1, until, |entry| entries.push(entry))?;
+            for entry in entries {
+                let (time_ms, _) = times.date(tx, chain.number, entry.envelope())?;
                 entry.event().into_iter().for_each(|event| stored.history.take(&event, time_ms));
-            })?;
+            }
             stored.seq = until;
         } else {
             // The hub cannot tell which prizes or repairs the older entries had, so it begins at the newest.
@@ -92,11 +94,14 @@ pub fn run(tx: &mut Tx, cabinets: Vec<i64>) -> Result<Vec<i64>> {
 
 /// Each part in the fleet that needs service, with its cabinet and the text of its alert.
 pub fn worn_parts(tx: &mut Tx) -> Result<Vec<(i64, Part, Message)>> {
-    // After a move, the old site's hit rate must not open an alert at the new site, so the cabinet is reviewed first.
-    let sql = "SELECT w.cabinet, w.worn FROM wear w JOIN cabinets c ON c.number = w.cabinet
-               WHERE w.worn <> '[]' AND c.revoked = 0 AND c.mode = 'controller' AND w.site = COALESCE(c.site, 0)";
-    let rows: Vec<(i64, Json<Vec<(Part, Message)>>)> = tx.all(sql, params![])?;
-    let of_cabinet =
-        |(cabinet, Json(worn)): (i64, Json<Vec<_>>)| worn.into_iter().map(move |(part, cause)| (cabinet, part, cause));
-    Ok(rows.into_iter().flat_map(of_cabinet).collect())
+    let sql = "SELECT w.cabinet, CASE WHEN w.site = COALESCE(c.site, 0) THEN 0 ELSE 1 END, w.worn
+               FROM wear w JOIN cabinets c ON c.number = w.cabinet
+               WHERE w.worn <> '[]' AND c.revoked = 0 AND c.mode = 'controller'";
+    let mut parts = Vec::new();
+    for (cabinet, has_moved, Json(worn)) in tx.all::<(i64, bool, Json<Vec<(Part, Message)>>)>(sql, params![])? {
+        // The next review forgets the old site's hit rate. Until then, it must not open an alert at the new site.
+        let shown = worn.into_iter().filter(|(part, _)| !(has_moved && *part == Part::Coil));
+        parts.extend(shown.map(|(part, cause)| (cabinet, part, cause)));
+    }
+    Ok(parts)
 }
