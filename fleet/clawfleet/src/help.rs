@@ -19,7 +19,7 @@ const GROUPS: [(&str, &str); 12] = [
     ("Look after cabinets", "logs wear serviced release staff calibrate set-broker"),
     ("Arrange the fleet", "site edit rename add import replace retire revoke"),
     ("Forecast and simulate", "sim tune match"),
-    ("Keep the office", "user token key preferences backup restore"),
+    ("Keep the office", "user token key preferences storage backup restore"),
 ];
 
 const FOOTER: &str = "Most commands ask the hub at CLAWFLEET_HUB (default http://127.0.0.1:8750) with CLAWFLEET_TOKEN.

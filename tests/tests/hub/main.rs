@@ -50,6 +50,7 @@ mod settings;
 mod simulated_cabinet;
 mod stalls;
 mod stand_ins;
+mod storage;
 mod versions;
 mod visits;
 mod wear;

@@ -12,7 +12,7 @@
 //! - `settings`, `change`, `schedules`, `rollout`, `plugins`: what cabinets run.
 //! - `orders`: sending a command to a cabinet. `commands`: those that have been sent.
 //! - `releases`, `release_files`: versions of the daemon. `claims`, `remote`, `staff`, `wear`: remote care.
-//! - `users`, `tokens`, `keys`, `backup`: keeping the hub.
+//! - `users`, `tokens`, `keys`, `backup`, `storage`: keeping the hub.
 
 mod adjustments;
 mod alerts;
@@ -51,6 +51,7 @@ mod staff;
 mod statements;
 mod stickers;
 mod stock;
+mod storage;
 mod tokens;
 mod users;
 mod verify;
@@ -182,9 +183,11 @@ pub enum Command {
     /// Print the end of a cabinet's log
     #[command(alias = "log")]
     Logs(Reading<remote::Logs>),
+    /// Show or change when the hub compresses old entries
+    Storage(Changing<storage::Args>),
     /// Show how a cabinet's motors and coil compare with their own past
     Wear(Reading<wear::Wear>),
-    /// Say that a worn part has been serviced or replaced
+    /// Say that a worn part has been serviced or replaced, which deletes that part's history
     Serviced(Changing<wear::Serviced>),
     /// Change a cabinet's travel times, motor directions or coil supply
     Calibrate(Changing<remote::Calibration>),
@@ -282,6 +285,7 @@ pub fn run(command: Command) -> Result<()> {
         Command::Plugin(it) => it.run(plugins::run),
         Command::Release(it) => releases::run(it),
         Command::Claims(it) => it.run(claims::run),
+        Command::Storage(it) => it.run(storage::run),
         Command::Wear(it) => it.run(wear::show),
         Command::Serviced(it) => it.run(wear::serviced),
         Command::Logs(it) => it.run(remote::logs),

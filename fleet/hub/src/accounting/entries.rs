@@ -9,12 +9,11 @@ use super::reports::EntryFilter;
 use crate::registry::cabinets::find;
 use crate::request::operation::page;
 use crate::store::db::Tx;
+use crate::store::entries::{self, Kinds};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
 /// An answer ends with the entry that takes it past this size.
 const MAX_BYTES: usize = 4 << 20;
-/// Entries that are read at once. One may have 32 KiB.
-const CHUNK: u32 = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Entries {
@@ -41,7 +40,7 @@ impl Operation for ListEntries {
     fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Entries> {
         let cabinet = find(tx, by, &self.cabinet)?.number;
         let cursor = self.after.as_deref().unwrap_or("0-0").split_once('-');
-        let cursor = cursor.and_then(|(chain, seq)| Some((chain.parse::<i64>().ok()?, seq.parse::<i64>().ok()?)));
+        let cursor = cursor.and_then(|(chain, seq)| Some((chain.parse::<i64>().ok()?, seq.parse::<u64>().ok()?)));
         let (from, after) = cursor
             .ok_or_else(|| Error::invalid("after", Message::untranslated("after must be the `next` of a page")))?;
         let (limit, mut bytes, mut entries) = (page(self.limit)?, 0, Entries::default());
@@ -50,8 +49,7 @@ impl Operation for ListEntries {
         for chain in tx.all::<i64>(sql, params![cabinet, from])? {
             let mut after = if chain == from { after } else { 0 };
             loop {
-                let sql = "SELECT seq, line FROM entries WHERE strand = $1 AND seq > $2 ORDER BY seq LIMIT $3";
-                let rows: Vec<(i64, String)> = tx.all(sql, params![chain, after, CHUNK])?;
+                let rows = entries::page_from(tx, chain, after.saturating_add(1), u64::MAX)?;
                 let Some((last, _)) = rows.last() else { break };
                 after = *last;
                 for (seq, line) in rows {
@@ -72,25 +70,25 @@ impl Operation for ListEntries {
 
 /// A cabinet's last entries, oldest first: `most` of them, or as many as 8 MiB holds.
 pub fn recent_entries(tx: &mut Tx, by: &Actor, cabinet: &str, most: u32) -> Result<Vec<Entry>> {
-    let (cabinet, mut entries, mut bytes) = (find(tx, by, cabinet)?.number, Vec::new(), 0);
+    let (cabinet, mut entries, mut read, mut bytes) = (find(tx, by, cabinet)?.number, Vec::new(), 0, 0);
     let mut filter = EntryFilter::new(tx, by, cabinet)?;
-    for chain in
+    'chains: for chain in
         tx.all::<i64>("SELECT number FROM strands WHERE cabinet = $1 ORDER BY number DESC", params![cabinet])?
     {
-        let wanted = u64::from(most).saturating_sub(entries.len() as u64);
-        let mut found = Vec::new();
-        tx.each(
-            "SELECT line FROM entries WHERE strand = $1 ORDER BY seq DESC LIMIT $2",
-            params![chain, wanted],
-            |mut row| {
-                let line: String = row.get("line")?;
-                bytes += line.len();
-                found.extend(Entry::parse(line.as_bytes()).ok().filter(|_| bytes <= 2 * MAX_BYTES));
-                Ok(())
-            },
-        )?;
-        for entry in found {
-            entries.extend(filter.shows(tx, chain, entry.line())?.then_some(entry));
+        let mut before = u64::MAX;
+        while let page = entries::page_before(tx, chain, before, &Kinds::AllBut(Vec::new()))?
+            && let Some((oldest, _)) = page.last()
+        {
+            before = *oldest;
+            for (_, line) in page {
+                (read, bytes) = (read + 1, bytes + line.len());
+                if read > most || bytes > 2 * MAX_BYTES {
+                    break 'chains;
+                }
+                if filter.shows(tx, chain, &line)? {
+                    entries.extend(Entry::parse(line.as_bytes()).ok());
+                }
+            }
         }
     }
     entries.reverse();

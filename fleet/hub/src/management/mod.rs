@@ -5,7 +5,7 @@
 //! - [`claims`] let a new cabinet join from a prepared SD card.
 //! - [`round`] says where a collector should drive, and [`visit`] saves what was done there.
 //! - [`overview`] shows today's figures and the cabinets that need attention. `startup` opens a hub.
-//! - [`inspection`] signs what an inspector's bundle must hold.
+//! - [`inspection`] signs what an inspector's bundle must hold. [`storage`] says when entries are compressed.
 
 pub mod cabinets;
 pub mod claims;
@@ -16,4 +16,5 @@ pub mod overview;
 pub mod round;
 pub mod sites;
 pub(crate) mod startup;
+pub mod storage;
 pub mod visit;

@@ -6,6 +6,7 @@ use clawfleet_protocol::books::{Books, Commands};
 use clawfleet_protocol::entry::{Entry, EntryHash, Epoch, Position};
 
 use crate::store::db::{FromRow, Json, Row, Tx};
+use crate::store::entries;
 use crate::{Error, Result, params};
 
 /// Entries between stored books. It bounds what a branch from the middle of a chain has to fold again.
@@ -107,9 +108,7 @@ impl EntryChain {
     }
 
     pub fn visit(&self, tx: &mut Tx, from: u64, to: u64, mut visit: impl FnMut(Entry)) -> Result<()> {
-        let sql = "SELECT line FROM entries WHERE strand = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq";
-        tx.each(sql, params![self.number, from, to], |mut row| {
-            let line: String = row.get("line")?;
+        entries::visit(tx, self.number, from, to, |line| {
             Entry::parse(line.as_bytes())
                 .map(&mut visit)
                 .map_err(|error| Error::caused("a stored entry is damaged", &error))

@@ -7,6 +7,7 @@ use clawfleet_language::Message;
 use clawfleet_protocol::bytes::Hex;
 
 use super::db::{Db, Json, Location, Tx, Value, system_clock};
+use super::entries;
 use super::folder::{self, DATABASE};
 use crate::{Error, Result, params, text};
 
@@ -27,9 +28,8 @@ pub struct Contents {
 
 fn contents(tx: &mut Tx) -> Result<Option<Contents>> {
     let Some(fleet) = tx.meta("fleet")? else { return Ok(None) };
-    let (cabinets, entries) =
-        tx.one("SELECT (SELECT COUNT(*) FROM cabinets), (SELECT COUNT(*) FROM entries)", params![])?;
-    Ok(Some(Contents { fleet, cabinets, entries }))
+    let (cabinets, (rows, compressed)) = (tx.one("SELECT COUNT(*) FROM cabinets", params![])?, entries::count(tx)?);
+    Ok(Some(Contents { fleet, cabinets, entries: rows + compressed }))
 }
 
 /// Writes one consistent snapshot to a new file. Hubs may be running. The file holds the fleet's keys.

@@ -12,7 +12,8 @@ use crate::auth::scope;
 use crate::registry::chain::EntryChain;
 use crate::registry::entry_time::{self, Boot};
 use crate::store::db::Tx;
-use crate::{Actor, Result, params};
+use crate::store::entries;
+use crate::{Actor, Result};
 
 /// How an entry's time is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -49,8 +50,8 @@ impl EntryTimes {
             // Its first entry rules out a whole chain in one step.
             let mut probe = low;
             while low < high {
-                let sql = "SELECT line FROM entries WHERE strand = $1 AND seq = $2";
-                let envelope = serde_json::from_str(&tx.one::<String>(sql, params![chain.number, probe])?)?;
+                let (_, line) = entries::page_from(tx, chain.number, probe, probe)?.pop().unwrap_or_default();
+                let envelope = serde_json::from_str(&line)?;
                 let is_later = self.date(tx, chain.number, &envelope)?.0 > until_ms;
                 (low, high) = if is_later { (low, probe) } else { (probe + 1, high) };
                 probe = low.midpoint(high);

@@ -1,6 +1,7 @@
 //! Files: CSV for spreadsheets, and EVA-DTS for vending back offices.
 
 use clawfleet_language::{Message, message};
+use clawfleet_protocol::entry::Envelope;
 use clawfleet_protocol::evadts::{self, Heading, History};
 use clawfleet_protocol::money::{Amount, Currency};
 use clawfleet_protocol::sheet::cell;
@@ -12,6 +13,7 @@ use crate::registry::cabinets;
 use crate::registry::calendar::{self, Zones};
 use crate::registry::chain::EntryChain;
 use crate::store::db::Tx;
+use crate::store::entries;
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
 /// Twice the largest fleet.
@@ -164,13 +166,15 @@ impl Operation for ExportEvaDts {
         let none = || Error::conflict(message!("hub-hub-holds-no-entries", id = known.id));
         let books = EntryChain::present(tx, known.number)?.ok_or_else(none)?.books(tx)?;
         let mut history = History::default();
-        let sql = r#"SELECT e.time_ms, e.line FROM strands s JOIN entries e ON e.strand = s.number WHERE s.cabinet = $1
-            AND (e.kind = 'collection' OR (e.kind = 'money' AND e.line LIKE '%"input":"bill"%')) ORDER BY s.number, e.seq"#;
-        tx.each(sql, params![known.number], |mut row| {
-            let (time_ms, line): (i64, String) = (row.get("time_ms")?, row.get("line")?);
-            serde_json::from_str(&line).iter().for_each(|event| history.add(event, time_ms));
-            Ok(())
-        })?;
+        for chain in EntryChain::of(tx, vec![known.number])?.remove(&known.number).unwrap_or_default() {
+            entries::visit(tx, chain.number, chain.first_seq, chain.last.seq, |line| {
+                if entries::kind(line) == "collection" || line.contains(r#""input":"bill""#) {
+                    let Envelope { time_ms, .. } = serde_json::from_str(line)?;
+                    serde_json::from_str(line).iter().for_each(|event| history.add(event, time_ms));
+                }
+                Ok(())
+            })?;
+        }
         let software: String = tx.one("SELECT software FROM cabinets WHERE number = $1", params![known.number])?;
         let zone = Zones::one(tx, known.site)?;
         let local =

@@ -13,10 +13,13 @@ use crate::registry::calendar::Zones;
 use crate::registry::chain::EntryChain;
 use crate::request::operation::page;
 use crate::store::db::Tx;
-use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params, text};
+use crate::store::entries::{self, Kinds};
+use crate::{Actor, Error, Hub, Operation, Result, Role, Route, text};
 
 /// An entry may have 32 KiB.
 const MAX_MOMENTS: u32 = 1000;
+/// The timeline leaves these out, unless they are asked for.
+const ROUTINE_KINDS: [&str; 3] = ["meter", "drop", "observing"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Moment {
@@ -80,26 +83,25 @@ impl Operation for GetTimeline {
         };
         let kinds = text::line("kinds", self.kinds.as_deref().unwrap_or_default())?;
         let kinds: Vec<_> = kinds.split(',').map(|kind| kind.trim().to_owned()).filter(|it| !it.is_empty()).collect();
-        let mut found: Vec<(i64, String, String)> = Vec::new();
+        let kinds =
+            if kinds.is_empty() { Kinds::AllBut(ROUTINE_KINDS.map(str::to_owned).into()) } else { Kinds::Only(kinds) };
+        let mut found: Vec<(i64, String)> = Vec::new();
         let mut filter = EntryFilter::new(tx, by, known.number)?;
         for chain in chains.iter().rev().filter(|chain| chain.number <= last_chain) {
             let mut before = if chain.number == last_chain { before } else { u64::MAX };
             while found.len() <= limit {
-                let rows: Vec<(u64, String, String)> = tx.all(
-                    "SELECT seq, kind, line FROM entries WHERE strand = $1 AND seq < $2
-                     AND (kind IN LIST($3) OR ($4 = 1 AND kind NOT IN ('meter', 'drop', 'observing'))) ORDER BY seq DESC LIMIT $5",
-                    params![chain.number, before, kinds, kinds.is_empty(), limit.max(100) as u64 + 1],
-                )?;
+                let rows = entries::page_before(tx, chain.number, before, &kinds)?;
                 let Some((oldest, ..)) = rows.last() else { break };
                 before = *oldest;
-                for (_, kind, line) in rows {
-                    found.extend(filter.shows(tx, chain.number, &line)?.then_some((chain.number, kind, line)));
+                for (_, line) in rows {
+                    found.extend(filter.shows(tx, chain.number, &line)?.then_some((chain.number, line)));
                 }
             }
         }
         let time_zone = Zones::one(tx, known.site)?.iana_name().unwrap_or("UTC").to_owned();
         let (has_more, mut timeline) = (found.len() > limit, Timeline { time_zone, ..Timeline::default() });
-        for (chain, kind, line) in found.into_iter().take(limit) {
+        for (chain, line) in found.into_iter().take(limit) {
+            let kind = entries::kind(&line).to_owned();
             let envelope: Envelope = serde_json::from_str(&line)?;
             let (time_ms, timing) = entry_times.date(tx, chain, &envelope)?;
             let told = serde_json::from_str::<Event>(&line).map_or_else(|_| kind.clone(), |event| event.to_string());

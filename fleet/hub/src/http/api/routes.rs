@@ -55,6 +55,7 @@ use crate::management::inspection::GetManifest;
 use crate::management::overview::GetOverview;
 use crate::management::round::GetRound;
 use crate::management::sites::{AddSite, EditSite, GetSite, RemoveSite};
+use crate::management::storage::{EditStorage, GetStorage};
 use crate::management::visit::{GetVisit, RecordVisit};
 use crate::notifications::{
     ListChannels, ListSubscriptions, RemoveChannel, RemoveSubscription, SetChannel, SetSubscription, TestSubscription,
@@ -85,7 +86,7 @@ pub(super) fn all(registry: &mut impl Registry) {
         ListRollouts, GetRollout, StartRollout, PauseRollout, ResumeRollout, RollBackRollout,
         ListPlugins, AddPlugin, GetPluginFile, GetManifest,
         ListReleases, AddRelease, RemoveRelease, InstallRelease,
-        GetWear, MarkServiced, FetchLog, GetLog, ChangeBroker, GetCommissioning, WatchCabinet, MoveCabinet, Calibrate,
+        GetStorage, EditStorage, GetWear, MarkServiced, FetchLog, GetLog, ChangeBroker, GetCommissioning, WatchCabinet, MoveCabinet, Calibrate,
         ListStaff, AddStaff, NewStaffPin, RemoveStaff,
         ListClaims, AcceptClaim, RejectClaim, ListClaimTokens, AddClaimToken, RevokeClaimToken,
         ListCommands, GetCommand, SendCommand, CancelCommand, ReviewCommand, ReplaceCard,

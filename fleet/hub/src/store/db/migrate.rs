@@ -23,11 +23,15 @@ const FORMATS: &[&[&str]] = &[
         include_str!("../../../migrations/2-business.sql"),
         include_str!("../../../migrations/2-players.sql"),
         include_str!("../../../migrations/2-wear.sql"),
+        include_str!("../../../migrations/2-storage.sql"),
     ],
 ];
 
 /// The version of the tables that this program keeps.
 pub const FORMAT: u64 = FORMATS.len() as u64;
+
+/// The name in `meta` of the age at which entries are compressed. If it is absent or 0, they never are.
+pub const COMPRESS_AFTER_DAYS: &str = "compress_after_days";
 
 pub fn run(tx: &mut Tx) -> Result<()> {
     tx.connection.script("CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)")?;
@@ -39,6 +43,10 @@ pub fn run(tx: &mut Tx) -> Result<()> {
     for (scripts, format) in FORMATS.iter().zip(1..).filter(|(_, format)| *format > found) {
         scripts.iter().try_for_each(|script| tx.connection.script(&spell(script, tx.is_postgres)))?;
         tx.set_meta("format", &format)?;
+    }
+    // An older database is left as it is, because somebody may query its table of entries.
+    if found == 0 {
+        tx.set_meta(COMPRESS_AFTER_DAYS, &90)?;
     }
     Ok(())
 }

@@ -24,7 +24,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use clawfleet_language::Message;
 
 use connection::{Access, Connection};
-pub use migrate::FORMAT;
+pub use migrate::{COMPRESS_AFTER_DAYS, FORMAT};
 use postgres::{Server, TRY_TO_LEAD};
 pub(crate) use row::from_row;
 pub use row::{FromRow, Row};

@@ -19,6 +19,7 @@ use crate::control::rollout::orders;
 use crate::control::settings::{desired, refusal, schedule};
 use crate::management::claims;
 use crate::registry::cabinets::capabilities;
+use crate::store::compression;
 use crate::store::db::Tx;
 use crate::sync::ingest::{copies, recount};
 use crate::{Error, Hub, Result};
@@ -44,6 +45,8 @@ pub enum Duty {
     Recount,
     FindWearDue,
     ReviewWear,
+    FindOldEntries,
+    CompressEntries,
     ApplySchedules,
     FollowRefusals,
     AdvanceRollouts,
@@ -57,7 +60,7 @@ pub enum Duty {
 
 impl Duty {
     /// The order in which duties run. Those that change settings come before the one that publishes them.
-    const ALL: [Self; 17] = [
+    const ALL: [Self; 19] = [
         Self::FindWearDue,
         Self::ReviewWear,
         Self::UpdateAlerts,
@@ -75,18 +78,21 @@ impl Duty {
         Self::ResendSettings,
         Self::PublishSettings,
         Self::SendCommands,
+        Self::FindOldEntries,
+        Self::CompressEntries,
     ];
 
     /// The time between two runs. A duty with none runs in every round.
     const fn interval_ms(self) -> i64 {
         match self {
             Self::Recount | Self::ApplySchedules | Self::FollowRefusals => 0,
-            Self::PublishSettings | Self::SendCommands | Self::ReviewWear => 0,
+            Self::PublishSettings | Self::SendCommands | Self::ReviewWear | Self::CompressEntries => 0,
             Self::AdvanceRollouts | Self::OrderReleases => 500,
             Self::SendStaff | Self::FillNewCards => 2000,
             Self::UpdateAlerts => 5000,
             Self::MarkOffline | Self::TrimNotices | Self::ResendSettings => 30_000,
             Self::FindWearDue => 60_000,
+            Self::FindOldEntries => 10 * 60_000,
             Self::Prune | Self::FindDoubleCounts => 6 * 60 * 60 * 1000,
         }
     }
@@ -96,6 +102,7 @@ impl Duty {
         match self {
             Self::Prune | Self::FindDoubleCounts | Self::Recount | Self::ApplySchedules | Self::FollowRefusals => true,
             Self::MarkOffline | Self::TrimNotices | Self::FindWearDue | Self::ReviewWear => is_settled,
+            Self::FindOldEntries | Self::CompressEntries => is_settled,
             Self::PublishSettings | Self::SendCommands => is_leading,
             Self::OrderReleases | Self::SendStaff | Self::FillNewCards => is_settled && is_leading,
             Self::UpdateAlerts | Self::AdvanceRollouts | Self::ResendSettings => is_settled && is_leading,
@@ -128,6 +135,8 @@ pub struct Scheduler {
     recounted: Option<i64>,
     /// The cabinets whose wear has yet to be reviewed.
     wear_due: Vec<i64>,
+    /// The chains that may have entries to compress, or to expand again.
+    compression_due: Vec<i64>,
 }
 
 impl Scheduler {
@@ -142,6 +151,7 @@ impl Scheduler {
             last_runs,
             recounted: Some(0),
             wear_due: Vec::new(),
+            compression_due: Vec::new(),
         }
     }
 
@@ -200,6 +210,14 @@ impl Scheduler {
                 let cabinets = self.wear_due.split_off(self.wear_due.len().saturating_sub(MAX_REVIEWED_AT_ONCE));
                 self.wear_due.extend(db.write(|tx| wear::review::run(tx, cabinets))?);
                 round.has_more |= !self.wear_due.is_empty();
+            }
+            Duty::FindOldEntries => self.compression_due = db.read(|tx| compression::due(tx, None))?,
+            // A chain that fails has left the list, so it does not hold up the others.
+            Duty::CompressEntries => {
+                if let Some(chain) = self.compression_due.pop() {
+                    self.compression_due.extend(db.write(|tx| compression::step(tx, chain))?.then_some(chain));
+                    round.has_more = true;
+                }
             }
             Duty::ApplySchedules => db.write(schedule::apply_due)?,
             Duty::FollowRefusals => db.write(|tx| {

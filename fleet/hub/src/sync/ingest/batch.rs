@@ -61,9 +61,3 @@ fn event(entry: &Entry, scratch: &mut String) -> Option<Event> {
     scratch.extend(["{", fields.unwrap_or_default(), "}"]);
     serde_json::from_str(scratch).ok().or_else(|| entry.event().ok())
 }
-
-/// An entry's `kind`, known or not, for those who query the table.
-pub fn kind(entry: &Entry) -> &str {
-    let rest = entry.line().split_once(KIND).map_or("", |(_, rest)| rest);
-    rest.split_once('"').map(|(kind, _)| kind).filter(|kind| kind.len() <= 32).unwrap_or("")
-}

@@ -13,6 +13,7 @@ use super::batch::Checked;
 use crate::registry::chain::EntryChain;
 use crate::registry::findings::{self, FindingKind};
 use crate::store::db::{Tx, from_row};
+use crate::store::entries;
 use crate::{Result, params};
 
 /// Where the chains of some epochs begin, whichever cabinet has them.
@@ -45,12 +46,18 @@ pub fn holder(
     cabinet: i64,
     Position { epoch, seq, hash }: Position,
 ) -> Result<Option<(Name, EntryChain)>> {
-    tx.optional(
+    let others: Vec<(Name, EntryChain)> = tx.all(
         "SELECT c.id, s.number, s.card, s.first_seq, s.epoch, s.last_seq, s.last_hash
-         FROM strands s JOIN entries e ON e.strand = s.number AND e.seq = $3 JOIN cabinets c ON c.number = s.cabinet
-         WHERE s.epoch = $2 AND s.cabinet <> $1 AND e.line LIKE $4 ORDER BY s.number LIMIT 1",
-        params![cabinet, epoch, seq, format!("%\"{hash}\"}}")],
-    )
+         FROM strands s JOIN cabinets c ON c.number = s.cabinet
+         WHERE s.epoch = $2 AND s.cabinet <> $1 AND $3 BETWEEN s.first_seq AND s.last_seq ORDER BY s.number",
+        params![cabinet, epoch, seq],
+    )?;
+    for (id, chain) in others {
+        if chain.hashes(tx, seq, seq)? == [hash] {
+            return Ok(Some((id, chain)));
+        }
+    }
+    Ok(None)
 }
 
 /// The ledger of `cabinet` goes on from entry `seq` of the cabinet `other`.
@@ -65,23 +72,22 @@ struct ChainStart {
     cabinet: i64,
     epoch: Epoch,
     first_seq: u64,
-    line: String,
 }
 
-from_row!(ChainStart { chain, cabinet, epoch, first_seq, line });
+from_row!(ChainStart { chain, cabinet, epoch, first_seq });
 
 /// Reports the entries that are counted under two ids all the same. Release 0.1.0 stored them so, and two hubs may if
 /// they take both copies at the same moment.
 pub fn note_double_counts(tx: &mut Tx) -> Result<()> {
     // Two chains that share an entry also share the first entry of the one that begins later.
     let doubles: Vec<ChainStart> = tx.all(
-        "SELECT e.strand AS chain, s.cabinet, s.epoch, s.first_seq, e.line
-         FROM strands s JOIN entries e ON e.strand = s.number AND e.seq = s.first_seq
+        "SELECT s.number AS chain, s.cabinet, s.epoch, s.first_seq FROM strands s
          WHERE s.epoch IN (SELECT epoch FROM strands GROUP BY epoch HAVING MIN(cabinet) <> MAX(cabinet))
          ORDER BY s.number",
         params![],
     )?;
-    for ChainStart { chain, cabinet, epoch, first_seq: seq, line } in doubles {
+    for ChainStart { chain, cabinet, epoch, first_seq: seq } in doubles {
+        let (_, line) = entries::page_from(tx, chain, seq, seq)?.pop().unwrap_or_default();
         let Ok(first) = Entry::parse(line.as_bytes()) else { continue };
         let Some((other, original)) = holder(tx, cabinet, first.position())? else { continue };
         if original.number < chain || original.first_seq < seq {

@@ -35,6 +35,7 @@ use crate::registry::chain::EntryChain;
 use crate::registry::findings::{self, FindingKind};
 use crate::registry::sums::Sums;
 use crate::store::db::Tx;
+use crate::store::entries;
 use crate::{Result, params, text};
 
 /// A cabinet that has begun this many chains is broken or hostile, and gets no more.
@@ -266,7 +267,7 @@ impl Ledger<'_> {
         *self.troubles = Troubles::after(new, &books);
         self.sums.entries += new.len() as u64;
         let rows = new.iter().map(|(entry, _)| {
-            params![chain.number, entry.seq(), entry.envelope().time_ms, batch::kind(entry), entry.line()]
+            params![chain.number, entry.seq(), entry.envelope().time_ms, entries::kind(entry.line()), entry.line()]
         });
         tx.insert("entries (strand, seq, time_ms, kind, line)", rows.collect(), "")?;
         new.last().map_or(Ok(()), |(last, _)| chain.extend(tx, last.position(), books))
