@@ -7,12 +7,11 @@ use clawfleet_language::Message;
 use clawfleet_protocol::message::Health;
 use clawfleet_protocol::money::Currency;
 use clawfleet_protocol::trouble::Trouble;
-use prometheus::core::Collector;
-use prometheus::{CounterVec, GaugeVec, Opts, TextEncoder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use ureq::http::uri::Authority;
 
+use super::exposition::Page;
 use crate::accounting::stock::Stock;
 use crate::alerts::AlertKind;
 use crate::management::cabinets::{Cabinet, Sync};
@@ -21,44 +20,6 @@ use crate::registry::cabinets::CabinetMode;
 use crate::registry::sums::Sums;
 use crate::store::db::{Tx, Word};
 use crate::{Actor, Done, Error, Hub, Operation, Result, Role, Route, params};
-
-/// The page, written a family at a time so that only one is ever in memory twice.
-#[derive(Debug, Default)]
-struct Page(String);
-
-impl Page {
-    /// A name that ends in `_total` is a counter's.
-    fn family<'a>(
-        &mut self,
-        name: &str,
-        help: &str,
-        labels: &[&str],
-        series: impl IntoIterator<Item = (Vec<&'a str>, f64)>,
-    ) -> prometheus::Result<()> {
-        let options = Opts::new(name, help).namespace("clawfleet");
-        let mut families = if name.ends_with("_total") {
-            let (counters, mut series) = (CounterVec::new(options, labels)?, series.into_iter());
-            series.try_for_each(|(of, value)| counters.get_metric_with_label_values(&of).map(|it| it.inc_by(value)))?;
-            counters.collect()
-        } else {
-            let (gauges, mut series) = (GaugeVec::new(options, labels)?, series.into_iter());
-            series.try_for_each(|(of, value)| gauges.get_metric_with_label_values(&of).map(|it| it.add(value)))?;
-            gauges.collect()
-        };
-        families.retain(|family| !family.get_metric().is_empty());
-        TextEncoder::new().encode_utf8(&families, &mut self.0)
-    }
-
-    fn one(&mut self, name: &str, help: &str, value: impl Into<f64>) -> prometheus::Result<()> {
-        self.family(name, help, &[], [(Vec::new(), value.into())])
-    }
-}
-
-impl From<prometheus::Error> for Error {
-    fn from(error: prometheus::Error) -> Self {
-        Self::caused("cannot write the metrics", &error)
-    }
-}
 
 /// All that is exported of one cabinet.
 #[derive(Debug)]
@@ -105,7 +66,10 @@ fn gather(tx: &mut Tx, by: &Actor) -> Result<Vec<Facts>> {
     for (number, Word(kind)) in tx.all("SELECT cabinet, kind FROM alerts WHERE cleared_ms IS NULL", params![])? {
         facts.entry(number).and_modify(|facts| facts.alerts.push(kind));
     }
-    Ok(facts.into_values().collect())
+    // Each family is sorted by cabinet, which takes one pass if the cabinets are in order already.
+    let mut facts = Vec::from_iter(facts.into_values());
+    facts.sort_by_cached_key(|it| it.cabinet.id.clone());
+    Ok(facts)
 }
 
 /// A name, its help, and its value where the cabinet has one.
@@ -136,15 +100,15 @@ const PLAIN: &[Plain] = &[
     ("signal_percent", "The signal of its modem, or else of its Wi-Fi.", |it| Some(it.health.as_ref()?.signal_percent?.into())),
 ];
 
-fn write_cabinets(page: &mut Page, all: &[Facts]) -> prometheus::Result<()> {
+fn write_cabinets(page: &mut Page, all: &[Facts]) {
     let and = |more: &[&'static str]| [&["cabinet", "site"], more].concat();
     let info = all.iter().map(|it| (it.labels(&[&it.cabinet.name, &it.cabinet.policy, &it.cabinet.software]), 1.0));
-    page.family("cabinet_info", "Always 1.", &and(&["name", "policy", "version"]), info)?;
+    page.family("cabinet_info", "Always 1.", &and(&["name", "policy", "version"]), info);
     let releases = all.iter().filter_map(|it| Some((it.labels(&[it.cabinet.release.as_ref()?.as_str()]), 1.0)));
-    page.family("cabinet_release", "Present while it runs a release from the office.", &and(&["release"]), releases)?;
+    page.family("cabinet_release", "Present while it runs a release from the office.", &and(&["release"]), releases);
     for (name, help, value) in PLAIN {
         let series = all.iter().filter_map(|it| Some((it.labels(&[]), value(it)?)));
-        page.family(&format!("cabinet_{name}"), help, &and(&[]), series)?;
+        page.family(&format!("cabinet_{name}"), help, &and(&[]), series);
     }
     // Its own currency is there from the start, or `increase` would miss the first coins.
     let takings = |it: &'_ Facts| -> Vec<(&'static str, f64)> {
@@ -152,26 +116,21 @@ fn write_cabinets(page: &mut Page, all: &[Facts]) -> prometheus::Result<()> {
         taken.chain(it.cabinet.currency.map(|own| (own, 0.0))).map(|(of, sum)| (Currency::code(of), sum)).collect()
     };
     let series = all.iter().flat_map(|it| takings(it).into_iter().map(|(code, sum)| (it.labels(&[code]), sum)));
-    page.family("cabinet_takings_minor_units_total", "Cash and cashless.", &and(&["currency"]), series)?;
+    page.family("cabinet_takings_minor_units_total", "Cash and cashless.", &and(&["currency"]), series);
     let series =
         all.iter().filter_map(|it| Some((it.labels(&[it.stock.currency?.code()]), it.stock.in_box.cash as f64)));
-    page.family(
-        "cabinet_uncollected_cash_minor_units",
-        "Cash since the last collection.",
-        &and(&["currency"]),
-        series,
-    )?;
+    page.family("cabinet_uncollected_cash_minor_units", "Cash since the last collection.", &and(&["currency"]), series);
     // A cabinet may call a fault anything, and a label must be one of a few.
     let known = |name: &String| name.parse().map_or("unknown", Trouble::name);
     let series = all.iter().flat_map(|it| it.cabinet.faults.iter().map(move |name| (it.labels(&[known(name)]), 1.0)));
-    page.family("cabinet_fault", "Present while the fault is open.", &and(&["name"]), series)?;
+    page.family("cabinet_fault", "Present while the fault is open.", &and(&["name"]), series);
     let series = all.iter().flat_map(|it| it.alerts.iter().map(|kind| (it.labels(&[kind.name()]), 1.0)));
-    page.family("cabinet_alert", "Open alerts of this kind, present while there are any.", &and(&["kind"]), series)?;
+    page.family("cabinet_alert", "Open alerts of this kind, present while there are any.", &and(&["kind"]), series);
 
     let codes = all.iter().flat_map(takings).filter_map(|(code, _)| Some((code, code.parse::<Currency>().ok()?)));
     let units =
         codes.collect::<BTreeMap<_, _>>().into_iter().map(|(code, it)| (vec![code], 10_u32.pow(it.decimals()).into()));
-    page.family("currency_minor_units", "Minor units in a major one.", &["currency"], units)?;
+    page.family("currency_minor_units", "Minor units in a major one.", &["currency"], units);
     let online = all.iter().map(|it| {
         (
             vec![if it.cabinet.online {
@@ -185,7 +144,7 @@ fn write_cabinets(page: &mut Page, all: &[Facts]) -> prometheus::Result<()> {
         )
     });
     let states = online.chain(["online", "offline"].map(|state| (vec![state], 0.0)));
-    page.family("cabinets", "Cabinets that are not revoked.", &["state"], states)?;
+    page.family("cabinets", "Cabinets that are not revoked.", &["state"], states);
     let open = all.iter().flat_map(|it| &it.alerts).map(|kind| (vec![kind.name()], 1.0));
     page.family(
         "open_alerts",
@@ -200,25 +159,21 @@ impl Hub {
     /// a sum over all of them counts each cabinet once. This blocks.
     pub fn metrics(&self, by: &Actor) -> Result<String> {
         let (mut page, build) = (Page::default(), vec![self.fleet().as_str(), env!("CARGO_PKG_VERSION")]);
-        page.family("build_info", "Always 1.", &["fleet", "version"], [(build, 1.0)])?;
-        page.one("broker_connected", "Whether this hub has its broker.", self.is_connected())?;
-        page.one("database_writable", "Whether this hub can store what arrives.", self.db().write_problem().is_none())?;
-        page.one("leading", "Whether this hub runs rollouts, commands and alerts.", self.is_leading())?;
-        page.one(
-            "dropped_messages_total",
-            "Messages that found no room in its inbox.",
-            self.dropped_messages() as f64,
-        )?;
+        page.family("build_info", "Always 1.", &["fleet", "version"], [(build, 1.0)]);
+        page.one("broker_connected", "Whether this hub has its broker.", self.is_connected());
+        page.one("database_writable", "Whether this hub can store what arrives.", self.db().write_problem().is_none());
+        page.one("leading", "Whether this hub runs rollouts, commands and alerts.", self.is_leading());
+        page.one("dropped_messages_total", "Messages that found no room in its inbox.", self.dropped_messages() as f64);
         if self.is_leading() || !self.db().is_shared() {
             let sql = "SELECT COUNT(*), MIN(created_ms) FROM notices";
             let (facts, (waiting, oldest_ms)): (_, (u32, Option<i64>)) =
                 self.db().read(|tx| Ok((gather(tx, by)?, tx.one(sql, params![])?)))?;
-            page.one("waiting_notices", "Notices that webhooks have yet to take.", waiting)?;
+            page.one("waiting_notices", "Notices that webhooks have yet to take.", waiting);
             let age_ms = oldest_ms.map_or(0, |oldest_ms| self.db().now() - oldest_ms);
-            page.one("oldest_notice_age_seconds", "How long the oldest of them has waited.", age_ms as f64 / 1e3)?;
-            write_cabinets(&mut page, &facts)?;
+            page.one("oldest_notice_age_seconds", "How long the oldest of them has waited.", age_ms as f64 / 1e3);
+            write_cabinets(&mut page, &facts);
         }
-        Ok(page.0)
+        Ok(page.into_text())
     }
 }
 

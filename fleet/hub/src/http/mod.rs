@@ -2,4 +2,5 @@
 
 pub mod api;
 pub mod client;
+mod exposition;
 pub mod metrics;
