@@ -3,6 +3,6 @@ CREATE TABLE entry_blocks (
     strand BIGINT NOT NULL,
     first_seq BIGINT NOT NULL,
     last_seq BIGINT NOT NULL,
-    lines BLOB NOT NULL, -- gzip of the entries, byte for byte, each followed by a newline
+    lines BLOB NOT NULL, -- src/store/blocks.rs has the format
     PRIMARY KEY (strand, last_seq)
 );

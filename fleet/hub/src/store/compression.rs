@@ -53,7 +53,7 @@ pub fn compress_oldest(tx: &mut Tx, chain: i64) -> Result<()> {
         has_room
     });
     let Some((&(first_seq, _), &(last_seq, _))) = lines.first().zip(lines.last()) else { return Ok(()) };
-    let block = blocks::encode(lines.iter().map(|(_, line)| line.as_str()))?;
+    let block = blocks::encode(&Vec::from_iter(lines.iter().map(|(_, line)| line.as_str())))?;
     // The rows are about to be deleted, so the block must be seen to give them back.
     if blocks::decode(first_seq, &block)? != lines {
         let problem = format!(
