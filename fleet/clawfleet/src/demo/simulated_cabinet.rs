@@ -130,9 +130,9 @@ impl SimulatedCabinet {
             })?;
         }
         let worn_games =
-            if self.id.as_str() == WORN { self.books.totals.plays.saturating_sub(200).min(200) } else { 0 };
+            if self.id.as_str() == WORN { self.books.totals.plays.saturating_sub(100).min(200) } else { 0 };
         let mut timed = |usual_ms: u32| Some(usual_ms + self.random.u32(..usual_ms / 20));
-        let travel_ms = TravelTimes { x: timed(2200 + 5 * worn_games as u32), y: timed(1700), z: timed(1900) };
+        let travel_ms = TravelTimes { x: timed(2200 + 6 * worn_games as u32), y: timed(1700), z: timed(1900) };
         self.write(&Event::End(End { charged: true, prizes, travel_ms, ..End::default() }))
     }
 

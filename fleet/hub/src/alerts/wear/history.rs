@@ -1,6 +1,6 @@
 //! One cabinet's wear, as a fold over its entries.
 
-use clawfleet_language::{Message, message, terms};
+use clawfleet_language::{Message, message};
 use clawfleet_plugin::grip::Grip;
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::event::{Basis, End, Event, TravelTimes};
@@ -34,7 +34,7 @@ impl Part {
     }
 
     pub fn title(self) -> Message {
-        terms::name("part", self.name())
+        Message::named("part", self.name()).unwrap_or_else(|| Message::untranslated(self.name()))
     }
 
     /// Says what was measured, in words.
