@@ -1,4 +1,4 @@
-//! The structure that `docs/architecture.md` describes: inside each crate, imports run one way.
+//! The structure that `docs/developer/architecture.md` describes: inside each crate, imports run one way.
 //!
 //! The compiler already forbids circles between crates. These tests read the source, without its test modules.
 

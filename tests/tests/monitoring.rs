@@ -127,7 +127,7 @@ fn the_demo_has_a_history_and_every_dashboard_query_finds_data_in_it() {
     for metric in words.filter(|word| word.starts_with("clawfleet_")) {
         assert!(page.contains(&format!("# TYPE {metric} ")), "a rule names {metric}");
     }
-    let manual = fs::read_to_string(repository().join("docs/metrics.md")).unwrap();
+    let manual = fs::read_to_string(repository().join("docs/reference/metrics.md")).unwrap();
     for metric in page.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
         assert!(manual.contains(&format!("`{metric}`")), "the manual lacks {metric}");
     }

@@ -14,9 +14,9 @@ fn plugin(folder: &Path, args: &[&str]) -> Ran {
     run(Command::new(built("cabinetd")).arg("plugin").args(args).env_remove("CABINETD_CONFIG").current_dir(folder))
 }
 
-/// The blocks of one language in the part of `docs/plugins.md` that starts at a heading.
+/// The blocks of one language in the part of `docs/developer/plugins.md` that starts at a heading.
 fn blocks(heading: &str, language: &str) -> String {
-    let page = fs::read_to_string(repository().join("docs/plugins.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/developer/plugins.md")).unwrap();
     let part = page.split("\n## ").find(|part| part.starts_with(heading)).unwrap();
     let fence = format!("```{language}\n");
     part.split(&fence).skip(1).map(|rest| rest.split_once("```").unwrap().0).collect::<Vec<_>>().join("\n")
@@ -109,7 +109,7 @@ fn the_kit_passes_a_bundled_policy_and_names_what_another_breaks() {
 
 #[test]
 fn the_manual_has_every_parameter_of_every_bundled_policy_with_its_default() {
-    let page = fs::read_to_string(repository().join("docs/payout.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/operator/payout.md")).unwrap();
     let listed: Vec<Value> = serde_json::from_str(&Site::new("").cabinetd(&["plugin", "list", "--json"]).ok()).unwrap();
     let policies: Vec<_> = listed.iter().filter(|it| it["kind"] == "policy" && it["path"].is_null()).collect();
     assert_eq!(policies.len(), 5);
@@ -119,7 +119,7 @@ fn the_manual_has_every_parameter_of_every_bundled_policy_with_its_default() {
         for parameter in policy["parameters"].as_array().unwrap() {
             let default = parameter.get("default").map(|it| format!("{it} ").replace(".0 ", " ")).unwrap_or_default();
             let row = format!("| {} | {default}|", parameter["name"].as_str().unwrap());
-            assert!(part.contains(&row), "docs/payout.md lacks {row}");
+            assert!(part.contains(&row), "docs/operator/payout.md lacks {row}");
         }
     }
 }

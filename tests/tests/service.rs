@@ -53,9 +53,9 @@ fn a_fault_is_explained_recorded_for_replay_and_cleared() {
     assert_eq!(get(port, "/healthz"), (503, "motor_x_timeout\n".to_owned()));
     let page = get(port, "/metrics").1;
     assert_eq!(metric(&page, "cabinet_fault{name=\"motor_x_timeout\"}"), 1);
-    let manual = fs::read_to_string(repository().join("docs/metrics.md")).unwrap();
+    let manual = fs::read_to_string(repository().join("docs/reference/metrics.md")).unwrap();
     for name in page.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
-        assert!(manual.contains(&format!("`{name}`")), "{name} is not in docs/metrics.md");
+        assert!(manual.contains(&format!("`{name}`")), "{name} is not in docs/reference/metrics.md");
     }
 
     let saved = site.path("data/flight/0001-motor_x_timeout.scenario");

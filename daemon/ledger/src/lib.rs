@@ -2,7 +2,7 @@
 //!
 //! A commit is one write into a journal file that was filled with zeros beforehand, and one `fdatasync`. The second
 //! copy follows in the background: sled holds the newest segment, and the archive holds the older ones.
-//! `docs/ledger.md` tells how the ledger behaves, and `docs/formats.md` what it stores.
+//! `docs/developer/ledger.md` tells how the ledger behaves, and `docs/reference/formats.md` what it stores.
 //!
 //! Each line of this map imports only from itself and the lines below it.
 //!

@@ -1,4 +1,4 @@
-//! The scenario language: one step a line. `docs/scenarios.md` is its reference.
+//! The scenario language: one step a line. `docs/developer/scenarios.md` is its reference.
 
 use std::str::FromStr;
 use std::time::Duration;

@@ -186,7 +186,7 @@ fn mean_of(piles: &[f64]) -> String {
     format!("{mean:.1} ({:.1} to {:.1})", mean - half, mean + half)
 }
 
-/// Writes docs/plots/NAME.svg, and a PNG beside the build.
+/// Writes docs/pictures/NAME.svg, and a PNG beside the build.
 fn plot(name: &str, title: &str, key: &str, values: Value, lines: &[(&str, Case)]) -> Done {
     let values = values.as_array().cloned().unwrap_or_default();
     let cases = lines.iter().flat_map(|(_, case)| values.iter().map(|value| changed(case, json!({key: value}))));
@@ -198,7 +198,7 @@ fn plot(name: &str, title: &str, key: &str, values: Value, lines: &[(&str, Case)
         points.for_each(|(value, report)| println!("{}, {key} {value}: {}", line.name, rates(report)));
     }
     let (plot, docs) = (Plot { title, key, values: &values, lines: &lines }, Path::new(env!("CARGO_MANIFEST_DIR")));
-    std::fs::write(docs.join(format!("../../docs/plots/{name}.svg")), plot.render(Format::Svg)?)?;
+    std::fs::write(docs.join(format!("../../docs/pictures/{name}.svg")), plot.render(Format::Svg)?)?;
     Ok(std::fs::write(format!("{}/{name}.png", env!("CARGO_TARGET_TMPDIR")), plot.render(Format::Png)?)?)
 }
 

@@ -1,4 +1,4 @@
-//! The figures of docs/matches.md. `cargo bench --bench matches -- arm 20` plays only the arm, and 20 of each kind.
+//! The figures of docs/developer/matches.md. `cargo bench --bench matches -- arm 20` plays only the arm, and 20 of each kind.
 
 use clawfleet_lab::matches::{Match, MatchReport};
 use clawfleet_lab::on_all_cores;

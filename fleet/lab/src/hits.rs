@@ -10,7 +10,7 @@ use crate::history::History;
 pub(crate) const ENOUGH_GAMES: u64 = 30;
 /// An assumed rate counts for as much as this many games.
 const ASSUMPTION_GAMES: f64 = 6.0;
-/// A regular player's win rate on the twin's default cabinet, by the volts that carry the prize. docs/lab.md has the
+/// A regular player's win rate on the twin's default cabinet, by the volts that carry the prize. docs/operator/lab.md has the
 /// command that measures it.
 const ASSUMED: [(f64, f64); 5] = [(9.0, 0.003), (12.0, 0.03), (15.0, 0.31), (20.0, 0.33), (27.0, 0.56)];
 

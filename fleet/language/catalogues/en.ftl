@@ -1,5 +1,5 @@
 ### English. This catalogue defines the messages, and every other one translates all of them.
-### docs/translating.md says how to add a language.
+### docs/developer/translating.md says how to add a language.
 
 ## The language itself
 

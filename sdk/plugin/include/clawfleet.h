@@ -2,7 +2,7 @@
  *
  * A plugin is a shared library that exports one function, which CLAWFLEET_EXPORT defines. It returns a static table
  * that starts with a clawfleet_header. No memory changes hands, and no pointer from the host outlives its call.
- * docs/plugins.md has the rules.
+ * docs/developer/plugins.md has the rules.
  *
  * After its header, a table has only pointers to functions, which are called slots. The slots that ABI 1 began with
  * are required, and none of them may be null. Today those are all the slots that there are.

@@ -37,7 +37,7 @@ fn row(key: &Key) -> String {
 fn the_settings_page_has_every_key() {
     let is_repeat = |key: &&Key| key.is_under("money") && !key.is_under("money.coin1");
     let rows: String = keys().iter().filter(|key| !is_repeat(key)).map(row).collect();
-    check("settings.md", &format!("\n| Key | Default | Range | Meaning | |\n|---|---|---|---|---|\n{rows}"));
+    check("reference/settings.md", &format!("\n| Key | Default | Range | Meaning | |\n|---|---|---|---|---|\n{rows}"));
 }
 
 #[test]
@@ -58,5 +58,5 @@ fn the_faults_page_has_every_fault_and_alert() {
             page += &format!("| {} | `{trouble}` | {} | {clears} |\n", trouble.number(), trouble.causes());
         }
     }
-    check("faults.md", &page);
+    check("reference/faults.md", &page);
 }

@@ -1,6 +1,6 @@
 //! The simulated chips, and the harness that connects them to a cabinet.
 //!
-//! The harness is written out here as `docs/wiring.md` draws it, and not read from the configs under test.
+//! The harness is written out here as `docs/technician/wiring.md` draws it, and not read from the configs under test.
 
 use std::ffi::CString;
 use std::fs::{self, File};

@@ -1,6 +1,6 @@
 //! The Debian packages from install to purge, under systemd. Each step builds on those before it.
 //!
-//! The commands are those of `docs/install.md` and `docs/operations.md`, typed by an ordinary user who has `sudo`.
+//! The commands are those of `docs/operator/install.md` and `docs/operator/operations.md`, typed by an ordinary user who has `sudo`.
 //! `tests/packages/systemd` has put two versions of each package into a signed apt repository in `/srv/apt`.
 
 use std::fs;
@@ -351,7 +351,7 @@ struct Instance {
 }
 
 impl Instance {
-    /// The shipped template, as `docs/monitor.md` changes it for one of several cabinets.
+    /// The shipped template, as `docs/technician/monitor.md` changes it for one of several cabinets.
     fn template(&self) -> String {
         let Self { name, coin, prize, credit_out } = self;
         let changes = [

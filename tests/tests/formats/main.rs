@@ -1,4 +1,4 @@
-//! Today's programs open what every earlier format's wrote. `docs/formats.md` tells how `tests/fixtures` is kept, and
+//! Today's programs open what every earlier format's wrote. `docs/reference/formats.md` tells how `tests/fixtures` is kept, and
 //! `tests/examples/fixtures/history.rs` is where the figures here come from.
 //!
 //! - `cabinet`: a data folder. `hub`: a database of each kind, a backup, and the certificates' register.

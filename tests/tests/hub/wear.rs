@@ -1,6 +1,6 @@
 //! Wear, from the real core on the mock to the real hub's alert. All of the wear here is simulated.
 //!
-//! `CLAWFLEET_WEAR_RUNS` and `CLAWFLEET_WEAR_YEARS` ask for the counts of docs/wear.md.
+//! `CLAWFLEET_WEAR_RUNS` and `CLAWFLEET_WEAR_YEARS` ask for the counts of docs/technician/wear.md.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -27,7 +27,7 @@ use crate::fleet::Fleet;
 
 on_both!(a_dragging_motor_is_named_with_its_chart_until_it_runs_well_again);
 
-/// A regular player's win rate in the simulator's default pile, by the volts. docs/lab.md has its method.
+/// A regular player's win rate in the simulator's default pile, by the volts. docs/operator/lab.md has its method.
 const HIT_RATES: [(f64, f64); 5] = [(9.0, 0.003), (12.0, 0.03), (15.0, 0.31), (20.0, 0.33), (27.0, 0.56)];
 const GAMES_A_DAY: u64 = 100;
 /// The cabinet sends its entries, and the hub runs its duties, after this many games.
