@@ -14,10 +14,13 @@ fn plugin(folder: &Path, args: &[&str]) -> Ran {
     run(Command::new(built("cabinetd")).arg("plugin").args(args).env_remove("CABINETD_CONFIG").current_dir(folder))
 }
 
-/// The blocks of one language in the part of `docs/developer/plugins.md` that starts at a heading.
-fn blocks(heading: &str, language: &str) -> String {
-    let page = fs::read_to_string(repository().join("docs/developer/plugins.md")).unwrap();
-    let part = page.split("\n## ").find(|part| part.starts_with(heading)).unwrap();
+/// A page of `docs/developer/`.
+fn developer_page(name: &str) -> String {
+    fs::read_to_string(repository().join("docs/developer").join(name)).unwrap()
+}
+
+/// The blocks of one language in some Markdown.
+fn blocks(part: &str, language: &str) -> String {
     let fence = format!("```{language}\n");
     part.split(&fence).skip(1).map(|rest| rest.split_once("```").unwrap().0).collect::<Vec<_>>().join("\n")
 }
@@ -43,8 +46,12 @@ fn home() -> tempfile::TempDir {
 fn the_template_and_the_tutorial_build_outside_the_workspace_and_play_in_a_cabinet() {
     let home = home();
     let (home, folder) = (home.path(), home.path().join("rising"));
-    let commands = blocks("Tutorial", "sh");
-    let (setup, build) = commands.split_once("\n\n").unwrap();
+    let tutorial = developer_page("tutorial.md");
+    let commands = blocks(&tutorial, "sh");
+    // The debug profile shares its dependencies with `cargo test`, which saves a second cold build.
+    let commands = commands.replace(" --release", "").replace("release/", "debug/");
+    let (setup, rest) = commands.split_once("\n\n").unwrap();
+    let (build, play) = rest.split_once("\n\n").unwrap();
     shell(home, home, setup);
     // The workspace's versions of the SDK's dependencies are at hand, and their build is kept between runs.
     fs::copy(repository().join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
@@ -53,12 +60,17 @@ fn the_template_and_the_tutorial_build_outside_the_workspace_and_play_in_a_cabin
     std::os::unix::fs::symlink(target, folder.join("target")).unwrap();
     assert!(shell(home, &folder, "cargo test").contains("2 passed"));
 
-    fs::write(folder.join("src/lib.rs"), blocks("Tutorial", "rust")).unwrap();
-    // The debug profile shares its dependencies with `cargo test`, which saves a second cold build.
-    let printed = shell(home, &folder, &build.replace(" --release", "").replace("release/", "debug/"));
+    fs::write(folder.join("src/lib.rs"), blocks(&tutorial, "rust")).unwrap();
+    let printed = shell(home, &folder, build);
     assert!(printed.contains("2 passed") && printed.ends_with("rising 0.1.0 conforms\n"), "{printed}");
 
-    let site = Site::new(&format!("[settings]\n{}", blocks("Tutorial", "toml").replace("start = 5", "start = 100")));
+    let config = blocks(&tutorial, "toml");
+    fs::write(folder.join("cabinet.toml"), &config).unwrap();
+    let printed = shell(home, &folder, play);
+    assert!(printed.contains("strong (35/35/35 V) by rising") && printed.contains("a prize is won"), "{printed}");
+
+    let settings = &config[config.find("[settings]").unwrap()..];
+    let site = Site::new(&settings.replace("start = 5", "start = 100"));
     site.install_plugin(&folder.join("target/debug/librising.so"), "librising.so");
     let _daemon = site.start();
     site.insert_coins(1);
@@ -70,7 +82,9 @@ fn the_template_and_the_tutorial_build_outside_the_workspace_and_play_in_a_cabin
 #[test]
 fn the_c_example_builds_and_conforms_as_the_docs_say() {
     let home = home();
-    assert!(shell(home.path(), home.path(), &blocks("A policy in C", "sh")).ends_with("ladder 1.0.0 conforms\n"));
+    let page = developer_page("plugins.md");
+    let part = page.split("\n## ").find(|part| part.starts_with("A policy in C")).unwrap();
+    assert!(shell(home.path(), home.path(), &blocks(part, "sh")).ends_with("ladder 1.0.0 conforms\n"));
     let shown = plugin(home.path(), &["inspect", "ladder.so"]).ok();
     assert!(shown.contains("steps: a whole number from 1 to 200; default 10\n"), "{shown}");
 }
