@@ -1,5 +1,5 @@
 //! What the ledger costs: time for a commit, wear on the card, and time and memory with a million entries.
-//! `docs/performance.md` has the figures. It takes about five minutes, 1 GB of disk, and root for its loop devices.
+//! `docs/performance-cabinet.md` has the figures. It takes about five minutes, 1 GB of disk, and root for its loop devices.
 
 #![allow(clippy::unwrap_used, reason = "a benchmark has nobody to hand an error to")]
 

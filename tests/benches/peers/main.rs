@@ -1,7 +1,7 @@
 //! The real `cabinetd` beside Mission Pinball Framework, the usual Python controller and a bare echo.
 //!
 //! `tests/campaign peers` prepares what it needs and runs it. `CLAWFLEET_PEERS` may name some of its parts, as in
-//! `"answer start"`. `docs/performance.md` has the method and the figures.
+//! `"answer start"`. `docs/performance-cabinet.md` has the method and the figures.
 //!
 //! - `cabinet`: our side. `peer`: the others. `wire`: the socket on which all of them are pressed.
 //! - `answer`: from the joystick to the motor. `footprint`: start, memory and idling. `soak`: years of games.

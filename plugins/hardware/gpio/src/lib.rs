@@ -1,6 +1,6 @@
 //! The hardware plugin for a real cabinet: Linux GPIO character devices and the kernel's pwm class.
 //!
-//! `docs/technician/wiring.md` describes its `[hardware]` table.
+//! `docs/reference/gpio.md` describes its `[hardware]` table.
 //!
 //! - `config`: that table.
 //! - `chips`: finds the kernel's chips by label or device name.
