@@ -42,3 +42,6 @@ pub use daemon::MessageReader;
 #[doc(hidden)]
 pub use daemon::{KEEP_ALIVE, TelemetryPace};
 pub use local::status;
+/// For the fuzz target.
+#[doc(hidden)]
+pub use sound::read_sound;

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clawfleet_core::Cue;
 pub use clip::Clip;
+pub use decode::read as read_sound;
 pub use playback::Playback;
 use serde::Deserialize;
 
