@@ -9,6 +9,7 @@
 //! - `chain`: entries as a newer version might write them.
 //! - `proxy`: a bad network.
 //! - `stripe`: a stand-in for Stripe. `player`: a phone with no script, and a flood of them.
+//! - `manual`: the pages in `docs/`, and their blocks of code.
 //! - `http`: a GET on loopback. `browser`: Chromium.
 //! - `card`: a file system that can lose power. `campaign`: many trials, and a ledger with a past.
 //!
@@ -24,6 +25,7 @@ mod card;
 mod chain;
 mod cluster;
 mod http;
+pub mod manual;
 mod mock;
 mod office;
 mod player;

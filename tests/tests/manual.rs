@@ -3,15 +3,11 @@
 #![allow(clippy::unwrap_used)]
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use clawfleet_tests::{repository, run};
-
-fn pages() -> Vec<PathBuf> {
-    let files = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    files.filter(|file| file.extension().is_some_and(|ending| ending == "md")).collect()
-}
+use clawfleet_tests::manual::{page, pages};
+use clawfleet_tests::{built, repository, run};
 
 /// All that is outside its blocks of code.
 fn prose(page: &Path) -> String {
@@ -46,11 +42,27 @@ fn every_link_leads_to_a_file_and_a_heading_that_exist() {
 }
 
 #[test]
-fn the_readme_lists_every_page() {
-    let readme = prose(&repository().join("README.md"));
-    for page in pages() {
-        let link = format!("(docs/{})", page.file_name().unwrap().display());
-        assert!(readme.contains(&link), "the README lacks {link}");
+fn the_index_lists_every_page_and_no_page_has_more_than_2500_words() {
+    let (index, docs) = (page("README.md"), repository().join("docs"));
+    assert!(pages().len() > 50);
+    for path in pages() {
+        let name = path.strip_prefix(&docs).unwrap().to_str().unwrap();
+        assert!(name == "README.md" || index.contains(&format!("({name})")), "docs/README.md lacks {name}");
+        let words = page(name).split_whitespace().count();
+        assert!(words <= 2500, "{name} has {words} words; split it");
+    }
+}
+
+#[test]
+fn the_page_of_commands_is_the_help_of_both_programs() {
+    const MARKER: &str = "<!-- The rest of this page is generated: UPDATE_DOCS=1 cargo test --test manual -->\n";
+    let help = |name| format!("\n## {name}\n\n```text\n{}```\n", run(Command::new(built(name)).arg("--help")).ok());
+    let text = page("reference/commands.md");
+    let generated = [text.split_once(MARKER).unwrap().0, MARKER, &help("clawfleet"), &help("cabinetd")].concat();
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(repository().join("docs/reference/commands.md"), generated).unwrap();
+    } else {
+        assert_eq!(text, generated, "docs/reference/commands.md is out of date");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use clawfleet_tests::{built, free_port, repository, run};
+use clawfleet_tests::{built, free_port, manual, run};
 
 use crate::holds;
 
@@ -16,8 +16,8 @@ fn clawfleet(line: &str) -> Command {
 #[test]
 fn every_command_has_a_help_that_hides_the_token_and_a_place_in_the_manual_and_the_completions() {
     let (help, script) = (run(&mut clawfleet("--help")).ok(), run(&mut clawfleet("completions fish")).ok());
-    let pages = std::fs::read_dir(repository().join("docs")).unwrap();
-    let manual: String = pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap_or_default()).collect();
+    let written = manual::pages().into_iter().filter(|page| !page.ends_with("reference/commands.md"));
+    let manual: String = written.map(|page| std::fs::read_to_string(page).unwrap()).collect();
     let names = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let names: Vec<_> = names.filter(|name| name.starts_with(char::is_alphabetic)).collect();
     assert!(names.len() > 35, "{help}");
