@@ -38,7 +38,7 @@ pub fn train(examples: &[Example], seed: u64) -> Network {
         for batch in rows.chunks(BATCH) {
             let (mut gradient, rate) = (gradient(&network, batch), LEARNING_RATE * (1.0 - step as f32 / steps as f32));
             step += 1;
-            let corrections = BETAS.map(|beta| 1.0 - beta.powi(step as i32));
+            let corrections = BETAS.map(|beta| 1.0 - beta.powi(step));
             for ((weight, slope), [mean, square]) in
                 weights(&mut network.layers).zip(weights(&mut gradient)).zip(&mut moments)
             {
