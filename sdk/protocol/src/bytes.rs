@@ -5,12 +5,13 @@ use std::str::FromStr;
 
 use clawfleet_plugin::policy::MAX_STATE_BYTES;
 use clawfleet_plugin::text::excerpt;
-use serde::{Deserialize, Serialize};
+use data_encoding::HEXLOWER_PERMISSIVE as HEX;
+use serde::{Deserialize, Deserializer, Serialize, de};
 use sha2::{Digest as _, Sha256};
 
 /// `N` bytes, written as `2 * N` hex digits.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(into = "String")]
 pub struct Hex<const N: usize>(pub [u8; N]);
 
 /// A whole SHA-256, as `sha256sum` prints it.
@@ -39,7 +40,7 @@ impl Hex<8> {
 
 impl<const N: usize> fmt::Display for Hex<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&hex::encode(self.0))
+        f.pad(&HEX.encode(&self.0))
     }
 }
 
@@ -54,9 +55,29 @@ impl<const N: usize> FromStr for Hex<N> {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let mut bytes = [0; N];
-        hex::decode_to_slice(text, &mut bytes)
-            .map_err(|_| format!("{:?} is not {} hex digits", excerpt(text), 2 * N))?;
+        if text.len() != 2 * N || HEX.decode_mut(text.as_bytes(), &mut bytes).is_err() {
+            return Err(format!("{:?} is not {} hex digits", excerpt(text), 2 * N));
+        }
         Ok(Self(bytes))
+    }
+}
+
+/// It reads the digits without a copy, because a hub reads several of these values in every entry.
+impl<'de, const N: usize> Deserialize<'de> for Hex<N> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Digits<const N: usize>;
+        impl<const N: usize> de::Visitor<'_> for Digits<N> {
+            type Value = Hex<N>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Hex<N>, E> {
+                text.parse().map_err(E::custom)
+            }
+        }
+        deserializer.deserialize_str(Digits)
     }
 }
 
@@ -70,7 +91,7 @@ impl<const N: usize> TryFrom<String> for Hex<N> {
 
 impl<const N: usize> From<Hex<N>> for String {
     fn from(bytes: Hex<N>) -> Self {
-        hex::encode(bytes.0)
+        HEX.encode(&bytes.0)
     }
 }
 
@@ -96,12 +117,28 @@ impl TryFrom<String> for PolicyState {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        Self::new(hex::decode(text).map_err(|error| format!("the policy's state is not hex: {error}"))?)
+        Self::new(HEX.decode(text.as_bytes()).map_err(|error| format!("the policy's state is not hex: {error}"))?)
     }
 }
 
 impl From<PolicyState> for String {
     fn from(state: PolicyState) -> Self {
-        hex::encode(state.0)
+        HEX.encode(&state.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digits_are_read_in_either_case_and_only_at_their_full_length() {
+        let read = |json: &str| serde_json::from_str::<Hex<2>>(json).map_err(|error| error.to_string());
+        for json in [r#""0aff""#, r#""0AfF""#, r#""\u0030aff""#] {
+            assert_eq!(read(json).unwrap().to_string(), "0aff");
+        }
+        for digits in ["", "0af", "0aff00", "0xff", "0aé"] {
+            assert!(read(&format!("{digits:?}")).unwrap_err().contains("is not 4 hex digits"), "{digits}");
+        }
     }
 }

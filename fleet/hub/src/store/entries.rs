@@ -1,6 +1,10 @@
 //! Reads the stored entries of one chain. Recent entries are rows of `entries`, and old ones may be in compressed blocks.
 //! Callers see no difference.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use super::blocks;
 use super::db::Tx;
 use crate::{Result, params};
@@ -12,9 +16,15 @@ const KIND: &str = r#""kind":""#;
 /// An entry's number, and its JSON.
 pub type Line = (u64, String);
 
+/// Where the field `kind` begins, and with it the entry's event.
+pub fn kind_at(line: &str) -> Option<usize> {
+    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(KIND));
+    FINDER.find(line.as_bytes())
+}
+
 /// An entry's `kind`, also if this program does not know that kind.
 pub fn kind(line: &str) -> &str {
-    let rest = line.split_once(KIND).map_or("", |(_, rest)| rest);
+    let rest = kind_at(line).map_or("", |start| &line[start + KIND.len()..]);
     rest.split_once('"').map(|(kind, _)| kind).filter(|kind| kind.len() <= 32).unwrap_or("")
 }
 

@@ -5,7 +5,7 @@ use clawfleet_protocol::event::Event;
 use clawfleet_protocol::message::{Checkpoint, MAX_VERSION};
 use serde_json::value::RawValue;
 
-const KIND: &str = r#""kind":""#;
+use crate::store::entries;
 
 /// The protocol's `Batch`, without a copy of each entry.
 #[derive(serde::Deserialize)]
@@ -56,7 +56,7 @@ impl Checked {
 fn event(entry: &Entry, scratch: &mut String) -> Option<Event> {
     const HASH_BYTES: usize = r#","hash":""}"#.len() + 32;
     let line = entry.line();
-    let fields = line.find(KIND).and_then(|start| line.get(start..line.len().checked_sub(HASH_BYTES)?));
+    let fields = entries::kind_at(line).and_then(|start| line.get(start..line.len().checked_sub(HASH_BYTES)?));
     scratch.clear();
     scratch.extend(["{", fields.unwrap_or_default(), "}"]);
     serde_json::from_str(scratch).ok().or_else(|| entry.event().ok())
