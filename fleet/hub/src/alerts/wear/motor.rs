@@ -28,6 +28,9 @@ pub const HOIST: Rule = Rule { runs: 20, rank: 17, worn_percent: 160 };
 pub struct Baseline {
     first_levels: Vec<u32>,
     runs: Vec<u32>,
+    /// Whether the previous level was too slow. A few snagged runs can spoil one level, but seldom two in a row.
+    #[serde(default)]
+    was_slow: bool,
 }
 
 impl Baseline {
@@ -53,8 +56,9 @@ impl Baseline {
         let half_way = (100 + timeout_ms.saturating_mul(100) / u64::from(usual.max(1))) / 2;
         let worn_percent = half_way.clamp(LEAST_PERCENT, rule.worn_percent);
         let level = Level { observed, usual, limit_percent: worn_percent };
+        let was_slow = std::mem::replace(&mut self.was_slow, level.percent() >= worn_percent);
         let verdict = match level.percent() {
-            percent if percent >= worn_percent => Verdict::Worn,
+            percent if percent >= worn_percent && was_slow => Verdict::Worn,
             percent if percent > (100 + worn_percent) / 2 => Verdict::Between,
             _ => Verdict::Normal,
         };
@@ -66,10 +70,21 @@ impl Baseline {
 mod tests {
     use super::*;
 
-    fn verdict(usual_ms: u32, runs: [u32; 5]) -> Verdict {
+    fn verdicts(usual_ms: u32, levels: &[[u32; 5]]) -> Vec<Verdict> {
         let mut baseline = Baseline::default();
-        let all = [usual_ms; 15].into_iter().chain(runs);
-        all.filter_map(|run| baseline.add(GANTRY, run, 8000, false)).last().unwrap().1
+        let all = [usual_ms; 15].into_iter().chain(levels.concat());
+        all.filter_map(|run| Some(baseline.add(GANTRY, run, 8000, false)?.1)).collect()
+    }
+
+    fn verdict(usual_ms: u32, runs: [u32; 5]) -> Verdict {
+        verdicts(usual_ms, &[runs; 2])[1]
+    }
+
+    #[test]
+    fn only_two_slow_levels_in_a_row_are_wear() {
+        use Verdict::{Between, Normal, Worn};
+        let levels = [3000, 2000, 3000, 3000].map(|run| [run; 5]);
+        assert_eq!(verdicts(2000, &levels), [Between, Normal, Between, Worn]);
     }
 
     #[test]
