@@ -1,6 +1,8 @@
 //! Old entries are compressed, and nobody can tell. `CLAWFLEET_DAYS=365` gives the sizes of a cabinet-year.
 
 use std::cell::RefCell;
+use std::fs;
+use std::process::Command;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -18,14 +20,16 @@ use clawfleet_protocol::event::Event;
 use clawfleet_protocol::topic::Channel;
 use clawfleet_replay::{Options, VirtualCabinet};
 use clawfleet_runtime::PolicyClient;
-use clawfleet_tests::{Office, free_port, number};
+use clawfleet_tests::manual::{code, page};
+use clawfleet_tests::{Office, built, free_port, number, run};
 use serde_json::{Value, json};
 
 use crate::fleet::{Fleet, START_MS, admin};
 
 on_both!(
     compressed_entries_come_back_byte_for_byte_and_can_be_made_rows_again,
-    a_cabinet_year_of_compressed_entries_takes_10_mb_or_less,
+    one_wrong_time_neither_compresses_recent_entries_nor_holds_up_old_ones,
+    a_cabinet_year_of_compressed_entries_is_small,
 );
 
 const GAMES_A_DAY: u64 = 100;
@@ -141,14 +145,50 @@ fn compressed_entries_come_back_byte_for_byte_and_can_be_made_rows_again(databas
     assert_eq!((compress(&mut fleet), rows(&fleet)), (0, rows_before));
 }
 
-fn a_cabinet_year_of_compressed_entries_takes_10_mb_or_less(database: Option<String>) {
+fn one_wrong_time_neither_compresses_recent_entries_nor_holds_up_old_ones(database: Option<String>) {
+    let (mut fleet, _) = fleet_with(database, 3);
+    for wrong_ms in [0, START_MS + 3650 * DAY_MS] {
+        let sql = "UPDATE entries SET time_ms = $1 WHERE seq = 1000";
+        fleet.hub.db().write(|tx| tx.queue(sql, params![wrong_ms])).unwrap();
+        assert_eq!(compress(&mut fleet), 0);
+    }
+    fleet.jump(Duration::from_secs(90 * 86_400));
+    assert_eq!(compress(&mut fleet), 1000);
+}
+
+#[test]
+fn a_damaged_block_is_named_and_fails_a_backup_until_it_is_repaired_as_the_manual_says() {
+    let (mut fleet, lines) = fleet_with(None, 5);
+    fleet.jump(Duration::from_secs(90 * 86_400));
+    assert_eq!(compress(&mut fleet), 2000);
+    let folder = fleet.folder.path().to_owned();
+    let clawfleet = |line: &str| run(Command::new(built("clawfleet")).args(line.split(' ')).current_dir(&folder));
+    clawfleet("backup older.backup --data .").ok();
+    let sql = "UPDATE entry_blocks SET lines = SUBSTR(lines, 1, 500) WHERE last_seq = 2000";
+    fleet.hub.db().write(|tx| tx.queue(sql, params![])).unwrap();
+
+    let place = "entries 1001 to 2000 of cabinet a (strand 1)";
+    assert!(fleet.refused::<ExportEvaDts>(json!({"cabinet": "a"})).contains(place));
+    assert!(clawfleet("backup newer.backup --data .").failed().contains(place));
+    assert!(clawfleet("restore newer.backup --data new --dry-run").failed().contains(place));
+    // The damaged backup may be the only one, so it can still be restored.
+    fs::create_dir(folder.join("new")).unwrap();
+    assert!(clawfleet("restore newer.backup --data new").ok().starts_with("Restored"));
+
+    let repair = code(&page("operator/storage.md"), "sql");
+    run(Command::new("sqlite3").args(["hub.sqlite", &repair]).current_dir(&folder)).ok();
+    assert_eq!(views(&fleet).0, lines);
+    clawfleet("backup repaired.backup --data .").ok();
+}
+
+fn a_cabinet_year_of_compressed_entries_is_small(database: Option<String>) {
     let size = |fleet: &Fleet| -> u64 {
         let sql = match &fleet.database {
             None => {
                 "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
             }
             Some(url) => {
-                clawfleet_tests::run(std::process::Command::new("vacuumdb").args(["--full", "--quiet", url])).ok();
+                run(Command::new("vacuumdb").args(["--full", "--quiet", url])).ok();
                 "SELECT pg_database_size(current_database())"
             }
         };

@@ -32,12 +32,22 @@ impl Common {
     }
 
     fn report(&self, done: &str, contents: &Contents) -> Result<()> {
+        let Contents { fleet, cabinets, entries, damaged } = contents;
+        damaged.iter().for_each(|block| note(&format!("Warning: {block} are damaged, and cannot be read.")));
         if self.json {
             return output::json(contents);
         }
-        let Contents { fleet, cabinets, entries } = contents;
         say(format!("{done} the fleet {fleet}: {}, with {entries} ledger entries.", counted(*cabinets, "cabinet")))
     }
+}
+
+/// A script that replaces older backups must not take this one for a good one.
+fn require_undamaged(contents: &Contents) -> Result<()> {
+    ensure!(
+        contents.damaged.is_empty(),
+        "the backup has damaged entries; keep your older backups, and see \"A damaged block\" in operator/storage.md"
+    );
+    Ok(())
 }
 
 #[derive(Debug, clap::Args)]
@@ -53,7 +63,9 @@ pub struct Backup {
 
 pub fn back_up(Backup { file, data, common }: Backup) -> Result<()> {
     let from = common.location()?.or(data.map(|data| Location::Sqlite(data.join(DATABASE))));
-    common.report("Backed up", &backup::back_up(&from.context("give --data or --database")?, &file)?)
+    let contents = backup::back_up(&from.context("give --data or --database")?, &file)?;
+    common.report("Backed up", &contents)?;
+    require_undamaged(&contents)
 }
 
 #[derive(Debug, clap::Args)]
@@ -78,7 +90,8 @@ pub fn restore(Restore { file, data, replace, dry_run, common }: Restore) -> Res
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let contents = backup::restore(&file, folder.path(), None, false)?;
         note("This is a dry run: nothing has been changed.");
-        return common.report("Would have restored", &contents);
+        common.report("Would have restored", &contents)?;
+        return require_undamaged(&contents);
     }
     let to = common.location()?.unwrap_or_else(|| Location::Sqlite(data.join(DATABASE)));
     if let Location::Sqlite(path) = &to {

@@ -1,15 +1,15 @@
 //! `storage`.
 
 use anyhow::Result;
-use clawfleet_hub::management::storage::{EditStorage, GetStorage};
+use clawfleet_hub::management::storage::{EditStorage, GetStorage, MAX_DAYS};
 
 use super::Session;
 use super::output::{Table, note};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Compress entries once they are this old. With 0, every entry becomes a row of the table `entries` again
-    #[arg(long, value_name = "DAYS")]
+    /// Compress entries once they are this old, from 1 to 3660 days. With 0, every entry becomes a row of the table `entries` again
+    #[arg(long, value_name = "DAYS", value_parser = clap::value_parser!(u32).range(..=i64::from(MAX_DAYS)))]
     compress_after_days: Option<u32>,
 }
 
@@ -25,7 +25,7 @@ pub fn run(Args { compress_after_days }: Args, session: &Session) -> Result<()> 
         table.row(&[&"compressed entries", &storage.compressed_entries]);
         table.row(&[&"compressed bytes", &storage.compressed_bytes]);
         if compress_after_days.is_some() && !session.is_dry {
-            note("The hub begins to move entries within 10 minutes.");
+            note("If any entries have to move, the hub begins within 10 minutes.");
         }
         table.print()
     })

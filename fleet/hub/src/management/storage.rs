@@ -1,6 +1,6 @@
 //! Whether the hub compresses old entries.
 
-use clawfleet_language::{message, terms};
+use clawfleet_language::Message;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use crate::store::compression;
 use crate::store::db::{COMPRESS_AFTER_DAYS, Tx};
 use crate::{Actor, Error, Hub, Operation, Result, Role, Route, params};
 
-const MAX_DAYS: u32 = 3660;
+pub const MAX_DAYS: u32 = 3660;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Storage {
@@ -30,8 +30,7 @@ impl Operation for GetStorage {
     type Output = Storage;
     const ROUTE: Route = Route::get("/storage", Role::Admin);
 
-    fn run(self, tx: &mut Tx, by: &Actor, _: &Hub) -> Result<Storage> {
-        by.require_whole_fleet("the storage of entries")?;
+    fn run(self, tx: &mut Tx, _: &Actor, _: &Hub) -> Result<Storage> {
         let sql = "SELECT (SELECT CAST(COALESCE(SUM(last_seq - first_seq + 1), 0) AS BIGINT) FROM strands),
                    CAST(COALESCE(SUM(last_seq - first_seq + 1), 0) AS BIGINT), CAST(COALESCE(SUM(LENGTH(lines)), 0) AS BIGINT)
                    FROM entry_blocks";
@@ -54,13 +53,9 @@ impl Operation for EditStorage {
 
     fn run(self, tx: &mut Tx, by: &Actor, hub: &Hub) -> Result<Storage> {
         if self.compress_after_days > MAX_DAYS {
-            let english =
+            let problem =
                 format!("compress_after_days is {}; use 1 to {MAX_DAYS}, or 0 for never", self.compress_after_days);
-            let field = terms::name("field", "compress_after_days");
-            return Err(Error::invalid(
-                "compress_after_days",
-                message!("hub-field-out-range", field, most = MAX_DAYS).for_programs(english),
-            ));
+            return Err(Error::invalid("compress_after_days", Message::untranslated(problem)));
         }
         tx.set_meta(COMPRESS_AFTER_DAYS, &self.compress_after_days)?;
         GetStorage {}.run(tx, by, hub)

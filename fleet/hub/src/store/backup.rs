@@ -24,12 +24,15 @@ pub struct Contents {
     pub fleet: String,
     pub cabinets: u64,
     pub entries: u64,
+    /// Up to 100 compressed blocks that cannot be read. They are copied as they are, and `entries` includes them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub damaged: Vec<String>,
 }
 
 fn contents(tx: &mut Tx) -> Result<Option<Contents>> {
     let Some(fleet) = tx.meta("fleet")? else { return Ok(None) };
     let (cabinets, (rows, compressed)) = (tx.one("SELECT COUNT(*) FROM cabinets", params![])?, entries::count(tx)?);
-    Ok(Some(Contents { fleet, cabinets, entries: rows + compressed }))
+    Ok(Some(Contents { fleet, cabinets, entries: rows + compressed, damaged: entries::damaged_blocks(tx)? }))
 }
 
 /// Writes one consistent snapshot to a new file. Hubs may be running. The file holds the fleet's keys.

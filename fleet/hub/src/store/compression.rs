@@ -18,7 +18,7 @@ pub fn after_days(tx: &mut Tx) -> Result<u32> {
     Ok(tx.meta(COMPRESS_AFTER_DAYS)?.unwrap_or(0))
 }
 
-/// The chains that have something to move. With `only`, no other chain is looked at.
+/// The chains that may have something to move. This reads one row of each chain. With `only`, no other chain is looked at.
 pub fn due(tx: &mut Tx, only: Option<i64>) -> Result<Vec<i64>> {
     let (days, of_chain) = (after_days(tx)?, if only.is_some() { "s.number = $1" } else { "$1 IS NULL" });
     if days == 0 {
@@ -27,12 +27,27 @@ pub fn due(tx: &mut Tx, only: Option<i64>) -> Result<Vec<i64>> {
         );
         return tx.all(&sql, params![only]);
     }
-    // An entry whose clock was years ahead must not hold up all those after it.
     let sql = format!(
         "SELECT s.number FROM strands s WHERE {of_chain} AND (SELECT CASE WHEN time_ms BETWEEN $3 AND $4 THEN 0 ELSE 1 END
          FROM entries WHERE strand = s.number AND seq = $2 + (SELECT MIN(seq) FROM entries WHERE strand = s.number)) = 1"
     );
-    tx.all(&sql, params![only, BLOCK_ENTRIES - 1, tx.now - i64::from(days) * DAY_MS, tx.now + DAY_MS])
+    let (from, to) = recent_times(tx.now, days);
+    tx.all(&sql, params![only, BLOCK_ENTRIES - 1, from, to])
+}
+
+/// An entry with a later time than these had a wrong clock. It must not hold up all the entries after it for years.
+fn recent_times(now: i64, days: u32) -> (i64, i64) {
+    (now - i64::from(days) * DAY_MS, now + DAY_MS)
+}
+
+/// Whether no entry of the chain's next block is recent, and its last entry or a later one is old.
+fn is_next_block_old(tx: &mut Tx, chain: i64, days: u32) -> Result<bool> {
+    let sql = "SELECT MIN(seq) + $2 FROM entries WHERE strand = $1";
+    let last: u64 = tx.one(sql, params![chain, BLOCK_ENTRIES - 1])?;
+    let sql = "SELECT CASE WHEN EXISTS (SELECT 1 FROM entries WHERE strand = $1 AND seq <= $2 AND time_ms BETWEEN $3 AND $4) THEN 0
+               WHEN EXISTS (SELECT 1 FROM entries WHERE strand = $1 AND seq >= $2 AND time_ms < $3) THEN 1 ELSE 0 END";
+    let (from, to) = recent_times(tx.now, days);
+    tx.one(sql, params![chain, last, from, to])
 }
 
 /// Moves one block of a chain, if one is due. Returns whether it did.
@@ -40,7 +55,12 @@ pub fn step(tx: &mut Tx, chain: i64) -> Result<bool> {
     if due(tx, Some(chain))?.is_empty() {
         return Ok(false);
     }
-    if after_days(tx)? == 0 { expand_newest(tx, chain) } else { compress_oldest(tx, chain) }.map(|()| true)
+    match after_days(tx)? {
+        0 => expand_newest(tx, chain)?,
+        days if is_next_block_old(tx, chain, days)? => compress_oldest(tx, chain)?,
+        _ => return Ok(false),
+    }
+    Ok(true)
 }
 
 /// Moves a chain's oldest rows into one block, whatever their age.
@@ -53,14 +73,14 @@ pub fn compress_oldest(tx: &mut Tx, chain: i64) -> Result<()> {
         has_room
     });
     let Some((&(first_seq, _), &(last_seq, _))) = lines.first().zip(lines.last()) else { return Ok(()) };
-    let block = blocks::encode(&Vec::from_iter(lines.iter().map(|(_, line)| line.as_str())))?;
+    let block = blocks::encode(&Vec::from_iter(lines.iter().map(|(_, line)| line.as_str()))).ok();
     // The rows are about to be deleted, so the block must be seen to give them back.
-    if blocks::decode(first_seq, &block)? != lines {
-        let problem = format!(
-            "entries {first_seq} to {last_seq} of strand {chain} have a gap or are damaged, so they stay as rows"
-        );
+    let Some(block) = block.filter(|block| blocks::decode(first_seq, block).is_ok_and(|decoded| decoded == lines))
+    else {
+        let place = entries::describe_range(tx, chain, first_seq, last_seq)?;
+        let problem = format!("{place} have a gap or are damaged, so they stay as rows");
         return Err(Error::conflict(Message::untranslated(problem)));
-    }
+    };
     tx.queue(
         "INSERT INTO entry_blocks (strand, first_seq, last_seq, lines) VALUES ($1, $2, $3, $4)",
         params![chain, first_seq, last_seq, block],
@@ -70,12 +90,12 @@ pub fn compress_oldest(tx: &mut Tx, chain: i64) -> Result<()> {
 
 fn expand_newest(tx: &mut Tx, chain: i64) -> Result<()> {
     let sql = "SELECT first_seq, last_seq, lines FROM entry_blocks WHERE strand = $1 ORDER BY last_seq DESC LIMIT 1";
-    let (first_seq, last_seq, block): (u64, u64, Vec<u8>) = tx.one(sql, params![chain])?;
+    let block: entries::Block = tx.one(sql, params![chain])?;
     let row = |(seq, line): entries::Line| {
         let Envelope { time_ms, .. } = serde_json::from_str(&line)?;
         Ok(params![chain, seq, time_ms, entries::kind(&line), line])
     };
-    let rows = blocks::decode(first_seq, &block)?.into_iter().map(row).collect::<Result<_>>()?;
+    let rows = entries::unpack(tx, chain, &block)?.into_iter().map(row).collect::<Result<_>>()?;
     tx.insert("entries (strand, seq, time_ms, kind, line)", rows, "")?;
-    tx.queue("DELETE FROM entry_blocks WHERE strand = $1 AND last_seq = $2", params![chain, last_seq])
+    tx.queue("DELETE FROM entry_blocks WHERE strand = $1 AND last_seq = $2", params![chain, block.1])
 }

@@ -6,15 +6,46 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::blocks;
-use super::db::Tx;
-use crate::{Result, params};
+use super::db::{FromRow, Tx};
+use crate::{Error, Result, params};
 
 /// Rows that are read at once. An entry may have 32 KiB.
 const PAGE_ROWS: u32 = 256;
+const MAX_DAMAGED_BLOCKS: usize = 100;
 const KIND: &str = r#""kind":""#;
 
 /// An entry's number, and its JSON.
 pub type Line = (u64, String);
+
+/// The numbers of a block's first and last entry, and its bytes.
+pub(super) type Block = (u64, u64, Vec<u8>);
+
+/// Names some entries, so that an operator can find them in the database.
+pub(super) fn describe_range(tx: &mut Tx, chain: i64, first_seq: u64, last_seq: u64) -> Result<String> {
+    let sql = "SELECT c.id FROM strands s JOIN cabinets c ON c.number = s.cabinet WHERE s.number = $1";
+    let id: String = tx.one(sql, params![chain])?;
+    Ok(format!("entries {first_seq} to {last_seq} of cabinet {id} (strand {chain})"))
+}
+
+pub(super) fn unpack(tx: &mut Tx, chain: i64, (first_seq, last_seq, bytes): &Block) -> Result<Vec<Line>> {
+    blocks::decode(*first_seq, bytes).or_else(|error| {
+        let place = describe_range(tx, chain, *first_seq, *last_seq)?;
+        Err(Error::unavailable(format!("cannot read {place}: {}", error.message)))
+    })
+}
+
+/// Unpacks every block, and names the first few that are damaged.
+pub(super) fn damaged_blocks(tx: &mut Tx) -> Result<Vec<String>> {
+    let mut damaged = Vec::new();
+    tx.each("SELECT strand, first_seq, last_seq, lines FROM entry_blocks", params![], |mut row| {
+        let (chain, (first_seq, last_seq, bytes)) = <(i64, Block)>::from_row(&mut row)?;
+        if damaged.len() < MAX_DAMAGED_BLOCKS && blocks::decode(first_seq, &bytes).is_err() {
+            damaged.push((chain, first_seq, last_seq));
+        }
+        Ok(())
+    })?;
+    damaged.into_iter().map(|(chain, first_seq, last_seq)| describe_range(tx, chain, first_seq, last_seq)).collect()
+}
 
 /// Where the field `kind` begins, and with it the entry's event.
 pub fn kind_at(line: &str) -> Option<usize> {
@@ -30,10 +61,10 @@ pub fn kind(line: &str) -> &str {
 
 /// The first few entries from `from` to `to`, oldest first. The page is empty only if there are no such entries.
 pub fn page_from(tx: &mut Tx, chain: i64, from: u64, to: u64) -> Result<Vec<Line>> {
-    let sql =
-        "SELECT first_seq, lines FROM entry_blocks WHERE strand = $1 AND last_seq >= $2 ORDER BY last_seq LIMIT 1";
-    if let Some((first_seq, block)) = tx.optional::<(u64, Vec<u8>)>(sql, params![chain, from])? {
-        let lines = blocks::decode(first_seq, &block)?.into_iter();
+    let sql = "SELECT first_seq, last_seq, lines FROM entry_blocks
+               WHERE strand = $1 AND last_seq >= $2 ORDER BY last_seq LIMIT 1";
+    if let Some(block) = tx.optional(sql, params![chain, from])? {
+        let lines = unpack(tx, chain, &block)?.into_iter();
         return Ok(lines.filter(|(seq, _)| (from..=to).contains(seq)).collect());
     }
     let sql = "SELECT seq, line FROM entries WHERE strand = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq LIMIT $4";
@@ -57,14 +88,14 @@ pub fn page_before(tx: &mut Tx, chain: i64, mut before: u64, kinds: &Kinds) -> R
         "SELECT seq, line FROM entries WHERE strand = $1 AND seq < $2 AND {not} (kind IN LIST($3)) ORDER BY seq DESC LIMIT $4"
     );
     let mut page: Vec<Line> = tx.all(&sql, params![chain, before, names, PAGE_ROWS])?;
-    let sql =
-        "SELECT first_seq, lines FROM entry_blocks WHERE strand = $1 AND first_seq < $2 ORDER BY last_seq DESC LIMIT 1";
+    let sql = "SELECT first_seq, last_seq, lines FROM entry_blocks
+               WHERE strand = $1 AND first_seq < $2 ORDER BY last_seq DESC LIMIT 1";
     while page.is_empty()
-        && let Some((first_seq, block)) = tx.optional::<(u64, Vec<u8>)>(sql, params![chain, before])?
+        && let Some(block) = tx.optional(sql, params![chain, before])?
     {
         let is_picked = |(seq, line): &Line| *seq < before && names.iter().any(|name| name == kind(line)) == is_wanted;
-        page = blocks::decode(first_seq, &block)?.into_iter().rev().filter(is_picked).collect();
-        before = first_seq;
+        page = unpack(tx, chain, &block)?.into_iter().rev().filter(is_picked).collect();
+        before = block.0;
     }
     Ok(page)
 }

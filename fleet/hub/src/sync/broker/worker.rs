@@ -135,7 +135,7 @@ impl Worker<'_> {
             publisher(self.hub, self.runtime, self.session.as_ref())(round.outgoing);
             for (duty, error) in round.failures {
                 if self.logged_failures.get(&duty).is_none_or(|at| at.elapsed() >= LOG_AGAIN_AFTER) {
-                    tracing::error!("the background duty {duty:?} failed, and is tried again each second: {error}");
+                    tracing::error!("the background duty {duty:?} failed, and will be tried again: {error}");
                     self.logged_failures.insert(duty, Instant::now());
                 }
             }
