@@ -90,6 +90,9 @@ impl Cluster {
         let (mut command, local) = (Command::new(program), |port: u16| format!("127.0.0.1:{port}"));
         command.args(["-db", "-f"]).arg(self.path("haproxy.cfg")).env("CLAWFLEET_FLEET", "demo");
         command.env("CLAWFLEET_CLUSTER", self.folder.path()).env("CLAWFLEET_TLS", self.data.join("mosquitto"));
+        for (name, flag) in [("CLAWFLEET_USER", "-un"), ("CLAWFLEET_GROUP", "-gn")] {
+            command.env(name, run(Command::new("id").arg(flag)).ok().trim());
+        }
         command.env("CLAWFLEET_LISTEN", local(self.port)).env("CLAWFLEET_RULES", local(self.rules_port));
         command
             .envs((1..).zip(self.node_ports).map(|(node, ports)| (format!("CLAWFLEET_NODE_{node}"), local(ports[0]))));
