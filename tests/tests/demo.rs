@@ -31,7 +31,7 @@ fn processes(folder: &Path) -> Vec<String> {
 fn the_demo_plays_changes_the_odds_reconciles_and_leaves_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let shown = run(demo(folder.path()).args(["--cabinets", "2", "--seconds", "8"])).ok();
-    assert!(shown.contains("game 1: carried at"), "{shown}");
+    assert!(shown.contains("game 1: grip of"), "{shown}");
     assert_eq!(shown.matches("now runs feedback (games 2, wins 1)").count(), 2, "{shown}");
     assert_eq!(shown.matches("  agree\n").count(), 3, "{shown}");
     assert_eq!(processes(folder.path()), [""; 0]);
@@ -43,7 +43,7 @@ fn a_visitor_runs_the_demos_fleet_with_the_lines_that_it_prints_and_a_mismatch_e
     let (folder, shown) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
     let mut demo = Process::spawn(demo(folder.path()).args(["--cabinets", "2"]).stdout(shown.reopen().unwrap()));
     let shows = |text: &str| wait_for(text, || fs::read_to_string(&shown).ok().filter(|shown| shown.contains(text)));
-    let start = shows("game 1: carried at");
+    let start = shows("game 1: grip of");
     let exports: Vec<_> = start.lines().filter_map(|line| line.strip_prefix("  export ")?.split_once('=')).collect();
     assert_eq!(exports.len(), 2, "{start}");
     let visit = |line: &str| run(Command::new(built("clawfleet")).args(line.split(' ')).envs(exports.clone())).ok();

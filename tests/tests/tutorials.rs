@@ -104,7 +104,7 @@ fn the_operators_tutorial_changes_a_price_and_reads_a_report() {
     second.run(&Vec::from_iter(welcome.lines().filter(|line| line.starts_with("  export "))).join("\n"));
     assert!(follow(&mut second, steps) >= 4);
     first.press_ctrl_c();
-    let end = first.wait_for("Under ");
+    let end = first.wait_for("Games played");
     assert!(shows(&end, &code(stop, "text")) && !end.contains("DIFFER"), "{end}");
 }
 

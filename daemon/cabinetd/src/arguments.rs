@@ -26,7 +26,9 @@ pub struct ConfigArg {
 impl ConfigArg {
     pub fn load(&self) -> anyhow::Result<Config> {
         if self.config == Path::new(DEFAULT_CONFIG) && !self.config.exists() {
-            anyhow::bail!(BadUsage(format!("there is no {DEFAULT_CONFIG}; name a config file with --config FILE")));
+            anyhow::bail!(BadUsage(format!(
+                "there is no {DEFAULT_CONFIG}; name a config file with --config FILE, or in CABINETD_CONFIG"
+            )));
         }
         Config::load(&self.config)
     }

@@ -125,7 +125,7 @@ async fn run_demo(args: &Args, folder: &Path, out: &mut impl Write) -> Result<()
         }
     }
 
-    writeln!(out, "\n>>> Closing time. The games under way are played out.\n")?;
+    writeln!(out, "\n>>> The demo is stopping. It waits until the games in progress have ended.\n")?;
     cabinets.iter().for_each(Cabinet::close);
     let is_done = |office: &Office, cabinets: &[Cabinet]| cabinets.iter().all(|cabinet| is_caught_up(office, cabinet));
     tokio::select! {
@@ -143,36 +143,39 @@ fn print_welcome(office: &Office, folder: &Path, twin: &str, out: &mut impl Writ
     let link = office.ask(AddUser { name: "you".to_owned(), role: Role::Admin, sites: Vec::new(), owner: None })?.path;
     Ok(writeln!(
         out,
-        "Real cabinet daemons on simulated hardware, with simulated players. Each pays 1 prize in {games} games.
-All below is what a real hub hears from them over MQTT. Its files and theirs are in {} until Ctrl-C.
-monitor-01 keeps its original board, which decides its odds: its daemon only counts, and passes on credit.
-The cabinets named sim-… have no daemon: they and their three weeks of history are simulated.
+        "This demo runs a real hub and real cabinet daemons. The hardware and the players are simulated.
+Each cabinet gives about 1 prize in {games} games. The demo's files are in {}, and Ctrl-C deletes them.
+monitor-01 keeps its original board, so its daemon only counts money and prizes, and sends credit to that board.
+The cabinets named sim-… have no daemon. They and their three weeks of history are simulated.
 
-The console is at http://{address}. This link signs you in once; `clawfleet user link you` makes another:
+The console is at http://{address}. This link signs you in as the user `you`, and it works only once:
   http://{address}{link}
-{twin} runs in a physics engine. Once signed in, watch it and play it at:
+For a new link, run `clawfleet user link you`.
+
+{twin} runs in a physics engine. After you have signed in, you can watch it and play it here:
   http://{address}/cabinets/{twin}
 The demo's options `--match` and `--mechanism` give that cabinet two claws or a jointed arm.
-
-A player who scans its sticker gets this page. Pay there, through a stand-in that takes no money:
+A player who scans the QR code on {twin} gets the following page. A payment there is a test, and costs nothing.
   http://{address}{sticker}
 
-To run this fleet yourself, in another terminal:
+Optional: this command collects the demo's metrics with Prometheus.
+  {prometheus}
+
+To send commands to this fleet, run these lines in another terminal:
   export CLAWFLEET_HUB=http://{address}
   export CLAWFLEET_TOKEN={token}
   clawfleet cabinets
   clawfleet report --by site
   clawfleet set mall-01 pricing.price=200 --wait
 
-To have Prometheus scrape it:
-  {prometheus}
+The following lines show what the cabinets report to the hub.
 ",
         folder.display()
     )?)
 }
 
 fn change_odds(office: &Office, out: &mut impl Write) -> Result<()> {
-    writeln!(out, "\n>>> The office signs new odds for every cabinet: 1 prize in {} games.\n", ODDS[1])?;
+    writeln!(out, "\n>>> The demo now changes the win rate of every cabinet to 1 prize in {} games.\n", ODDS[1])?;
     let set = [("payout".to_owned(), json!({"policy": "feedback", "games": ODDS[1], "wins": 1}))].into();
     let change = ChangeSettings { target: Target::Fleet, set, unset: Vec::new(), note: "better odds".to_owned() };
     // A visitor's rollout may be in the way, which is no reason to end their demo.
@@ -234,7 +237,7 @@ fn reconcile(office: &Office, cabinets: &[Cabinet], out: &mut impl Write) -> Res
     }
     writeln!(out)?;
     for (payout, games, prizes) in &office.by_payout {
-        writeln!(out, "Under {}: games {games}, prizes {prizes}.", plain(payout))?;
+        writeln!(out, "Games played: {games}. Prizes won: {prizes}. Policy: {}.", plain(payout))?;
     }
     if mismatches > 0 {
         bail!("the hub's books differ from those of {mismatches} of the cabinets");

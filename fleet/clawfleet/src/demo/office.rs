@@ -157,7 +157,7 @@ impl Office {
                     None => self.by_payout.push((payout, 1, end.prizes.into())),
                 }
                 let (grip, result) = (game.start.grip.carry, if end.prizes > 0 { "PRIZE" } else { "no prize" });
-                format!("game {}: carried at {grip}, {result}", books.totals.plays)
+                format!("game {}: grip of {grip}, {result}", books.totals.plays)
             }
             (Event::Prize { .. } | Event::PulsesEnd { .. }, _) if books.is_monitor() => event.to_string(),
             (Event::Settings(change), _) if change.source == SettingsSource::Fleet && !books.is_monitor() => {

@@ -58,7 +58,7 @@ impl Connection {
             }
             (None, Some(token)) if !token.is_empty() => token.clone(),
             (None, _) => bail!(
-                "there is no token; set CLAWFLEET_TOKEN, or give --token-file. The first is admin.token in the hub's folder"
+                "there is no token; set CLAWFLEET_TOKEN, or give --token-file. A new hub writes its first token to admin.token in its folder"
             ),
         };
         Ok(Client::new(&self.hub, &token)?)

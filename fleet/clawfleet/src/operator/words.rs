@@ -161,7 +161,7 @@ fn check_amounts(key: &str, value: &Value) -> Result<(), String> {
 }
 
 fn not_minor_units(key: &str, typed: &str) -> String {
-    let rule = "an amount is a whole number of minor units: 150 is 1.50 USD, 1.50 TWD or 150 JPY";
+    let rule = "an amount is a whole number of minor units, such as cents: 150 is 1.50 USD, 1.50 TWD or 150 JPY";
     format!("{key} is {}, but {rule}", excerpt(typed))
 }
 

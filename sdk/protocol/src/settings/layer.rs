@@ -204,11 +204,17 @@ fn is_misspelled(name: &str) -> bool {
 pub(super) fn unknown_key(name: &str) -> SettingsError {
     let shown = excerpt(name);
     let groups = keys().iter().flat_map(|key| key.name.match_indices('.').map(|(end, _)| &key.name[..end]));
-    let nearest = (keys().iter().map(|key| key.name.as_str()).chain(groups))
-        .map(|known| (strsim::damerau_levenshtein(&shown, known), known))
+    let names = || keys().iter().map(|key| key.name.as_str());
+    let last_word = |name: &str| name.rsplit('.').next().unwrap_or_default().to_owned();
+    // A name without its group, such as `price`, is compared with the last word of each key too.
+    let distance = |known: &str| strsim::damerau_levenshtein(&shown, known);
+    let nearest = (names().chain(groups))
+        .map(|known| (distance(known).min(distance(&last_word(known))), known))
         .min()
-        .filter(|(distance, _)| *distance <= 3.min(shown.len() / 2));
-    let hint = nearest.map_or(String::new(), |(_, known)| format!("; did you mean {known}?"));
+        .filter(|(distance, _)| *distance <= 3.min(shown.len() / 2))
+        .map(|(_, known)| known);
+    let in_another_group = || names().find(|known| last_word(known) == last_word(&shown));
+    let hint = nearest.or_else(in_another_group).map_or(String::new(), |known| format!("; did you mean {known}?"));
     SettingsError::new(name, format!("there is no setting {shown:?}{hint}"))
 }
 
@@ -376,6 +382,9 @@ mod tests {
         for (document, message) in [
             (json!({"pricing": {"prise": 1}}), "there is no setting \"pricing.prise\"; did you mean pricing.price?"),
             (json!({"prcing": {}}), "there is no setting \"prcing\"; did you mean pricing?"),
+            (json!({"price": 200}), "there is no setting \"price\"; did you mean pricing.price?"),
+            (json!({"weak_vlots": 9}), "there is no setting \"weak_vlots\"; did you mean grip.weak_volts?"),
+            (json!({"game.price": 200}), "there is no setting \"game.price\"; did you mean pricing.price?"),
             (json!({"": {"": 1}}), "there is no setting \"\""),
             (json!({"grip": 5}), "grip is 5, but must be a table"),
             (json!([1]), "settings is [1], but must be a table"),
