@@ -90,6 +90,10 @@ fn main() {
         "/api/v1/stock",
         "/metrics",
     ] {
+        // This hub has no broker, so on PostgreSQL it does not lead. Only a leader gives the fleet's metrics.
+        if path == "/metrics" && postgres.is_some() {
+            continue;
+        }
         time(path, ROUNDS, || {
             let mut answer = agent
                 .get(format!("{url}{path}"))

@@ -96,7 +96,7 @@ impl Cluster {
         command.env("CLAWFLEET_LISTEN", local(self.port)).env("CLAWFLEET_RULES", local(self.rules_port));
         command
             .envs((1..).zip(self.node_ports).map(|(node, ports)| (format!("CLAWFLEET_NODE_{node}"), local(ports[0]))));
-        self.balancer = Some(Process::spawn(&mut command));
+        self.balancer = Some(Process::spawn(command.stderr(File::create(self.path("haproxy.log")).unwrap())));
         wait_for("HAProxy to listen", || TcpStream::connect(("127.0.0.1", self.port)).ok());
     }
 

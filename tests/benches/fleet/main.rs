@@ -87,7 +87,14 @@ fn measure(postgres: Option<&Postgres>, size: u64) -> String {
         runtime.block_on(world.until(&world.connected, dialled.saturating_sub(DIAL_AT_ONCE * sharing)));
         runtime.spawn(link::run(cabinets.by_ref().take(sharing as usize).collect(), Transport::Tcp, world.clone()));
     }
-    wait_for("every cabinet to be online", || (client.run(&GetFleet {}).unwrap().online == size).then_some(()));
+    // Each cabinet that the hub sees for the first time is a new record, so a large fleet takes minutes.
+    let mut online = 0;
+    while online < size {
+        online = wait_for("more cabinets to be online", || {
+            std::thread::sleep(Duration::from_micros(size * 10));
+            Some(client.run(&GetFleet {}).unwrap().online).filter(|now| *now > online)
+        });
+    }
 
     // Every cabinet has a backlog, and all send at once, as when a hub comes back.
     let started = Instant::now();

@@ -20,12 +20,14 @@ pub fn check(world: &World, orders: &[Order]) {
     for order in orders.iter().filter(|order| order.is_accepted && world.has_forgotten) {
         world.sender.send(order);
     }
+    let mut last_cause = String::new();
     let ledgers = loop {
         match settled(world) {
             Ok(ledgers) => break ledgers,
             // A cabinet may pause for a minute before it connects again.
-            Err(why) => assert!(started.elapsed() < TIMEOUT * 2, "seed {seed} never settled: {why}"),
+            Err(why) => last_cause = why,
         }
+        assert!(started.elapsed() < TIMEOUT * 2, "seed {seed} never settled: {last_cause}");
         std::thread::sleep(Duration::from_millis(250));
     };
 
@@ -75,6 +77,9 @@ pub fn check(world: &World, orders: &[Order]) {
     }
     add(&mut counts, "rollouts", client.run(&ListRollouts::default()).unwrap().len() as u64);
     println!("seed {seed}: settled in {:.0?}: {counts:?}", started.elapsed());
+    if started.elapsed() > TIMEOUT / 2 {
+        println!("the last thing to settle was: {last_cause}");
+    }
     for what in ["coins", "games", "credits done", "faults", "rollouts", "KillBroker", "KillHub", "KillCabinet"] {
         assert!(counts.get(what).is_some_and(|count| *count > 0), "seed {seed} tried no {what}");
     }

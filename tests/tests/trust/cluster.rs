@@ -60,6 +60,8 @@ fn on_a_cluster_one_cabinet_can_neither_read_nor_write_anothers_topics_and_can_b
     for client_id in ["demo:mall-07", "demo:@hub-00000000", "mall-08"] {
         assert!(!is_taken(publish(&cluster, client_id, &own, &[])), "it logged in as {client_id}");
     }
+    let log = fs::read_to_string(cluster.path("haproxy.log")).unwrap();
+    assert!(log.contains("ended with PR: certificate mall-08, client id demo:mall-07, fleet demo"), "{log}");
     assert!(!is_taken(publish(&cluster, "demo:mall-08", &own, &foreign_will)));
     assert!(is_taken(publish(&cluster, "demo:mall-08", &own, &["--will-topic", &topic("mall-08/status")])));
     syncs(&office, "mall-07", &site);
