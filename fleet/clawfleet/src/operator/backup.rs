@@ -33,7 +33,7 @@ impl Common {
 
     fn report(&self, done: &str, contents: &Contents) -> Result<()> {
         let Contents { fleet, cabinets, entries, damaged } = contents;
-        damaged.iter().for_each(|block| note(&format!("Warning: {block} are damaged, and cannot be read.")));
+        damaged.iter().for_each(|block| note(format!("Warning: {block} are damaged, and cannot be read.")));
         if self.json {
             return output::json(contents);
         }
