@@ -207,7 +207,9 @@ pub fn send(v: &UserRequest) -> Result<Response> {
     let own = |key: &String| layer.get(key).filter(|set| set.from == change.target).map(|set| &set.value);
     let is_made = change.unset.is_empty() && change.set.iter().all(|(key, value)| own(key) == Some(value));
     if is_made && v.dry_run(change.clone())?.plan.groups.is_empty() {
-        return go(&url("/changes", &[("target", &change.target.to_string())]));
+        // The first of two quick taps may have made the change since this request began. Both must show its result.
+        let history = || go(&url("/changes", &[("target", &change.target.to_string())]));
+        return v.earlier_answer().map_or_else(history, Ok);
     }
     v.submit(change, changes::follow)
 }
