@@ -35,7 +35,8 @@ pub fn due(tx: &mut Tx, only: Option<i64>) -> Result<Vec<i64>> {
     tx.all(&sql, params![only, BLOCK_ENTRIES - 1, from, to])
 }
 
-/// An entry with a later time than these had a wrong clock. It must not hold up all the entries after it for years.
+/// The first and the last time that count as recent. An entry that is more than a day in the future had a wrong clock.
+/// It does not count as recent, because it would otherwise delay the compression of all later entries for years.
 fn recent_times(now: i64, days: u32) -> (i64, i64) {
     (now - i64::from(days) * DAY_MS, now + DAY_MS)
 }

@@ -206,8 +206,8 @@ pub(super) fn unknown_key(name: &str) -> SettingsError {
     let groups = keys().iter().flat_map(|key| key.name.match_indices('.').map(|(end, _)| &key.name[..end]));
     let names = || keys().iter().map(|key| key.name.as_str());
     let last_word = |name: &str| name.rsplit('.').next().unwrap_or_default().to_owned();
-    // A name without its group, such as `price`, is compared with the last word of each key too.
     let distance = |known: &str| strsim::damerau_levenshtein(&shown, known);
+    // A name without its group, such as `price`, is compared with the last word of each key too.
     let nearest = (names().chain(groups))
         .map(|known| (distance(known).min(distance(&last_word(known))), known))
         .min()

@@ -28,7 +28,7 @@ pub const HOIST: Rule = Rule { runs: 20, rank: 17, worn_percent: 160 };
 pub struct Baseline {
     first_levels: Vec<u32>,
     runs: Vec<u32>,
-    /// Whether the previous level was too slow. A few snagged runs can spoil one level, but seldom two in a row.
+    /// Whether the previous level was too slow. A few blocked runs can make one level slow, but seldom two in a row.
     #[serde(default)]
     was_slow: bool,
 }
