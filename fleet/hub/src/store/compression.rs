@@ -74,19 +74,25 @@ pub fn compress_oldest(tx: &mut Tx, chain: i64) -> Result<()> {
         has_room
     });
     let Some((&(first_seq, _), &(last_seq, _))) = lines.first().zip(lines.last()) else { return Ok(()) };
-    let block = blocks::encode(&Vec::from_iter(lines.iter().map(|(_, line)| line.as_str()))).ok();
-    // The rows are about to be deleted, so the block must be seen to give them back.
-    let Some(block) = block.filter(|block| blocks::decode(first_seq, block).is_ok_and(|decoded| decoded == lines))
-    else {
+    let block = encode_and_check(first_seq, &lines).or_else(|error| {
         let place = entries::describe_range(tx, chain, first_seq, last_seq)?;
-        let problem = format!("{place} have a gap or are damaged, so they stay as rows");
-        return Err(Error::conflict(Message::untranslated(problem)));
-    };
+        let problem = format!("{place} have a gap or are damaged, so they stay as rows: {}", error.message);
+        Err(Error::conflict(Message::untranslated(problem)))
+    })?;
     tx.queue(
         "INSERT INTO entry_blocks (strand, first_seq, last_seq, lines) VALUES ($1, $2, $3, $4)",
         params![chain, first_seq, last_seq, block],
     )?;
     tx.queue("DELETE FROM entries WHERE strand = $1 AND seq <= $2", params![chain, last_seq])
+}
+
+/// The rows are about to be deleted, so the block must be seen to give them back.
+fn encode_and_check(first_seq: u64, lines: &[entries::Line]) -> Result<Vec<u8>> {
+    let block = blocks::encode(&Vec::from_iter(lines.iter().map(|(_, line)| line.as_str())))?;
+    if blocks::decode(first_seq, &block)? != lines {
+        return Err(Error::unavailable("their block does not give the same entries back"));
+    }
+    Ok(block)
 }
 
 fn expand_newest(tx: &mut Tx, chain: i64) -> Result<()> {
@@ -98,5 +104,5 @@ fn expand_newest(tx: &mut Tx, chain: i64) -> Result<()> {
     };
     let rows = entries::unpack(tx, chain, &block)?.into_iter().map(row).collect::<Result<_>>()?;
     tx.insert("entries (strand, seq, time_ms, kind, line)", rows, "")?;
-    tx.queue("DELETE FROM entry_blocks WHERE strand = $1 AND last_seq = $2", params![chain, block.1])
+    tx.queue("DELETE FROM entry_blocks WHERE strand = $1 AND last_seq = $2", params![chain, block.last_seq])
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::blocks;
-use super::db::{FromRow, Tx};
+use super::db::{FromRow, Tx, from_row};
 use crate::{Error, Result, params};
 
 /// Rows that are read at once. An entry may have 32 KiB.
@@ -17,8 +17,13 @@ const KIND: &str = r#""kind":""#;
 /// An entry's number, and its JSON.
 pub type Line = (u64, String);
 
-/// The numbers of a block's first and last entry, and its bytes.
-pub(super) type Block = (u64, u64, Vec<u8>);
+/// A row of `entry_blocks`.
+pub(super) struct Block {
+    pub first_seq: u64,
+    pub last_seq: u64,
+    pub lines: Vec<u8>,
+}
+from_row!(Block { first_seq, last_seq, lines });
 
 /// Names some entries, so that an operator can find them in the database.
 pub(super) fn describe_range(tx: &mut Tx, chain: i64, first_seq: u64, last_seq: u64) -> Result<String> {
@@ -27,9 +32,9 @@ pub(super) fn describe_range(tx: &mut Tx, chain: i64, first_seq: u64, last_seq: 
     Ok(format!("entries {first_seq} to {last_seq} of cabinet {id} (strand {chain})"))
 }
 
-pub(super) fn unpack(tx: &mut Tx, chain: i64, (first_seq, last_seq, bytes): &Block) -> Result<Vec<Line>> {
-    blocks::decode(*first_seq, bytes).or_else(|error| {
-        let place = describe_range(tx, chain, *first_seq, *last_seq)?;
+pub(super) fn unpack(tx: &mut Tx, chain: i64, block: &Block) -> Result<Vec<Line>> {
+    blocks::decode(block.first_seq, &block.lines).or_else(|error| {
+        let place = describe_range(tx, chain, block.first_seq, block.last_seq)?;
         Err(Error::unavailable(format!("cannot read {place}: {}", error.message)))
     })
 }
@@ -38,8 +43,8 @@ pub(super) fn unpack(tx: &mut Tx, chain: i64, (first_seq, last_seq, bytes): &Blo
 pub(super) fn damaged_blocks(tx: &mut Tx) -> Result<Vec<String>> {
     let mut damaged = Vec::new();
     tx.each("SELECT strand, first_seq, last_seq, lines FROM entry_blocks", params![], |mut row| {
-        let (chain, (first_seq, last_seq, bytes)) = <(i64, Block)>::from_row(&mut row)?;
-        if damaged.len() < MAX_DAMAGED_BLOCKS && blocks::decode(first_seq, &bytes).is_err() {
+        let (chain, Block { first_seq, last_seq, lines }) = <(i64, Block)>::from_row(&mut row)?;
+        if damaged.len() < MAX_DAMAGED_BLOCKS && blocks::decode(first_seq, &lines).is_err() {
             damaged.push((chain, first_seq, last_seq));
         }
         Ok(())
@@ -95,7 +100,7 @@ pub fn page_before(tx: &mut Tx, chain: i64, mut before: u64, kinds: &Kinds) -> R
     {
         let is_picked = |(seq, line): &Line| *seq < before && names.iter().any(|name| name == kind(line)) == is_wanted;
         page = unpack(tx, chain, &block)?.into_iter().rev().filter(is_picked).collect();
-        before = block.0;
+        before = block.first_seq;
     }
     Ok(page)
 }
