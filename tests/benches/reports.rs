@@ -29,13 +29,14 @@ use clawfleet_hub::request::submission::Submission;
 use clawfleet_hub::store::db::Location;
 use clawfleet_hub::sync::engine::{Engine, HubMode, ParsedMessages, RawMessage};
 use clawfleet_hub::time::{DAY_MS, HOUR_MS};
-use clawfleet_hub::{Actor, Hub, Operation, Options, http_client, params};
+use clawfleet_hub::{Actor, Hub, Operation, Options, http_client, params, sync};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::{Entry, EntryHash, Envelope, Stamp};
 use clawfleet_protocol::topic::Channel;
-use clawfleet_tests::{Postgres, number};
+use clawfleet_tests::{Broker, Postgres, number, wait_for};
 use rustix::time::{ClockId, clock_gettime};
 use serde_json::{Value, json};
+use tokio::runtime::Runtime;
 
 /// 2027-01-01, 00:00 UTC.
 const JANUARY_MS: i64 = 1_798_761_600_000;
@@ -62,7 +63,7 @@ fn main() {
     let all = hub.run(&Actor::hub(), from::<GetReport>(json!({"from": "2026-12-01"}))).unwrap();
     assert_eq!((all.totals[0].figures.takings, all.totals[0].figures.plays), (size * *GAMES * 100, size * *GAMES));
 
-    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let runtime = Runtime::new().unwrap();
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     runtime.spawn(api::serve(listener, api::router(hub.clone()).merge(Console::new(hub.clone()).router())));
@@ -75,6 +76,12 @@ fn main() {
     );
     let agent = http_client::agent(&url, Duration::from_secs(120));
     println!("{:60}{:>10}{:>10}{:>10}{:>10}", "ms", "least", "median", "most", "mean CPU");
+    let get = |path: &str| {
+        let request = agent.get(format!("{url}{path}")).header("authorization", &bearer).header("cookie", &cookie);
+        let mut answer = request.call().unwrap();
+        assert_eq!(answer.status(), 200, "{path}");
+        answer.body_mut().with_config().limit(1 << 30).read_to_string().unwrap()
+    };
     for path in [
         "/",
         "/reports?from=2027-01-01&to=2027-01-31",
@@ -88,22 +95,8 @@ fn main() {
         "/api/v1/statements?month=2027-01",
         "/api/v1/cabinets/cab-00007/timeline?until_ms=1799761600000",
         "/api/v1/stock",
-        "/metrics",
     ] {
-        // This hub has no broker, so on PostgreSQL it does not lead. Only a leader gives the fleet's metrics.
-        if path == "/metrics" && postgres.is_some() {
-            continue;
-        }
-        time(path, ROUNDS, || {
-            let mut answer = agent
-                .get(format!("{url}{path}"))
-                .header("authorization", &bearer)
-                .header("cookie", &cookie)
-                .call()
-                .unwrap();
-            assert_eq!(answer.status(), 200, "{path}");
-            answer.body_mut().with_config().limit(1 << 30).read_to_vec().unwrap();
-        });
+        time(path, ROUNDS, || drop(get(path)));
     }
     time("one look for alerts", ROUNDS, || conditions::update_alerts(hub.db(), NOW_MS).unwrap());
     let amount = if postgres.is_some() { "(line::json ->> 'amount')::BIGINT" } else { "line ->> 'amount'" };
@@ -115,6 +108,21 @@ fn main() {
         let sums = hub.db().read(|tx| tx.all::<(i64, u64)>(&sql, params![JANUARY_MS, JANUARY_MS + 31 * DAY_MS]));
         assert_eq!(sums.unwrap().len() as u64, size);
     });
+
+    // On PostgreSQL, only the leading hub gives the fleet's metrics, and only a hub with a broker can lead.
+    let _broker = postgres.is_some().then(|| lead(&hub, &runtime));
+    time("/metrics", ROUNDS, || assert!(get("/metrics").contains("cab-00007")));
+    runtime.shutdown_timeout(Duration::from_secs(30));
+}
+
+/// Connects the hub to a broker of its own, and waits until it leads and has done its first duties.
+fn lead(hub: &Hub, runtime: &Runtime) -> Broker {
+    let (broker, working) = (Broker::running(), hub.clone());
+    let address = sync::broker::Broker { host: "127.0.0.1".into(), port: broker.port, ..Default::default() };
+    runtime.spawn(async move { working.work(&address).await.unwrap() });
+    wait_for("the hub to lead", || hub.is_leading().then_some(()));
+    std::thread::sleep(Duration::from_secs(30));
+    broker
 }
 
 /// The CPU is this process's, so it leaves out PostgreSQL's. On a busy machine it says more than the times do.
