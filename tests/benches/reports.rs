@@ -115,7 +115,7 @@ fn main() {
     runtime.shutdown_timeout(Duration::from_secs(30));
 }
 
-/// Connects the hub to a broker of its own, and waits until it leads and has done its first duties.
+/// Connects the hub to a broker of its own, and waits until it leads. It then allows 30 s for the first duties.
 fn lead(hub: &Hub, runtime: &Runtime) -> Broker {
     let (broker, working) = (Broker::running(), hub.clone());
     let address = sync::broker::Broker { host: "127.0.0.1".into(), port: broker.port, ..Default::default() };

@@ -86,7 +86,7 @@ pub fn compress_oldest(tx: &mut Tx, chain: i64) -> Result<()> {
     tx.queue("DELETE FROM entries WHERE strand = $1 AND seq <= $2", params![chain, last_seq])
 }
 
-/// The rows are about to be deleted, so the block must be seen to give them back.
+/// Makes a block, and checks that it decodes to the same entries, because the caller then deletes their rows.
 fn encode_and_check(first_seq: u64, lines: &[entries::Line]) -> Result<Vec<u8>> {
     let block = blocks::encode(&Vec::from_iter(lines.iter().map(|(_, line)| line.as_str())))?;
     if blocks::decode(first_seq, &block)? != lines {
