@@ -37,6 +37,7 @@ mod months;
 mod notifications;
 mod other_systems;
 mod outages;
+mod overload;
 mod owners;
 mod players;
 mod purchases;

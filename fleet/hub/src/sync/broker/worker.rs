@@ -100,7 +100,7 @@ impl Worker<'_> {
             return None;
         }
         let (received, is_woken) = (state.inbox.take_turn(), std::mem::take(&mut state.is_woken));
-        let (is_caught_up, generation) = (state.inbox.is_empty(), state.generation);
+        let (missed, is_caught_up, generation) = (state.inbox.take_missed(), state.inbox.is_empty(), state.generation);
         self.session.clone_from(&state.session);
         drop(state);
         if std::mem::replace(&mut self.generation, generation) != generation {
@@ -108,6 +108,7 @@ impl Worker<'_> {
             self.engine = Engine::new(self.hub.clone(), self.session.as_ref().map_or(HubMode::Disconnected, mode));
             self.intake = Intake::default();
         }
+        self.engine.note_missed(missed);
         Some(Turn { received, is_woken, is_caught_up })
     }
 
@@ -117,7 +118,7 @@ impl Worker<'_> {
         }
         let (started, publisher) = (Instant::now(), publisher(self.hub, self.runtime, self.session.as_ref()));
         let stored =
-            self.intake.take(received, is_caught_up, |parsed| self.engine.store_messages(parsed).map(publisher));
+            self.intake.take(received, is_caught_up, |parsed| self.engine.store_messages(parsed).map(&publisher));
         self.has_lost_messages |= stored.is_err();
         self.duties_at = self.duties_at.min(Instant::now() + BUSY);
         std::thread::sleep(SHORTEST_TURN.saturating_sub(started.elapsed()));
@@ -131,7 +132,7 @@ impl Worker<'_> {
         self.duties_at = Instant::now() + IDLE;
         // After messages were lost, the hub's view of the cabinets is out of date, and no duty may act on it.
         if self.hub.is_leading() && !self.has_lost_messages && self.session.as_ref().is_none_or(|it| it.is_leading) {
-            let round = self.engine.run_duties(is_caught_up && self.intake.is_empty());
+            let round = self.engine.run_duties(is_caught_up);
             publisher(self.hub, self.runtime, self.session.as_ref())(round.outgoing);
             for (duty, error) in round.failures {
                 if self.logged_failures.get(&duty).is_none_or(|at| at.elapsed() >= LOG_AGAIN_AFTER) {
@@ -146,7 +147,7 @@ impl Worker<'_> {
     }
 }
 
-fn publisher(hub: &Hub, runtime: &Handle, session: Option<&Session>) -> impl FnOnce(Vec<Outgoing>) {
+fn publisher(hub: &Hub, runtime: &Handle, session: Option<&Session>) -> impl Fn(Vec<Outgoing>) {
     move |outgoing| _ = session.map(|session| runtime.block_on(send(hub, &session.client, outgoing)))
 }
 

@@ -3,12 +3,15 @@
 //! Each cabinet has one place in the queue, and there the newest message of each channel replaces the one before. So a
 //! cabinet that floods gets no more of the hub's time than any other, and loses only its own messages. All of them
 //! are either state, or sent again until they are answered.
+//!
+//! A message that finds no room is dropped. If the broker retains that message, the inbox notes its cabinet as missed.
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 
 use clawfleet_protocol::topic::{Channel, Name};
 
+use super::missed::MissedCabinets;
 use super::spill::{Place, SpillFile};
 use crate::registry::cabinets::MAX_CABINETS;
 
@@ -95,6 +98,7 @@ pub struct Inbox {
     messages: Queue<Vec<RawMessage>>,
     batches: Queue<Batch>,
     spill_file: SpillFile,
+    missed: MissedCabinets,
     burst_turns: u32,
     /// Turns for which the rush is still taken to last.
     burst_left: u32,
@@ -123,6 +127,9 @@ impl Inbox {
     fn push_message(&mut self, cabinet: Name, message: RawMessage) -> bool {
         let queue = &mut self.messages;
         if queue.bytes + message.bytes() > ROOM_BYTES || !queue.has_place_for(&cabinet) {
+            if message.channel.is_retained() {
+                self.missed.add(cabinet);
+            }
             return false;
         }
         queue.order.extend((!queue.waiting.contains_key(&cabinet)).then(|| cabinet.clone()));
@@ -173,6 +180,11 @@ impl Inbox {
 
     pub fn is_empty(&self) -> bool {
         self.messages.order.is_empty() && self.batches.order.is_empty()
+    }
+
+    /// The cabinets whose status or report was dropped since the last call.
+    pub fn take_missed(&mut self) -> MissedCabinets {
+        std::mem::take(&mut self.missed)
     }
 
     /// The messages for one transaction, from those that have waited longest.
@@ -248,6 +260,17 @@ mod tests {
             taken.extend(inbox.take_turn());
         }
         assert!((0..250).all(|number| taken[&name(number)][0].payload == Ok(payload(number))));
+    }
+
+    #[test]
+    fn a_full_inbox_names_the_cabinets_whose_retained_messages_it_dropped() {
+        let mut inbox = Inbox::default();
+        let mut push = |number, channel| inbox.push(name(number), RawMessage::new(channel, &[0; 4 << 10], false));
+        let full = (0..).find(|number| !push(*number, Channel::Telemetry)).unwrap();
+        assert!(!push(1, Channel::Status) && !push(1, Channel::SettingsReported));
+        assert!(!push(full + 1, Channel::SettingsReported) && !push(full + 2, Channel::CommandResult));
+        assert_eq!(Vec::from_iter(inbox.take_missed().drain()), [name(1), name(full + 1)]);
+        assert!(inbox.take_missed().is_empty());
     }
 
     #[test]

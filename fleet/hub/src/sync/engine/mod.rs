@@ -1,7 +1,8 @@
 //! The hub's side of the protocol, with no network in it. Messages and the time go in. Messages to publish come out,
 //! after the transaction that they depend on has committed.
 //!
-//! - `inbox` is the queue of received messages, and `spill` is its overflow on disk. `parse` decodes the messages.
+//! - `inbox` is the queue of received messages, and `spill` is its overflow on disk. `missed` names the cabinets
+//!   whose retained messages must be fetched again. `parse` decodes the messages.
 //! - `update` applies one cabinet's messages in a transaction. `contact` is what this connection has heard of a
 //!   cabinet.
 //! - `duties` is work that the hub does as time passes. The `scheduler` runs each duty when it is due and the hub's
@@ -10,6 +11,7 @@
 mod contact;
 mod duties;
 mod inbox;
+mod missed;
 mod mode;
 mod parse;
 mod scheduler;
@@ -24,6 +26,7 @@ use clawfleet_protocol::topic::Name;
 use contact::Contact;
 pub(crate) use inbox::Inbox;
 pub use inbox::{CabinetMessages, RawMessage};
+pub use missed::MissedCabinets;
 pub use mode::HubMode;
 pub use parse::ParsedMessages;
 use scheduler::Scheduler;
@@ -147,6 +150,14 @@ impl Engine {
         })?;
         self.contacts.extend(contacts);
         Ok(outgoing)
+    }
+
+    /// The leading hub asks the broker for these cabinets' retained messages, once it has stored all that waits. A hub
+    /// that follows needs no list, since it asks for a cabinet's status when a batch arrives that it cannot answer.
+    pub fn note_missed(&mut self, cabinets: MissedCabinets) {
+        if self.mode == HubMode::Leading {
+            self.scheduler.note_missed(cabinets);
+        }
     }
 
     /// Runs the leading hub's duties that are due. `is_caught_up` says that no received message waits to be stored.

@@ -9,6 +9,7 @@ use clawfleet_protocol::topic::Name;
 
 use super::contact::Contact;
 use super::duties;
+use super::missed::MissedCabinets;
 use super::mode::HubMode;
 use crate::alerts::{conditions, notices, wear};
 use crate::control::commands::delivery;
@@ -129,6 +130,8 @@ pub struct Scheduler {
     retained_ms: i64,
     /// The retained messages of this connection have all arrived.
     is_settled: bool,
+    /// The cabinets whose retained messages have yet to be asked for.
+    missed: MissedCabinets,
     /// When each duty last ran, and how long it waits after that.
     last_runs: HashMap<Duty, (i64, i64)>,
     /// The last cabinet whose uncounted entries have been looked at again, or `None` when all have been.
@@ -148,6 +151,7 @@ impl Scheduler {
             connected_ms: now,
             retained_ms: now,
             is_settled: false,
+            missed: MissedCabinets::default(),
             last_runs,
             recounted: Some(0),
             wear_due: Vec::new(),
@@ -159,13 +163,17 @@ impl Scheduler {
         self.retained_ms = self.hub.db().now();
     }
 
+    pub fn note_missed(&mut self, mut cabinets: MissedCabinets) {
+        cabinets.drain().for_each(|cabinet| self.missed.add(cabinet));
+    }
+
     /// Runs the duties that are due. `is_caught_up` says that no received message waits to be stored.
     pub fn run_due(&mut self, contacts: &mut HashMap<Name, Contact>, is_caught_up: bool) -> DutyRound {
         let (now, is_leading, mut round) = (self.hub.db().now(), self.mode == HubMode::Leading, DutyRound::default());
         // A clock that was set back makes everything due.
         let has_passed = |since_ms: i64, wait_ms: i64| !(0..wait_ms).contains(&(now - since_ms));
         let settle_ms = if self.mode == HubMode::Disconnected { DISCONNECTED_MS } else { SETTLE_MS };
-        self.is_settled |= is_caught_up && has_passed(self.retained_ms, settle_ms);
+        self.is_settled |= is_caught_up && self.missed.is_empty() && has_passed(self.retained_ms, settle_ms);
         for duty in Duty::ALL {
             let is_due = self.last_runs.get(&duty).is_none_or(|(last_ms, wait_ms)| has_passed(*last_ms, *wait_ms));
             if is_due && duty.may_run(self.is_settled, is_leading) {
@@ -174,12 +182,24 @@ impl Scheduler {
                 round.failures.extend(result.err().map(|error| (duty, error)));
             }
         }
-        if self.is_settled && is_caught_up && is_leading && has_passed(self.retained_ms, ASK_EVERY_MS) {
-            self.retained_ms = now;
-            let missing = contacts.iter_mut().filter_map(|(id, contact)| contact.asks_now(now).then_some(id));
-            round.outgoing.extend(missing.take(MAX_ASKED_AT_ONCE).cloned().map(Outgoing::AskAgain));
+        if is_caught_up && is_leading && has_passed(self.retained_ms, ASK_EVERY_MS) {
+            round.outgoing.extend(self.next_to_ask(contacts, now).into_iter().map(Outgoing::AskAgain));
         }
         round
+    }
+
+    /// Chooses the cabinets whose retained messages the hub asks for in this round. The missed cabinets come first.
+    fn next_to_ask(&mut self, contacts: &mut HashMap<Name, Contact>, now: i64) -> Vec<Name> {
+        let mut cabinets = Vec::from_iter(self.missed.drain().take(MAX_ASKED_AT_ONCE));
+        // Until the hub has settled, a contact's other message may still be on its way.
+        if self.is_settled {
+            let incomplete = contacts.iter_mut().filter_map(|(id, contact)| contact.asks_now(now).then_some(id));
+            cabinets.extend(incomplete.take(MAX_ASKED_AT_ONCE - cabinets.len()).cloned());
+        }
+        if self.is_settled || !cabinets.is_empty() {
+            self.retained_ms = now;
+        }
+        cabinets
     }
 
     fn run(&mut self, duty: Duty, contacts: &mut HashMap<Name, Contact>, round: &mut DutyRound) -> Result<()> {
@@ -193,7 +213,9 @@ impl Scheduler {
                 for (id, was_silent) in db.write(|tx| duties::mark_offline(tx, since_ms, is_online))? {
                     contacts.remove(&id);
                     // The broker may have dropped the cabinet's status among the many that it sent at the start.
-                    round.outgoing.extend((!was_silent).then_some(Outgoing::AskAgain(id)));
+                    if !was_silent {
+                        self.missed.add(id);
+                    }
                 }
             }
             Duty::Prune => db.write(|tx| {
