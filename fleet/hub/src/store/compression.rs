@@ -18,9 +18,15 @@ pub fn after_days(tx: &mut Tx) -> Result<u32> {
     Ok(tx.meta(COMPRESS_AFTER_DAYS)?.unwrap_or(0))
 }
 
-/// The chains that may have something to move. This reads one row of each chain. With `only`, no other chain is looked at.
-pub fn due(tx: &mut Tx, only: Option<i64>) -> Result<Vec<i64>> {
-    let (days, of_chain) = (after_days(tx)?, if only.is_some() { "s.number = $1" } else { "$1 IS NULL" });
+/// The chains that may have something to move. This reads one row of each chain.
+pub fn due(tx: &mut Tx) -> Result<Vec<i64>> {
+    let days = after_days(tx)?;
+    due_among(tx, None, days)
+}
+
+/// With `only`, no other chain is looked at.
+fn due_among(tx: &mut Tx, only: Option<i64>, days: u32) -> Result<Vec<i64>> {
+    let of_chain = if only.is_some() { "s.number = $1" } else { "$1 IS NULL" };
     if days == 0 {
         let sql = format!(
             "SELECT number FROM strands s WHERE {of_chain} AND EXISTS (SELECT 1 FROM entry_blocks WHERE strand = s.number)"
@@ -53,12 +59,13 @@ fn is_next_block_old(tx: &mut Tx, chain: i64, days: u32) -> Result<bool> {
 
 /// Moves one block of a chain, if one is due. Returns whether it did.
 pub fn step(tx: &mut Tx, chain: i64) -> Result<bool> {
-    if due(tx, Some(chain))?.is_empty() {
+    let days = after_days(tx)?;
+    if due_among(tx, Some(chain), days)?.is_empty() {
         return Ok(false);
     }
-    match after_days(tx)? {
+    match days {
         0 => expand_newest(tx, chain)?,
-        days if is_next_block_old(tx, chain, days)? => compress_oldest(tx, chain)?,
+        _ if is_next_block_old(tx, chain, days)? => compress_oldest(tx, chain)?,
         _ => return Ok(false),
     }
     Ok(true)

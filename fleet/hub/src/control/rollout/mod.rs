@@ -8,7 +8,7 @@
 //!
 //! - `install`: starting the rollout of a release. `orders`: each cabinet's part in one.
 //! - `guards`: waves, soak and limits. `control`: starting, pausing and rolling back.
-//! - `advance`: one step. `evidence`: what ledgers say of it. `view`: how one stands.
+//! - `advance`: one step. `reached`: one cabinet's state in it. `evidence`: what ledgers say of it. `view`: how one stands.
 
 pub(crate) mod advance;
 mod control;
@@ -16,6 +16,7 @@ pub(crate) mod evidence;
 mod guards;
 mod install;
 pub(crate) mod orders;
+pub(crate) mod reached;
 mod view;
 
 use clawfleet_language::{Message, message};

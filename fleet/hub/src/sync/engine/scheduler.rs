@@ -15,8 +15,8 @@ use crate::alerts::{conditions, notices, wear};
 use crate::control::commands::delivery;
 use crate::control::outbox::{Outbox, Outgoing};
 use crate::control::remote::staff_delivery;
-use crate::control::rollout::advance::{self, Listening};
-use crate::control::rollout::orders;
+use crate::control::rollout::reached::Listening;
+use crate::control::rollout::{advance, orders};
 use crate::control::settings::{desired, refusal, schedule};
 use crate::management::claims;
 use crate::registry::cabinets::capabilities;
@@ -126,7 +126,7 @@ pub struct Scheduler {
     hub: Hub,
     mode: HubMode,
     connected_ms: i64,
-    /// When a retained message last arrived, or the last round of them was asked for.
+    /// When a cabinet's first retained message last arrived, or the last round of them was asked for.
     retained_ms: i64,
     /// The retained messages of this connection have all arrived.
     is_settled: bool,
@@ -233,7 +233,7 @@ impl Scheduler {
                 self.wear_due.extend(db.write(|tx| wear::review::run(tx, cabinets))?);
                 round.has_more |= !self.wear_due.is_empty();
             }
-            Duty::FindOldEntries => self.compression_due = db.read(|tx| compression::due(tx, None))?,
+            Duty::FindOldEntries => self.compression_due = db.read(compression::due)?,
             // A chain that fails has left the list, so it does not hold up the others.
             Duty::CompressEntries => {
                 if let Some(chain) = self.compression_due.pop() {
