@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clawfleet_hub::management::cabinets::ListCabinets;
 use clawfleet_hub::store::db::{Location, Tx};
-use clawfleet_hub::sync::engine::{Engine, HubMode, MissedCabinets};
+use clawfleet_hub::sync::engine::{Engine, HubMode, MissedCabinets, ParsedMessages, RawMessage};
 use clawfleet_hub::{Hub, Options};
 use clawfleet_protocol::topic::Channel;
 use clawfleet_tests::{Broker, wait_for};
@@ -18,6 +18,8 @@ use crate::fleet::{Fleet, admin};
 on_both!(
     statuses_and_reports_that_a_full_queue_dropped_are_fetched_again,
     no_cabinet_is_marked_offline_while_its_dropped_status_is_yet_to_be_fetched,
+    a_will_that_is_fetched_again_counts_only_if_the_hub_has_not_seen_it,
+    a_cabinet_that_makes_the_hub_fetch_its_status_does_not_delay_the_others,
 );
 
 /// Results of 1 MB each. The hub's queue holds 64 MiB, and the worker may have taken a few before it had to wait.
@@ -92,4 +94,46 @@ fn no_cabinet_is_marked_offline_while_its_dropped_status_is_yet_to_be_fetched(da
     fleet.pass(100);
     let seen = fleet.show("z").cabinet;
     assert_eq!((seen.online, seen.since_ms), (true, since_ms));
+}
+
+/// Hands the hub a status of this cabinet, with a link that ends in this digit.
+fn send_status(fleet: &mut Fleet, id: &str, online: bool, link: u8, retained: bool) {
+    let status = json!({"online": online, "link": format!("{link:016}")}).to_string();
+    let messages = vec![RawMessage::new(Channel::Status, status.as_bytes(), retained)];
+    fleet.engine.store_messages(&[ParsedMessages::read((id.parse().unwrap(), messages))]).unwrap();
+}
+
+fn a_will_that_is_fetched_again_counts_only_if_the_hub_has_not_seen_it(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &[]);
+    let mut is_online_after = |id, statuses: &[(bool, u8, bool)]| {
+        statuses.iter().for_each(|(online, link, retained)| send_status(&mut fleet, id, *online, *link, *retained));
+        fleet.show(id).cabinet.online
+    };
+    assert!(is_online_after("a", &[(true, 2, false), (false, 1, false), (false, 1, true)]), "a late will is repeated");
+    assert!(!is_online_after("a", &[(false, 3, true)]), "the hub missed a whole connection");
+    assert!(!is_online_after("a", &[(true, 3, false), (false, 3, true)]), "the cabinet had corrected the first will");
+
+    // The hub misses the next connection's status and will, but not the telemetry between them.
+    fleet.inject("a", Channel::Telemetry, br#"{"state": "idle", "faults": [], "alerts": []}"#);
+    send_status(&mut fleet, "a", false, 3, true);
+    assert!(fleet.show("a").cabinet.online);
+    send_status(&mut fleet, "a", false, 4, true);
+    assert!(!fleet.show("a").cabinet.online);
+
+    // On a new connection, a message can arrive before the retained will that is older than it.
+    fleet.engine = Engine::new(fleet.hub.clone(), HubMode::Leading);
+    fleet.inject("a", Channel::Telemetry, br#"{"state": "idle", "faults": [], "alerts": []}"#);
+    send_status(&mut fleet, "a", false, 4, true);
+    assert!(fleet.show("a").cabinet.online);
+}
+
+fn a_cabinet_that_makes_the_hub_fetch_its_status_does_not_delay_the_others(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["gone"]);
+    fleet.cabinets.clear();
+    fleet.engine = Engine::new(fleet.hub.clone(), HubMode::Leading);
+    for _ in 0..5 {
+        send_status(&mut fleet, "noisy", false, 1, true);
+        fleet.pass(1);
+    }
+    assert!(!fleet.show("gone").cabinet.online, "the hub has noticed that the retained messages have ended");
 }

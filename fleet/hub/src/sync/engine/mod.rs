@@ -65,7 +65,7 @@ impl Engine {
         if parsed.is_empty() {
             return Ok(Vec::new());
         }
-        if parsed.iter().any(|one| one.has_retained) {
+        if parsed.iter().any(|one| one.has_retained && self.has_first_state(one)) {
             self.scheduler.note_retained_message();
         }
         if let Ok(outgoing) = self.store_together(parsed) {
@@ -92,6 +92,14 @@ impl Engine {
             }
         }
         Ok(outgoing)
+    }
+
+    /// Whether these messages have the cabinet's first status or report on this connection. A cabinet can make the hub
+    /// fetch later ones at any rate, so those must not delay the work that waits for the retained messages to end.
+    fn has_first_state(&self, parsed: &ParsedMessages) -> bool {
+        self.contacts.get(&parsed.cabinet).is_none_or(|contact| {
+            (parsed.presence.is_some() && !contact.has_status) || (parsed.report.is_some() && !contact.has_report)
+        })
     }
 
     fn store_together(&mut self, parsed: &[ParsedMessages]) -> Result<Vec<Outgoing>> {
@@ -153,7 +161,8 @@ impl Engine {
     }
 
     /// The leading hub asks the broker for these cabinets' retained messages, once it has stored all that waits. A hub
-    /// that follows needs no list, since it asks for a cabinet's status when a batch arrives that it cannot answer.
+    /// that follows needs only each cabinet's link. If it has none, it asks when a batch arrives. If it has an old one,
+    /// the cabinet refuses the hub's answer and sends its status again.
     pub fn note_missed(&mut self, cabinets: MissedCabinets) {
         if self.mode == HubMode::Leading {
             self.scheduler.note_missed(cabinets);

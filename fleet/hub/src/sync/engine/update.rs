@@ -206,12 +206,17 @@ impl CabinetUpdate<'_, '_> {
         parsed: &ParsedMessages,
     ) -> Result<()> {
         let (number, epoch) = (self.stored.number, presence.ledger.map(|span| span.epoch));
-        self.contact.has_status = true;
+        let Contact { link, is_assumed, has_status, last_will, .. } = *self.contact;
+        (self.contact.has_status, self.contact.last_will) = (true, (!presence.online).then_some(presence.link));
         if !presence.online {
-            let Contact { link, is_assumed, .. } = *self.contact;
-            // Either the cabinet has sent something since this will, or a newer connection has replaced the will's.
-            let is_replaced = !is_assumed && link.is_some_and(|link| link != presence.link);
-            if (retained && is_assumed) || (!retained && is_replaced) {
+            let is_out_of_date = if retained {
+                // The hub has handled this will before, or the cabinet has sent something since the hub connected.
+                last_will == Some(presence.link) || (is_assumed && !has_status)
+            } else {
+                // A newer connection has replaced the will's connection.
+                !is_assumed && link.is_some_and(|link| link != presence.link)
+            };
+            if is_out_of_date {
                 return Ok(());
             }
             self.contact.is_assumed = false;
