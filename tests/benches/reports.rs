@@ -21,9 +21,8 @@ use clawfleet_hub::accounting::stock::{EditStock, RecordRefill};
 use clawfleet_hub::alerts::conditions;
 use clawfleet_hub::auth::users::AddUser;
 use clawfleet_hub::http::api;
-use clawfleet_hub::management::cabinets::EditCabinet;
 use clawfleet_hub::management::fleet::GetFleet;
-use clawfleet_hub::management::sites::AddSite;
+use clawfleet_hub::management::import::Import;
 use clawfleet_hub::registry::opening::SetOpeningHours;
 use clawfleet_hub::request::submission::Submission;
 use clawfleet_hub::store::db::Location;
@@ -57,6 +56,7 @@ fn main() {
     let database = postgres.as_ref().map(|server| Location::from_url(&server.database()).unwrap());
     let options = Options { database, clock: Arc::new(|| NOW_MS), ..Options::new(&folder, "demo".parse().unwrap()) };
     let hub = Hub::open(options).unwrap();
+    println!("{:60}{:>10}{:>10}{:>10}{:>10}", "ms", "least", "median", "most", "mean CPU");
     if hub.run(&Actor::hub(), GetFleet {}).unwrap().cabinets == 0 {
         fill(&hub, size);
     }
@@ -75,7 +75,6 @@ fn main() {
         hub.sign_in_by_link(link.rsplit(['/', '=']).next().unwrap(), &Submission::new("a link")).unwrap().unwrap()
     );
     let agent = http_client::agent(&url, Duration::from_secs(120));
-    println!("{:60}{:>10}{:>10}{:>10}{:>10}", "ms", "least", "median", "most", "mean CPU");
     let get = |path: &str| {
         let request = agent.get(format!("{url}{path}")).header("authorization", &bearer).header("cookie", &cookie);
         let mut answer = request.call().unwrap();
@@ -170,6 +169,7 @@ fn fill(hub: &Hub, size: u64) {
             engine.store_messages(&heads.iter_mut().map(batch).collect::<Vec<_>>()).unwrap();
         }
         if first == 0 {
+            import(hub, size, id);
             hub.db().write(|tx| (0..size).try_for_each(|number| describe(hub, tx, number, &id(number)))).unwrap();
         }
     }
@@ -180,16 +180,23 @@ fn fill(hub: &Hub, size: u64) {
     println!("{size} cabinets and {entries} entries, made and taken in within {:.0?}", started.elapsed());
 }
 
-/// Ten cabinets to a site, each with its stock.
+/// Gives each cabinet its first site and cost, which also hold for the entries that the hub has. A site has ten cabinets.
+fn import(hub: &Hub, size: u64, id: impl Fn(u64) -> String) {
+    let mut file = "id,name,site,time zone,prize cost,currency\n".to_owned();
+    for number in 0..size {
+        let (site, zone) = (number / 10, ZONES[number as usize / 10 % ZONES.len()]);
+        file += &format!("{},Plush bears,Site {site},{zone},2.50,USD\n", id(number));
+    }
+    time("an import of every cabinet", 1, || drop(hub.run(&Actor::hub(), Import::new(file.as_bytes(), None)).unwrap()));
+}
+
+/// Gives a cabinet its stock, and its site the opening hours.
 fn describe(hub: &Hub, tx: &mut clawfleet_hub::store::db::Tx, number: u64, cabinet: &str) -> clawfleet_hub::Result<()> {
     let (by, site) = (Actor::hub(), format!("Site {}", number / 10));
     if number.is_multiple_of(10) {
-        let zone = ZONES[number as usize / 10 % ZONES.len()];
-        hub.run_in(tx, &by, from::<AddSite>(json!({"name": site, "time_zone": zone})))?;
         let hours = json!([{"days": "mon-sun", "from": "10:00", "until": "22:00"}]);
         hub.run_in(tx, &by, from::<SetOpeningHours>(json!({"site": site, "hours": hours})))?;
     }
-    hub.run_in(tx, &by, from::<EditCabinet>(json!({"cabinet": cabinet, "site": site, "name": "Plush bears"})))?;
-    hub.run_in(tx, &by, from::<EditStock>(json!({"cabinet": cabinet, "cost": 250, "box_capacity": 50_000})))?;
+    hub.run_in(tx, &by, from::<EditStock>(json!({"cabinet": cabinet, "box_capacity": 50_000})))?;
     hub.run_in(tx, &by, from::<RecordRefill>(json!({"cabinet": cabinet, "added": 1 + number % 100}))).map(drop)
 }

@@ -1,7 +1,8 @@
 //! An import reads what people mean. How cells are read is tested in the hub's own crate.
 
 use clawfleet_hub::accounting::payments::GetPayment;
-use clawfleet_hub::accounting::stock::GetStock;
+use clawfleet_hub::accounting::reports::GetReport;
+use clawfleet_hub::accounting::stock::{AssignPrize, GetStock, SetPrize};
 use clawfleet_hub::alerts::AddWebhook;
 use clawfleet_hub::auth::tokens::AddToken;
 use clawfleet_hub::control::settings::schedule::AddSchedule;
@@ -24,6 +25,7 @@ on_both!(
     an_id_that_lost_its_zeros_is_refused,
     the_answer_has_old_and_new_values_and_every_skipped_row,
     money_keeps_the_currency_that_it_is_written_in,
+    a_first_site_and_a_first_cost_reach_the_past_of_every_cabinet,
 );
 
 fn import(fleet: &Fleet, file: &str) -> Result<Imported> {
@@ -136,4 +138,21 @@ fn money_keeps_the_currency_that_it_is_written_in(database: Option<String>) {
     assert_eq!(import(&fleet, "id,cost\nnew,250\n").unwrap().cabinets[0].prize_cost.as_deref(), Some("250.00 CNY"));
     assert!(import(&fleet, "id,cost\na,2 EUR\n").unwrap_err().message.contains("a takes USD"));
     assert_eq!(fleet.ok::<GetStock>(json!({"cabinet": "a"})).cost, None);
+}
+
+fn a_first_site_and_a_first_cost_reach_the_past_of_every_cabinet(database: Option<String>) {
+    let mut fleet = Fleet::new(database, &["a", "b", "c", "d"]);
+    for (id, amount) in [("a", 100), ("b", 200), ("c", 400), ("d", 800)] {
+        fleet.take(id, amount, "USD", "cash");
+    }
+    fleet.flush();
+    fleet.at_hour(50);
+    let costed = |fleet: &Fleet| fleet.ok::<GetReport>(json!({"from": "2026-12-01"})).totals[0].figures.costed_takings;
+    import(&fleet, "id,site,prize,prize cost\na,Mall,,2.50\nb,Mall,,\nc,Pier,Bear,\n").unwrap();
+    assert_eq!(fleet.takings(json!({"by": "site"})), json!({"": 800, "Mall": 300, "Pier": 400}));
+    assert_eq!(costed(&fleet), 100);
+    fleet.ok::<SetPrize>(json!({"name": "Bear", "cost": 300, "currency": "USD"}));
+    assert_eq!(costed(&fleet), 500);
+    fleet.ok::<AssignPrize>(json!({"name": "Bear", "target": "fleet"}));
+    assert_eq!(costed(&fleet), 1500);
 }

@@ -159,8 +159,25 @@ impl Slots {
     }
 }
 
+/// Runs `work`, and only then sums again the days of the cabinets whose history it changed. So `work` must not read days.
+///
+/// Many cabinets share a site's row for a day. PostgreSQL keeps every version of that row until the transaction ends,
+/// so each update of the row is slower than the one before it.
+pub(crate) fn change_many<T>(tx: &mut Tx, work: impl FnOnce(&mut Tx) -> Result<T>) -> Result<T> {
+    let outer = tx.days_due.replace(Vec::new());
+    let result = work(tx);
+    let mut cabinets = std::mem::replace(&mut tx.days_due, outer).unwrap_or_default();
+    cabinets.sort_unstable();
+    cabinets.dedup();
+    result.and_then(|value| sum_again(tx, &cabinets).map(|()| value))
+}
+
 /// Makes these cabinets' days again from their slots.
 fn sum_again(tx: &mut Tx, cabinets: &[i64]) -> Result<()> {
+    if let Some(due) = &mut tx.days_due {
+        due.extend(cabinets);
+        return Ok(());
+    }
     let (columns, none) = (Figures::COLUMNS.join(", "), History::default());
     for cabinets in cabinets.chunks(CHUNK) {
         let ((histories, zones), mut days) = (History::of(tx, cabinets)?, Days::default());

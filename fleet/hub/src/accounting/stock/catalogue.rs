@@ -128,16 +128,19 @@ impl Operation for SetPrize {
         let sql = "SELECT c.number, c.id, c.owner IS NOT NULL FROM cabinets c JOIN upkeep u ON u.cabinet = c.number
                    WHERE u.prize = $1 AND c.revoked = 0 ORDER BY c.id";
         let mut restocked = Restocked::default();
-        for (cabinet, id, is_owned) in tx.all::<(i64, String, bool)>(sql, params![name])? {
-            if is_owned {
-                restocked.owned.push(id);
-            } else if let Some(cost) = cost_for(tx, cabinet, &name)?.filter(|(_, currency)| *currency == self.currency)
-            {
-                set_cost(tx, cabinet, cost)?;
-                restocked.cabinets.push(id);
+        history::change_many(tx, |tx| {
+            for (cabinet, id, is_owned) in tx.all::<(i64, String, bool)>(sql, params![name])? {
+                if is_owned {
+                    restocked.owned.push(id);
+                } else if let Some(cost) =
+                    cost_for(tx, cabinet, &name)?.filter(|(_, currency)| *currency == self.currency)
+                {
+                    set_cost(tx, cabinet, cost)?;
+                    restocked.cabinets.push(id);
+                }
             }
-        }
-        Ok(restocked)
+            Ok(restocked)
+        })
     }
 }
 
@@ -163,22 +166,23 @@ impl Operation for AssignPrize {
         let sql = "SELECT number, id, owner IS NOT NULL FROM cabinets
                    WHERE revoked = 0 AND ($1 = 1 OR site IN LIST($2) OR number IN LIST($3)) ORDER BY id";
         let mut restocked = Restocked::default();
-        for (cabinet, id, is_owned) in
-            tx.all::<(i64, String, bool)>(sql, params![scopes.contains(&Scope::Fleet), sites, cabinets])?
-        {
-            if is_owned {
-                restocked.owned.push(id);
-                continue;
+        let cabinets: Vec<(i64, String, bool)> =
+            tx.all(sql, params![scopes.contains(&Scope::Fleet), sites, cabinets])?;
+        history::change_many(tx, |tx| {
+            for (cabinet, id, is_owned) in cabinets {
+                if is_owned {
+                    restocked.owned.push(id);
+                    continue;
+                }
+                let no_cost = || Error::conflict(message!("prizes-no-cost-for", name, id));
+                let cost = cost_for(tx, cabinet, &name)?.ok_or_else(no_cost)?;
+                set_cost(tx, cabinet, cost)?;
+                let sql = "INSERT INTO upkeep (cabinet, prize) VALUES ($1, $2) ON CONFLICT (cabinet) DO UPDATE SET prize = $2";
+                tx.queue(sql, params![cabinet, name])?;
+                restocked.cabinets.push(id);
             }
-            let no_cost = || Error::conflict(message!("prizes-no-cost-for", name, id));
-            let cost = cost_for(tx, cabinet, &name)?.ok_or_else(no_cost)?;
-            set_cost(tx, cabinet, cost)?;
-            let sql =
-                "INSERT INTO upkeep (cabinet, prize) VALUES ($1, $2) ON CONFLICT (cabinet) DO UPDATE SET prize = $2";
-            tx.queue(sql, params![cabinet, name])?;
-            restocked.cabinets.push(id);
-        }
-        Ok(restocked)
+            Ok(restocked)
+        })
     }
 }
 

@@ -11,6 +11,7 @@ use super::mangled::Originals;
 use super::outcome::{FieldChange, Imported, ImportedCabinet, ImportedSite, Outcome};
 use super::sheet::{Line, Sheet, respell};
 use super::unit;
+use crate::accounting::reports::history;
 use crate::accounting::statements::{self, SetCommission};
 use crate::accounting::stock::EditStock;
 use crate::control::settings::ListCurrencies;
@@ -35,19 +36,21 @@ pub fn run(tx: &mut Tx, by: &Actor, hub: &Hub, sheet: Sheet) -> Result<Imported>
     refuse_former_ids(tx, &new)?;
     cabinets::admit(tx, new.iter().cloned().collect())?;
 
-    let mut importer = Importer { tags: names::tags(tx)?, tx, by, hub, site_names, moved: Vec::new() };
     let (mut sites, mut cabinets) = (Vec::new(), Vec::new());
-    for line in &site_lines {
-        sites.push(importer.site(line).map_err(|error| in_row(line.row, error))?);
-    }
-    for line in &cabinet_lines {
-        let is_new = new.contains(&line.text(Column::Id));
-        cabinets.push(importer.cabinet(line, is_new).map_err(|error| in_row(line.row, error))?);
-    }
-    importer.give_site_settings(&mut cabinets)?;
+    history::change_many(tx, |tx| {
+        let mut importer = Importer { tags: names::tags(tx)?, tx, by, hub, site_names, moved: Vec::new() };
+        for line in &site_lines {
+            sites.push(importer.site(line).map_err(|error| in_row(line.row, error))?);
+        }
+        for line in &cabinet_lines {
+            let is_new = new.contains(&line.text(Column::Id));
+            cabinets.push(importer.cabinet(line, is_new).map_err(|error| in_row(line.row, error))?);
+        }
+        importer.give_site_settings(&mut cabinets)
+    })?;
     // This comes last, since a site's currency may be that of the cabinets that have just been put there.
     for (line, site) in site_lines.iter().zip(&mut sites) {
-        importer.terms(line, site).map_err(|error| in_row(line.row, error))?;
+        set_terms(tx, by, hub, line, site).map_err(|error| in_row(line.row, error))?;
     }
     Ok(Imported { encoding: encoding.to_owned(), is_guessed, ignored, skipped, other_sheets, sites, cabinets })
 }
@@ -143,39 +146,6 @@ impl Importer<'_, '_> {
         Ok(ImportedSite { name, outcome, time_zone, basis_points: None, rent: None, changes })
     }
 
-    fn terms(&mut self, line: &Line, site: &mut ImportedSite) -> Result<()> {
-        let detail = self.run(GetSite { site: site.name.clone() })?;
-        let old = statements::terms_in(&detail.commissions, &detail.month);
-        let (old_points, old_rent) = (
-            old.map(|terms| terms.basis_points),
-            old.and_then(|terms| Some((Amount(terms.rent), terms.currency.filter(|_| terms.rent > 0)?))),
-        );
-        let (mut points, mut rent) =
-            (line.get(Column::Commission).and_then(statements::basis_points).or(old_points), old_rent);
-        if line.get(Column::Rent).is_some() {
-            let taken = self.run(ListCurrencies { target: Target::Site(site.name.clone()) })?;
-            let only = taken.first().filter(|_| taken.len() == 1).and_then(|code| code.parse().ok());
-            rent = money(line, Column::Rent, old_rent.map(|(_, currency)| currency).or(only))?;
-            (points, rent) = (points.or(Some(0)), rent.filter(|(amount, _)| !amount.is_zero()));
-        }
-        if (points, rent) != (old_points, old_rent) {
-            let (basis_points, (amount, currency)) = (points.unwrap_or(0), rent.unzip());
-            let (name, rent) = (site.name.clone(), amount.unwrap_or_default().0);
-            self.run(SetCommission { site: name, basis_points, rent, currency, ..SetCommission::default() })?;
-            site.outcome = site.outcome.min(Outcome::Changed);
-        }
-        let percent =
-            |points: Option<u32>| points.map(|it| format!("{}.{:02}%", it / 100, it % 100)).unwrap_or_default();
-        // A removed site that comes back brings its terms with it, so they are shown as new.
-        let (old_points, old_rent) = if site.outcome == Outcome::Added { (None, None) } else { (old_points, old_rent) };
-        (site.basis_points, site.rent) = (points, shown(rent));
-        site.changes.extend(changes([
-            (Column::Commission, percent(old_points), percent(points)),
-            (Column::Rent, shown(old_rent).unwrap_or_default(), shown(rent).unwrap_or_default()),
-        ]));
-        Ok(())
-    }
-
     fn cabinet(&mut self, line: &Line, is_new: bool) -> Result<ImportedCabinet> {
         let id = line.text(Column::Id);
         let full = || Error::conflict(message!("hub-fleet-has-most-cabinets", most = MAX_CABINETS));
@@ -268,6 +238,39 @@ impl Importer<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// Gives a site the commission and the rent of its line.
+fn set_terms(tx: &mut Tx, by: &Actor, hub: &Hub, line: &Line, site: &mut ImportedSite) -> Result<()> {
+    let detail = hub.run_in(tx, by, GetSite { site: site.name.clone() })?;
+    let old = statements::terms_in(&detail.commissions, &detail.month);
+    let (old_points, old_rent) = (
+        old.map(|terms| terms.basis_points),
+        old.and_then(|terms| Some((Amount(terms.rent), terms.currency.filter(|_| terms.rent > 0)?))),
+    );
+    let (mut points, mut rent) =
+        (line.get(Column::Commission).and_then(statements::basis_points).or(old_points), old_rent);
+    if line.get(Column::Rent).is_some() {
+        let taken = hub.run_in(tx, by, ListCurrencies { target: Target::Site(site.name.clone()) })?;
+        let only = taken.first().filter(|_| taken.len() == 1).and_then(|code| code.parse().ok());
+        rent = money(line, Column::Rent, old_rent.map(|(_, currency)| currency).or(only))?;
+        (points, rent) = (points.or(Some(0)), rent.filter(|(amount, _)| !amount.is_zero()));
+    }
+    if (points, rent) != (old_points, old_rent) {
+        let (basis_points, (amount, currency)) = (points.unwrap_or(0), rent.unzip());
+        let (name, rent) = (site.name.clone(), amount.unwrap_or_default().0);
+        hub.run_in(tx, by, SetCommission { site: name, basis_points, rent, currency, ..SetCommission::default() })?;
+        site.outcome = site.outcome.min(Outcome::Changed);
+    }
+    let percent = |points: Option<u32>| points.map(|it| format!("{}.{:02}%", it / 100, it % 100)).unwrap_or_default();
+    // A removed site that comes back brings its terms with it, so they are shown as new.
+    let (old_points, old_rent) = if site.outcome == Outcome::Added { (None, None) } else { (old_points, old_rent) };
+    (site.basis_points, site.rent) = (points, shown(rent));
+    site.changes.extend(changes([
+        (Column::Commission, percent(old_points), percent(points)),
+        (Column::Rent, shown(old_rent).unwrap_or_default(), shown(rent).unwrap_or_default()),
+    ]));
+    Ok(())
 }
 
 /// An amount in the row's currency, or else in the one written beside it, or else in `known`.

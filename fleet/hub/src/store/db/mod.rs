@@ -181,7 +181,8 @@ impl Db {
         let held = lead.take().or_else(|| Some((self.connect(Access::Read).ok()?, false)));
         *lead = held.and_then(|(mut connection, leads)| {
             let sql = if leads { "SELECT 1" } else { TRY_TO_LEAD };
-            let leads = Tx { connection: &mut *connection, now: 0, is_postgres: true }.one(sql, Vec::new()).ok()?;
+            let mut tx = Tx { connection: &mut *connection, now: 0, is_postgres: true, days_due: None };
+            let leads = tx.one(sql, Vec::new()).ok()?;
             Some((connection, leads))
         });
         lead.as_ref().is_some_and(|(_, leads)| *leads)
@@ -224,7 +225,8 @@ impl Db {
             Some(connection) => connection,
             None => self.connect(access).and_then(|mut fresh| fresh.begin(access).map(|()| fresh))?,
         };
-        let result = work(&mut Tx { connection: &mut *connection, now: self.now(), is_postgres: self.is_shared() });
+        let (now, is_postgres) = (self.now(), self.is_shared());
+        let result = work(&mut Tx { connection: &mut *connection, now, is_postgres, days_due: None });
         if result.is_ok() && keep {
             connection.script("COMMIT")?;
         } else if connection.roll_back().is_err() {

@@ -13,6 +13,8 @@ pub struct Tx<'a> {
     /// When it began.
     pub now: i64,
     pub is_postgres: bool,
+    /// While a change to many cabinets is under way, these are the cabinets whose days have yet to be summed again.
+    pub(crate) days_due: Option<Vec<i64>>,
 }
 
 impl fmt::Debug for Tx<'_> {
