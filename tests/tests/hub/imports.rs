@@ -8,7 +8,7 @@ use clawfleet_hub::auth::tokens::AddToken;
 use clawfleet_hub::control::settings::schedule::AddSchedule;
 use clawfleet_hub::management::cabinets::{AddCabinet, EditCabinet, ListCabinets};
 use clawfleet_hub::management::import::{Import, Imported, Outcome};
-use clawfleet_hub::management::sites::{AddSite, RemoveSite};
+use clawfleet_hub::management::sites::{AddSite, GetSite, RemoveSite};
 use clawfleet_hub::registry::rename::RenameCabinet;
 use clawfleet_hub::registry::sites::ListSites;
 use clawfleet_hub::{Result, params};
@@ -146,9 +146,10 @@ fn a_first_site_and_a_first_cost_reach_the_past_of_every_cabinet(database: Optio
         fleet.take(id, amount, "USD", "cash");
     }
     fleet.flush();
-    fleet.at_hour(50);
+    fleet.at_hour(40 * 24);
     let costed = |fleet: &Fleet| fleet.ok::<GetReport>(json!({"from": "2026-12-01"})).totals[0].figures.costed_takings;
-    import(&fleet, "id,site,prize,prize cost\na,Mall,,2.50\nb,Mall,,\nc,Pier,Bear,\n").unwrap();
+    import(&fleet, "id,site,commission,prize,prize cost\na,Mall,10%,,2.50\nb,Mall,10%,,\nc,Pier,,Bear,\n").unwrap();
+    assert_eq!(fleet.ok::<GetSite>(json!({"site": "Mall"})).commissions[0].since, "2027-01");
     assert_eq!(fleet.takings(json!({"by": "site"})), json!({"": 800, "Mall": 300, "Pier": 400}));
     assert_eq!(costed(&fleet), 100);
     fleet.ok::<SetPrize>(json!({"name": "Bear", "cost": 300, "currency": "USD"}));

@@ -18,7 +18,7 @@ use crate::fleet::{Fleet, admin};
 on_both!(
     statuses_and_reports_that_a_full_queue_dropped_are_fetched_again,
     no_cabinet_is_marked_offline_while_its_dropped_status_is_yet_to_be_fetched,
-    a_will_that_is_fetched_again_counts_only_if_the_hub_has_not_seen_it,
+    a_will_that_is_fetched_again_counts_only_if_it_is_news,
     a_cabinet_that_makes_the_hub_fetch_its_status_does_not_delay_the_others,
 );
 
@@ -103,13 +103,14 @@ fn send_status(fleet: &mut Fleet, id: &str, online: bool, link: u8, retained: bo
     fleet.engine.store_messages(&[ParsedMessages::read((id.parse().unwrap(), messages))]).unwrap();
 }
 
-fn a_will_that_is_fetched_again_counts_only_if_the_hub_has_not_seen_it(database: Option<String>) {
+fn a_will_that_is_fetched_again_counts_only_if_it_is_news(database: Option<String>) {
     let mut fleet = Fleet::new(database, &[]);
     let mut is_online_after = |id, statuses: &[(bool, u8, bool)]| {
         statuses.iter().for_each(|(online, link, retained)| send_status(&mut fleet, id, *online, *link, *retained));
         fleet.show(id).cabinet.online
     };
     assert!(is_online_after("a", &[(true, 2, false), (false, 1, false), (false, 1, true)]), "a late will is repeated");
+    assert!(is_online_after("b", &[(true, 1, false), (true, 2, false), (false, 1, true)]), "a late will was missed");
     assert!(!is_online_after("a", &[(false, 3, true)]), "the hub missed a whole connection");
     assert!(!is_online_after("a", &[(true, 3, false), (false, 3, true)]), "the cabinet had corrected the first will");
 
@@ -133,6 +134,8 @@ fn a_cabinet_that_makes_the_hub_fetch_its_status_does_not_delay_the_others(datab
     fleet.engine = Engine::new(fleet.hub.clone(), HubMode::Leading);
     for _ in 0..5 {
         send_status(&mut fleet, "noisy", false, 1, true);
+        let report = RawMessage::new(Channel::SettingsReported, br#"{"version": 0, "settings": {}}"#, true);
+        fleet.engine.store_messages(&[ParsedMessages::read(("noisy".parse().unwrap(), vec![report]))]).unwrap();
         fleet.pass(1);
     }
     assert!(!fleet.show("gone").cabinet.online, "the hub has noticed that the retained messages have ended");

@@ -159,7 +159,8 @@ impl Slots {
     }
 }
 
-/// Runs `work`, and only then sums again the days of the cabinets whose history it changed. So `work` must not read days.
+/// Runs `work`, and only then sums again the days of the cabinets whose history it changed. Days that `work` reads
+/// may therefore be out of date.
 ///
 /// Many cabinets share a site's row for a day. PostgreSQL keeps every version of that row until the transaction ends,
 /// so each update of the row is slower than the one before it.

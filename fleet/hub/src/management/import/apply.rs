@@ -48,7 +48,8 @@ pub fn run(tx: &mut Tx, by: &Actor, hub: &Hub, sheet: Sheet) -> Result<Imported>
         }
         importer.give_site_settings(&mut cabinets)
     })?;
-    // This comes last, since a site's currency may be that of the cabinets that have just been put there.
+    // This comes last, since a site's currency may be that of the cabinets that have just been put there. A site's
+    // first terms also begin in its first month with takings, which is known only after the days have been summed.
     for (line, site) in site_lines.iter().zip(&mut sites) {
         set_terms(tx, by, hub, line, site).map_err(|error| in_row(line.row, error))?;
     }

@@ -24,8 +24,8 @@ pub struct Contact {
     /// Telemetry has arrived since that status.
     pub has_telemetry: bool,
     pub has_status: bool,
-    /// If the last status was a will, this is its link. The broker sends that will again whenever the hub asks.
-    pub last_will: Option<Hex<8>>,
+    /// The last connection that the hub knows to have ended. The broker may send its will whenever the hub asks.
+    pub ended_link: Option<Hex<8>>,
     pub has_report: bool,
     /// Batches in a row that could not be placed.
     pub asks: u32,

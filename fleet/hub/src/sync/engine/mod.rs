@@ -95,7 +95,8 @@ impl Engine {
     }
 
     /// Whether these messages have the cabinet's first status or report on this connection. A cabinet can make the hub
-    /// fetch later ones at any rate, so those must not delay the work that waits for the retained messages to end.
+    /// fetch later ones very often, so those must not delay the work that waits for the retained messages to end. An id
+    /// with no contact, such as a revoked one, cannot make the hub fetch anything.
     fn has_first_state(&self, parsed: &ParsedMessages) -> bool {
         self.contacts.get(&parsed.cabinet).is_none_or(|contact| {
             (parsed.presence.is_some() && !contact.has_status) || (parsed.report.is_some() && !contact.has_report)
@@ -161,8 +162,8 @@ impl Engine {
     }
 
     /// The leading hub asks the broker for these cabinets' retained messages, once it has stored all that waits. A hub
-    /// that follows needs only each cabinet's link. If it has none, it asks when a batch arrives. If it has an old one,
-    /// the cabinet refuses the hub's answer and sends its status again.
+    /// that follows needs only each cabinet's link. Without a link, that hub asks when a batch arrives. With an old
+    /// link, the cabinet refuses the hub's answer and sends its status again.
     pub fn note_missed(&mut self, cabinets: MissedCabinets) {
         if self.mode == HubMode::Leading {
             self.scheduler.note_missed(cabinets);

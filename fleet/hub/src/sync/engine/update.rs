@@ -206,12 +206,14 @@ impl CabinetUpdate<'_, '_> {
         parsed: &ParsedMessages,
     ) -> Result<()> {
         let (number, epoch) = (self.stored.number, presence.ledger.map(|span| span.epoch));
-        let Contact { link, is_assumed, has_status, last_will, .. } = *self.contact;
-        (self.contact.has_status, self.contact.last_will) = (true, (!presence.online).then_some(presence.link));
+        let Contact { link, is_assumed, has_status, ended_link, .. } = *self.contact;
+        self.contact.has_status = true;
         if !presence.online {
+            self.contact.ended_link = Some(presence.link);
             let is_out_of_date = if retained {
-                // The hub has handled this will before, or the cabinet has sent something since the hub connected.
-                last_will == Some(presence.link) || (is_assumed && !has_status)
+                // The hub already knew of this end, or the cabinet has sent something since the hub connected. If the will
+                // was in fact newer than that message, the cabinet is shown as online for 20 minutes at most.
+                ended_link == Some(presence.link) || (is_assumed && !has_status)
             } else {
                 // A newer connection has replaced the will's connection.
                 !is_assumed && link.is_some_and(|link| link != presence.link)
@@ -227,6 +229,7 @@ impl CabinetUpdate<'_, '_> {
         if self.is_leading && !self.follow_epoch(tx, epoch, retained)? {
             return Ok(());
         }
+        self.contact.ended_link = [link, ended_link].into_iter().flatten().find(|earlier| *earlier != presence.link);
         let is_new = self.contact.link != Some(presence.link) || self.contact.is_assumed;
         self.contact.has_telemetry &= !is_new && self.contact.ledger == presence.ledger;
         (self.contact.is_assumed, self.contact.was_online) = (false, true);
