@@ -28,7 +28,7 @@ use clawfleet_hub::request::submission::Submission;
 use clawfleet_hub::store::db::Location;
 use clawfleet_hub::sync::engine::{Engine, HubMode, ParsedMessages, RawMessage};
 use clawfleet_hub::time::{DAY_MS, HOUR_MS};
-use clawfleet_hub::{Actor, Hub, Operation, Options, http_client, params, sync};
+use clawfleet_hub::{Actor, Hub, Operation, Options, http_client, params};
 use clawfleet_protocol::bytes::Hex;
 use clawfleet_protocol::entry::{Entry, EntryHash, Envelope, Stamp};
 use clawfleet_protocol::topic::Channel;
@@ -116,9 +116,8 @@ fn main() {
 
 /// Connects the hub to a broker of its own, and waits until it leads. It then allows 30 s for the first duties.
 fn lead(hub: &Hub, runtime: &Runtime) -> Broker {
-    let (broker, working) = (Broker::running(), hub.clone());
-    let address = sync::broker::Broker { host: "127.0.0.1".into(), port: broker.port, ..Default::default() };
-    runtime.spawn(async move { working.work(&address).await.unwrap() });
+    let broker = Broker::running();
+    broker.connect_hub(hub, runtime);
     wait_for("the hub to lead", || hub.is_leading().then_some(()));
     std::thread::sleep(Duration::from_secs(30));
     broker

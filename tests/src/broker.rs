@@ -8,8 +8,11 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
+use clawfleet_hub::Hub;
+use clawfleet_hub::sync::broker::Broker as Address;
 use serde_json::Value;
 use tempfile::TempDir;
+use tokio::runtime::Runtime;
 
 use crate::{Process, TIMEOUT, free_port, run, wait_for};
 
@@ -33,6 +36,18 @@ impl Broker {
     /// Its config's path, for a test that writes its own before it starts the broker.
     pub fn config(&self) -> PathBuf {
         self.folder.path().join("conf")
+    }
+
+    /// Puts these lines at the start of its config. They take effect when it next starts.
+    pub fn add_config(&self, lines: &str) {
+        let config = fs::read_to_string(self.config()).unwrap();
+        fs::write(self.config(), format!("{lines}\n{config}")).unwrap();
+    }
+
+    /// Connects a hub that runs in this process. The hub works until `runtime` is dropped.
+    pub fn connect_hub(&self, hub: &Hub, runtime: &Runtime) {
+        let (hub, address) = (hub.clone(), Address { host: "127.0.0.1".into(), port: self.port, ..Address::default() });
+        runtime.spawn(async move { hub.work(&address).await.unwrap() });
     }
 
     /// Whose topics to publish and subscribe to from now on.

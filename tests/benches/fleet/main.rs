@@ -73,11 +73,7 @@ fn measure(postgres: Option<&Postgres>, size: u64) -> String {
     let bare_ingest = bare::insert(location, &cabinets).as_secs_f64();
 
     let mut broker = Broker::stopped();
-    fs::write(
-        broker.config(),
-        fs::read_to_string(broker.config()).unwrap() + "max_queued_messages 250000\nset_tcp_nodelay true\n",
-    )
-    .unwrap();
+    broker.add_config("max_queued_messages 250000\nset_tcp_nodelay true");
     broker.start();
     let office = Office::running(broker.port, postgres.map(Postgres::database).as_deref());
     let (client, bare_key) = (office.client(), FleetKey::from_seed([1; 32]));

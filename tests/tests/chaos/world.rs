@@ -104,9 +104,9 @@ impl World {
         let mut broker = Broker::stopped();
         // A broker that saves its retained messages brings back old ones after a crash; any other loses them all.
         if seed.is_multiple_of(2) {
-            let (config, folder) = (fs::read_to_string(broker.config()).unwrap(), broker.config().with_file_name(""));
+            let folder = broker.config().with_file_name("");
             let saving = format!("persistence true\nautosave_interval 1\npersistence_location {}", folder.display());
-            fs::write(broker.config(), format!("user root\n{saving}\n{config}")).unwrap();
+            broker.add_config(&format!("user root\n{saving}"));
         }
         broker.start();
         let database = postgres.as_ref().map(Postgres::database);

@@ -183,6 +183,11 @@ impl Fleet {
         self.deliver(outgoing);
     }
 
+    /// Hands the hub one message from `id`, alone in its turn. The hub's answers are lost.
+    pub fn store_message(&mut self, id: &str, message: RawMessage) {
+        self.engine.store_messages(&[ParsedMessages::read((id.parse().unwrap(), vec![message]))]).unwrap();
+    }
+
     /// An operation, written as its JSON.
     pub fn ask<O: Operation>(&self, by: &Actor, fields: Value) -> Result<O::Output> {
         self.hub.run(by, serde_json::from_value::<O>(fields).unwrap())

@@ -11,7 +11,7 @@ use clawfleet_hub::management::fleet::GetFleet;
 use clawfleet_hub::params;
 use clawfleet_hub::registry::findings::{DismissFinding, ListFindings};
 use clawfleet_hub::store::db::{Db, Location, system_clock};
-use clawfleet_hub::sync::engine::{Engine, HubMode, ParsedMessages, RawMessage};
+use clawfleet_hub::sync::engine::{Engine, HubMode, RawMessage};
 use clawfleet_protocol::event::Event;
 use clawfleet_protocol::topic::Channel;
 use clawfleet_tests::{Broker, Office, Site, get, wait_for};
@@ -151,7 +151,7 @@ fn a_cabinet_that_sends_is_online_whatever_its_retained_status_says(database: Op
     let provider = Provider::new(&fleet);
     let stale_will = |fleet: &mut Fleet| {
         let will = RawMessage::new(Channel::Status, br#"{"online": false, "link": "0000000000000001"}"#, true);
-        fleet.engine.store_messages(&[ParsedMessages::read(("a".parse().unwrap(), vec![will]))]).unwrap();
+        fleet.store_message("a", will);
     };
     // As release 0.1.0, it never repeats its status.
     fleet.cabinet("a").loses = vec![Channel::Status];

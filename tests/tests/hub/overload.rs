@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clawfleet_hub::management::cabinets::ListCabinets;
 use clawfleet_hub::store::db::{Location, Tx};
-use clawfleet_hub::sync::engine::{Engine, HubMode, MissedCabinets, ParsedMessages, RawMessage};
+use clawfleet_hub::sync::engine::{Engine, HubMode, MissedCabinets, RawMessage};
 use clawfleet_hub::{Hub, Options};
 use clawfleet_protocol::topic::Channel;
 use clawfleet_tests::{Broker, wait_for};
@@ -29,15 +29,12 @@ const NEW_CABINETS: u64 = 700;
 
 fn statuses_and_reports_that_a_full_queue_dropped_are_fetched_again(database: Option<String>) {
     let (mut broker, folder) = (Broker::stopped(), tempfile::tempdir().unwrap());
-    let config = std::fs::read_to_string(broker.config()).unwrap();
-    std::fs::write(broker.config(), config + "max_queued_messages 250000\n").unwrap();
+    broker.add_config("max_queued_messages 250000");
     broker.start();
     let database = database.map(|url| Location::from_url(&url).unwrap());
     let hub = Hub::open(Options { database, ..Options::new(folder.path(), "demo".parse().unwrap()) }).unwrap();
-    let (runtime, working) = (Runtime::new().unwrap(), hub.clone());
-    let address =
-        clawfleet_hub::sync::broker::Broker { host: "127.0.0.1".into(), port: broker.port, ..Default::default() };
-    runtime.spawn(async move { working.work(&address).await.unwrap() });
+    let runtime = Runtime::new().unwrap();
+    broker.connect_hub(&hub, &runtime);
 
     let mut options = MqttOptions::new("cabinets", "127.0.0.1", broker.port);
     options.set_max_packet_size(Some(2 << 20));
@@ -70,6 +67,7 @@ fn statuses_and_reports_that_a_full_queue_dropped_are_fetched_again(database: Op
                 announce("known", false, 300);
             }
         }
+        // Messages arrive in order. After this many drops, the hub has dropped those of the known cabinet too.
         wait_for("the queue to overflow", || (hub.dropped_messages() > LARGE_RESULTS + 1000).then_some(()));
         Ok(())
     };
@@ -99,8 +97,7 @@ fn no_cabinet_is_marked_offline_while_its_dropped_status_is_yet_to_be_fetched(da
 /// Hands the hub a status of this cabinet, with a link that ends in this digit.
 fn send_status(fleet: &mut Fleet, id: &str, online: bool, link: u8, retained: bool) {
     let status = json!({"online": online, "link": format!("{link:016}")}).to_string();
-    let messages = vec![RawMessage::new(Channel::Status, status.as_bytes(), retained)];
-    fleet.engine.store_messages(&[ParsedMessages::read((id.parse().unwrap(), messages))]).unwrap();
+    fleet.store_message(id, RawMessage::new(Channel::Status, status.as_bytes(), retained));
 }
 
 fn a_will_that_is_fetched_again_counts_only_if_it_is_news(database: Option<String>) {
@@ -109,6 +106,7 @@ fn a_will_that_is_fetched_again_counts_only_if_it_is_news(database: Option<Strin
         statuses.iter().for_each(|(online, link, retained)| send_status(&mut fleet, id, *online, *link, *retained));
         fleet.show(id).cabinet.online
     };
+    // Each status is given as whether it says online, its link, and whether the broker retained it.
     assert!(is_online_after("a", &[(true, 2, false), (false, 1, false), (false, 1, true)]), "a late will is repeated");
     assert!(is_online_after("b", &[(true, 1, false), (true, 2, false), (false, 1, true)]), "a late will was missed");
     assert!(!is_online_after("a", &[(false, 3, true)]), "the hub missed a whole connection");
@@ -135,7 +133,7 @@ fn a_cabinet_that_makes_the_hub_fetch_its_status_does_not_delay_the_others(datab
     for _ in 0..5 {
         send_status(&mut fleet, "noisy", false, 1, true);
         let report = RawMessage::new(Channel::SettingsReported, br#"{"version": 0, "settings": {}}"#, true);
-        fleet.engine.store_messages(&[ParsedMessages::read(("noisy".parse().unwrap(), vec![report]))]).unwrap();
+        fleet.store_message("noisy", report);
         fleet.pass(1);
     }
     assert!(!fleet.show("gone").cabinet.online, "the hub has noticed that the retained messages have ended");

@@ -72,9 +72,8 @@ fn every_released_setting_fault_and_route_of_a_cabinet_is_still_known() {
 #[test]
 fn every_released_topic_is_still_subscribed_to() {
     let (mut broker, folder) = (Broker::stopped(), tempfile::tempdir().unwrap());
-    let (log, config) = (folder.path().join("log"), fs::read_to_string(broker.config()).unwrap());
-    fs::write(broker.config(), format!("user root\nlog_type subscribe\nlog_dest file {}\n{config}", log.display()))
-        .unwrap();
+    let log = folder.path().join("log");
+    broker.add_config(&format!("user root\nlog_type subscribe\nlog_dest file {}", log.display()));
     broker.start();
     let office = Office::running(broker.port, None);
     let site = Site::new(&office.fleet_table(broker.port));
