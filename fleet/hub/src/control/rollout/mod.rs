@@ -8,7 +8,8 @@
 //!
 //! - `install`: starting the rollout of a release. `orders`: each cabinet's part in one.
 //! - `guards`: waves, soak and limits. `control`: starting, pausing and rolling back.
-//! - `advance`: one step. `reached`: one cabinet's state in it. `evidence`: what ledgers say of it. `view`: how one stands.
+//! - `advance` takes one step of a rollout. `reached` decides whether one cabinet has passed or failed.
+//! - `evidence` collects what the ledgers say about a rollout. `view` shows a rollout's progress.
 
 pub(crate) mod advance;
 mod control;

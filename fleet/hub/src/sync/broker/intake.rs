@@ -38,7 +38,11 @@ impl Intake {
             self.read_ahead = reader.join().unwrap_or_default();
             stored
         });
-        if is_caught_up { stored.and(store(&std::mem::take(self).read_ahead)) } else { stored }
+        if !is_caught_up {
+            return stored;
+        }
+        let Self { read_ahead, .. } = std::mem::take(self);
+        stored.and(store(&read_ahead))
     }
 }
 

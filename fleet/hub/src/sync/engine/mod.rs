@@ -65,7 +65,7 @@ impl Engine {
         if parsed.is_empty() {
             return Ok(Vec::new());
         }
-        if parsed.iter().any(|one| one.has_retained && self.has_first_state(one)) {
+        if parsed.iter().any(|one| one.has_retained && self.has_first_status_or_report(one)) {
             self.scheduler.note_retained_message();
         }
         if let Ok(outgoing) = self.store_together(parsed) {
@@ -94,10 +94,11 @@ impl Engine {
         Ok(outgoing)
     }
 
-    /// Whether these messages have the cabinet's first status or report on this connection. A cabinet can make the hub
-    /// fetch later ones very often, so those must not delay the work that waits for the retained messages to end. An id
-    /// with no contact, such as a revoked one, cannot make the hub fetch anything.
-    fn has_first_state(&self, parsed: &ParsedMessages) -> bool {
+    /// Whether these messages have the cabinet's first status or first report since the hub connected.
+    ///
+    /// Some duties wait until no more retained messages arrive, and only the first ones count for that. Otherwise one
+    /// cabinet could delay those duties for ever, by making the hub fetch its status again and again.
+    fn has_first_status_or_report(&self, parsed: &ParsedMessages) -> bool {
         self.contacts.get(&parsed.cabinet).is_none_or(|contact| {
             (parsed.presence.is_some() && !contact.has_status) || (parsed.report.is_some() && !contact.has_report)
         })

@@ -211,8 +211,9 @@ impl CabinetUpdate<'_, '_> {
         if !presence.online {
             self.contact.ended_link = Some(presence.link);
             let is_out_of_date = if retained {
-                // The hub already knew of this end, or the cabinet has sent something since the hub connected. If the will
-                // was in fact newer than that message, the cabinet is shown as online for 20 minutes at most.
+                // Either the hub already knows that this connection has ended, or a message from the cabinet arrived
+                // before its first status. If the will is newer than that message, the hub shows the cabinet as online
+                // for 20 minutes at most.
                 ended_link == Some(presence.link) || (is_assumed && !has_status)
             } else {
                 // A newer connection has replaced the will's connection.
@@ -229,6 +230,7 @@ impl CabinetUpdate<'_, '_> {
         if self.is_leading && !self.follow_epoch(tx, epoch, retained)? {
             return Ok(());
         }
+        // The previous connection has ended if this one replaces it. The connection that sent this status has not.
         self.contact.ended_link = [link, ended_link].into_iter().flatten().find(|earlier| *earlier != presence.link);
         let is_new = self.contact.link != Some(presence.link) || self.contact.is_assumed;
         self.contact.has_telemetry &= !is_new && self.contact.ledger == presence.ledger;
